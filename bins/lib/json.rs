@@ -1,0 +1,141 @@
+//! Reading JSON that other programs wrote.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+use serde::de::{self, Deserialize, Deserializer, IgnoredAny, Visitor};
+use serde_json::value::RawValue;
+
+/// Returns text that serde_json accepts: no BOM, no blank edges, no half of a surrogate pair.
+///
+/// JavaScript writes a lone `\ud83d` when it cuts a string inside an emoji.
+pub fn mend(bytes: &[u8]) -> Cow<'_, str> {
+    static ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(br"\u"));
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
+    let mut text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+    let mut from = 0;
+    while let Some(found) = ESCAPE.find(&text.as_bytes()[from..]) {
+        let at = from + found;
+        from = at + 2;
+        let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix(r"\u")?, 16).ok();
+        let Some(first @ 0xD800..=0xDFFF) = unit(at) else { continue };
+        if text[..at].bytes().rev().take_while(|&b| b == b'\\').count() % 2 == 1 {
+            continue;
+        }
+        if first < 0xDC00 && matches!(unit(at + 6), Some(0xDC00..=0xDFFF)) {
+            from = at + 12;
+        } else {
+            text.to_mut().replace_range(at..at + 6, r"\ufffd");
+        }
+    }
+    text
+}
+
+/// For `deserialize_with`: a value of an unexpected type costs that field, not the whole entry.
+pub fn lenient<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
+    Ok(serde_json::from_str(<&RawValue>::deserialize(from)?.get()).ok())
+}
+
+/// [`lenient`] for a string in a document that has not been through [`mend`].
+pub fn mended<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    let text: Option<String> = serde_json::from_str(&mend(<&RawValue>::deserialize(from)?.get().as_bytes())).ok();
+    Ok(text.filter(|text| !text.is_empty()))
+}
+
+/// A value that is worth having as a string, a list or an object, and is nothing otherwise.
+///
+/// Unlike [`lenient`], it passes over a large value only once.
+#[derive(Default)]
+pub enum Loose<'a, Item, Object> {
+    #[default]
+    Nothing,
+    Text(Cow<'a, str>),
+    List(Vec<Item>),
+    Object(Object),
+}
+
+impl<'de: 'a, 'a, I: Deserialize<'de>, O: Deserialize<'de>> Deserialize<'de> for Loose<'a, I, O> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_any(Loose::Nothing)
+    }
+}
+
+impl<'de: 'a, 'a, I: Deserialize<'de>, O: Deserialize<'de>> Visitor<'de> for Loose<'a, I, O> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("any value")
+    }
+
+    fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<Self, A::Error> {
+        O::deserialize(de::value::MapAccessDeserializer::new(map)).map(Loose::Object)
+    }
+
+    fn visit_seq<A: de::SeqAccess<'de>>(self, seq: A) -> Result<Self, A::Error> {
+        Vec::deserialize(de::value::SeqAccessDeserializer::new(seq)).map(Loose::List)
+    }
+
+    fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Self, E> {
+        Ok(Loose::Text(text.into()))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Self, E> {
+        Ok(Loose::Text(text.to_owned().into()))
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Self, E> {
+        Ok(Loose::Text(number.to_string().into()))
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Self, E> {
+        Ok(Loose::Text(number.to_string().into()))
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Self, E> {
+        Ok(Loose::Text(number.to_string().into()))
+    }
+
+    fn visit_bool<E>(self, _: bool) -> Result<Self, E> {
+        Ok(self)
+    }
+
+    fn visit_unit<E>(self) -> Result<Self, E> {
+        Ok(self)
+    }
+}
+
+/// For `deserialize_with`: an object, or nothing.
+pub fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
+    Ok(if let Loose::Object(object) = Loose::<IgnoredAny, T>::deserialize(from)? { Some(object) } else { None })
+}
+
+/// For `deserialize_with`: a string or a number, or else an empty string.
+pub fn string<'de, D: Deserializer<'de>>(from: D) -> Result<Cow<'de, str>, D::Error> {
+    Ok(if let Loose::Text(text) = Loose::<IgnoredAny, IgnoredAny>::deserialize(from)? { text } else { "".into() })
+}
+
+/// Why a line was refused, without serde's position, which counts from that line.
+pub fn reason(error: &serde_json::Error) -> String {
+    let message = error.to_string();
+    // Serde quotes a string of the wrong type, and transcript text does not belong in a log.
+    match message.split_once('"').and(message.rsplit_once(", expected")) {
+        Some((_, expected)) => format!("expected{}", expected.split(" at line ").next().unwrap_or_default()),
+        None => message.split(" at line ").next().unwrap_or_default().to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::mend;
+
+    #[test]
+    fn only_lone_surrogates_are_replaced() {
+        let read = |json: &str| serde_json::from_str::<String>(&mend(json.as_bytes())).unwrap();
+        assert_eq!(read(r#""a\ud83d""#), "a\u{fffd}");
+        assert_eq!(read(r#""\uDE00\ud83d\ud83d\ude00""#), "\u{fffd}\u{fffd}😀");
+        assert_eq!(read(r#""\\ud83d""#), r"\ud83d");
+        assert_eq!(read("\u{feff}\"é\"\r"), "é");
+    }
+}

@@ -1,0 +1,135 @@
+//! One program's part of the ledger: JSON values in named slots.
+
+use std::path::Path;
+
+use anyhow::Result;
+use rusqlite::{OptionalExtension, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::{Ledger, Lock, Token, damaged};
+use crate::time::{DAY, Time};
+
+pub struct Memory {
+    ledger: Ledger,
+    owner: String,
+    run: i64,
+    serial: i64,
+    /// Whether any token of the run before this one came back.
+    pub was_acknowledged: bool,
+    _lock: Lock,
+}
+
+impl Memory {
+    /// Begins a run of `program` under `name`. From now on the tokens of earlier runs are void.
+    pub fn claim(state_dir: &Path, program: &str, name: &str) -> Result<Memory> {
+        let what = format!("the name {name:?}");
+        let lock = Lock::take(state_dir, &format!("{program}-{name}"), &what, "stop it, or choose another --name")?;
+        let (ledger, owner) = (Ledger::open(state_dir)?, format!("{program}/{name}"));
+        let next = "INSERT INTO runs (owner, run) VALUES (?, 1) ON CONFLICT DO UPDATE SET run = run + 1, redeemed_at = NULL RETURNING run";
+        let was_acknowledged = ledger.is_acknowledged(&owner)?;
+        let run = ledger.write(|db| db.query_row(next, [&owner], |row| row.get(0)))?;
+        Ok(Memory { ledger, owner, run, serial: 0, was_acknowledged, _lock: lock })
+    }
+
+    pub fn get<T: DeserializeOwned>(&self, slot: &str) -> Result<Option<T>> {
+        self.ledger.recall(&self.owner, slot)
+    }
+
+    /// Every slot whose name starts with `prefix`, by the rest of its name.
+    pub fn list<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<(String, T)>> {
+        self.ledger.recall_all(&self.owner, prefix)
+    }
+
+    /// A write that happens when somebody redeems it.
+    pub fn token(&mut self, slot: &str, value: &impl Serialize) -> Result<Token> {
+        self.serial += 1;
+        let (ledger, owner, value) =
+            (self.ledger.id.clone(), self.owner.clone(), serde_json::value::to_raw_value(value)?);
+        Ok(Token { ledger, owner, run: self.run, serial: self.serial, slot: slot.to_owned(), value })
+    }
+
+    /// Carries out writes now, all or none.
+    pub fn commit(&self, writes: impl IntoIterator<Item = Token>) -> Result<()> {
+        let mut writes = writes.into_iter().peekable();
+        if writes.peek().is_none() {
+            return Ok(());
+        }
+        self.ledger.write(|db| writes.try_for_each(|write| write.apply(db)))
+    }
+
+    pub fn save(&mut self, slot: &str, value: &impl Serialize) -> Result<()> {
+        let write = self.token(slot, value)?;
+        self.commit([write])
+    }
+
+    pub fn forget(&self, slot: &str) -> Result<()> {
+        self.ledger
+            .write(|db| db.execute("DELETE FROM memory WHERE owner = ? AND slot = ?", [&self.owner, slot]).map(drop))
+    }
+
+    /// Whether any token of this run has come back.
+    pub fn is_acknowledged(&self) -> Result<bool> {
+        self.ledger.is_acknowledged(&self.owner)
+    }
+
+    /// Deletes the slots under `prefix` whose subject has been missing for 30 days.
+    ///
+    /// The wait is for a store that is away for a while, as in an upgrade or on an unmounted disk.
+    pub fn prune(&self, prefix: &str, now: Time, exists: impl Fn(&str) -> bool) -> Result<()> {
+        self.ledger.write(|db| {
+            let mut slots = db.prepare(
+                "SELECT slot, gone_since FROM memory WHERE owner = ?1 AND slot >= ?2 AND slot < ?2 || char(1114111)",
+            )?;
+            let slots = slots.query_map([&self.owner, prefix], |row| {
+                Ok((row.get::<_, String>(0)?, row.get::<_, Option<i64>>(1)?))
+            })?;
+            for (slot, gone_since) in slots.collect::<rusqlite::Result<Vec<_>>>()? {
+                let missing = !exists(&slot[prefix.len()..]);
+                if missing != gone_since.is_some() {
+                    let sql = "UPDATE memory SET gone_since = ? WHERE owner = ? AND slot = ?";
+                    db.execute(sql, params![missing.then_some(now.0), self.owner, slot])?;
+                }
+            }
+            db.execute("DELETE FROM memory WHERE owner = ? AND gone_since < ?", params![self.owner, (now - 30 * DAY).0])
+                .map(drop)
+        })
+    }
+}
+
+/// Looking at a memory takes no lock.
+impl Ledger {
+    pub fn recall<T: DeserializeOwned>(&self, owner: &str, slot: &str) -> Result<Option<T>> {
+        let sql = "SELECT value FROM memory WHERE owner = ? AND slot = ?";
+        let json =
+            self.read(|db| db.prepare_cached(sql)?.query_row([owner, slot], |row| row.get::<_, String>(0)).optional())?;
+        json.map(|json| self.decode(slot, &json)).transpose()
+    }
+
+    pub fn recall_all<T: DeserializeOwned>(&self, owner: &str, prefix: &str) -> Result<Vec<(String, T)>> {
+        let sql = "SELECT slot, value FROM memory WHERE owner = ?1 AND slot >= ?2 AND slot < ?2 || char(1114111)";
+        self.read(|db| {
+            let decode = |row: &rusqlite::Row| {
+                let slot = row.get_ref(0)?.as_str()?;
+                Ok(self.decode(slot, row.get_ref(1)?.as_str()?).map(|value| (slot[prefix.len()..].to_owned(), value)))
+            };
+            db.prepare_cached(sql)?.query_map([owner, prefix], decode)?.collect::<rusqlite::Result<Result<_>>>()
+        })?
+    }
+
+    fn is_acknowledged(&self, owner: &str) -> Result<bool> {
+        let sql = "SELECT count(redeemed_at) > 0 FROM runs WHERE owner = ?";
+        self.read(|db| db.query_row(sql, [owner], |row| row.get(0)))
+    }
+
+    /// The names under which `program` has run.
+    pub fn names(&self, program: &str) -> Result<Vec<String>> {
+        let sql = "SELECT substr(owner, length(?1) + 2) FROM runs WHERE owner GLOB ?1 || '/*' ORDER BY owner";
+        self.read(|db| db.prepare(sql)?.query_map([program], |row| row.get(0))?.collect())
+    }
+
+    fn decode<T: DeserializeOwned>(&self, slot: &str, json: &str) -> Result<T> {
+        serde_json::from_str(json)
+            .map_err(|error| damaged(&self.path, format!("{slot}: {}", crate::json::reason(&error))))
+    }
+}

@@ -1,0 +1,85 @@
+//! Tokens: writes to a [`Memory`](super::Memory) that travel down the pipe.
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use rusqlite::{Connection, OptionalExtension, params};
+use serde_json::value::RawValue;
+
+use super::Ledger;
+use crate::time::Time;
+use crate::wire::Ack;
+
+const PREFIX: &str = "oc1.";
+
+pub struct Token {
+    pub(super) ledger: String,
+    pub(super) owner: String,
+    pub(super) run: i64,
+    pub(super) serial: i64,
+    pub(super) slot: String,
+    pub(super) value: Box<RawValue>,
+}
+
+impl Token {
+    pub fn encode(&self) -> String {
+        let fields = (&self.ledger, &self.owner, self.run, self.serial, &self.slot, &self.value);
+        let mut text = PREFIX.to_owned();
+        BASE64.encode_string(serde_json::to_vec(&fields).unwrap_or_default(), &mut text);
+        text
+    }
+
+    pub fn decode(text: &str) -> Option<Token> {
+        let json = BASE64.decode(text.strip_prefix(PREFIX)?).ok()?;
+        let (ledger, owner, run, serial, slot, value) = serde_json::from_slice(&json).ok()?;
+        Some(Token { ledger, owner, run, serial, slot, value })
+    }
+
+    /// Carries out the write, unless the slot has had a later one.
+    pub(super) fn apply(&self, db: &Connection) -> rusqlite::Result<()> {
+        db.prepare_cached(
+            "INSERT INTO memory (owner, slot, value, run, serial) VALUES (?, ?, ?, ?, ?)
+             ON CONFLICT DO UPDATE SET value = excluded.value, run = excluded.run, serial = excluded.serial, gone_since = NULL
+             WHERE (excluded.run, excluded.serial) > (run, serial)",
+        )?
+        .execute(params![self.owner, self.slot, self.value.get(), self.run, self.serial])?;
+        Ok(())
+    }
+}
+
+/// What became of one record's tokens.
+#[derive(Default)]
+pub struct Redeemed {
+    /// They were all from runs that a newer one has replaced, and that one reads the text again.
+    pub superseded: bool,
+    /// Those that are not this ledger's.
+    pub foreign: Ack,
+}
+
+impl Ledger {
+    /// Redeems tokens inside a transaction from [`Ledger::write`].
+    pub fn redeem(&self, db: &Connection, ack: &[String]) -> rusqlite::Result<Redeemed> {
+        let (mut foreign, mut latest) = (Ack::new(), Vec::<Token>::new());
+        for text in ack {
+            let Some(token) = Token::decode(text).filter(|token| token.ledger == self.id) else {
+                foreign.push(text.clone());
+                continue;
+            };
+            // Most are for one transcript in a row, and only the last of those matters.
+            latest.pop_if(|last| {
+                (&last.owner, &last.slot, last.run) == (&token.owner, &token.slot, token.run)
+                    && last.serial < token.serial
+            });
+            latest.push(token);
+        }
+        let mut superseded = !ack.is_empty() && foreign.is_empty();
+        for token in latest {
+            let mut current =
+                db.prepare_cached("UPDATE runs SET redeemed_at = ? WHERE owner = ? AND run = ? RETURNING 1")?;
+            if current.query_row(params![Time::now().0, token.owner, token.run], |_| Ok(())).optional()?.is_some() {
+                token.apply(db)?;
+                superseded = false;
+            }
+        }
+        Ok(Redeemed { superseded, foreign })
+    }
+}

@@ -1,0 +1,306 @@
+//! An agent's SQLite database, read-only.
+//!
+//! Every method runs its statements to their end before it returns, so no read transaction stays
+//! open to stall the gateway's checkpoints. The file is never opened except through SQLite: closing
+//! any other descriptor would drop SQLite's locks.
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row, params};
+
+use super::entry::LINE_LIMIT;
+use super::source::{self, Page, Place};
+use super::{hash, hash_on};
+use crate::time::Time;
+
+const NEEDED: [(&str, &[&str]); 3] = [
+    ("transcript_events", &["session_id", "seq", "event_json"]),
+    ("session_windows", &["session_id", "session_key"]),
+    ("session_nodes", &["session_key", "current_session_id", "entry_json"]),
+];
+
+/// The state of one transcript's rows.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Window {
+    pub stamp: u64,
+    pub updated: Option<Time>,
+}
+
+/// A transcript that was deleted, reset or put in cold storage.
+#[derive(Clone, PartialEq)]
+pub struct Shelved {
+    pub name: String,
+    pub cold: bool,
+}
+
+pub struct Database {
+    pub path: PathBuf,
+    db: Connection,
+    /// The inode and the schema version that `columns` describes.
+    identity: (u64, i64),
+    /// As `table.column`.
+    columns: HashSet<String>,
+    /// The statements that depend on the columns, and run often.
+    rows_sql: String,
+    windows_sql: String,
+    unpacker: RefCell<Option<zstd::bulk::Decompressor<'static>>>,
+}
+
+impl Database {
+    /// Opens the file, whether or not it holds sessions.
+    pub fn open(path: &Path) -> Result<Database> {
+        let inode = path.metadata().with_context(|| format!("cannot read {}", path.display()))?.ino();
+        let connect = || {
+            let db =
+                Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+            db.busy_timeout(Duration::from_secs(2))?;
+            db.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -512")?;
+            let version = db.query_row("PRAGMA schema_version", [], |row| row.get(0))?;
+            let sql = "SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c
+                       WHERE t.type = 'table' AND t.rootpage > 0 AND (t.name GLOB 'session*' OR t.name GLOB 'transcript*')";
+            let columns = db.prepare(sql)?.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
+            Ok((db, version, columns))
+        };
+        let (db, version, columns) = connect().map_err(|error| unreadable(path, error))?;
+        let (path, identity, rows_sql, windows_sql) = (path.to_owned(), (inode, version), String::new(), String::new());
+        let mut database =
+            Database { path, db, identity, columns, rows_sql, windows_sql, unpacker: RefCell::default() };
+        database.rows_sql = format!(
+            "SELECT seq, CASE WHEN octet_length(event_json) <= {LINE_LIMIT} THEN event_json END, {}, event_json IS NOT NULL
+             FROM transcript_events WHERE session_id = ? AND seq >= ? AND seq < ? ORDER BY seq",
+            database.column("transcript_events.event_zstd")
+        );
+        let generation = match database.has("transcript_rewrite_watermarks.generation") {
+            true => "(SELECT generation FROM transcript_rewrite_watermarks g WHERE g.session_id = w.session_id)",
+            false => "NULL",
+        };
+        database.windows_sql = format!(
+            "SELECT session_id, {}, (SELECT max(seq) FROM transcript_events e WHERE e.session_id = w.session_id), {generation}
+             FROM session_windows w",
+            database.column("session_windows.transcript_updated_at")
+        );
+        Ok(database)
+    }
+
+    /// Whether sessions are kept here. 2026.7 has a database too, with no session tables.
+    pub fn holds_sessions(&self) -> Result<bool> {
+        let table = |column: &String| column.split('.').next().unwrap_or_default().to_owned();
+        let tables: HashSet<String> = self.columns.iter().map(table).collect();
+        if !tables.iter().any(|name| {
+            name.starts_with("transcript") || NEEDED.iter().any(|(needed, _)| name == needed) || name == "sessions"
+        }) {
+            return Ok(false);
+        }
+        for (table, columns) in NEEDED {
+            if let Some(column) = columns.iter().find(|column| !self.has(&format!("{table}.{column}"))) {
+                let missing =
+                    if tables.contains(table) { format!("column {table}.{column}") } else { format!("table {table}") };
+                bail!(
+                    "{} has an unknown schema (no {missing}): upgrade oc, or OpenClaw if it is a beta",
+                    self.path.display()
+                );
+            }
+        }
+        Ok(true)
+    }
+
+    /// False once the file has been replaced or its schema changed.
+    pub fn is_current(&self) -> bool {
+        let version = self.one("PRAGMA schema_version", [], |row| row.get(0)).ok().flatten();
+        self.path.metadata().ok().map(|file| file.ino()).zip(version) == Some(self.identity)
+    }
+
+    /// Changes whenever another connection commits.
+    pub fn data_version(&self) -> Result<i64> {
+        Ok(self.one("PRAGMA data_version", [], |row| row.get(0))?.unwrap_or(0))
+    }
+
+    fn has(&self, column: &str) -> bool {
+        self.columns.contains(column)
+    }
+
+    /// A column's name, or NULL in a version that lacks it.
+    fn column(&self, column: &'static str) -> &'static str {
+        column.split_once('.').filter(|_| self.has(column)).map_or("NULL", |(_, name)| name)
+    }
+
+    fn all<T>(&self, sql: &str, values: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
+        let query = || self.db.prepare_cached(sql)?.query_map(values, read)?.collect::<rusqlite::Result<_>>();
+        query().map_err(|error| unreadable(&self.path, error))
+    }
+
+    fn one<T>(
+        &self,
+        sql: &str,
+        values: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        let query = || self.db.prepare_cached(sql)?.query_row(values, read).optional();
+        query().map_err(|error| unreadable(&self.path, error))
+    }
+
+    /// Every transcript, or the one named.
+    pub fn windows(&self, only: Option<&str>) -> Result<Vec<(String, Window)>> {
+        let read = |row: &Row| {
+            let (updated, last) = (row.get::<_, Option<i64>>(1)?, row.get::<_, Option<i64>>(2)?);
+            let numbers = [updated, last].map(|number| number.unwrap_or(-1).to_le_bytes());
+            let stamp = hash_on(hash(numbers.as_flattened()), row.get_ref(3)?.as_bytes().unwrap_or_default());
+            Ok((row.get(0)?, Window { stamp, updated: updated.map(Time) }))
+        };
+        match only {
+            None => self.all(&self.windows_sql, [], read),
+            Some(id) => self.all(&format!("{} WHERE session_id = ?", self.windows_sql), [id], read),
+        }
+    }
+
+    /// The sessions of the rows added since `newest`, which it moves on.
+    ///
+    /// Only a hint: rowids are reused after a deletion, so the last few rows always count.
+    pub fn lately_written(&self, newest: &mut i64) -> Result<Vec<String>> {
+        let last = self
+            .one("SELECT max(rowid) FROM transcript_events", [], |row| row.get::<_, Option<i64>>(0))?
+            .flatten()
+            .unwrap_or(0);
+        let from = if last > *newest && *newest > 0 { *newest } else { last.saturating_sub(4) };
+        *newest = last;
+        self.all("SELECT DISTINCT +session_id FROM transcript_events WHERE rowid >= ?", [from], |row| row.get(0))
+    }
+
+    /// The sessions whose index entry was written since `newest`, which it moves on.
+    pub fn lately_indexed(&self, newest: &mut Option<i64>) -> Result<Vec<String>> {
+        if !self.has("session_nodes.updated_at") {
+            return Ok(Vec::new());
+        }
+        let last =
+            self.one("SELECT max(updated_at) FROM session_nodes", [], |row| row.get::<_, Option<i64>>(0))?.flatten();
+        match newest.replace(last.unwrap_or(0)) {
+            Some(since) if Some(since) != last => {
+                self.all("SELECT current_session_id FROM session_nodes WHERE updated_at > ?", [since], |row| row.get(0))
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// The key that a transcript belongs to, or belonged to.
+    pub fn key_of(&self, session: &str) -> Result<Option<String>> {
+        for table in ["session_windows", "session_transcript_archives"] {
+            let sql = format!("SELECT session_key FROM {table} WHERE session_id = ?");
+            if self.has(&format!("{table}.session_key"))
+                && let Some(key) = self.one(&sql, [session], |row| row.get(0))?
+            {
+                return Ok(Some(key));
+            }
+        }
+        self.one("SELECT session_key FROM session_nodes WHERE current_session_id = ?", [session], |row| row.get(0))
+    }
+
+    /// A key's current transcript, and its index entry as JSON.
+    pub fn node(&self, key: &str) -> Result<Option<(String, Vec<u8>)>> {
+        let sql = "SELECT current_session_id, entry_json FROM session_nodes WHERE session_key = ?";
+        self.one(sql, [key], |row| Ok((row.get(0)?, row.get_ref(1)?.as_bytes().unwrap_or_default().to_vec())))
+    }
+
+    /// Every key, with its current transcript. `{}` is a placeholder or a removed entry.
+    pub fn keys(&self) -> Result<Vec<(String, String)>> {
+        let sql = "SELECT session_key, current_session_id FROM session_nodes WHERE octet_length(entry_json) > 2";
+        self.all(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))
+    }
+
+    pub fn shelved(&self) -> Result<Vec<(String, Shelved)>> {
+        let mut shelved = Vec::new();
+        for (table, cold) in [("session_transcript_archives", false), ("session_transcript_cold_archives", true)] {
+            if self.has(&format!("{table}.archive_name")) {
+                let sql = format!("SELECT session_id, archive_name FROM {table}");
+                shelved.extend(self.all(&sql, [], |row| Ok((row.get(0)?, Shelved { name: row.get(1)?, cold })))?);
+            }
+        }
+        Ok(shelved)
+    }
+
+    /// An archive's bytes, unless it is kept only in a file.
+    pub fn blob(&self, shelved: &Shelved) -> Result<Option<Vec<u8>>> {
+        let table = if shelved.cold { "session_transcript_cold_archives" } else { "session_transcript_archives" };
+        if !self.has(&format!("{table}.archive_blob")) {
+            return Ok(None);
+        }
+        let sql = format!("SELECT archive_blob FROM {table} WHERE archive_name = ?");
+        Ok(self.one(&sql, [&shelved.name], |row| row.get(0))?.flatten())
+    }
+
+    /// Where an older transcript has an entry with this id: one of the same key, or if `wide` of any.
+    pub fn elsewhere(&self, session: &str, entry: &str, wide: bool) -> Result<Option<(String, u64)>> {
+        if !self.has("transcript_event_identities.event_id") || !self.has("session_windows.created_at") {
+            return Ok(None);
+        }
+        let sql = format!(
+            "SELECT w.session_id, i.seq FROM session_windows me CROSS JOIN session_windows w CROSS JOIN transcript_event_identities i
+             WHERE me.session_id = ? AND (w.created_at, w.rowid) < (me.created_at, me.rowid) {}
+             AND i.session_id = w.session_id AND i.event_id = ?",
+            if wide { "" } else { "AND w.session_key = me.session_key" }
+        );
+        self.one(&sql, [session, entry], |row| Ok((row.get(0)?, row.get::<_, i64>(1)? as u64)))
+    }
+
+    /// The `seq` of an entry in one transcript.
+    pub fn seq_of(&self, session: &str, entry: &str) -> Result<Option<u64>> {
+        let sql = "SELECT seq FROM transcript_event_identities WHERE session_id = ? AND event_id = ?";
+        self.one(sql, [session, entry], |row| Ok(row.get::<_, i64>(0)? as u64))
+    }
+
+    /// About `size` bytes of the rows in `range`.
+    pub fn page(&self, session: &str, range: Range<u64>, newest_first: bool, size: usize) -> Result<Page> {
+        let [from, to] = [range.start, range.end].map(|seq| i64::try_from(seq).unwrap_or(i64::MAX));
+        let mut page = Page::default();
+        let mut fill = || {
+            let backwards = newest_first.then(|| format!("{} DESC", self.rows_sql));
+            let mut statement = self.db.prepare_cached(backwards.as_ref().unwrap_or(&self.rows_sql))?;
+            let mut rows = statement.query(params![session, from, to])?;
+            while page.bytes.len() < size
+                && let Some(row) = rows.next()?
+            {
+                let (at, start) = (row.get::<_, i64>(0)? as u64, page.bytes.len());
+                let problem = match (row.get_ref(1)?.as_bytes(), row.get_ref(2)?.as_bytes()) {
+                    (Ok(text), _) => {
+                        page.bytes.extend_from_slice(text);
+                        None
+                    }
+                    (_, Ok(frame)) => self.unpack(frame, &mut page.bytes).err().map(|_| "its zstd frame is damaged"),
+                    _ if row.get(3)? => Some(source::TOO_LONG),
+                    _ => Some("it has no payload in a form that this oc knows"),
+                };
+                let line = &mut page.bytes[start..];
+                // A newline can only be white space here, and would split a record that quotes the entry.
+                while let Some(newline) = memchr::memrchr(b'\n', line) {
+                    line[..=newline].iter_mut().filter(|byte| **byte == b'\n').for_each(|byte| *byte = b' ');
+                }
+                let place = Place { at, next: at + 1, check: source::check(line) };
+                page.lines.push((place, problem.map_or(Ok(start..page.bytes.len()), Err)));
+            }
+            Ok(())
+        };
+        fill().map_err(|error| unreadable(&self.path, error))?;
+        Ok(page)
+    }
+
+    fn unpack(&self, frame: &[u8], out: &mut Vec<u8>) -> std::io::Result<()> {
+        // OpenClaw compresses no entry over 4 MiB.
+        let size = zstd::zstd_safe::get_frame_content_size(frame).ok().flatten().unwrap_or(4 << 20);
+        let mut unpacker = self.unpacker.borrow_mut();
+        let unpacker = match &mut *unpacker {
+            Some(unpacker) => unpacker,
+            empty => empty.insert(zstd::bulk::Decompressor::new()?),
+        };
+        out.extend_from_slice(&unpacker.decompress(frame, size.min(LINE_LIMIT as u64) as usize)?);
+        Ok(())
+    }
+}
+
+fn unreadable(path: &Path, error: rusqlite::Error) -> anyhow::Error {
+    anyhow!("cannot read {}: {error}", path.display())
+}

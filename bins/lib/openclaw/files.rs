@@ -1,0 +1,146 @@
+//! The files in a `sessions` directory: which are transcripts, and whose.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::Path;
+
+use serde::Deserialize;
+
+use super::entry::{Entry, LINE_LIMIT};
+use crate::json;
+use crate::lines::Lines;
+use crate::time::Time;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    /// What a transcript held before it was cut.
+    Trimmed,
+    Reset,
+    Deleted,
+    Live,
+}
+
+/// What a file is, by its name, and when it was put aside. `None` for a side file.
+pub fn role(name: &str) -> Option<(Role, Option<Time>)> {
+    let (stem, suffix) = name.split_once(".jsonl")?;
+    if stem.ends_with(".trajectory") || stem.contains(".checkpoint.") || stem.ends_with(".acp-stream") {
+        return None;
+    }
+    if suffix.is_empty() {
+        return Some((Role::Live, None));
+    }
+    let roles = [(".bak.", Role::Trimmed), (".reset.", Role::Reset), (".deleted.", Role::Deleted)];
+    let (role, time) = roles.iter().find_map(|(mark, role)| Some((*role, suffix.strip_prefix(mark)?)))?;
+    let (date, clock) = time.split_once('Z')?.0.split_once('T')?;
+    let time = format!("{date}T{}Z", clock.replace('-', ":")).parse::<jiff::Timestamp>().ok()?;
+    (!name.ends_with(".tmp")).then_some((role, Some(Time(time.as_millisecond()))))
+}
+
+pub fn stem(name: &str) -> &str {
+    name.split_once(".jsonl").map_or(name, |(stem, _)| stem)
+}
+
+fn is_packed(start: &[u8]) -> bool {
+    start.starts_with(&[0x28, 0xb5, 0x2f, 0xfd])
+}
+
+/// The start of a file, unpacked.
+fn head(path: &Path) -> io::Result<Box<dyn BufRead>> {
+    let mut file = BufReader::with_capacity(1024, File::open(path)?);
+    Ok(match is_packed(file.fill_buf()?) {
+        true => Box::new(BufReader::new(zstd::Decoder::with_buffer(file)?).take(LINE_LIMIT as u64)),
+        false => Box::new(file.take(LINE_LIMIT as u64)),
+    })
+}
+
+/// The first line that is not blank, and whether it has its newline.
+pub fn first_line(path: &Path) -> io::Result<(String, bool)> {
+    let (mut head, mut line) = (head(path)?, Vec::new());
+    while head.read_until(b'\n', &mut line)? > 0 && json::mend(&line).is_empty() {
+        line.clear();
+    }
+    Ok((json::mend(&line).into_owned(), line.ends_with(b"\n") || line.len() >= LINE_LIMIT))
+}
+
+/// The session id in a file's header, or else its stem. `None` while the header is being written.
+pub fn session_id(path: &Path, name: &str) -> io::Result<Option<String>> {
+    let (line, whole) = first_line(path)?;
+    Ok(match Entry::parse(&line) {
+        Ok(entry) if (entry.is_header() || entry.r#type == super::backup::TYPE) && !entry.id.is_empty() => {
+            Some(entry.id.into_owned())
+        }
+        Err(_) if !whole => None,
+        _ => Some(stem(name).to_owned()),
+    })
+}
+
+/// The key of a transcript that has left the index. Its trajectory file still knows.
+pub fn key_from_trajectory(transcript: &Path) -> Option<String> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Trace {
+        session_key: String,
+    }
+    let name = format!("{}.trajectory.jsonl", stem(transcript.file_name()?.to_str()?));
+    let (line, _) = first_line(&transcript.with_file_name(name)).ok()?;
+    serde_json::from_str::<Trace>(&line).ok().map(|trace| trace.session_key)
+}
+
+/// A file that can be read at any offset: this one, or an unnamed copy of what it packs.
+pub fn open(path: &Path) -> io::Result<File> {
+    let file = File::open(path)?;
+    if is_packed(&super::source::read(&file, 0, 4)?) { unpack(BufReader::new(file), false) } else { Ok(file) }
+}
+
+/// Unpacks an archive into an unnamed file. A cold archive has each entry inside a row.
+pub fn unpack(mut archive: impl BufRead, cold: bool) -> io::Result<File> {
+    #[derive(Deserialize)]
+    struct Cold {
+        row: Row,
+    }
+    #[derive(Deserialize)]
+    struct Row {
+        event_json: String,
+    }
+    let mut archive: Box<dyn Read> = match is_packed(archive.fill_buf()?) {
+        true => Box::new(zstd::Decoder::with_buffer(archive)?),
+        false => Box::new(archive),
+    };
+    let mut copy = io::BufWriter::new(tempfile::tempfile()?);
+    if !cold {
+        io::copy(&mut archive, &mut copy)?;
+    }
+    let mut lines = Lines::new(archive, 2 * LINE_LIMIT);
+    while lines.fill()? {
+        while let Some(line) = lines.take() {
+            if let Ok(Cold { row }) = serde_json::from_str(&json::mend(line.bytes.unwrap_or_default())) {
+                writeln!(copy, "{}", row.event_json.replace('\n', " "))?;
+            }
+        }
+    }
+    copy.into_inner().map_err(io::IntoInnerError::into_error)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn side_files_are_not_transcripts() {
+        let role = |name| role(name).map(|(role, _)| role);
+        assert_eq!(role("a-topic-4.jsonl"), Some(Role::Live));
+        assert_eq!(role("a.jsonl.deleted.2026-07-01T12-30-00.000Z.f802.zst"), Some(Role::Deleted));
+        for name in [
+            "a.trajectory.jsonl",
+            "a.trajectory.jsonl.deleted.2026-07-01T12-30-00.000Z",
+            "a.checkpoint.1f.jsonl",
+            "a.jsonl.corrupt-2026-07-01T12-30-00.000Z-1f.jsonl",
+            "a.jsonl.bak-12-34",
+            "a.jsonl.lock",
+            "a.jsonl.migrated",
+            "sessions.json",
+        ] {
+            assert_eq!(role(name), None, "{name}");
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! OpenClaw's state directory and its configuration.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use crate::settings::{self, Settings};
+
+/// The directory that OpenClaw takes for home.
+pub fn home(settings: &Settings) -> PathBuf {
+    settings.place("OPENCLAW_HOME").unwrap_or_else(settings::home)
+}
+
+pub fn state_dir(settings: &Settings) -> PathBuf {
+    let home = home(settings);
+    let usual = || [".openclaw", ".clawdbot"].map(|name| home.join(name)).into_iter().find(|dir| dir.exists());
+    let chosen = settings.get("OPENCLAW_STATE_DIR").map(|path| settings::expand(&path, &home));
+    chosen.or_else(usual).unwrap_or_else(|| home.join(".openclaw"))
+}
+
+#[derive(Default)]
+pub struct Config {
+    value: Value,
+    dir: PathBuf,
+}
+
+impl Config {
+    /// The configuration of the OpenClaw that keeps its state in `dir`. A missing file is empty.
+    pub fn load(settings: &Settings, dir: &Path) -> Result<Config> {
+        let chosen = settings.place("OPENCLAW_CONFIG_PATH").filter(|_| dir == state_dir(settings));
+        let usual =
+            || ["openclaw.json", "clawdbot.json"].map(|name| dir.join(name)).into_iter().find(|path| path.exists());
+        let value = chosen.or_else(usual).map(|path| read(&path, 0)).transpose()?;
+        Ok(Config { value: value.unwrap_or_default(), dir: dir.to_owned() })
+    }
+
+    /// The agents that it lists, each with its display name.
+    pub fn agents(&self) -> Vec<(String, Option<String>)> {
+        let name = |agent: &Value| agent["identity"]["name"].as_str().map(str::to_owned);
+        let entries = self.value["agents"]["entries"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(id, agent)| (id.clone(), name(agent)));
+        let list = self.value["agents"]["list"].as_array().into_iter().flatten();
+        entries.chain(list.filter_map(|agent| Some((agent["id"].as_str()?.to_owned(), name(agent))))).collect()
+    }
+
+    /// `session.store`: a path that may hold `{agentId}`.
+    pub fn session_store(&self) -> Option<&str> {
+        self.value["session"]["store"].as_str()
+    }
+
+    /// Where the gateway takes webhooks.
+    pub fn hooks_url(&self, settings: &Settings) -> String {
+        let port = settings.get("OPENCLAW_GATEWAY_PORT").and_then(|port| port.parse().ok());
+        let port = port.or(self.value["gateway"]["port"].as_u64()).unwrap_or(18789);
+        format!("http://127.0.0.1:{port}/{}", self.value["hooks"]["path"].as_str().unwrap_or("hooks").trim_matches('/'))
+    }
+
+    /// Whether the token is in this configuration, a file that it names, or its environment.
+    fn holds_token(&self, settings: &Settings, token: &str) -> bool {
+        let mut files = vec![self.dir.join(".env")];
+        let mut values = vec![("", &self.value)];
+        let mut texts: Vec<String> = settings.get("TELEGRAM_BOT_TOKEN").into_iter().collect();
+        while let Some((name, value)) = values.pop() {
+            match value {
+                Value::Object(fields) => values.extend(fields.iter().map(|(name, value)| (name.as_str(), value))),
+                Value::Array(items) => values.extend(items.iter().map(|item| (name, item))),
+                Value::String(path) if name == "tokenFile" => {
+                    files.push(self.dir.join(settings::expand(path, &home(settings))))
+                }
+                Value::String(text) => {
+                    // `${VAR}`, or the id of a secret reference.
+                    let variable = text
+                        .strip_prefix("${")
+                        .and_then(|rest| rest.strip_suffix('}'))
+                        .or((name == "id").then_some(text));
+                    texts
+                        .extend(variable.filter(|name| *name != "BOT_TOKEN").and_then(|name| std::env::var(name).ok()));
+                    texts.push(text.clone());
+                }
+                _ => {}
+            }
+        }
+        texts.extend(files.iter().filter_map(|path| std::fs::read_to_string(path).ok()));
+        // A revoked token of the same bot counts too.
+        let bot = token.split_inclusive(':').next().unwrap_or(token);
+        texts.iter().any(|text| text.contains(bot))
+    }
+}
+
+/// Whether any OpenClaw that we can find, under any profile, has this Telegram token.
+pub fn holds_token(settings: &Settings, token: &str) -> Result<bool> {
+    let profiles = home(settings).read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut dirs: Vec<PathBuf> = profiles
+        .filter(|dir| dir.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".openclaw")))
+        .collect();
+    dirs.push(state_dir(settings));
+    dirs.extend(
+        settings
+            .agents()?
+            .iter()
+            .flat_map(|(_, path)| path.ancestors().take(4).map(Path::to_owned))
+            .filter(|dir| dir.join("openclaw.json").exists()),
+    );
+    dirs.iter().try_fold(false, |held, dir| Ok(held || Config::load(settings, dir)?.holds_token(settings, token)))
+}
+
+fn read(path: &Path, depth: usize) -> Result<Value> {
+    let Some(text) = settings::read_optional(path)? else { return Ok(Value::Null) };
+    if depth > 10 {
+        bail!("{}: $include goes too deep", path.display());
+    }
+    // The parser's message could quote a secret.
+    let mut value = json5::from_str(&text).ok().with_context(|| format!("{} is not JSON5", path.display()))?;
+    include(&mut value, path, depth)?;
+    Ok(value)
+}
+
+fn include(value: &mut Value, path: &Path, depth: usize) -> Result<()> {
+    match value {
+        Value::Array(items) => items.iter_mut().try_for_each(|item| include(item, path, depth)),
+        Value::Object(fields) => {
+            let included = fields.remove("$include");
+            fields.values_mut().try_for_each(|field| include(field, path, depth))?;
+            let Some(included) = included else { return Ok(()) };
+            let mut all = Value::Null;
+            for name in included
+                .as_array()
+                .map_or(std::slice::from_ref(&included), Vec::as_slice)
+                .iter()
+                .filter_map(Value::as_str)
+            {
+                merge(&mut all, read(&path.parent().unwrap_or(path).join(name), depth + 1)?);
+            }
+            if !fields.is_empty() {
+                merge(&mut all, value.take());
+            }
+            *value = all;
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn merge(into: &mut Value, from: Value) {
+    match (into, from) {
+        (Value::Object(into), Value::Object(from)) => {
+            from.into_iter().for_each(|(name, value)| merge(into.entry(name).or_insert(Value::Null), value))
+        }
+        (Value::Array(into), Value::Array(from)) => into.extend(from),
+        (into, from) => *into = from,
+    }
+}

@@ -1,0 +1,223 @@
+//! Reading on from a position, wherever OpenClaw has moved the entry that it names.
+
+use anyhow::Result;
+
+use super::entry::Entry;
+use super::files::Role;
+use super::sieve::{DISORDER, Emit, identity, with_entry};
+use super::source::{Place, Source};
+use super::{Chain, Position, Sieve};
+use crate::time::Time;
+use crate::{json, warn};
+
+/// How many entries before a new position are read, so that it knows their echoes.
+const RUN_UP: usize = 6;
+
+pub struct Reader<'a> {
+    pub chain: &'a mut Chain,
+    pub sieve: &'a mut Sieve,
+    /// The link being read, once the position has been found in it.
+    link: Option<usize>,
+    /// False if a half-written line was left for later.
+    pub complete: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(chain: &'a mut Chain, sieve: &'a mut Sieve) -> Reader<'a> {
+        Reader { chain, sieve, link: None, complete: true }
+    }
+
+    /// Reads one page. Returns false at the end of the transcript.
+    pub fn read(&mut self, emit: &mut Emit) -> Result<bool> {
+        let link = match self.link {
+            Some(link) => link,
+            None => match self.locate()? {
+                Some(link) => link,
+                None => return Ok(false),
+            },
+        };
+        self.link = Some(link);
+        let id = self.chain.id.clone();
+        let source = self.chain.source(link)?;
+        let Some(page) = source.after(self.sieve.position.place)? else {
+            self.link = None;
+            return Ok(true);
+        };
+        self.complete = !page.held;
+        for (place, line) in page.iter() {
+            let line = line.map(json::mend);
+            let entry = line.as_ref().map_err(|why| why.to_string()).and_then(|line| Ok((Entry::parse(line)?, line)));
+            match entry {
+                Ok((entry, line)) => self.sieve.step(&id, entry, line, place, Some(source), emit)?,
+                Err(why) => {
+                    if !line.is_ok_and(|line| line.is_empty()) {
+                        warn!("{}: skipped: {why}", source.name_of(place));
+                    }
+                    self.sieve.position.place = Some(place);
+                }
+            }
+        }
+        if !page.lines.is_empty() {
+            return Ok(true);
+        }
+        self.next_link(link, emit)
+    }
+
+    fn next_link(&mut self, mut link: usize, emit: &mut Emit) -> Result<bool> {
+        loop {
+            let (role, time) = (self.chain.links[link].role, self.chain.links[link].time);
+            if let Some(time) = time.filter(|_| role != Role::Trimmed) {
+                self.sieve.seal(&self.chain.id, time, role == Role::Reset, emit)?;
+            }
+            link += 1;
+            if link == self.chain.links.len() {
+                return Ok(false);
+            }
+            if self.find_trail(link)? || self.find_news(link)? {
+                self.link = Some(link);
+                return Ok(true);
+            }
+        }
+    }
+
+    /// Finds the link to go on in, and the place in it. `None` if nothing in the chain is new.
+    fn locate(&mut self) -> Result<Option<usize>> {
+        let (Some(last), position) = (self.chain.links.len().checked_sub(1), &self.sieve.position) else {
+            return Ok(None);
+        };
+        if position.sealed.is_some() && position.sealed >= self.chain.links[last].time.or(Some(Time(i64::MAX))) {
+            return Ok(None);
+        }
+        // A header is the same in every link, so a position with no trail starts again.
+        if let Some(place) = position.place.filter(|_| last == 0 || !position.trail.is_empty())
+            && self.chain.source(last)?.holds(place)?
+        {
+            return Ok(Some(last));
+        }
+        self.chain.drop_strays()?;
+        let links = 0..self.chain.links.len();
+        for link in links.clone().rev() {
+            if self.find_trail(link)? {
+                return Ok(Some(link));
+            }
+        }
+        for link in links {
+            if self.find_news(link)? {
+                return Ok(Some(link));
+            }
+        }
+        // The file may be in the middle of a rewrite, so the position stays as it is.
+        Ok(None)
+    }
+
+    /// Moves to the last entry of the trail that this link has.
+    fn find_trail(&mut self, link: usize) -> Result<bool> {
+        let (position, mut found) = (&mut self.sieve.position, None);
+        if !position.trail.is_empty() {
+            self.chain.source(link)?.walk_back(u64::MAX, |place, line| {
+                let known = |entry: Entry, line: &str| {
+                    let (id, print) = (identity(&entry, line), entry.fingerprint());
+                    // Other tools number the entries of every file from one.
+                    position.trail.iter().any(|seen| {
+                        seen.0 == id
+                            && (entry.time() <= position.time || print.is_some_and(|(_, print)| print == seen.1))
+                    })
+                };
+                found = with_entry(line, known).filter(|known| *known).map(|_| place);
+                Ok(found.is_none())
+            })?;
+        }
+        position.place = found.or(position.place);
+        Ok(found.is_some())
+    }
+
+    /// Moves to just before the first entry that is not older than the position.
+    fn find_news(&mut self, link: usize) -> Result<bool> {
+        let (position, mut before, mut found) = (&mut self.sieve.position, None, false);
+        if position.trail.is_empty() && position.time.is_none() {
+            position.place = None;
+            return Ok(true);
+        }
+        self.chain.source(link)?.walk(0, |place, line| {
+            let new = |entry: Entry, _: &str| {
+                !entry.is_header() && entry.time().is_none_or(|time| Some(time) >= position.time)
+            };
+            found = with_entry(line, new) == Some(true);
+            before = if found { before } else { Some(place) };
+            Ok(!found)
+        })?;
+        if found {
+            position.place = before;
+            // None of these ids is in the file, so one that comes now names another entry.
+            position.trail.iter_mut().for_each(|(id, _)| *id = 0);
+        }
+        Ok(found)
+    }
+}
+
+impl Position {
+    /// The position before the first entry from `since` on, or at the end if there is no `since`.
+    pub fn seek(chain: &mut Chain, since: Option<Time>) -> Result<Position> {
+        let old = |time: Option<Time>| since.is_none_or(|since| time.is_some_and(|time| time < since));
+        let sealed = chain
+            .links
+            .iter()
+            .filter(|link| link.role != Role::Trimmed)
+            .filter_map(|link| link.time)
+            .filter(|&time| old(Some(time)))
+            .max();
+        let mut sieve = Sieve::default();
+        if sealed.is_some() && chain.links.last().is_some_and(|link| link.time == sealed) {
+            return Ok(Position { sealed, time: sealed, ..Position::default() });
+        }
+        if since.is_some() {
+            chain.drop_strays()?;
+        }
+        let (id, margin) = (chain.id.clone(), if old(chain.modified) { RUN_UP } else { DISORDER });
+        for link in (0..chain.links.len()).rev() {
+            let source = chain.source(link)?;
+            run_up(source, &id, &mut sieve, margin, since.is_some(), &old)?;
+            if !sieve.position.trail.is_empty() || since.is_none() {
+                break;
+            }
+        }
+        let Position { high, time, .. } = sieve.position;
+        Ok(Position { sealed, high: high.max(time), ..sieve.position })
+    }
+}
+
+/// Passes `sieve` silently over the last of the entries that are `old`.
+fn run_up(
+    source: &Source,
+    id: &str,
+    sieve: &mut Sieve,
+    margin: usize,
+    with_header: bool,
+    old: &dyn Fn(Option<Time>) -> bool,
+) -> Result<()> {
+    let (mut start, mut run) = (0, 0);
+    source.walk_back(u64::MAX, |place, line| {
+        start = place.at;
+        run = match with_entry(line, |entry, _| old(entry.time())) {
+            Some(old) => usize::from(old) * (run + 1),
+            None => run,
+        };
+        Ok(run < margin)
+    })?;
+    let mut step = |place: Place, line: super::source::Line| {
+        let stepped = with_entry(line, |entry, line| match entry.is_header() || old(entry.time()) {
+            true => {
+                sieve.step(id, entry, line, place, with_header.then_some(source), &mut |_, _| Ok(())).map(|()| true)
+            }
+            false => Ok(false),
+        });
+        if stepped.is_none() && old(None) {
+            sieve.position.place = Some(place);
+        }
+        stepped.unwrap_or(Ok(true))
+    };
+    if with_header && start > 0 {
+        source.walk(0, |place, line| step(place, line).map(|_| false))?;
+    }
+    source.walk(start, step)
+}

@@ -1,0 +1,436 @@
+//! One agent's sessions, in either era: which transcripts there are, and which have changed.
+
+use std::collections::{BTreeSet, HashMap};
+use std::fs::File;
+use std::io;
+use std::rc::Rc;
+
+use anyhow::{Context, Error, Result, bail};
+use rustix::fs::{AtFlags, FileType};
+use serde_json::value::RawValue;
+
+use super::chain::{Holder, Link};
+use super::database::{Database, Shelved, Window};
+use super::files::{self, Role};
+use super::gauge::Latest;
+use super::index::{Index, IndexEntry};
+use super::summary::{self, Facts};
+use super::{Chain, Location, backup, hash, hash_on, key};
+use crate::json;
+use crate::time::Time;
+use crate::wire::Session;
+
+/// Up to this many transcripts, every commit gets a whole listing of the database.
+const SMALL: usize = 32;
+
+#[derive(Default)]
+struct Transcript {
+    files: Vec<Rc<str>>,
+    window: Option<Window>,
+    shelved: Vec<Shelved>,
+}
+
+struct Seen {
+    id: Rc<str>,
+    stamp: u64,
+    modified: Time,
+}
+
+pub struct Store {
+    pub location: Location,
+    transcripts: HashMap<Rc<str>, Transcript>,
+    files: HashMap<Rc<str>, Seen>,
+    /// Transcripts whose header is not yet whole, or that could not be opened.
+    unready: BTreeSet<String>,
+    /// The directory's time at its last listing, if that was long enough ago to trust.
+    listed: Option<std::time::SystemTime>,
+    index: Index,
+    database: Option<Rc<Database>>,
+    sqlite: bool,
+    /// `data_version` at the last look, and at the last whole listing.
+    versions: (Option<i64>, Option<i64>),
+    newest_row: i64,
+    newest_entry: Option<i64>,
+    changed: BTreeSet<Rc<str>>,
+    /// What went wrong with single files. The rest of the store can still be read.
+    pub problems: Vec<Error>,
+}
+
+impl Store {
+    pub fn new(location: Location) -> Store {
+        Store {
+            index: Index::new(location.index.clone()),
+            location,
+            transcripts: HashMap::new(),
+            files: HashMap::new(),
+            unready: BTreeSet::new(),
+            listed: None,
+            database: None,
+            sqlite: false,
+            versions: (None, None),
+            newest_row: 0,
+            newest_entry: None,
+            changed: BTreeSet::new(),
+            problems: Vec::new(),
+        }
+    }
+
+    pub fn is_sqlite(&self) -> bool {
+        self.sqlite
+    }
+
+    /// Looks at everything but `sessions.json`.
+    pub fn scan(&mut self) -> Result<()> {
+        self.look_at_database(true)?;
+        self.list_files()?;
+        self.index.retain(|id| self.transcripts.contains_key(id));
+        Ok(())
+    }
+
+    /// Looks for changes in `sessions.json`: always if `thorough`, otherwise when that is cheap.
+    pub fn look_at_index(&mut self, thorough: bool) {
+        if !self.sqlite && self.location.only.is_none() {
+            self.problems.extend(self.index.refresh(thorough).err());
+        }
+    }
+
+    /// Looks at one file of the `sessions` directory.
+    pub fn look_at_file(&mut self, name: &str) {
+        if self.role(name).is_some()
+            && let Ok(dir) = File::open(&self.location.sessions)
+        {
+            self.look(&dir, name);
+        }
+    }
+
+    /// The transcripts whose lines or index entry have changed since the last call.
+    pub fn changes(&mut self) -> BTreeSet<Rc<str>> {
+        self.changed.extend(self.index.changes().into_iter().map(Rc::from));
+        std::mem::take(&mut self.changed)
+    }
+
+    /// Has [`changes`](Self::changes) name a transcript again.
+    pub fn put_back(&mut self, id: Rc<str>) {
+        self.changed.insert(id);
+    }
+
+    fn role(&self, name: &str) -> Option<(Role, Option<Time>)> {
+        match &self.location.only {
+            // A file that was asked for by name is read whatever its name is.
+            Some(only) => (only == name)
+                .then(|| files::role(name).filter(|(role, _)| *role != Role::Trimmed).unwrap_or((Role::Live, None))),
+            None => files::role(name),
+        }
+    }
+
+    fn list_files(&mut self) -> Result<()> {
+        let path = self.location.sessions.clone();
+        let unreadable = || format!("cannot read {}", path.display());
+        let dir = match File::open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                self.files.keys().cloned().collect::<Vec<_>>().iter().for_each(|name| self.forget(name));
+                return Ok(());
+            }
+            dir => dir.with_context(unreadable)?,
+        };
+        let modified = dir.metadata().and_then(|dir| dir.modified()).ok();
+        let mut new: Vec<String> =
+            std::mem::take(&mut self.unready).into_iter().chain(self.location.only.clone()).collect();
+        if self.location.only.is_none() && (modified.is_none() || modified != self.listed) {
+            for file in path.read_dir().with_context(unreadable)? {
+                let name = file.with_context(unreadable)?.file_name().into_string().unwrap_or_default();
+                if !self.files.contains_key(&*name) && files::role(&name).is_some() {
+                    new.push(name);
+                }
+            }
+            // A file made in the same tick of the file system's clock would not change it.
+            self.listed = modified.filter(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 2));
+        }
+        let moved = |(name, seen): &(&Rc<str>, &Seen)| stat(&dir, name).is_none_or(|(stamp, _)| stamp != seen.stamp);
+        new.extend(self.files.iter().filter(moved).map(|(name, _)| name.to_string()));
+        new.sort();
+        new.dedup();
+        new.iter().for_each(|name| self.look(&dir, name));
+        Ok(())
+    }
+
+    fn look(&mut self, dir: &File, name: &str) {
+        let Some((stamp, modified)) = stat(dir, name) else { return self.forget(name) };
+        if self.files.get(name).is_some_and(|seen| seen.stamp == stamp) {
+            return;
+        }
+        let path = self.location.sessions.join(name);
+        let id = match files::session_id(&path, name) {
+            Ok(Some(id)) => id,
+            other => {
+                let error = other.err().filter(|error| error.kind() != io::ErrorKind::NotFound);
+                self.problems
+                    .extend(error.map(|error| Error::from(error).context(format!("cannot read {}", path.display()))));
+                self.unready.insert(name.to_owned());
+                return;
+            }
+        };
+        self.forget(name);
+        // Two live files can have one header. The name tells the second apart.
+        let live = |name: &str| self.role(name).is_some_and(|(role, _)| role == Role::Live);
+        let twin = live(name)
+            && self
+                .transcripts
+                .get(&*id)
+                .is_some_and(|other| other.files.iter().any(|name| live(name) && stat(dir, name).is_some()));
+        let (id, name) = (Rc::<str>::from(if twin { format!("{id}#{name}") } else { id }), Rc::<str>::from(name));
+        self.transcripts.entry(id.clone()).or_default().files.push(name.clone());
+        self.files.insert(name, Seen { id: id.clone(), stamp, modified });
+        self.changed.insert(id);
+    }
+
+    fn forget(&mut self, name: &str) {
+        if let Some(seen) = self.files.remove(name) {
+            self.update(&seen.id, |transcript| transcript.files.retain(|file| **file != *name));
+        }
+    }
+
+    fn update(&mut self, id: &str, change: impl FnOnce(&mut Transcript)) {
+        let id = self.transcripts.get_key_value(id).map_or_else(|| Rc::from(id), |(id, _)| id.clone());
+        let transcript = self.transcripts.entry(id.clone()).or_default();
+        change(transcript);
+        if transcript.files.is_empty() && transcript.window.is_none() && transcript.shelved.is_empty() {
+            self.transcripts.remove(&id);
+        }
+        self.changed.insert(id);
+    }
+
+    /// Looks for commits, and says whether there were any. A large database gets a whole listing
+    /// only if `thorough`; otherwise the newest rows say where to look.
+    pub fn look_at_database(&mut self, thorough: bool) -> Result<bool> {
+        if !self.database.as_ref().is_some_and(|database| database.is_current()) {
+            (self.database, self.versions) = (None, (None, None));
+            let path = self.location.database.as_ref().filter(|path| path.exists());
+            let database = path.map(|path| Database::open(path)).transpose()?;
+            self.sqlite = database.as_ref().map_or(Ok(false), Database::holds_sessions)?;
+            if let Some(path) = path.filter(|_| !self.sqlite && self.location.is_database) {
+                bail!("{} holds no sessions: until 2026.7 they are in the sessions directory", path.display());
+            }
+            self.database = database.map(Rc::new);
+        }
+        let Some(database) = self.database.clone().filter(|_| self.sqlite) else { return Ok(false) };
+        let (version, whole) =
+            (Some(database.data_version()?), thorough || self.transcripts.len() <= SMALL || self.versions.1.is_none());
+        if version == if whole { self.versions.1 } else { self.versions.0 } {
+            return Ok(false);
+        }
+        let written = database.lately_written(&mut self.newest_row)?;
+        let mut windows = Vec::new();
+        if whole {
+            windows = database.windows(None)?;
+            self.sweep(&windows, database.shelved()?);
+            self.versions.1 = version;
+        } else {
+            for id in written {
+                windows.extend(database.windows(Some(&id))?);
+            }
+        }
+        for (id, window) in windows {
+            if self.transcripts.get(&*id).and_then(|transcript| transcript.window) != Some(window) {
+                self.update(&id, |transcript| transcript.window = Some(window));
+            }
+        }
+        self.changed.extend(database.lately_indexed(&mut self.newest_entry)?.into_iter().map(Rc::from));
+        self.versions.0 = version;
+        Ok(true)
+    }
+
+    /// Notes the rows that are gone, and the archives that there are now.
+    fn sweep(&mut self, windows: &[(String, Window)], shelved: Vec<(String, Shelved)>) {
+        let present: std::collections::HashSet<&str> = windows.iter().map(|(id, _)| &**id).collect();
+        let mut archives: HashMap<Rc<str>, Vec<Shelved>> = HashMap::new();
+        for (id, transcript) in &self.transcripts {
+            if !transcript.shelved.is_empty() || transcript.window.is_some() && !present.contains(&**id) {
+                archives.insert(id.clone(), Vec::new());
+            }
+        }
+        shelved.into_iter().for_each(|(id, archive)| archives.entry(id.into()).or_default().push(archive));
+        for (id, shelved) in archives {
+            let has_rows = present.contains(&*id);
+            if self.transcripts.get(&id).is_none_or(|old| old.shelved != shelved || old.window.is_some() && !has_rows) {
+                self.update(&id, |transcript| {
+                    (transcript.shelved, transcript.window) = (shelved, transcript.window.filter(|_| has_rows))
+                });
+            }
+        }
+    }
+
+    /// Every transcript, archives too.
+    pub fn ids(&self) -> Vec<Rc<str>> {
+        let mut ids: Vec<_> = self.transcripts.keys().cloned().collect();
+        ids.sort();
+        ids
+    }
+
+    pub fn count(&self) -> usize {
+        self.transcripts.len()
+    }
+
+    /// A number that changes when the transcript does. `None` if there is no such transcript.
+    pub fn stamp(&self, id: &str) -> Option<u64> {
+        let transcript = self.transcripts.get(id)?;
+        let files = transcript.files.iter().filter_map(|name| Some(hash_on(self.files.get(name)?.stamp, &**name)));
+        let archives = transcript.shelved.iter().map(|shelved| hash(&shelved.name));
+        Some(files.chain(archives).fold(transcript.window.map_or(0, |window| window.stamp), |all, one| all ^ one))
+    }
+
+    /// Whether this is only a file that the move to SQLite left behind.
+    pub fn is_leftover(&self, id: &str) -> bool {
+        let live = |name: &Rc<str>| files::role(name).is_some_and(|(role, _)| role == Role::Live);
+        self.sqlite
+            && self
+                .transcripts
+                .get(id)
+                .is_some_and(|found| found.window.is_none() && found.shelved.is_empty() && found.files.iter().all(live))
+    }
+
+    pub fn chain(&self, id: &str) -> Chain {
+        let mut chain = Chain {
+            id: id.split('#').next().unwrap_or(id).to_owned(),
+            links: Vec::new(),
+            modified: None,
+            last_look: true,
+        };
+        let Some(transcript) = self.transcripts.get(id) else { return chain };
+        let database = self.database.as_ref().filter(|_| self.sqlite);
+        let superseded = database.is_some() && (transcript.window.is_some() || !transcript.shelved.is_empty());
+        for name in &transcript.files {
+            if let Some((role, time)) = self.role(name).filter(|(role, _)| *role != Role::Live || !superseded) {
+                chain.modified = chain.modified.max(time.or(self.files.get(name).map(|seen| seen.modified)));
+                chain.links.push(Link::new(Holder::File(self.location.sessions.join(&**name)), role, time));
+            }
+        }
+        if let Some(database) = database {
+            for shelved in
+                transcript.shelved.iter().filter(|shelved| !transcript.files.iter().any(|name| **name == shelved.name))
+            {
+                let (role, time) = files::role(&shelved.name).filter(|_| !shelved.cold).unwrap_or((Role::Live, None));
+                chain.links.push(Link::new(
+                    Holder::Shelved(database.clone(), shelved.clone(), self.location.sessions.clone()),
+                    role,
+                    time,
+                ));
+            }
+            if let Some(window) = transcript
+                .window
+                .filter(|_| !transcript.shelved.iter().any(|shelved| shelved.cold) || has_rows(database, id))
+            {
+                chain.modified = window.updated.map(|updated| updated.max(chain.modified.unwrap_or(updated)));
+                chain.links.push(Link::new(Holder::Rows(database.clone()), Role::Live, None));
+            }
+        }
+        chain.links.sort_by_key(|link| (link.time.is_none(), link.time));
+        chain
+    }
+
+    /// A transcript's key and that key's entry.
+    fn entry_of(&mut self, id: &str, chain: &Chain) -> Result<(Option<String>, IndexEntry)> {
+        let file =
+            chain.links.iter().find_map(|link| if let Holder::File(path) = &link.holder { Some(path) } else { None });
+        if let Some(header) = file.filter(|_| self.location.only.is_some()).and_then(|path| backup::Header::read(path))
+        {
+            return Ok((Some(header.key), serde_json::from_str(header.entry.get()).unwrap_or_default()));
+        }
+        let key = match self.database.as_ref().filter(|_| self.sqlite) {
+            Some(database) => database.key_of(id)?,
+            None => {
+                let stem = file.and_then(|path| path.file_name()?.to_str()).map(files::stem).filter(|stem| *stem != id);
+                let mut key_of = |id| {
+                    self.index.key_of(id).unwrap_or_else(|error| {
+                        self.problems.push(error);
+                        None
+                    })
+                };
+                key_of(id).or_else(|| key_of(stem?)).map(|key| key.to_string())
+            }
+        };
+        let Some(key) = key.or_else(|| files::key_from_trajectory(file?)) else {
+            return Ok((None, IndexEntry::default()));
+        };
+        let entry = self.entry(&key)?;
+        match self.entry(key::lasting(&key))?.filter(|job| entry.is_none() || job.session_id.as_deref() == Some(id)) {
+            Some(job) if job.session_id.as_deref() == Some(id) => Ok((Some(key::lasting(&key).to_owned()), job)),
+            job => Ok((Some(key), entry.or(job).unwrap_or_default())),
+        }
+    }
+
+    fn entry(&self, key: &str) -> Result<Option<IndexEntry>> {
+        let Some(database) = self.database.as_ref().filter(|_| self.sqlite) else {
+            return Ok(self.index.entry(key).cloned());
+        };
+        let parse = |(id, json): (String, Vec<u8>)| IndexEntry {
+            session_id: Some(id),
+            ..serde_json::from_slice(&json).unwrap_or_default()
+        };
+        Ok(database.node(key)?.filter(|(_, json)| json.len() > 2).map(parse))
+    }
+
+    /// A key's index entry, whole.
+    pub(super) fn raw_entry(&mut self, key: &str) -> Result<Option<Box<RawValue>>> {
+        let Some(database) = self.database.as_ref().filter(|_| self.sqlite) else { return self.index.raw(key) };
+        Ok(database.node(key)?.map(|(_, entry)| RawValue::from_string(json::mend(&entry).into_owned())).transpose()?)
+    }
+
+    /// The present state of the session that `chain` is the transcript of.
+    pub fn session(&mut self, chain: &mut Chain) -> Result<Session> {
+        let id = chain.id.clone();
+        let (key, entry) = self.entry_of(&id, chain)?;
+        let is_file = |path: &str| {
+            chain.links.iter().any(|link| matches!(&link.holder, Holder::File(file) if path.rsplit('/').next().is_some_and(|name| file.ends_with(name))))
+        };
+        let current = entry.session_id.as_ref() == Some(&id)
+            || !self.sqlite && entry.session_file.as_deref().is_some_and(is_file);
+        let put_aside = chain.links.last().map_or(!current, |link| link.role != Role::Live);
+        let facts = Facts { id: &id, key, entry, current, put_aside, sqlite: self.sqlite };
+        Ok(summary::session(&self.location, facts, Latest::of(chain)?))
+    }
+
+    /// The sessions that OpenClaw lists: one for each key. Where there is no index, one for each file.
+    pub fn sessions(&mut self) -> Result<Vec<Session>> {
+        let mut keys = match self.database.as_ref().filter(|_| self.sqlite) {
+            Some(database) => database.keys()?,
+            None if self.location.only.is_some() => Vec::new(),
+            None => self.index.refresh(true).map(|()| self.index.keys())?,
+        };
+        let unindexed = keys.is_empty() && !self.sqlite;
+        keys.retain(|(key, _)| !key::is_internal(key) && key::lasting(key) == key);
+        let ids: BTreeSet<Rc<str>> = if unindexed {
+            self.ids().into_iter().collect()
+        } else {
+            keys.into_iter().map(|(key, id)| self.transcript_of(&key, id)).collect()
+        };
+        let mut sessions = Vec::new();
+        for id in ids {
+            let session = self.session(&mut self.chain(&id))?;
+            sessions.extend((!unindexed || !session.archived || self.location.only.is_some()).then_some(session));
+        }
+        Ok(sessions)
+    }
+
+    /// `sessionFile` overrides the id in naming a key's transcript.
+    fn transcript_of(&self, key: &str, id: String) -> Rc<str> {
+        let file = self.index.entry(key).and_then(|entry| entry.session_file.as_deref()?.rsplit('/').next());
+        file.and_then(|name| self.files.get(name)).map_or_else(|| id.into(), |seen| seen.id.clone())
+    }
+}
+
+fn has_rows(database: &Database, id: &str) -> bool {
+    database.page(id, 0..u64::MAX, false, 1).is_ok_and(|page| !page.lines.is_empty())
+}
+
+/// A regular file's stamp and time.
+fn stat(dir: &File, name: &str) -> Option<(u64, Time)> {
+    let file = rustix::fs::statat(dir, name, AtFlags::empty()).ok()?;
+    let [inode, size, seconds, nanos] =
+        [file.st_ino as i128, file.st_size as i128, file.st_mtime as i128, file.st_mtime_nsec as i128]
+            .map(|n| n as i64);
+    let stamp = hash([inode, size, seconds, nanos].map(i64::to_le_bytes).as_flattened());
+    FileType::from_raw_mode(file.st_mode)
+        .is_file()
+        .then_some((stamp, Time(seconds.saturating_mul(1000).saturating_add(nanos / 1_000_000))))
+}

@@ -1,0 +1,234 @@
+//! Making untrusted text fit to show, and reading back the HTML made from it.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use unicode_segmentation::UnicodeSegmentation;
+
+/// Removes colour codes, control characters and direction overrides. Newlines and tabs stay.
+pub fn clean(text: &str) -> Cow<'_, str> {
+    // Every unwanted character starts with one of these bytes.
+    let suspect = |b: u8| (b < 0x20 && b != b'\n' && b != b'\t') || matches!(b, 0x7f | 0xc2 | 0xe2 | b'[');
+    if !text.bytes().fold(false, |found, b| found | suspect(b)) {
+        return text.into();
+    }
+    let (mut out, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(c) = rest.chars().next() {
+        rest = &rest[c.len_utf8()..];
+        match c {
+            '\x1b' => rest = after_escape(rest),
+            '[' => match after_bare_colour(rest) {
+                Some(after) => rest = after,
+                None => out.push(c),
+            },
+            '\r' if !rest.starts_with(['\n', '\r']) && !rest.is_empty() => out.push('\n'),
+            '\u{2028}' | '\u{2029}' => out.push('\n'),
+            '\n' | '\t' => out.push(c),
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {}
+            _ if c.is_control() => {}
+            _ => out.push(c),
+        }
+    }
+    out.into()
+}
+
+fn after_escape(rest: &str) -> &str {
+    fn after_final(rest: &str, last_inner: char) -> &str {
+        let rest = rest.trim_start_matches(|c| (' '..=last_inner).contains(&c));
+        rest.strip_prefix(|c: char| c.is_ascii_graphic()).unwrap_or(rest)
+    }
+    if let Some(sequence) = rest.strip_prefix('[') {
+        return after_final(sequence, '?');
+    }
+    match rest.strip_prefix([']', 'P', '_', '^']).and_then(|s| s.find(['\x07', '\x1b', '\n']).map(|at| &s[at..])) {
+        Some(terminator) => terminator,
+        None => after_final(rest, '/'),
+    }
+}
+
+/// OpenClaw drops the ESC of a colour code and stores the `[36m` that is left.
+fn after_bare_colour(rest: &str) -> Option<&str> {
+    let size = rest.bytes().take(24).take_while(|b| b.is_ascii_digit() || *b == b';').count();
+    let (codes, after) = (&rest[..size], rest[size..].strip_prefix('m')?);
+    let known = matches!(codes.split(';').next()?.parse(), Ok(0..=4u8 | 22..=24 | 30..=49 | 90..=107));
+    // `rate(x[30m])` and `[2m ago]` are durations.
+    (known && !after.starts_with([']', ':']) && !after.starts_with(" ago")).then_some(after)
+}
+
+/// The text on one line, with each run of white space made one space.
+pub fn one_line(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for word in text.split_whitespace() {
+        if !out.is_empty() {
+            out.push(' ');
+        }
+        out.push_str(word);
+    }
+    out
+}
+
+/// The longest start of `text` that has at most `most` UTF-16 units and ends between graphemes.
+pub fn prefix(text: &str, most: usize) -> &str {
+    if text.len() <= most {
+        return text;
+    }
+    let mut size = 0;
+    let over = text.char_indices().find(|(_, c)| {
+        size += c.len_utf16();
+        size > most
+    });
+    let Some((at, c)) = over else { return text };
+    match text[..at + c.len_utf8()].grapheme_indices(true).next_back() {
+        Some((start, _)) if start > 0 => &text[..start],
+        // One grapheme can be longer than a whole message.
+        _ => &text[..at],
+    }
+}
+
+/// `text`, or its start and an ellipsis.
+pub fn cut(text: &str, most: usize) -> Cow<'_, str> {
+    match prefix(text, most) {
+        all if all.len() == text.len() => text.into(),
+        start => format!("{}…", start.trim_end()).into(),
+    }
+}
+
+/// Like [`prefix`], but ends after a line or a word when one ends in the second half.
+pub fn fitting(text: &str, most: usize) -> &str {
+    let start = prefix(text, most);
+    if start.len() == text.len() {
+        return text;
+    }
+    let end = ['\n', ' '].iter().find_map(|&gap| start.rfind(gap).filter(|at| *at >= start.len() / 2));
+    end.map_or(start, |at| &start[..=at])
+}
+
+/// Length as Telegram may count it.
+pub fn units(text: &str) -> usize {
+    text.bytes().map(|b| usize::from(b & 0xc0 != 0x80) + usize::from(b >= 0xf0)).sum()
+}
+
+pub fn escape_into(out: &mut String, text: &str) {
+    let mut from = 0;
+    for at in memchr::memchr3_iter(b'&', b'<', b'>', text.as_bytes()) {
+        out.push_str(&text[from..at]);
+        out.push_str(match text.as_bytes()[at] {
+            b'&' => "&amp;",
+            b'<' => "&lt;",
+            _ => "&gt;",
+        });
+        from = at + 1;
+    }
+    out.push_str(&text[from..]);
+}
+
+/// What a reader sees of Telegram HTML. What is not a known tag stays as text.
+pub fn strip_html(html: &str) -> String {
+    const TAGS: [&str; 17] = [
+        "b",
+        "strong",
+        "i",
+        "em",
+        "u",
+        "ins",
+        "s",
+        "strike",
+        "del",
+        "span",
+        "a",
+        "code",
+        "pre",
+        "blockquote",
+        "tg-spoiler",
+        "tg-emoji",
+        "tg-time",
+    ];
+    let is_tag = |tag: &str| {
+        let name = tag.trim_start_matches('/').split(' ').next().unwrap_or_default();
+        TAGS.iter().any(|known| known.eq_ignore_ascii_case(name))
+    };
+    let mut pieces = html.split('<');
+    let mut out = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match piece.split_once('>') {
+            Some((tag, text)) if is_tag(tag) => out.push_str(text),
+            _ => out.extend(["<", piece]),
+        }
+    }
+    out.replace("&lt;", "<").replace("&gt;", ">").replace("&quot;", "\"").replace("&amp;", "&")
+}
+
+/// Where Telegram would see a command or a mention.
+pub fn tappable(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+    let (bytes, mut done) = (text.as_bytes(), 0);
+    memchr::memchr2_iter(b'/', b'@', bytes).filter_map(move |at| {
+        let (before, slash) = (at.checked_sub(1).map(|before| bytes[before]), bytes[at] == b'/');
+        if at < done || before.is_some_and(|byte| word(&byte) || slash && byte == b'/') {
+            return None;
+        }
+        let end = at + 1 + bytes[at + 1..].iter().take_while(|byte| word(byte)).count();
+        // `/tmp/x` is a path to Telegram too.
+        if end == at + 1 || slash && bytes.get(end) == Some(&b'/') {
+            return None;
+        }
+        done = end;
+        Some(at..end)
+    })
+}
+
+/// Plain text in which nothing can be tapped: a word joiner follows each `/` or `@` that could.
+pub fn defuse(text: &str) -> String {
+    let (mut out, mut from) = (String::with_capacity(text.len()), 0);
+    for word in tappable(text) {
+        out.extend([&text[from..=word.start], "\u{2060}"]);
+        from = word.start + 1;
+    }
+    out + &text[from..]
+}
+
+/// `950`, `9.5k`, `145k`, `1.2M`.
+pub fn count(n: u64) -> String {
+    let scaled = |by: f64, unit: &str| format!("{:.1}", n as f64 / by).trim_end_matches(".0").to_owned() + unit;
+    match n {
+        ..1000 => n.to_string(),
+        1000..100_000 => scaled(1e3, "k"),
+        100_000..999_500 => format!("{}k", (n + 500) / 1000),
+        _ => scaled(1e6, "M"),
+    }
+}
+
+/// `$12.30`, with more digits for less than ten cents.
+pub fn dollars(amount: f64) -> String {
+    if amount > 0.0 && amount < 0.0995 { format!("${amount:.3}") } else { format!("${amount:.2}") }
+}
+
+/// `1 turn`, `2 turns`.
+pub fn plural(n: impl TryInto<u64>, noun: &str) -> String {
+    let n = n.try_into().unwrap_or(0);
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn terminal_codes_go_and_text_stays() {
+        assert_eq!(clean("\x1b[1;31mred\x1b[0m\r\n\x1b]0;title\x07ok\0\u{202e}\u{9b}"), "red\nok");
+        assert_eq!(clean("[36m====[0m"), "====");
+        assert_eq!(clean("rate(x[30m]) a[1] [5m] → é"), "rate(x[30m]) a[1] [5m] → é");
+    }
+
+    #[test]
+    fn cuts_fall_between_graphemes() {
+        assert_eq!(cut("ab👩‍💻cd", 5), "ab…");
+        assert_eq!(cut("🇺🇦🇺🇦🇺🇦", 7), "🇺🇦…");
+        assert_eq!(cut("长回答", 3), "长回答");
+    }
+
+    #[test]
+    fn only_known_tags_are_stripped() {
+        assert_eq!(strip_html("<b>a &amp;lt;</b> Vec<T> 1 < 2"), "a &lt; Vec<T> 1 < 2");
+    }
+}

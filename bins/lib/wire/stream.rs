@@ -1,0 +1,149 @@
+//! Records on standard input and output.
+//!
+//! A filter is two loops, so that it flushes whenever its input runs dry:
+//! `while input.fill()? { while let Some(record) = input.take() { … } output.flush()? }`
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, BufWriter, Stdin, Write};
+use std::os::fd::AsFd;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use serde::{Deserialize, Serialize};
+
+use super::{Ack, Mark};
+use crate::lines::Lines;
+use crate::{json, text, warn};
+
+/// Room for the largest transcript entry, twice over with `--raw`.
+const LINE_LIMIT: usize = 256 << 20;
+
+/// One line of input, which is usually a record.
+pub struct Record<'a> {
+    pub line: Cow<'a, str>,
+    number: u64,
+}
+
+impl Record<'_> {
+    fn peek(&self) -> Option<Cow<'_, str>> {
+        #[derive(Deserialize)]
+        struct Typed<'a> {
+            #[serde(borrow)]
+            r#type: Cow<'a, str>,
+        }
+        // Our programs write the type first, which saves a pass over the line.
+        let first = self.line.strip_prefix(r#"{"type":""#).and_then(|rest| rest.split_once('"'));
+        match first {
+            Some((name, _)) if !name.contains('\\') => Some(name.into()),
+            _ if self.line.starts_with('{') => serde_json::from_str::<Typed>(&self.line).ok().map(|typed| typed.r#type),
+            _ => None,
+        }
+    }
+
+    /// The record's type, or an empty string if the line is not a record.
+    pub fn kind(&self) -> Cow<'_, str> {
+        self.peek().unwrap_or_default()
+    }
+
+    /// The record, or a warning.
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
+        let parsed = match self.peek() {
+            Some(_) => serde_json::from_str(&self.line).map_err(|error| json::reason(&error)),
+            None if self.line.is_empty() => return None,
+            None => Err("expected a JSON object with a type".to_owned()),
+        };
+        parsed.map_err(|reason| warn!("line {} is not a record: {reason}", self.number)).ok()
+    }
+
+    /// The tokens of a record of any type, or a warning.
+    pub fn tokens(&self) -> Option<Ack> {
+        self.parse::<Mark>().map(|mark| mark.ack)
+    }
+}
+
+pub struct Input {
+    lines: Lines<Stdin>,
+    number: u64,
+}
+
+impl Input {
+    pub fn stdin() -> Input {
+        Input { lines: Lines::new(io::stdin(), LINE_LIMIT), number: 0 }
+    }
+
+    /// Waits for input. Returns false at its end.
+    pub fn fill(&mut self) -> io::Result<bool> {
+        self.lines.fill()
+    }
+
+    /// Whether [`fill`](Self::fill) can go ahead within `timeout`.
+    pub fn ready(&self, timeout: Duration) -> bool {
+        let stdin = io::stdin();
+        poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Timespec::try_from(timeout).ok().as_ref()).is_ok_and(|n| n > 0)
+    }
+
+    /// The next line of what has been read. A blank or overlong one comes as an empty line.
+    pub fn take(&mut self) -> Option<Record<'_>> {
+        let line = self.lines.take()?;
+        self.number += 1;
+        if line.bytes.is_none() {
+            warn!("line {} is over {} MiB: skipped", self.number, LINE_LIMIT >> 20);
+        }
+        Some(Record { line: json::mend(line.bytes.unwrap_or_default()), number: self.number })
+    }
+}
+
+/// A sink's warnings about records that it cannot deliver: one for each type.
+#[derive(Default)]
+pub struct Refusals(HashSet<String>);
+
+impl Refusals {
+    /// `missing` gives the stages that would have made the type deliverable.
+    pub fn note(&mut self, record: &Record, missing: impl Fn(&str) -> Option<&'static str>) {
+        let kind = record.kind();
+        if record.tokens().is_some() && self.0.len() < 100 && self.0.insert(kind.to_string()) {
+            let advice = missing(&kind)
+                .map_or("put a stage before it that converts them".into(), |stages| format!("put {stages} before it"));
+            warn!("cannot deliver {:?} records: {advice}", text::cut(&kind, 40));
+        }
+    }
+}
+
+pub struct Output(BufWriter<Box<dyn Write + Send>>);
+
+impl Output {
+    pub fn stdout() -> io::Result<Output> {
+        // Rust's own stdout would search every write for a newline.
+        Ok(Output::to(File::from(io::stdout().as_fd().try_clone_to_owned()?)))
+    }
+
+    pub fn to(writer: impl Write + Send + 'static) -> Output {
+        Output(BufWriter::with_capacity(64 << 10, Box::new(writer)))
+    }
+
+    pub fn put(&mut self, record: &impl Serialize) -> io::Result<()> {
+        serde_json::to_writer(&mut self.0, record)?;
+        self.0.write_all(b"\n")
+    }
+
+    pub fn line(&mut self, line: &str) -> io::Result<()> {
+        self.0.write_all(line.as_bytes())?;
+        self.0.write_all(b"\n")
+    }
+
+    /// Passes on a record unchanged. A line that is not one gets a warning instead.
+    pub fn pass(&mut self, record: &Record) -> io::Result<()> {
+        if record.tokens().is_some() { self.line(&record.line) } else { Ok(()) }
+    }
+
+    /// Passes on the tokens of input that made no record.
+    pub fn mark(&mut self, ack: Ack) -> io::Result<()> {
+        if ack.is_empty() { Ok(()) } else { self.put(&Mark { ack }) }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}

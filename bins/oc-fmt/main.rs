@@ -1,0 +1,90 @@
+//! oc-fmt: say it for a person.
+
+mod blocks;
+mod describe;
+mod html;
+mod markdown;
+mod rich;
+mod terminal;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use lexopt::prelude::*;
+use oc::cli;
+use oc::mask::Masker;
+use oc::names::Names;
+use oc::settings::Settings;
+use oc::wire::{Input, Markup, Output};
+
+use blocks::{Formatter, Target};
+use describe::{Describer, Detail, Hidden};
+
+const HELP: &str = "\
+Say events, alerts and notices for a person, with secrets masked
+
+Usage: oc-fmt [OPTIONS]
+
+Options:
+      --markup <MARKUP>  The blocks' format: html or plain [default: html]
+      --text             Print lines for a terminal instead of blocks
+      --detail <DETAIL>  How much to show: brief, normal or full [default: normal]
+      --hide <KINDS>     Leave out these kinds of event or session, with commas between
+      --mask <REGEX>     Mask what matches this too
+  -h, --help             Print help
+  -V, --version          Print version
+
+Example:
+  oc-tail --from 2h | oc-fmt --text --hide thinking,heartbeat";
+
+struct Args {
+    markup: Markup,
+    text: bool,
+    detail: Detail,
+    hidden: Hidden,
+    masks: Vec<String>,
+}
+
+fn parse() -> Result<Args, lexopt::Error> {
+    let mut args = Args {
+        markup: Markup::Html,
+        text: false,
+        detail: Detail::Normal,
+        hidden: Hidden::default(),
+        masks: Vec::new(),
+    };
+    let mut parser = lexopt::Parser::from_env();
+    while let Some(arg) = parser.next()? {
+        match arg {
+            Long("markup") => args.markup = parser.value()?.parse()?,
+            Long("text") => args.text = true,
+            Long("detail") => args.detail = parser.value()?.parse()?,
+            Long("hide") => args.hidden.add(&parser.value()?.string()?)?,
+            Long("mask") => args.masks.push(parser.value()?.string()?),
+            Short('h') | Long("help") => cli::answer(HELP),
+            Short('V') | Long("version") => cli::answer(concat!("oc-fmt ", env!("CARGO_PKG_VERSION"))),
+            _ => return Err(arg.unexpected()),
+        }
+    }
+    Ok(args)
+}
+
+fn main() -> ExitCode {
+    cli::main("oc-fmt", || run(parse().map_err(cli::usage)?))
+}
+
+fn run(args: Args) -> Result<ExitCode> {
+    let settings = Settings::load()?;
+    let describer = Describer { masker: Masker::new(&settings, &args.masks)?, detail: args.detail };
+    let target = if args.text { Target::Terminal(terminal::Terminal::new()) } else { Target::Blocks(args.markup) };
+    let mut formatter = Formatter::new(describer, Names::new(&settings)?, args.hidden, target);
+    let (mut input, mut output) = (Input::stdin(), Output::stdout()?);
+    cli::exit_when_unread();
+    while input.fill()? {
+        while let Some(record) = input.take() {
+            formatter.take(&record, &mut output)?;
+        }
+        output.flush()?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

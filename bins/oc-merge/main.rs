@@ -1,0 +1,73 @@
+//! oc-merge: plan messages.
+
+mod message;
+mod plan;
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use lexopt::prelude::*;
+use oc::cli;
+use oc::settings::Settings;
+use oc::time::{self, Time};
+use oc::wire::{Input, Output};
+
+use plan::{Layout, Planner};
+
+const HELP: &str = "\
+Plan chat messages: gather blocks into sends and edits
+
+Usage: oc-merge [OPTIONS]
+
+Options:
+      --window <DURATION>  The quiet that closes a message; 0 merges nothing [default: MERGE_WINDOW, or 3m]
+      --layout <LAYOUT>    session: a message for each session; board: one for all [default: session]
+  -h, --help               Print help
+  -V, --version            Print version
+
+Example:
+  oc-tail --from 2h --once | oc-fmt | oc-merge --window 10m | oc-tg --dry-run";
+
+fn parse() -> Result<(Option<Duration>, Layout), lexopt::Error> {
+    let (mut window, mut layout, mut parser) = (None, Layout::Session, lexopt::Parser::from_env());
+    while let Some(arg) = parser.next()? {
+        match arg {
+            Long("window") => window = Some(parser.value()?.parse_with(time::duration)?),
+            Long("layout") => layout = parser.value()?.parse()?,
+            Short('h') | Long("help") => cli::answer(HELP),
+            Short('V') | Long("version") => cli::answer(concat!("oc-merge ", env!("CARGO_PKG_VERSION"))),
+            _ => return Err(arg.unexpected()),
+        }
+    }
+    Ok((window, layout))
+}
+
+fn main() -> ExitCode {
+    cli::main("oc-merge", || parse().map_err(cli::usage).and_then(|(window, layout)| run(window, layout)))
+}
+
+fn run(window: Option<Duration>, layout: Layout) -> Result<ExitCode> {
+    let window = match window {
+        Some(window) => window,
+        None => Duration::from_secs_f64(
+            60.0 * Settings::load()?.number::<f64>("MERGE_WINDOW", "minutes")?.unwrap_or(3.0).min(1e9),
+        ),
+    };
+    let mut planner = Planner::new(format!("{:012x}", fastrand::u64(..1 << 48)), window, layout);
+    let (mut input, mut output) = (Input::stdin(), Output::stdout()?);
+    cli::exit_when_unread();
+    while input.fill()? {
+        let now = Time::now();
+        while let Some(record) = input.take() {
+            match &*record.kind() {
+                "block" => record.parse().map_or(Ok(()), |block| planner.add(block, now, &mut output))?,
+                "mark" if planner.is_holding() => planner.hold(record.tokens().unwrap_or_default()),
+                _ => planner.flush(&mut output).and_then(|()| output.pass(&record))?,
+            }
+        }
+        planner.flush(&mut output)?;
+        output.flush()?;
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,371 @@
+//! Finding the stores, and printing what is new in them. When to look is decided in `watch`.
+
+use std::collections::{HashSet, VecDeque};
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Error, Result};
+use oc::openclaw::{Chain, Location, Reader, Root, Sieve, Store, key};
+use oc::policy::Globs;
+use oc::settings::Settings;
+use oc::time::{DAY, Time};
+use oc::warn;
+use oc::wire::{Event, Output, Session};
+
+use super::announce::Announcer;
+use super::positions::{self, Begin, Positions};
+
+/// How many of a store's sessions are kept ready to go on, and are watched for changes in the index.
+const RECENT: usize = 6;
+/// How often a long read saves its position.
+const SAVE_EVERY: Duration = Duration::from_millis(200);
+
+pub struct Options {
+    pub begin: Begin,
+    pub once: bool,
+    pub raw: bool,
+    pub agents: Globs,
+    pub sessions: Globs,
+}
+
+impl Options {
+    fn wants_agent(&self, id: Option<&str>, name: Option<&str>) -> bool {
+        self.agents.is_empty() || [id, name].into_iter().flatten().any(|agent| self.agents.match_word(agent))
+    }
+
+    pub fn wants(&self, of: &Session) -> bool {
+        self.wants_agent(of.agent.as_deref(), of.agent_name.as_deref())
+            && !key::is_internal(of.session.handle())
+            && (self.sessions.is_empty() || self.sessions.match_session(&of.session))
+    }
+}
+
+struct Followed {
+    store: Store,
+    /// `Start` once every transcript that is history has its position.
+    begin: Begin,
+    readable: bool,
+    /// The store has just been found, so its changes are not news in themselves.
+    found: bool,
+    /// The positions have just been chosen.
+    begun: bool,
+    recent: VecDeque<(Rc<str>, Sieve)>,
+}
+
+/// A failure of ours, as opposed to one in a store, after which the other stores go on.
+#[derive(Debug)]
+struct Fatal;
+
+impl std::fmt::Display for Fatal {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("cannot go on")
+    }
+}
+
+pub struct Follower {
+    settings: Settings,
+    roots: Vec<(Root, bool)>,
+    stores: Vec<Followed>,
+    options: Options,
+    positions: Positions,
+    announcer: Announcer,
+    out: Output,
+    /// The complaints made, so that a lasting fault is reported once.
+    complaints: HashSet<String>,
+    saved: Instant,
+    pruned: Option<Time>,
+    pub stop: Arc<AtomicBool>,
+}
+
+impl Follower {
+    pub fn new(settings: Settings, roots: Vec<Root>, options: Options, positions: Positions, out: Output) -> Follower {
+        let roots = roots.into_iter().map(|root| (root, false)).collect();
+        let (stores, announcer, complaints, stop) = Default::default();
+        Follower {
+            settings,
+            roots,
+            stores,
+            options,
+            positions,
+            announcer,
+            out,
+            complaints,
+            saved: Instant::now(),
+            pruned: None,
+            stop,
+        }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        !self.complaints.is_empty()
+    }
+
+    fn complain(&mut self, error: &Error) {
+        let message = format!("{error:#}");
+        if self.complaints.len() < 1000 && self.complaints.insert(message.clone()) {
+            warn!("{message}");
+        }
+    }
+
+    fn root_name(&self, root: &Root) -> String {
+        format!("{}{}", root.path.display(), self.options.agents)
+    }
+
+    /// Looks at everything.
+    pub fn scan(&mut self) -> Result<()> {
+        let known = self.stores.len();
+        self.discover()?;
+        for at in 0..self.stores.len() {
+            let scanned = self.stores[at].store.scan();
+            self.judge(at, scanned);
+            let Followed { store, begin, readable, begun, found, .. } = &mut self.stores[at];
+            if *readable && *begin != Begin::Start {
+                self.positions.begin(store, if let Begin::At(time) = *begin { Some(time) } else { None })?;
+                (*begin, *begun) = (Begin::Start, true);
+            }
+            if *readable && !*found {
+                store.look_at_index(true);
+            }
+            // It had no chance to be read before now.
+            *begin = if *begin == Begin::Now { Begin::At(Time::now()) } else { *begin };
+        }
+        if self.stores.len() > known {
+            let paths: Vec<_> =
+                self.stores.iter().map(|followed| followed.store.location.path.to_string_lossy()).collect();
+            self.positions.note("stores".into(), &paths)?;
+        }
+        self.positions.save()?;
+        self.positions.check_redemption()
+    }
+
+    fn discover(&mut self) -> Result<()> {
+        for at in 0..self.roots.len() {
+            let (root, visited) = &self.roots[at];
+            let (first, missing, locations) = (!visited, root.must_exist().err(), root.locations(&self.settings));
+            let empty =
+                locations.as_ref().is_ok_and(Vec::is_empty).then(|| format!("no agent in {} yet", root.path.display()));
+            match missing.filter(|_| first) {
+                Some(error) if self.options.once => self.complain(&error),
+                Some(error) => warn!("{error:#}; waiting for it"),
+                None if first && let Some(empty) = empty => warn!("{empty}"),
+                None => {}
+            }
+            let Ok(locations) = locations.inspect_err(|error| self.complain(error)) else { continue };
+            let known = !first || self.positions.visit_root(&self.root_name(&self.roots[at].0))?;
+            self.roots[at].1 = true;
+            for location in locations {
+                let wanted = location.agent.is_none()
+                    || self.options.wants_agent(location.agent.as_deref(), location.name.as_deref());
+                match self.stores.iter_mut().find(|followed| followed.store.location.path == location.path) {
+                    Some(followed) => {
+                        followed.store.location.name = location.name.or(followed.store.location.name.take())
+                    }
+                    None if wanted => {
+                        let store = Store::new(location);
+                        let begin =
+                            self.positions.beginning(&store, if known { Begin::Start } else { self.options.begin })?;
+                        self.stores.push(Followed {
+                            store,
+                            begin,
+                            readable: false,
+                            found: true,
+                            begun: false,
+                            recent: VecDeque::new(),
+                        });
+                    }
+                    None => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn judge<T>(&mut self, at: usize, looked: Result<T>) -> Option<T> {
+        self.stores[at].readable = looked.is_ok();
+        looked.inspect_err(|error| self.complain(error)).ok()
+    }
+
+    /// Does what can wait until the news is out.
+    pub fn tidy(&mut self) -> Result<()> {
+        self.stores
+            .iter_mut()
+            .filter(|followed| followed.readable)
+            .for_each(|followed| followed.store.look_at_index(true));
+        let now = Time::now();
+        if self.pruned.is_none_or(|last| now - last > DAY) {
+            self.pruned = Some(now);
+            let roots: Vec<_> = self.roots.iter().map(|(root, _)| self.root_name(root)).collect();
+            let stores: Vec<_> = self.stores.iter().map(|followed| (&followed.store, followed.readable)).collect();
+            self.positions.prune(&roots, &stores, now)?;
+            self.complaints.clear();
+        }
+        Ok(())
+    }
+
+    /// The directories in which something may happen. Some may not exist yet.
+    pub fn directories(&self) -> Vec<PathBuf> {
+        let of_store = |location: &Location| {
+            [
+                Some(location.sessions.clone()),
+                location.database.as_ref().and_then(|path| path.parent()).map(Path::to_owned),
+            ]
+        };
+        let stores = self.stores.iter().flat_map(|followed| of_store(&followed.store.location)).flatten();
+        self.roots.iter().flat_map(|(root, _)| root.nurseries()).chain(stores).collect()
+    }
+
+    /// Looks at a file that has changed, unless it is part of a database. Returns whether it is.
+    pub fn look_at(&mut self, path: &Path) -> bool {
+        let mut of_database = false;
+        for followed in &mut self.stores {
+            let store = &mut followed.store;
+            if store.location.is_of_database(path) {
+                of_database = true;
+            } else if path == store.location.index {
+                store.look_at_index(false);
+                followed.recent.iter().for_each(|(id, _)| store.put_back(id.clone()));
+            } else if path.parent() == Some(&store.location.sessions) {
+                store.look_at_file(&path.file_name().unwrap_or_default().to_string_lossy());
+            }
+        }
+        of_database
+    }
+
+    /// Looks for commits. Returns false if a store needs a whole [`scan`](Self::scan) first.
+    pub fn look_at_databases(&mut self) -> bool {
+        let mut ready = true;
+        for at in 0..self.stores.len() {
+            let was_readable = self.stores[at].readable;
+            let looked = self.stores[at].store.look_at_database(false);
+            if !was_readable {
+                ready &= looked.is_err() || !self.stores[at].store.is_sqlite();
+            } else if self.judge(at, looked) == Some(true) {
+                let Followed { store, recent, .. } = &mut self.stores[at];
+                recent.iter().for_each(|(id, _)| store.put_back(id.clone()));
+            }
+        }
+        ready
+    }
+
+    /// Prints everything that the looks have found.
+    pub fn drain(&mut self) -> Result<()> {
+        let mut work = Vec::new();
+        for (at, followed) in self
+            .stores
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, followed)| followed.readable && followed.begin == Begin::Start)
+        {
+            for id in followed.store.changes() {
+                let position = self.positions.get(&positions::slot(&followed.store, &id))?;
+                let read = position
+                    .as_ref()
+                    .is_some_and(|position| position.stamp.is_some() && position.stamp == followed.store.stamp(&id));
+                if !(read && followed.found || position.is_none() && followed.store.is_leftover(&id)) {
+                    work.push((position.and_then(|position| position.time()), at, id));
+                }
+            }
+        }
+        if work.len() > 1 {
+            for (time, at, id) in &mut work {
+                *time = time.or_else(|| self.stores[*at].store.chain(id).started());
+            }
+            work.sort();
+        }
+        for (_, at, id) in work {
+            match self.read(at, &id) {
+                Ok(()) => {}
+                Err(error) if error.is::<Fatal>() => return Err(error),
+                Err(error) => {
+                    self.stores[at].store.put_back(id);
+                    if self.options.once || !Chain::has_moved(&error) {
+                        self.complain(&error);
+                    }
+                }
+            }
+        }
+        for at in 0..self.stores.len() {
+            let followed = &mut self.stores[at];
+            (followed.found, followed.begun) = (followed.found && !followed.readable, false);
+            std::mem::take(&mut followed.store.problems).iter().for_each(|problem| self.complain(problem));
+        }
+        self.out.flush()?;
+        self.positions.save()
+    }
+
+    /// Prints what is new in one transcript.
+    fn read(&mut self, at: usize, id: &Rc<str>) -> Result<()> {
+        let Follower { stores, options, positions, announcer, out, stop, saved, .. } = self;
+        let Followed { store, recent, begun, .. } = &mut stores[at];
+        let (slot, stamp, mut chain) = (positions::slot(store, id), store.stamp(id), store.chain(id));
+        chain.last_look = options.once;
+        let mut sieve = match recent.iter().position(|(recent, _)| recent == id).and_then(|found| recent.remove(found))
+        {
+            Some((_, sieve)) => sieve,
+            None if stamp.is_none() => return Ok(()),
+            None => Sieve::new(positions.get(&slot).map_err(fatal)?.unwrap_or_default()),
+        };
+        let session = store.session(&mut chain)?;
+        let wanted = options.wants(&session);
+        // With no key it may be a file of flat lines, which name their own sessions.
+        if stop.load(Ordering::Relaxed) || !wanted && session.session.key.is_some() {
+            return Ok(());
+        }
+        sieve.raw = options.raw;
+        let (before, mut announced, mut any) = (sieve.position.clone(), false, false);
+        let mut reader = Reader::new(&mut chain, &mut sieve);
+        let mut more = stamp.is_some() && before.stamp != stamp;
+        let mut outcome = Ok(());
+        while more && !stop.load(Ordering::Relaxed) {
+            let read = reader.read(&mut |event, position| {
+                any = true;
+                let print = || match announcer.introduce(event, &session, &mut announced, options, out)? {
+                    Some(event) => Ok(out.put(&Event { ack: positions.token(&slot, position)?, ..event })?),
+                    None => Ok(()),
+                };
+                print().map_err(fatal)
+            });
+            match read {
+                Ok(again) => more = again,
+                Err(error) if error.is::<Fatal>() => return Err(error),
+                Err(error) => {
+                    outcome = Err(error);
+                    break;
+                }
+            }
+            if saved.elapsed() > SAVE_EVERY {
+                let save =
+                    out.flush().map_err(Error::from).and_then(|()| positions.advance(&slot, &reader.sieve.position));
+                save.and_then(|()| positions.save()).map_err(fatal)?;
+                *saved = Instant::now();
+            }
+        }
+        if !more && reader.complete {
+            sieve.position.stamp = stamp;
+        }
+        let mut finish = || {
+            if wanted && !any && !*begun {
+                announcer.announce(&session, out)?;
+            }
+            if sieve.position != before {
+                out.mark(positions.token(&slot, &sieve.position)?)?;
+                positions.advance(&slot, &sieve.position)?;
+            }
+            Ok(())
+        };
+        finish().map_err(fatal)?;
+        // A session that was only looked at does not push out one that is active.
+        if stamp.is_some() && (any || recent.len() < RECENT) {
+            recent.insert(if any { 0 } else { recent.len() }, (id.clone(), sieve));
+            recent.truncate(RECENT);
+        }
+        outcome
+    }
+}
+
+fn fatal(error: Error) -> Error {
+    error.context(Fatal)
+}

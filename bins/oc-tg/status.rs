@@ -1,0 +1,70 @@
+//! `--status`: what waits in each chat, and what was set aside.
+
+use std::path::Path;
+
+use anyhow::Result;
+use oc::cli::Format;
+use oc::ledger::Ledger;
+use oc::time::Time;
+use oc::wire::{Aside, OutboxState, Output};
+use oc::{table, text};
+
+fn read(ledger: &Ledger) -> Result<Vec<OutboxState>> {
+    ledger.read(|db| {
+        let mut aside =
+            db.prepare("SELECT key, error, text, html FROM outbox WHERE chat = ? AND state = 'aside' ORDER BY id")?;
+        let set_aside = |row: &rusqlite::Row| {
+            let stored: String = row.get(2)?;
+            Ok(Aside {
+                key: row.get(0)?,
+                error: row.get(1)?,
+                text: if row.get(3)? { text::strip_html(&stored) } else { stored },
+            })
+        };
+        let sql = "SELECT id, bot, coalesce(moved_to, chat), delivered_at, error, held_until,
+                   (SELECT count(*) FROM outbox o WHERE o.chat = c.id AND state = 'waiting') FROM chats c ORDER BY id";
+        let chat = |row: &rusqlite::Row| {
+            Ok(OutboxState {
+                bot: row.get(1)?,
+                chat: row.get(2)?,
+                waiting: row.get(6)?,
+                set_aside: aside.query_map([row.get::<_, i64>(0)?], set_aside)?.collect::<rusqlite::Result<_>>()?,
+                delivered: row.get::<_, Option<i64>>(3)?.map(Time),
+                held_until: Some(Time(row.get(5)?)).filter(|until| *until > Time::now()),
+                error: row.get(4)?,
+            })
+        };
+        db.prepare(sql)?.query_map([], chat)?.collect()
+    })
+}
+
+pub fn print(state_dir: &Path, format: Format) -> Result<()> {
+    let chats = Ledger::existing(state_dir)?.map(|ledger| read(&ledger)).transpose()?.unwrap_or_default();
+    if format == Format::Json {
+        let mut out = Output::stdout()?;
+        chats.iter().try_for_each(|chat| out.put(chat))?;
+        return Ok(out.flush()?);
+    }
+    let row = |chat: &OutboxState| {
+        let held = chat.held_until.map(|until| until.local("paused until %T"));
+        let delivered = chat.delivered.map_or("never".into(), |time| time.local("%F %T"));
+        [
+            chat.chat.clone(),
+            chat.bot.clone(),
+            chat.waiting.to_string(),
+            chat.set_aside.len().to_string(),
+            delivered,
+            held.or(chat.error.clone()).unwrap_or_default(),
+        ]
+    };
+    table::print(["CHAT", "BOT", ">WAITING", ">ASIDE", "LAST DELIVERY", "TROUBLE"], chats.iter().map(row))?;
+    let aside: Vec<_> = chats
+        .iter()
+        .flat_map(|chat| &chat.set_aside)
+        .map(|row| [row.key.clone(), row.error.clone(), text::cut(&row.text, 40).into_owned()])
+        .collect();
+    if !aside.is_empty() {
+        table::print(["SET ASIDE", "WHY", "TEXT"], aside)?;
+    }
+    Ok(())
+}
