@@ -5,6 +5,7 @@
 //! The programs are the product: this library's interface may change in any release.
 
 pub mod cli;
+pub mod feedback;
 pub mod json;
 pub mod ledger;
 pub mod lines;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use wildmatch::WildMatch;
 
 use crate::settings::{self, Settings};
-use crate::wire::{SessionKind, SessionRef};
+use crate::wire::{Level, SessionKind, SessionRef};
 
 const DEFAULT: &str = include_str!("../../share/policy.toml");
 
@@ -264,6 +264,19 @@ impl Policy {
     /// A health setting for a session: that of the last rule that covers it and has one.
     pub fn tuning<T>(&self, session: &SessionRef, pick: impl Fn(&Health) -> Option<T>) -> Option<T> {
         self.health.iter().rev().find_map(|rule| pick(rule).filter(|_| rule.covers(session)))
+    }
+
+    /// The percentages at which a session's context is a warning, critical and an emergency.
+    pub fn thresholds(&self, session: &SessionRef) -> [f64; 3] {
+        let warning = self.tuning(session, |rule| rule.warning).unwrap_or(70.0);
+        let critical = self.tuning(session, |rule| rule.critical).unwrap_or(warning.max(80.0));
+        [warning, critical, self.tuning(session, |rule| rule.emergency).unwrap_or(critical.max(90.0))]
+    }
+
+    /// The level of a context that is this full.
+    pub fn level(&self, session: &SessionRef, percent: f64) -> Level {
+        let mut levels = self.thresholds(session).into_iter().zip([Level::Warning, Level::Critical, Level::Emergency]);
+        levels.rfind(|(threshold, _)| percent + 1e-9 >= *threshold).map_or(Level::Resolved, |(_, level)| level)
     }
 
     pub fn is_on(&self, rule: Rule, session: &SessionRef) -> bool {

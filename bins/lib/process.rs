@@ -41,6 +41,10 @@ impl Group {
         command.process_group(Pid::from_child(&self.0).as_raw_pid()).spawn()
     }
 
+    pub fn holds(&self, process: Pid) -> bool {
+        rustix::process::getpgid(Some(process)) == Ok(Pid::from_child(&self.0))
+    }
+
     pub fn signal(&self, signal: Signal) {
         let _ = kill_process_group(Pid::from_child(&self.0), signal);
     }

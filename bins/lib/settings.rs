@@ -32,6 +32,11 @@ impl Settings {
         Some(value.trim().to_owned()).filter(|value| !value.is_empty())
     }
 
+    /// Whether the file has the setting, whatever the environment says.
+    pub fn is_saved(&self, name: &str) -> bool {
+        self.file.get(name).is_some_and(|value| !value.is_empty())
+    }
+
     /// A setting that must be there. `what` completes "set it to".
     pub fn require(&self, name: &str, what: &str) -> Result<String> {
         self.get(name)

@@ -173,6 +173,10 @@ impl Describer {
         match &*shown {
             "" if !event.failed() => rich.plain("✓"),
             _ if shown.contains('\n') => rich.plain("\n").push(Style::Pre, &shown),
+            // Telegram would make a link of `notes.md`.
+            _ if shown.split('.').skip(1).any(|rest| rest.starts_with(char::is_alphabetic)) => {
+                rich.push(Style::Code, &shown)
+            }
             _ => rich.plain(&shown),
         };
     }

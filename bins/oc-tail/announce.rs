@@ -55,13 +55,6 @@ impl Announcer {
         if own.is_some() || !std::mem::replace(announced, true) {
             self.announce(session, out)?;
         }
-        let Session { host, agent, agent_name, session, .. } = session;
-        Ok(Some(Event {
-            host: host.clone(),
-            agent: agent.clone(),
-            agent_name: agent_name.clone(),
-            session: Some(session.clone()),
-            ..event
-        }))
+        Ok(Some(event.of(session)))
     }
 }

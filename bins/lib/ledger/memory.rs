@@ -117,6 +117,28 @@ impl Ledger {
         })?
     }
 
+    /// Changes a slot that several processes share, in one transaction.
+    pub fn amend<T: Default + Serialize + DeserializeOwned, R>(
+        &self,
+        owner: &str,
+        slot: &str,
+        change: impl FnOnce(&mut T) -> R,
+    ) -> Result<R> {
+        self.write(|db| {
+            let mut value = match self.recall(owner, slot) {
+                Ok(value) => value.unwrap_or_default(),
+                Err(error) => return Ok(Err(error)),
+            };
+            let result = change(&mut value);
+            let json = serde_json::to_string(&value).unwrap_or_default();
+            db.execute(
+                "REPLACE INTO memory (owner, slot, value, run, serial) VALUES (?, ?, ?, 0, 0)",
+                [owner, slot, &json],
+            )
+            .map(|_| Ok(result))
+        })?
+    }
+
     fn is_acknowledged(&self, owner: &str) -> Result<bool> {
         let sql = "SELECT count(redeemed_at) > 0 FROM runs WHERE owner = ?";
         self.read(|db| db.query_row(sql, [owner], |row| row.get(0)))

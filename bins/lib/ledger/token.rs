@@ -34,6 +34,16 @@ impl Token {
         Some(Token { ledger, owner, run, serial, slot, value })
     }
 
+    /// Drops each token that a later one makes needless, so that a long wait needs little memory.
+    pub fn condense(ack: &mut Ack) {
+        let mut seen = std::collections::HashSet::new();
+        ack.reverse();
+        ack.retain(|text| {
+            Token::decode(text).is_none_or(|token| seen.insert((token.ledger, token.owner, token.run, token.slot)))
+        });
+        ack.reverse();
+    }
+
     /// Carries out the write, unless the slot has had a later one.
     pub(super) fn apply(&self, db: &Connection) -> rusqlite::Result<()> {
         db.prepare_cached(
@@ -56,6 +66,23 @@ pub struct Redeemed {
 }
 
 impl Ledger {
+    /// Whether a newer run will bring again what these tokens cover.
+    pub fn is_superseded(&self, ack: &[String]) -> anyhow::Result<bool> {
+        let void = |db: &Connection, token: Token| {
+            db.query_row(
+                "SELECT count(*) = 0 FROM runs WHERE owner = ? AND run = ?",
+                params![token.owner, token.run],
+                |row| row.get(0),
+            )
+        };
+        let ours = |text: &String| Token::decode(text).filter(|token| token.ledger == self.id);
+        self.read(|db| {
+            ack.iter().try_fold(!ack.is_empty(), |all, text| {
+                Ok(all && ours(text).map_or(Ok(false), |token| void(db, token))?)
+            })
+        })
+    }
+
     /// Redeems tokens inside a transaction from [`Ledger::write`].
     pub fn redeem(&self, db: &Connection, ack: &[String]) -> rusqlite::Result<Redeemed> {
         let (mut foreign, mut latest) = (Ack::new(), Vec::<Token>::new());

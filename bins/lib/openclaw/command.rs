@@ -5,15 +5,19 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Location;
 use crate::mask::Masker;
 use crate::settings::Settings;
+use crate::wire::Session;
 use crate::{process, text};
 
 /// The command takes seconds to start, on top of whatever it waits for.
 const START: Duration = Duration::from_secs(60);
+/// How long the gateway may take over a call that needs no model, and over one that does.
+const CALL: Duration = Duration::from_secs(60);
+const COMPACTION: Duration = Duration::from_secs(900);
 
 pub struct OpenClaw {
     program: PathBuf,
@@ -52,8 +56,87 @@ impl OpenClaw {
         Ok(OpenClaw { program, environment, masker: Masker::new(settings, &[])? })
     }
 
+    /// Whether a run is active or queued. Only the gateway knows: a stored status outlives a crash.
+    pub fn is_busy(&self, session: &Session) -> Result<bool> {
+        let key = session.session.handle();
+        let listed = self.call("sessions.list", &json!({ "search": key, "limit": 1000 }), CALL)?;
+        let row =
+            listed["sessions"].as_array().into_iter().flatten().find(|row| row["key"] == key).unwrap_or(&Value::Null);
+        Ok(row["hasActiveRun"]
+            .as_bool()
+            .unwrap_or_else(|| row["status"].as_str().or(session.status.as_deref()) == Some("running")))
+    }
+
+    /// Compacts by summary, or by keeping `lines`. Returns the tokens left, if OpenClaw says.
+    pub fn compact(&self, session: &Session, lines: Option<u64>) -> Result<Option<u64>> {
+        let lines = lines.map(|lines| lines.to_string());
+        let mut args = vec!["sessions", "compact", session.session.handle(), "--json"];
+        args.extend(session.agent.iter().flat_map(|agent| ["--agent", agent]));
+        args.extend(lines.iter().flat_map(|lines| ["--max-lines", lines]));
+        let answer = self.run(&args, COMPACTION)?;
+        if answer["compacted"] != true {
+            return Err(anyhow!("OpenClaw declined ({})", answer["reason"].as_str().unwrap_or("no reason given")));
+        }
+        Ok(answer["result"]["tokensAfter"].as_u64())
+    }
+
+    pub fn reset(&self, session: &Session) -> Result<()> {
+        self.call("sessions.reset", &json!({ "key": session.session.handle(), "reason": "reset" }), CALL).map(drop)
+    }
+
+    pub fn delete(&self, session: &Session) -> Result<()> {
+        self.call("sessions.delete", &json!({ "key": session.session.handle() }), CALL).map(drop)
+    }
+
+    /// Starts a turn, and returns the run's id.
+    pub fn send(&self, key: &str, message: &str, once: &str) -> Result<String> {
+        let answer =
+            self.call("sessions.send", &json!({ "key": key, "message": message, "idempotencyKey": once }), CALL)?;
+        Ok(answer["runId"].as_str().unwrap_or(once).to_owned())
+    }
+
+    pub fn wait(&self, run: &str, limit: Duration) -> Result<()> {
+        let answer =
+            self.call("agent.wait", &json!({ "runId": run, "timeoutMs": limit.as_millis() as u64 }), limit + CALL)?;
+        match (answer["status"].as_str().unwrap_or("ok"), answer["error"].as_str()) {
+            ("ok", _) => Ok(()),
+            ("timeout", None) => {
+                Err(anyhow!("run {run} has not ended after {}; it may still", crate::time::brief(limit)))
+            }
+            (status, error) => Err(anyhow!("run {run} failed: {}", self.masker.start(error.unwrap_or(status), 400))),
+        }
+    }
+
+    /// Makes a session and starts its first turn. Returns its key and the run's id.
+    pub fn spawn(
+        &self,
+        agent: Option<&str>,
+        parent: Option<&str>,
+        label: &str,
+        task: &str,
+        once: &str,
+    ) -> Result<(String, Option<String>)> {
+        let mut params = json!({ "agentId": agent, "parentSessionKey": parent, "label": label, "task": task, "idempotencyKey": once });
+        params.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
+        let answer = match self.call("sessions.create", &params, CALL) {
+            // 2026.7 refuses the field. Its labels are unique, so a repeat is refused there too.
+            Err(error) if error.to_string().contains("idempotencyKey") => {
+                params.as_object_mut().and_then(|fields| fields.remove("idempotencyKey"));
+                self.call("sessions.create", &params, CALL)?
+            }
+            answer => answer?,
+        };
+        let key = answer["key"].as_str().ok_or_else(|| anyhow!("openclaw did not say which session it made"))?;
+        if answer["runStarted"] == false {
+            let why =
+                answer["runError"]["message"].as_str().or(answer["runError"].as_str()).unwrap_or("no reason given");
+            return Err(anyhow!("{key} was made, but its turn did not start: {}", self.masker.start(why, 400)));
+        }
+        Ok((key.to_owned(), answer["runId"].as_str().map(str::to_owned)))
+    }
+
     /// Calls a gateway method, waiting up to `limit` for its answer.
-    pub fn call(&self, method: &str, params: &Value, limit: Duration) -> Result<Value> {
+    fn call(&self, method: &str, params: &Value, limit: Duration) -> Result<Value> {
         self.run(
             &[
                 "gateway",
@@ -70,7 +153,7 @@ impl OpenClaw {
     }
 
     /// Runs a subcommand that prints JSON.
-    pub fn run(&self, args: &[&str], limit: Duration) -> Result<Value> {
+    fn run(&self, args: &[&str], limit: Duration) -> Result<Value> {
         let mut command = Command::new(&self.program);
         command.args(args).envs(self.environment.iter().cloned());
         let done = process::run(&mut command, limit + START, 64 << 20).map_err(|error| match error.to_string() {

@@ -172,15 +172,19 @@ impl Echo {
                     let print = words(&text);
                     if echoes && before.contains(&print) {
                         repeats = true;
+                        // A reply is delivered once, so a second mirror of it is a second delivery.
+                        self.said.retain(|said| !mirror || *said != print);
                     } else if !text.trim().is_empty() && text != "[assistant turn failed before producing content]" {
-                        self.say(print);
+                        if !mirror {
+                            self.say(print);
+                        }
                         whole.push(out.len());
                         out.push(Event { silent: envelope::is_silent(&text), ..event(Kind::Assistant, text) });
                     }
                 }
             }
         }
-        if whole.len() > 1 {
+        if whole.len() > 1 && !mirror {
             // A mirror joins the parts of a reply.
             self.say(words(&whole.iter().map(|&at| out[at].text()).collect::<String>()));
         }
@@ -198,6 +202,7 @@ impl Echo {
         }
         for event in &mut out[first..] {
             event.model = some(&message.model).filter(|_| !mirror);
+            event.source = event.source.take().or(mirror.then(|| "gateway".to_owned()));
             event.ends_turn = !calls && !failed && event.kind != Kind::Thinking;
         }
     }

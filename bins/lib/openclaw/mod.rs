@@ -17,6 +17,7 @@ pub mod history;
 pub mod home;
 mod index;
 pub mod key;
+mod naming;
 mod position;
 mod reader;
 mod root;
@@ -28,6 +29,7 @@ pub mod tools;
 
 pub use chain::Chain;
 pub use entry::{Entry, LINE_LIMIT};
+pub use naming::find_session;
 pub use position::Position;
 pub use reader::Reader;
 pub use root::{Location, Root, open_stores};

@@ -210,7 +210,7 @@ record!(
         model: Option<String>,
         /// The person's name.
         sender: Option<String>,
-        /// What injected a `system` event, or `aborted` on an `error`.
+        /// What injected a `system` event; `aborted` on an `error`; `gateway` on a reply that no model wrote.
         source: Option<String>,
         /// Not meant for anybody: `NO_REPLY`, a quiet heartbeat, a session's first model.
         silent: bool,
@@ -227,6 +227,18 @@ record!(
 impl Event {
     pub fn text(&self) -> &str {
         self.text.as_deref().unwrap_or_default()
+    }
+
+    /// The event with its session's names on it.
+    pub fn of(self, owner: &Session) -> Event {
+        let Session { host, agent, agent_name, session, .. } = owner;
+        Event {
+            host: host.clone(),
+            agent: agent.clone(),
+            agent_name: agent_name.clone(),
+            session: Some(session.clone()),
+            ..self
+        }
     }
 
     pub fn is_from(&self, source: &str) -> bool {

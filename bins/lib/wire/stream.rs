@@ -47,6 +47,13 @@ impl Record<'_> {
         self.peek().unwrap_or_default()
     }
 
+    /// Whether the line is one of the wire's own records, as opposed to some log's JSON.
+    pub fn is_known(&self) -> bool {
+        let known =
+            matches!(&*self.kind(), "event" | "session" | "alert" | "notice" | "block" | "op" | "receipt" | "mark");
+        known && serde_json::from_str::<Mark>(&self.line).is_ok()
+    }
+
     /// The record, or a warning.
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
         let parsed = match self.peek() {

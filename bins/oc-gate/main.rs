@@ -1,0 +1,159 @@
+//! oc-gate: decide whether anything changed.
+
+mod batch;
+mod change;
+mod judge;
+mod probe;
+mod say;
+mod stats;
+mod stream;
+mod trigger;
+mod watch;
+
+use std::num::NonZeroU32;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use oc::cli::{self, Format};
+use oc::ledger::Memory;
+use oc::mask::Masker;
+use oc::settings::Settings;
+use oc::time;
+use regex::Regex;
+
+use batch::Batcher;
+use probe::Probe;
+use say::{Mode, Speaker};
+
+/// Say when a command's output changes, or gather matching lines into notices
+#[derive(clap::Parser)]
+#[command(
+    name = "oc-gate",
+    version,
+    after_help = "Example:\n  oc-gate --name api --every 1m --ack -- ./probe.sh | oc-wake --prompt 'What does this mean?'"
+)]
+struct Args {
+    /// The probe, run with no shell; with none, standard input is read
+    #[arg(value_name = "COMMAND", last = true)]
+    command: Vec<String>,
+    /// Whose memory to use
+    #[arg(long)]
+    name: Option<String>,
+    /// What to print
+    #[arg(long, default_value = "json")]
+    output: Mode,
+    /// Look again and again, this far apart
+    #[arg(long, value_name = "DURATION", requires = "command", value_parser = time::duration, help_heading = "With a command")]
+    every: Option<Duration>,
+    /// How long the command may run
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = time::duration, help_heading = "With a command")]
+    timeout: Duration,
+    /// Count a look as failed unless its output matches
+    #[arg(long, value_name = "REGEX", requires = "command", value_parser = pattern, help_heading = "With a command")]
+    expect: Option<Regex>,
+    /// Leave what matches out of the comparison
+    #[arg(long, value_name = "REGEX", requires = "command", value_parser = pattern, help_heading = "With a command")]
+    ignore: Vec<Regex>,
+    /// Leave dates and times of day out of the comparison
+    #[arg(long, requires = "command", help_heading = "With a command")]
+    ignore_times: bool,
+    /// Believe a change only after this many equal looks
+    #[arg(long, value_name = "N", default_value = "1", help_heading = "With a command")]
+    confirm: NonZeroU32,
+    /// Remember a change only when its token is redeemed
+    #[arg(long, help_heading = "With a command")]
+    ack: bool,
+    /// The state that --output trigger printed last time
+    #[arg(long, value_name = "JSON", requires = "command", help_heading = "With a command")]
+    previous: Option<String>,
+    /// Pick only the lines that match
+    #[arg(long = "match", value_name = "REGEX", conflicts_with = "command", value_parser = pattern, help_heading = "With no command")]
+    matches: Vec<Regex>,
+    /// The quiet that ends a burst
+    #[arg(long, value_name = "DURATION", default_value = "1s", value_parser = time::duration, help_heading = "With no command")]
+    quiet: Duration,
+    /// The most text in a notice
+    #[arg(long, value_name = "BYTES", default_value = "3000", value_parser = clap::value_parser!(u32).range(40..=1 << 20), help_heading = "With no command")]
+    max_bytes: u32,
+    /// The least time between notices
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = time::duration, help_heading = "With no command")]
+    min_gap: Duration,
+    /// Pick from webhooks' sessions too
+    #[arg(long, help_heading = "With no command")]
+    hooks: bool,
+    /// Show each name's looks, changes and failures, and the model turns saved
+    #[arg(long, conflicts_with = "command", help_heading = "Statistics")]
+    stats: bool,
+    /// The tokens that one model turn costs
+    #[arg(long, value_name = "N", requires = "stats", help_heading = "Statistics")]
+    turn_tokens: Option<u64>,
+    /// How --stats prints [default: table on a terminal, json in a pipe]
+    #[arg(long, requires = "stats", help_heading = "Statistics")]
+    format: Option<Format>,
+}
+
+/// `^` and `$` are about lines, as in grep.
+fn pattern(text: &str) -> Result<Regex, regex::Error> {
+    regex::RegexBuilder::new(text).multi_line(true).build()
+}
+
+fn main() -> ExitCode {
+    cli::main("oc-gate", || run(cli::parse()))
+}
+
+fn run(mut args: Args) -> Result<ExitCode> {
+    let settings = Settings::load()?;
+    if args.stats {
+        stats::print(&settings.state_dir(), args.name.as_deref(), args.turn_tokens, Format::or_by_stdout(args.format))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let one_answer = matches!(args.output, Mode::Trigger | Mode::Payload);
+    for (wrong, why) in [
+        (
+            one_answer && (args.command.is_empty() || args.every.is_some()),
+            "this --output is for a single look at a command",
+        ),
+        (args.ack && args.output != Mode::Json, "only --output json carries the tokens of --ack"),
+        (args.previous.is_some() && args.output != Mode::Trigger, "--previous goes with --output trigger"),
+        (
+            !args.command.is_empty() && args.name.is_none() && args.output != Mode::Trigger,
+            "give the probe a --name to remember it by",
+        ),
+        (args.every.is_some_and(|every| every.is_zero()), "--every must be more than 0"),
+    ] {
+        if wrong {
+            return Err(cli::usage(why));
+        }
+    }
+    let masker = Masker::new(&settings, &[])?;
+    let claim = |name: &str| Memory::claim(&settings.state_dir(), "gate", name);
+    let speaker = Speaker::new(args.name.clone(), args.output)?;
+    cli::exit_when_unread();
+    if args.command.is_empty() {
+        let batcher = Batcher::new(args.quiet, args.min_gap, args.max_bytes as usize);
+        return stream::run(
+            &args.matches,
+            args.hooks,
+            &masker,
+            batcher,
+            speaker,
+            args.name.as_deref().map(claim).transpose()?,
+        )
+        .map(|()| ExitCode::SUCCESS);
+    }
+    args.ignore.extend(args.ignore_times.then(|| pattern(probe::TIMES)).transpose()?);
+    let probe = Probe {
+        command: args.command,
+        timeout: args.timeout,
+        expect: args.expect,
+        ignore: args.ignore,
+        masker,
+        confirm: args.confirm.get(),
+    };
+    let worked = match args.name.as_deref() {
+        Some(name) if args.output != Mode::Trigger => watch::run(&probe, args.every, args.ack, speaker, claim(name)?)?,
+        name => trigger::run(&probe, name, args.previous.as_deref().unwrap_or_default())?,
+    };
+    Ok(ExitCode::from(u8::from(!worked)))
+}

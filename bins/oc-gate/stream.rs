@@ -1,0 +1,116 @@
+//! With no command: picking lines or records from standard input.
+
+use anyhow::Result;
+use oc::feedback::{self, Feedback};
+use oc::ledger::{Memory, Token};
+use oc::mask::Masker;
+use oc::text;
+use oc::time::{HOUR, Time};
+use oc::wire::{Ack, Alert, Event, Input, Notice, Record, Session, SessionRef};
+use regex::Regex;
+
+use crate::batch::Batcher;
+use crate::say::Speaker;
+use crate::stats::Stats;
+
+/// The text that a line offers, after the name of its session. A watcher's own turn offers none.
+fn offer(record: &Record, feedback: &mut Feedback, ack: &mut Ack) -> Option<(String, String)> {
+    let whose =
+        |session: Option<&SessionRef>| session.map(|session| format!("{}: ", session.handle())).unwrap_or_default();
+    let line = || Some((String::new(), record.line.to_string())).filter(|(_, line)| !feedback::is_marked(line));
+    if !record.is_known() {
+        return line();
+    }
+    ack.extend(record.tokens()?);
+    match &*record.kind() {
+        "event" => match serde_json::from_str::<Event>(&record.line) {
+            Ok(event) if feedback.is_echo(&event) => None,
+            Ok(event) => Some((whose(event.session.as_deref()), event.text?)),
+            Err(_) => line(),
+        },
+        "alert" => match serde_json::from_str::<Alert>(&record.line) {
+            Ok(alert) if alert.session.as_ref().is_some_and(|session| feedback.is_ours(session)) => None,
+            Ok(alert) => Some((
+                whose(alert.session.as_deref()),
+                format!("{} {}: {}", alert.rule, alert.level.name(), alert.text),
+            )),
+            Err(_) => line(),
+        },
+        "session" => {
+            feedback.is_ours(&serde_json::from_str::<Session>(&record.line).ok()?.session);
+            None
+        }
+        _ => Some((String::new(), serde_json::from_str::<Notice>(&record.line).ok()?.text)),
+    }
+}
+
+pub fn run(
+    patterns: &[Regex],
+    hooks: bool,
+    masker: &Masker,
+    mut batcher: Batcher,
+    mut speaker: Speaker,
+    mut memory: Option<Memory>,
+) -> Result<()> {
+    let (mut input, mut feedback, mut ack, mut ack_limit) = (Input::stdin(), Feedback::default(), Ack::new(), 256);
+    let mut stats: Stats = memory.as_ref().map(|memory| memory.get("stats")).transpose()?.flatten().unwrap_or_default();
+    feedback.trust_hooks = hooks;
+    let (mut open, mut saved) = (true, Time(0));
+    while open {
+        if input.ready(batcher.due().map_or(HOUR, |due| due - Time::now())) {
+            open = input.fill()?;
+        }
+        let now = Time::now();
+        while let Some(record) = input.take() {
+            let Some((whose, text)) =
+                offer(&record, &mut feedback, &mut ack).filter(|(_, text)| !text.trim().is_empty())
+            else {
+                continue;
+            };
+            let text = text::clean(&text);
+            stats.count(1, 0, 0);
+            if let Some(at) = if patterns.is_empty() {
+                Some(0)
+            } else {
+                patterns.iter().find_map(|pattern| Some(pattern.find(&text)?.start()))
+            } {
+                let most = batcher.room.min(1000);
+                batcher.add(now, || {
+                    text::one_line(&text::clean(&whose))
+                        + if whose.is_empty() { "" } else { " " }
+                        + &excerpt(&text, at, most, patterns, masker)
+                });
+            }
+        }
+        let said = (!open || batcher.due().is_some_and(|due| due <= now)).then(|| batcher.take(now)).flatten();
+        let spoke = said.is_some();
+        if spoke || batcher.due().is_none() || ack.len() > ack_limit {
+            Token::condense(&mut ack);
+            ack_limit = 2 * ack.len() + 256;
+        }
+        match said {
+            Some(text) => speaker.notice(text, std::mem::take(&mut ack))?,
+            None if batcher.due().is_none() => speaker.mark(std::mem::take(&mut ack))?,
+            None => {}
+        }
+        speaker.flush()?;
+        stats.count(0, u64::from(spoke), 0);
+        if let Some(memory) = memory.as_mut().filter(|_| spoke || !open || now - saved > oc::time::MINUTE) {
+            saved = now;
+            memory.save("stats", &stats)?;
+        }
+    }
+    Ok(())
+}
+
+/// The start of a text, or of a long one the part that matched. All of it is masked first.
+fn excerpt(text: &str, at: usize, most: usize, patterns: &[Regex], masker: &Masker) -> String {
+    if at < most / 2 {
+        return masker.start(text, most);
+    }
+    let safe = masker.all(text);
+    let at = patterns.iter().find_map(|pattern| pattern.find(&safe)).map_or(0, |found| found.start());
+    let line =
+        safe[..at].rfind('\n').map_or(0, |end| end + 1).max(safe.floor_char_boundary(at.saturating_sub(most / 4)));
+    format!("{}{}", if line > 0 { "…" } else { "" }, text::cut(&safe[line..], most))
+}

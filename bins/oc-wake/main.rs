@@ -1,0 +1,79 @@
+//! oc-wake: start one agent turn.
+
+mod batch;
+mod hook;
+mod waker;
+
+use std::num::NonZeroU16;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use anyhow::Result;
+use oc::ledger::Ledger;
+use oc::mask::Masker;
+use oc::settings::Settings;
+use oc::{cli, time};
+
+use batch::Inbox;
+use hook::{Hook, Turn};
+use waker::Waker;
+
+/// Start one isolated agent turn for each notice or alert
+#[derive(clap::Parser)]
+#[command(
+    name = "oc-wake",
+    version,
+    after_help = "Example:\n  oc-gate --name api --every 1m --ack -- ./probe.sh | oc-wake --prompt 'What does this mean?'"
+)]
+struct Args {
+    /// What to ask of the agent
+    #[arg(long, value_name = "TEXT", default_value = "Say briefly what this means, and whether somebody must act.")]
+    prompt: String,
+    /// The agent to wake [default: OpenClaw's default]
+    #[arg(long, value_name = "ID")]
+    agent: Option<String>,
+    /// The model for the turn [default: the agent's]
+    #[arg(long)]
+    model: Option<String>,
+    /// Deliver the reply on this channel, such as telegram
+    #[arg(long, requires = "to")]
+    channel: Option<String>,
+    /// The chat to deliver it to
+    #[arg(long, value_name = "CHAT", requires = "channel", allow_hyphen_values = true)]
+    to: Option<String>,
+    /// How long a turn may run
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = time::duration)]
+    timeout: Duration,
+    /// The most turns in any hour
+    #[arg(long, value_name = "N", default_value = "12")]
+    max_per_hour: NonZeroU16,
+    /// Whose count of turns to use
+    #[arg(long, default_value = "default")]
+    name: String,
+    /// How long to go on trying after the end of input
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = time::duration)]
+    drain_timeout: Duration,
+}
+
+fn main() -> ExitCode {
+    cli::main("oc-wake", || run(cli::parse()).map(|()| ExitCode::SUCCESS))
+}
+
+fn run(args: Args) -> Result<()> {
+    if args.prompt.len() > 32 << 10 {
+        return Err(cli::usage("--prompt is over 32 KiB"));
+    }
+    let settings = Settings::load()?;
+    let turn = Turn {
+        prompt: args.prompt,
+        agent: args.agent,
+        model: args.model,
+        deliver: args.channel.zip(args.to),
+        timeout: args.timeout,
+    };
+    let hook = Hook::new(&settings, turn)?;
+    let (ledger, inbox) = (Ledger::open(&settings.state_dir())?, Inbox::new(Masker::new(&settings, &[])?));
+    cli::exit_when_unread();
+    Waker { hook, ledger, inbox, owner: format!("wake/{}", args.name), cap: args.max_per_hour.get().into() }
+        .run(args.drain_timeout)
+}
