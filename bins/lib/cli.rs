@@ -19,7 +19,8 @@ macro_rules! warn {
 }
 
 pub fn complain(message: &str) {
-    let program = PROGRAM.get().unwrap_or(&"oc");
+    // Outside a program, this is a test, and its harness captures only the macro.
+    let Some(program) = PROGRAM.get() else { return eprintln!("{message}") };
     // One write, so that the stages of a pipeline do not interleave their lines.
     let _ = io::stderr().write_all(format!("{program}: {}\n", text::clean(message)).as_bytes());
 }

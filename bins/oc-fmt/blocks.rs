@@ -77,7 +77,7 @@ impl Formatter {
             "session" => record.parse().map_or(Ok(()), |session| self.session(session, out)),
             "alert" => record.parse().map_or(Ok(()), |alert| self.alert(alert, out)),
             "notice" => record.parse().map_or(Ok(()), |notice| self.notice(notice, out)),
-            _ if matches!(self.target, Target::Terminal(_)) => Ok(drop(record.tokens())),
+            _ if matches!(self.target, Target::Terminal(_)) => self.mark(record.tokens().unwrap_or_default(), out),
             _ => out.pass(record),
         }
     }

@@ -192,7 +192,7 @@ impl Describer {
         rich.plain(icon).push(Style::Bold, &format!("{} {}", self.name(&alert.rule), alert.level.name())).plain("\n");
         // A command between backticks can be copied with a tap.
         let text = self.masker.all(&alert.text);
-        let paired = text.matches('`').count() % 2 == 0;
+        let paired = text.matches('`').count().is_multiple_of(2);
         match paired {
             true => text
                 .split('`')

@@ -107,7 +107,7 @@ impl Setup {
         only_bot.insert("CHAT_ID".into(), String::new());
         say(telegram(&["--check"], &only_bot, "")?)?;
         let chat = match values.get("CHAT_ID").cloned().or_else(|| {
-            settings.get("CHAT_ID").filter(|_| !self.exclusive && !(terminal && settings.is_saved("CHAT_ID")))
+            settings.get("CHAT_ID").filter(|_| !(self.exclusive || terminal && settings.is_saved("CHAT_ID")))
         }) {
             Some(chat) => chat,
             None => self.find_chat(settings, &token, &only_bot, terminal)?,

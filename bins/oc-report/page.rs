@@ -48,10 +48,15 @@ fn context_chart(of: &SessionFigures, policy: &Policy) -> Option<Value> {
     let top = limit.unwrap_or(0.0).max(peak(of) as f64);
     let mut points = of.thread.points.clone();
     points.sort();
-    let points: Vec<_> = points
-        .iter()
-        .map(|(at, tokens)| format!("{},{:.1}", along(*at, span), 100.0 - percent(*tokens as f64, top)))
-        .collect();
+    // A context keeps its size until the next call, or until a compaction before that.
+    let steps = points.windows(2).flat_map(|pair| {
+        let change =
+            of.thread.compactions.iter().copied().find(|at| (pair[0].0..pair[1].0).contains(at)).unwrap_or(pair[1].0);
+        [(change, pair[0].1), (change, pair[1].1), pair[1]]
+    });
+    let place = |(at, tokens): (Time, u64)| format!("{},{:.1}", along(at, span), 100.0 - percent(tokens as f64, top));
+    let mut points: Vec<_> = points.first().copied().into_iter().chain(steps).map(place).collect();
+    points.dedup();
     let thresholds =
         limit.map(|limit| policy.thresholds(of.session).map(|share| 100.0 - percent(share * limit / 100.0, top)));
     Some(json!({

@@ -99,11 +99,14 @@ pub struct ToolUse {
     pub longest: Duration,
 }
 
+/// A host, an agent and a session id.
+type Whose = (Option<Arc<str>>, Option<Arc<str>>, String);
+
 #[derive(Default)]
 pub struct Tally {
     /// Its end and its length.
     pub period: Option<(Time, Duration)>,
-    pub threads: BTreeMap<(Option<Arc<str>>, Option<Arc<str>>, String), Thread>,
+    pub threads: BTreeMap<Whose, Thread>,
     pub models: BTreeMap<String, Sum>,
     /// By hour since 1970, and agent.
     pub hours: BTreeMap<(i64, Option<Arc<str>>), Sum>,

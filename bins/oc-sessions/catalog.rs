@@ -61,11 +61,10 @@ impl Catalog {
         let mut found = Vec::new();
         for (at, store) in self.stores.iter_mut().enumerate() {
             let sessions: Vec<Result<Session>> = match archives {
-                true => store
-                    .ids()
-                    .iter()
-                    .filter_map(|id| (!store.is_leftover(id)).then(|| store.session(&mut store.chain(id))))
-                    .collect(),
+                true => {
+                    let ids: Vec<_> = store.ids().into_iter().filter(|id| !store.is_leftover(id)).collect();
+                    ids.iter().map(|id| store.session(&mut store.chain(id))).collect()
+                }
                 false => store
                     .sessions()
                     .map_or_else(|error| vec![Err(error)], |sessions| sessions.into_iter().map(Ok).collect()),

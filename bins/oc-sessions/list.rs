@@ -65,10 +65,11 @@ pub fn list(catalog: &mut Catalog, filter: &Filter, format: Format) -> Result<()
             of.context.share(),
             status(of),
             or_dash(age.as_deref()),
+            or_dash(of.session.key.as_deref()),
         ]
     };
     Ok(table::print(
-        ["ID", "KIND", "NAME", "CHANNEL", "MODEL", ">CONTEXT", "STATUS", ">ACTIVE"],
+        ["ID", "KIND", "NAME", "CHANNEL", "MODEL", ">CONTEXT", "STATUS", ">ACTIVE", "KEY"],
         sessions.iter().map(row),
     )?)
 }

@@ -119,8 +119,9 @@ impl OpenClaw {
         let mut params = json!({ "agentId": agent, "parentSessionKey": parent, "label": label, "task": task, "idempotencyKey": once });
         params.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
         let answer = match self.call("sessions.create", &params, CALL) {
-            // 2026.7 refuses the field. Its labels are unique, so a repeat is refused there too.
-            Err(error) if error.to_string().contains("idempotencyKey") => {
+            // 2026.7 refuses the field, and so does a gateway that knows its caller only by a shared
+            // token. Labels are unique, so a repeat then fails instead of making a second session.
+            Err(error) if error.to_string().contains("idempoten") => {
                 params.as_object_mut().and_then(|fields| fields.remove("idempotencyKey"));
                 self.call("sessions.create", &params, CALL)?
             }

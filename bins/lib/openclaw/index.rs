@@ -117,7 +117,8 @@ impl Index {
         let first = self.parsed.replace(version).is_none();
         let mut cursor = Cursor::new(&file, 0, 256 << 10);
         let mut parse = || {
-            let mut more = cursor.punctuation()? == b'{' || return Err(anyhow!("expected an object"));
+            let mut more = true;
+            anyhow::ensure!(cursor.punctuation()? == b'{', "expected an object");
             while more && cursor.peek()? != b'}' {
                 let offset = cursor.offset();
                 let key: Box<RawValue> = cursor.value()?;
@@ -176,15 +177,16 @@ impl Index {
         let Some((file, version, _)) = self.open()? else { return Ok(self.keys.get(id).cloned()) };
         match self.keys.get(id).cloned() {
             _ if self.parsed == Some(version) => {}
-            Some(key) => match self.entries.get(&key).filter(|known| known.version != version) {
-                Some(known) => match find_near::<IndexEntry>(&file, &key, known.offset) {
-                    Some((offset, entry)) if entry.session_id.is_some() => {
-                        self.set(&key, Known { entry, offset, version }, false)
+            Some(key) => {
+                if let Some(known) = self.entries.get(&key).filter(|known| known.version != version) {
+                    match find_near::<IndexEntry>(&file, &key, known.offset)
+                        .filter(|(_, entry)| entry.session_id.is_some())
+                    {
+                        Some((offset, entry)) => self.set(&key, Known { entry, offset, version }, false),
+                        None => self.refresh(true)?,
                     }
-                    _ => self.refresh(true)?,
-                },
-                None => {}
-            },
+                }
+            }
             None => {
                 let misses = self.misses.entry(id.to_owned()).or_default();
                 *misses = misses.saturating_add(1);

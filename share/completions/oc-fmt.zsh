@@ -1,0 +1,9 @@
+#compdef oc-fmt
+_arguments \
+    '--markup=:markup:(html plain)' \
+    '--detail=:detail:(brief normal full)' \
+    '--hide=:hide:(user system assistant thinking tool_call tool_result error compaction reset model_change silent main direct group cron hook node subagent heartbeat other)' \
+    '--mask=:mask:()' \
+    '--text' \
+    '--help' \
+    '--version'

@@ -1,0 +1,6 @@
+#compdef oc-merge
+_arguments \
+    '--layout=:layout:(session board)' \
+    '--window=:window:()' \
+    '--help' \
+    '--version'

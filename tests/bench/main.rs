@@ -1,0 +1,28 @@
+//! `make bench`: the figures in oc(7). Linux only, since it reads /proc. Arguments choose the parts.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod generate;
+mod live;
+mod measure;
+mod soak;
+mod stream;
+
+fn main() {
+    let parts: [(&str, fn()); 6] = [
+        ("stream", stream::throughput),
+        ("list", stream::listing),
+        ("latency", live::latency),
+        ("scale", live::scale),
+        ("burst", live::burst),
+        ("soak", soak::run),
+    ];
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    for (name, run) in
+        parts.into_iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name))
+    {
+        println!("== {name}");
+        run();
+    }
+}

@@ -1,0 +1,125 @@
+//! The stages, with queues in the place of pipes.
+
+use std::collections::VecDeque;
+use std::io::{BufRead, Write};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use oc::ledger::Memory;
+use oc::openclaw::Root;
+use oc::settings::Settings;
+use oc::time::{MINUTE, Time};
+use oc::wire::{Block, Event, Mark, Op, Output};
+
+use crate::merge::plan::{Layout, Planner};
+use crate::support::http::Reply;
+use crate::support::{Chats, Value};
+use crate::tail::follow::{Follower, Options};
+use crate::tail::positions::{Begin, Positions};
+use crate::tg::api::{Api, Document};
+use crate::tg::errors::{self, Failure};
+use crate::tg::outbox::Outbox;
+
+#[derive(Clone, Default)]
+struct Pipe(Arc<Mutex<VecDeque<u8>>>);
+
+impl Write for Pipe {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.lock().unwrap().write(bytes)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Pipe {
+    fn take(&self, most: usize) -> Vec<String> {
+        (&mut *self.0.lock().unwrap()).lines().take(most).map(Result::unwrap).collect()
+    }
+}
+
+/// One run of `oc-tail --ack | … | oc-merge`.
+pub struct Feed {
+    follower: Follower,
+    events: Pipe,
+    planner: Planner,
+    ops: Pipe,
+}
+
+impl Feed {
+    pub fn start(dir: &Path, run: u32, merging: bool) -> Feed {
+        let (events, memory) = (Pipe::default(), Memory::claim(&dir.join("state"), "tail", "n").unwrap());
+        let options = Options {
+            begin: Begin::Start,
+            once: false,
+            raw: false,
+            agents: Default::default(),
+            sessions: Default::default(),
+        };
+        let roots = Root::all(&[dir.join("openclaw")], &Settings::default()).unwrap();
+        let follower = Follower::new(
+            Settings::default(),
+            roots,
+            options,
+            Positions::new(Some(memory), true).unwrap(),
+            Output::to(events.clone()),
+        );
+        Feed {
+            follower,
+            events,
+            planner: Planner::new(run.to_string(), MINUTE * u32::from(merging), Layout::Session),
+            ops: Pipe::default(),
+        }
+    }
+
+    pub fn read(&mut self) {
+        self.follower.scan().unwrap();
+        self.follower.drain().unwrap();
+        assert!(!self.follower.has_failed());
+    }
+
+    /// Words some events as plainly as can be, and plans them.
+    pub fn plan(&mut self, most: usize) {
+        let mut out = Output::to(self.ops.clone());
+        for line in self.events.take(most) {
+            let block = match serde_json::from_str::<Event>(&line) {
+                Ok(event) => Block {
+                    text: event.text().into(),
+                    title: Some("title".into()),
+                    thread: event.session.map(|session| session.id.clone()),
+                    ack: event.ack,
+                    ..Block::default()
+                },
+                Err(_) => Block { ack: serde_json::from_str::<Mark>(&line).unwrap().ack, ..Block::default() },
+            };
+            self.planner.add(block, Time(0), &mut out).unwrap();
+        }
+        self.planner.flush(&mut out).and_then(|()| out.flush()).unwrap();
+    }
+
+    pub fn ops(&self, most: usize) -> Vec<String> {
+        self.ops.take(most)
+    }
+}
+
+pub fn take(outbox: &Outbox, lines: Vec<String>, now: Time) {
+    let record =
+        |line: &String| (serde_json::from_str::<Op>(line).ok(), serde_json::from_str::<Mark>(line).unwrap().ack);
+    outbox.take(&lines.iter().map(record).collect::<Vec<_>>(), now).unwrap();
+}
+
+#[derive(Default)]
+pub struct Network(pub Chats);
+
+impl Api for Network {
+    fn call(&mut self, method: &str, params: &Value, document: Option<Document>) -> Result<Value, Failure> {
+        let mut params = params.clone();
+        params["document"] = document.map(|document| document.text).into();
+        match self.0.answer(method, &params) {
+            Reply::Status(200, body) => Ok(serde_json::from_str::<Value>(&body).unwrap()["result"].take()),
+            Reply::Status(status, body) => Err(errors::classify(status, &body, None, "1")),
+            _ => Err(Failure::Passing("no answer".into())),
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! OpenClaw at random: appends, and every way in which it rewrites what it has stored.
+
+use std::path::Path;
+
+use crate::support::*;
+
+struct Transcript {
+    id: String,
+    entries: Vec<Value>,
+}
+
+pub struct Writer {
+    store: Store,
+    random: fastrand::Rng,
+    /// The current transcript of each key.
+    current: Vec<(usize, Transcript)>,
+    /// Every text, by the transcript that first held it.
+    pub said: Vec<Vec<String>>,
+}
+
+impl Writer {
+    pub fn new(dir: &Path, mut random: fastrand::Rng) -> Writer {
+        let store = Store::at(dir.join("openclaw/agents/main"), ERAS[random.usize(..2)]);
+        let mut writer = Writer { store, random, current: Vec::new(), said: Vec::new() };
+        for key in 0..2 {
+            let opened = writer.open(key);
+            writer.current.push(opened);
+        }
+        writer
+    }
+
+    fn open(&mut self, key: usize) -> (usize, Transcript) {
+        let id = format!("s{}", self.said.len());
+        self.store.open(&format!("agent:main:k{key}"), &id, &[]);
+        self.said.push(Vec::new());
+        (self.said.len() - 1, Transcript { id, entries: Vec::new() })
+    }
+
+    pub fn session_of(&self, text: &str) -> usize {
+        text[1..].split('.').next().unwrap().parse().unwrap()
+    }
+
+    pub fn act(&mut self) {
+        let (key, choice) = (self.random.usize(..2), self.random.u8(..16));
+        let (number, Transcript { id, entries }) = &mut self.current[key];
+        let mut say = || {
+            let text =
+                format!("#{number}.{} {}", self.said[*number].len(), "x".repeat([1, 1, 1500][self.random.usize(..3)]));
+            self.said[*number].push(text.clone());
+            text
+        };
+        let new = match choice {
+            0..6 => vec![user(&say())],
+            6..9 => vec![
+                message(
+                    json!({ "role": "assistant", "content": [{ "type": "thinking", "thinking": say() }, { "type": "text", "text": say() }] }),
+                ),
+                user(&say()),
+            ],
+            9 | 10 => entries[self.random.usize(..=entries.len())..]
+                .iter()
+                .filter(|entry| entry["message"].is_object())
+                .map(copy)
+                .collect(),
+            // What a rewrite removes before anybody has read it is gone, so these remove only bookkeeping.
+            11 => vec![entry("custom", json!({})); 1],
+            12 | 13 => {
+                entries.retain(|entry| entry["type"] != "custom");
+                return self.store.replace(id, entries);
+            }
+            14 => {
+                self.store.archive(id, "deleted");
+                self.current[key] = self.open(key);
+                return;
+            }
+            _ if self.store.db.is_none() => return self.store.upgrade(),
+            _ => return,
+        };
+        self.store.append(id, &new);
+        entries.extend(new);
+    }
+}

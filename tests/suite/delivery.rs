@@ -1,0 +1,157 @@
+//! Tokens and the ledger: what makes the pipe lose nothing.
+
+use oc::ledger::Memory;
+use oc::time::{DAY, Time};
+
+use crate::support::*;
+
+const TAIL: &str = "oc-tail --ack --from start --once";
+const LEDGER: &str = ".local/state/oc/ledger.sqlite";
+
+fn world(entries: &[Value]) -> (World, Store) {
+    let world = World::new();
+    let mut store = Store::new(&world, Era::Sqlite);
+    store.open(MAIN, "s", entries);
+    (world, store)
+}
+
+#[test]
+fn what_is_not_redeemed_is_read_again() {
+    let (world, _) = world(&[user("one"), reply("two")]);
+    assert_eq!(texts(&world.records(TAIL)), ["one", "two"]);
+    world.run(&format!("{TAIL} | {FEED}")).ends(0, "no token has come back");
+    assert_eq!((world.ok(TAIL), world.telegram.count("two")), (String::new(), 1));
+}
+
+#[test]
+fn a_token_can_stop_in_the_middle_of_an_entry() {
+    let parts = message(
+        json!({ "role": "assistant", "content": [{ "type": "thinking", "thinking": "one" }, { "type": "text", "text": "two" }] }),
+    );
+    let (world, _) = world(&[parts]);
+    world.ok(&format!("{TAIL} >all; grep one all | oc-tail --commit"));
+    assert_eq!(texts(&world.records(TAIL)), ["two"]);
+}
+
+#[test]
+fn positions_only_advance() {
+    let (world, _) = world(&[user("one"), user("two"), user("three")]);
+    world.ok(&format!("{TAIL} >all; grep two all | oc-tail --commit; grep one all | oc-tail --commit"));
+    assert_eq!(texts(&world.records(TAIL)), ["three"]);
+}
+
+#[test]
+fn an_op_from_a_superseded_run_is_dropped() {
+    let (world, _) = world(&[user("one")]);
+    world
+        .run(&format!("{TAIL} | oc-fmt | oc-merge >old; {TAIL} | oc-fmt | oc-merge >new; cat old new | oc-tg"))
+        .ends(0, "");
+    assert_eq!(world.telegram.count("one"), 1);
+}
+
+#[test]
+fn rows_and_tokens_are_stored_together() {
+    let (world, _) = world(&[user("one")]);
+    world.telegram.fail([Fault::Error(403, "Forbidden: bot was kicked")]);
+    world.run(&format!("{TAIL} | {FEED}")).ends(1, "kicked");
+    world.ok(&format!("{TAIL} | {FEED}"));
+    assert_eq!(world.telegram.count("one"), 1);
+}
+
+#[test]
+fn a_jq_filter_resumes() {
+    let (world, store) = world(&[user("drop"), reply("keep 1")]);
+    let line = format!(
+        "{TAIL} | jq -c --unbuffered 'select(.kind != \"user\") | .text |= (. // empty | ascii_upcase)' | {FEED}"
+    );
+    if world.has("jq") {
+        world.ok(&line);
+        store.append("s", &[user("drop"), reply("keep 2")]);
+        world.ok(&line);
+        assert_eq!(["KEEP 1", "KEEP 2", "DROP"].map(|text| world.telegram.count(text)), [1, 1, 0]);
+    }
+}
+
+#[test]
+fn a_shell_sink_resumes() {
+    let (world, _) = world(&[user("one"), user("two"), user("three")]);
+    let sink = |stop: &str| {
+        format!(
+            r#"{TAIL} | while read -r line; do case $line in *{stop}*) exit;; esac; printf '%s\n' "$line" | tee -a kept; done | oc-tail --commit"#
+        )
+    };
+    world.ok(&sink("three"));
+    world.ok(&sink("never"));
+    assert_eq!(texts(&parse(&world.read("kept"))), ["one", "two", "three"]);
+}
+
+#[test]
+fn another_ledgers_tokens_go_home_on_the_receipts() {
+    let (world, _) = world(&[user("one")]);
+    world.ok(&format!("OC_STATE_DIR=far {TAIL} | {FEED} | OC_STATE_DIR=far oc-tail --commit"));
+    assert_eq!((world.ok(&format!("OC_STATE_DIR=far {TAIL}")), world.telegram.count("one")), (String::new(), 1));
+}
+
+#[test]
+fn a_newer_or_damaged_ledger_is_refused_and_left_alone() {
+    let (world, _) = world(&[]);
+    world.ok("oc-tail --once");
+    assert!(world.ok("ls -ld .local/state/oc").starts_with("drwx------"));
+    rusqlite::Connection::open(world.path(LEDGER)).unwrap().execute_batch("PRAGMA user_version = 99").unwrap();
+    world.run("oc-tail --once").ends(1, "from a newer oc: upgrade oc");
+    world.write(LEDGER, "garbage ".repeat(999));
+    world.run("oc-tg").ends(1, "is damaged");
+    assert_eq!(world.read(LEDGER), "garbage ".repeat(999));
+}
+
+#[test]
+fn a_full_disk_loses_nothing() {
+    let (world, _) =
+        world(&(0..400).map(|number| user(&format!("m{number}. {}", "word ".repeat(250)))).collect::<Vec<_>>());
+    world.ok("oc-tg");
+    // A limit on the size of files stands in for the disk.
+    world
+        .run(&format!("{TAIL} | oc-fmt | oc-merge | (trap '' XFSZ; ulimit -f 500; exec oc-tg)"))
+        .ends(1, "the disk is full");
+    world.run(&format!("{TAIL} | {FEED}")).ends(0, "");
+    assert!((0..400).all(|number| world.telegram.count(&format!("m{number}. ")) >= 1));
+}
+
+#[test]
+fn the_position_of_a_session_that_is_gone_is_pruned_in_a_month() {
+    let world = World::new();
+    let (mut memory, now) = (Memory::claim(&world.path("state"), "tail", "n").unwrap(), Time::now());
+    ["at/gone", "at/away", "at/here"].into_iter().for_each(|slot| memory.save(slot, &1).unwrap());
+    memory.prune("at/", now, |id| id == "here").unwrap();
+    memory.prune("at/", now + 29 * DAY, |id| id != "gone").unwrap();
+    memory.prune("at/", now + 31 * DAY, |id| id == "here").unwrap();
+    assert_eq!(memory.list::<u8>("at/").unwrap(), [("away".into(), 1), ("here".into(), 1)]);
+}
+
+/// A stored format is never edited: these files are as version 0.1 wrote them.
+#[test]
+fn a_format_1_ledger_and_backup_open_whole() {
+    let world = World::new();
+    fixture(&world, "migrated");
+    let script = include_str!("../fixtures/format-1/ledger.sql")
+        .replace("/home/claw", world.path("").to_str().unwrap().trim_end_matches('/'));
+    let script = script.replace("example-host", &oc::openclaw::HOST);
+    world.write(LEDGER, "");
+    rusqlite::Connection::open(world.path(LEDGER)).unwrap().execute_batch(&script).unwrap();
+    assert_eq!(
+        texts(&world.records("oc-tail --once")),
+        ["Are you still there after the upgrade?", "Yes, with the same history."]
+    );
+    assert_eq!(world.ok("oc-tail --all | oc-health | grep -c '\"alert\"' || true"), "0\n");
+    assert_eq!(pluck(&world.records("oc-gate --name api -- echo 503"), "notice", "/text"), ["200 -> 503"]);
+    world.ok("oc-tg");
+    assert_eq!(world.telegram.texts(), ["waiting"]);
+    let backup = world.records(&format!("oc-tail --all {PROJECT}/tests/fixtures/format-1/backup.jsonl.zst"));
+    assert_eq!(
+        (texts(&backup), &backup[0]["session"]["label"]),
+        (
+            vec!["rig/standard".into(), "Keep reading the papers.".into(), "Still reading.".into()],
+            &json!("Paper research")
+        )
+    );
+}

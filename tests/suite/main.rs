@@ -1,0 +1,22 @@
+//! Tests of the built programs.
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod chaos;
+mod clean;
+mod delivery;
+mod fmt;
+mod gate;
+mod health;
+mod manual;
+mod merge;
+mod monitor;
+mod real;
+mod report;
+mod sessions;
+mod tail_meaning;
+mod tail_once;
+mod tg;
+mod wake;
+mod wire;

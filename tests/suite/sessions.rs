@@ -1,0 +1,135 @@
+//! oc-sessions. `real` holds it to OpenClaw's own listings, and `make e2e` to the gateway.
+
+use crate::support::*;
+
+fn family(era: Era) -> World {
+    let world = World::new();
+    let mut store = Store::new(&world, era);
+    store.open("agent:main:telegram:direct:1", "aa11", &[aged(300, user("Hello, Боб"))]);
+    store.open(MAIN, "aa22", &[user("start"), reply("spawning")]);
+    for (key, id, parent) in
+        [("agent:main:subagent:1", "bb11", MAIN), ("agent:main:subagent:2", "cc11", "agent:main:subagent:1")]
+    {
+        store.open(key, id, &[user("task"), reply("done")]);
+        store.index(key, json!({ "spawnedBy": parent, "label": format!("Child {id}"), "status": "done" }));
+    }
+    store.open("agent:main:gone", "dd11", &[user("hello from the past")]);
+    store.archive("dd11", "deleted");
+    world.script(
+        "bin/openclaw",
+        r#"printf '%s\n' "$3 $5" >>calls; echo '{"ok":true,"runId":"r1","key":"agent:main:telegram:direct:1"}'"#,
+    );
+    world
+}
+
+fn ids(world: &World, line: &str) -> Vec<String> {
+    pluck(&world.records(&format!("oc-sessions {line}")), "session", "/session/id")
+}
+
+#[test]
+fn sessions_are_listed_and_named() {
+    let world = family(Era::Sqlite);
+    assert_eq!(ids(&world, "list"), ["cc11", "bb11", "aa22", "aa11"]);
+    assert_eq!(ids(&world, "list --kind direct,main --active 2h --agent 'ma*'"), ["aa22"]);
+    for name in ["'child BB11'", "bb", "agent:main:subagent:1"] {
+        assert_eq!(ids(&world, &format!("info {name}")), ["bb11"]);
+    }
+    world.run("oc-sessions info aa").ends(1, "ambiguous").ends(1, "aa11  agent:main:telegram:direct:1").ends(1, "aa22");
+    world.run("oc-sessions info zz").ends(1, "no session \"zz\"");
+    let tree = world.ok("oc-sessions tree --format table");
+    assert!(
+        tree.contains("\n└─ 👶∙Child bb11") && tree.contains("\n   └─ 👶∙Child cc11") && tree.contains("$0.010"),
+        "{tree}"
+    );
+}
+
+#[test]
+fn search_reaches_archives() {
+    for era in ERAS {
+        let world = family(era);
+        assert_eq!(texts(&world.records("oc-sessions search hello")), ["Hello, Боб", "hello from the past"]);
+        assert!(
+            world
+                .ok("oc-sessions search боб --format table")
+                .ends_with("agent:main:telegram:direct:1  user: Hello, Боб\n")
+        );
+        assert_eq!(texts(&world.records("oc-sessions history dd11")), ["hello from the past"]);
+    }
+}
+
+#[test]
+fn history_follows_the_branch_and_pages_without_gap_or_overlap() {
+    for era in ERAS {
+        let world = World::new();
+        let (mut entries, mut expected, mut parent) = (Vec::new(), Vec::new(), json!(null));
+        for turn in 0..40 {
+            let parts = json!([{ "type": "thinking", "thinking": format!("t{turn}") }, { "type": "text", "text": format!("a{turn}") }]);
+            let answer = with(message(json!({ "role": "assistant", "content": parts })), json!({ "parentId": parent }));
+            let mirror = with(
+                reply(&format!("a{turn}")),
+                json!({ "parentId": answer["id"], "message": { "model": "delivery-mirror" } }),
+            );
+            let abandoned = with(user("abandoned"), json!({ "parentId": mirror["id"] }));
+            parent = mirror["id"].clone();
+            entries.extend([answer, mirror, abandoned]);
+            expected.extend([format!("t{turn}"), format!("a{turn}")]);
+        }
+        entries.push(entry("leaf", json!({ "targetId": parent })));
+        Store::new(&world, era).open(MAIN, "s", &entries);
+        let (mut all, mut before) = (Vec::new(), String::new());
+        while let page @ [first, ..] = &world.records(&format!("oc-sessions history main --limit 7 {before}"))[..] {
+            before = format!("--before {}", first["id"]);
+            all = [texts(page), all].concat();
+        }
+        assert_eq!(all, expected);
+        assert!(world.ok("oc-sessions history main --limit 99 --format table").contains("🤖 a39"));
+    }
+}
+
+#[test]
+fn the_last_page_does_not_read_the_start() {
+    let world = World::new();
+    let mut store = Store::new(&world, Era::Jsonl);
+    store.open(MAIN, "s", &[]);
+    // A terabyte of hole, which no test could read through.
+    std::fs::OpenOptions::new().write(true).open(store.file("s")).unwrap().set_len(1 << 40).unwrap();
+    store.append_bytes("s", "\n");
+    store.append("s", &(0..900).map(|number| reply(&number.to_string())).collect::<Vec<_>>());
+    assert_eq!(texts(&world.records("oc-sessions history main --limit 2")), ["898", "899"]);
+}
+
+#[test]
+fn send_and_spawn_go_through_openclaw() {
+    let world = family(Era::Jsonl);
+    assert!(
+        world
+            .pipe("oc-sessions send main - --meta a=b --idempotency-key k", "$(date) \"hi\"\r\n")
+            .contains("\"run_id\":\"r1\"")
+    );
+    world.ok("oc-sessions spawn --label L --parent main --idempotency-key j 'do it'");
+    let expected = [
+        r#"sessions.send {"key":"agent:main:main","message":"$(date) \"hi\"\n\nMetadata: {\"a\":\"b\"}","idempotencyKey":"k"}"#,
+        r#"sessions.create {"agentId":"main","parentSessionKey":"agent:main:main","label":"L","task":"do it","idempotencyKey":"j"}"#,
+    ];
+    assert_eq!(world.read("calls").lines().collect::<Vec<_>>(), expected);
+    world.script("bin/openclaw", "echo \"refused for $OPENCLAW_SHELL\" >&2; exit 1");
+    world.run("OPENCLAW_SHELL=exec oc-sessions send main hi").ends(1, "refused for exec");
+    world.run("OPENCLAW_BIN=./none oc-sessions send main hi").ends(1, "set OPENCLAW_BIN");
+}
+
+#[test]
+fn as_applies_an_agents_permissions() {
+    let world = family(Era::Sqlite);
+    world.policy("[agents.main]\nsandboxed = true\ncan_send = ['subagent']\n[agents.ops]\nsandboxed = true\nallow_list = ['*:main']\ncan_spawn = true");
+    assert_eq!(
+        (ids(&world, "--as main list"), ids(&world, "--as ops list")),
+        (vec!["cc11".into(), "bb11".into()], vec!["aa22".into()])
+    );
+    assert_eq!(world.ok("oc-sessions --as main search hello"), "");
+    world.run("oc-sessions --as main history aa11").ends(1, "no session");
+    world.run("oc-sessions --as main spawn --label L task").ends(1, "may not spawn");
+    world.run("oc-sessions --as ops send main hi").ends(1, "may not send to a main session");
+    world.run("oc-sessions --as nobody list").ends(1, "[agents.nobody]");
+    world.ok("oc-sessions --as main send bb11 hi; oc-sessions --as ops spawn --label L task");
+    assert_eq!(ids(&world, "--as ops list"), ["aa22", "aa11"]);
+}

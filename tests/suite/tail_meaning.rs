@@ -1,0 +1,150 @@
+//! oc-tail: events are right in meaning.
+
+use crate::support::*;
+
+fn events(entries: &[Value]) -> Vec<Value> {
+    World::new().filter("oc-tail -", entries).into_iter().filter(|record| record["type"] == "event").collect()
+}
+
+fn summary(entries: &[Value]) -> Vec<String> {
+    let line = |event: &Value| {
+        ["/kind", "/source", "/sender", "/tool/name", "/text"]
+            .map(|at| event.pointer(at).and_then(Value::as_str))
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    events(entries).iter().map(line).collect()
+}
+
+fn calls(name: &str, arguments: Value) -> Value {
+    message(
+        json!({ "role": "assistant", "content": [{ "type": "toolCall", "id": "c1", "name": name, "arguments": arguments }] }),
+    )
+}
+
+#[test]
+fn injected_text_is_not_a_persons() {
+    let routed = message(
+        json!({ "role": "user", "content": "hello", "provenance": { "kind": "inter_session", "sourceTool": "sessions_send" } }),
+    );
+    let hook = "[cron:1 CI] SECURITY NOTICE\n<<<EXTERNAL_UNTRUSTED_CONTENT id=\"a\">>>\nSource: Webhook\n---\nBuilt.\n<<<END_EXTERNAL_UNTRUSTED_CONTENT id=\"a\">>>";
+    let wrapped = "Sender (untrusted metadata):\n```json\n{\"name\": \"Sam\"}\n```\n\n[Wed 2026-07-01 12:30 UTC] hi";
+    let hidden = message(json!({ "role": "user", "content": "context", "display": false }));
+    assert_eq!(
+        summary(&[routed, user(hook), user("[OpenClaw heartbeat poll]"), user(wrapped), hidden]),
+        [
+            "system sessions_send hello",
+            "system hook Built.",
+            "system heartbeat [OpenClaw heartbeat poll]",
+            "user Sam hi"
+        ]
+    );
+}
+
+#[test]
+fn mirrors_and_cli_copies_add_no_event_and_no_usage() {
+    let mirror =
+        |text: &str| with(reply(text), json!({ "message": { "provider": "openclaw", "model": "delivery-mirror" } }));
+    let cli = with(reply("Done."), json!({ "message": { "api": "cli" } }));
+    assert_eq!(
+        summary(&[
+            reply("[[reply_to_current]] Done."),
+            cli,
+            mirror("Done."),
+            mirror("All green."),
+            mirror("All green.")
+        ]),
+        ["assistant Done.", "usage", "assistant gateway All green.", "assistant gateway All green."]
+    );
+    assert_eq!(
+        summary(&[calls("message", json!({ "action": "send", "message": "Hi" })), mirror("Hi")]),
+        ["tool_call message send: Hi"]
+    );
+}
+
+#[test]
+fn a_wrapped_call_is_shown_as_the_real_tool() {
+    let nested = |tool: &str| {
+        let details = json!({ "toolName": tool, "toolCallId": "n1", "parentToolCallId": "c1", "input": { "path": "a" }, "result": { "content": "inner" } });
+        message(json!({ "role": "custom", "customType": "openclaw.nested-tool.v1", "content": "", "details": details }))
+    };
+    let outer =
+        |tool: &str| message(json!({ "role": "toolResult", "toolCallId": "c1", "toolName": tool, "content": "outer" }));
+    let search =
+        [calls("tool_call", json!({ "id": "read", "args": { "path": "a" } })), nested("read"), outer("tool_call")];
+    assert_eq!(summary(&search), ["tool_call read a", "tool_result read inner"]);
+    let code_mode = [calls("exec", json!({ "code": "read()" })), nested("read"), outer("exec")];
+    assert_eq!(
+        summary(&code_mode),
+        ["tool_call exec read()", "tool_call read a", "tool_result read inner", "tool_result exec outer"]
+    );
+}
+
+#[test]
+fn a_failed_tool_is_marked_in_every_version() {
+    let result = |fields| message(with(json!({ "role": "toolResult", "content": "x", "isError": false }), fields));
+    let results = [
+        json!({ "isError": true }),
+        json!({ "details": { "exitCode": 3 } }),
+        json!({ "details": { "status": "error" } }),
+        json!({ "details": { "exitCode": 0 } }),
+    ];
+    assert_eq!(pluck(&events(&results.map(result)), "event", "/error"), ["true", "true", "true", "false"]);
+}
+
+#[test]
+fn pictures_are_left_out_and_no_price_is_null() {
+    let picture = message(
+        json!({ "role": "user", "content": [{ "type": "text", "text": "look" }, { "type": "image", "mimeType": "image/png", "data": "AAAA" }] }),
+    );
+    let events = events(&[picture, with(reply("free"), json!({ "message": { "usage": { "cost": { "total": 0 } } } }))]);
+    assert_eq!(
+        (texts(&events), pluck(&events, "event", "/usage/cost")),
+        (vec!["look\n[image/png]".into(), "free".into()], vec!["null".into()])
+    );
+}
+
+#[test]
+fn a_field_of_a_surprising_type_costs_only_itself() {
+    let odd = json!({ "id": 7, "timestamp": [], "message": { "role": "assistant", "model": {}, "usage": "none", "details": [1], "content": [null, { "text": "still here" }] } });
+    assert_eq!(summary(&[odd]), ["assistant still here"]);
+}
+
+#[test]
+fn flat_lines_name_their_own_sessions() {
+    let world = World::new();
+    let call = json!({ "id": "c", "function": { "name": "exec", "arguments": "{\"command\": \"ls\"}" } });
+    world.write(
+        "export.jsonl",
+        lines(&[
+            json!({ "session_id": "a", "role": "user", "content": "ok" }),
+            json!({ "session_id": "a", "role": "user", "content": "ok" }),
+            json!({ "session_id": "b", "role": "assistant", "content": null, "tool_calls": [call] }),
+            json!({ "session_id": "b", "role": "tool", "content": "files" }),
+            json!({ "session_id": "a", "role": "system", "content": "note" }),
+        ]),
+    );
+    let records = world.records("oc-tail --all export.jsonl");
+    assert_eq!(texts(&records), ["ok", "ok", "ls", "files", "note"]);
+    assert_eq!(pluck(&records, "event", "/kind"), ["user", "user", "tool_call", "tool_result", "system"]);
+    assert_eq!(pluck(&records, "session", "/session/id"), ["a", "b"]);
+    assert_eq!(texts(&world.records("oc-tail --all --session b export.jsonl")), ["ls", "files"]);
+}
+
+#[test]
+fn side_files_add_nothing_and_raw_is_the_entry() {
+    let (world, real) = (World::new(), user("real"));
+    Store::new(&world, Era::Jsonl).open(MAIN, "s", std::slice::from_ref(&real));
+    for name in [
+        "s.trajectory.jsonl",
+        "s.checkpoint.1.jsonl",
+        "s.jsonl.corrupt-1-a.jsonl",
+        "s.jsonl.bak-1-2",
+        "s.jsonl.bak.2026-07-01T12-30-00.000Z",
+    ] {
+        world.write(&format!(".openclaw/agents/main/sessions/{name}"), lines(&[header("s"), user("side")]));
+    }
+    assert_eq!(pluck(&world.records("oc-tail --all --raw"), "event", "/raw"), [real.to_string()]);
+}

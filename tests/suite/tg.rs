@@ -1,0 +1,300 @@
+//! oc-tg: each of Telegram's answers, and the outbox.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use crate::support::*;
+
+fn op(verb: &str, key: &str, text: &str) -> Value {
+    json!({ "type": "op", "op": verb, "key": key, "text": text })
+}
+
+fn send(world: &World, flags: &str, ops: &[Value]) -> Done {
+    world.feed(&format!("oc-tg {flags}"), lines(ops))
+}
+
+#[test]
+fn messages_are_silent_without_previews_on_one_connection() {
+    let world = World::new();
+    let mut tg = world.start("oc-tg");
+    tg.send(&[op("send", "a", "one")]);
+    tg.sees("message_id");
+    tg.send(&[
+        op("edit", "a", "two"),
+        op("edit", "unknown", "new"),
+        with(op("send", "b", "alarm"), json!({ "urgent": true })),
+    ]);
+    assert_eq!(pluck(&parse(&tg.finish().ends(0, "").out), "receipt", "/key"), ["a", "b", "a", "unknown"]);
+    let chats = world.telegram.chats();
+    assert_eq!(
+        chats.messages.iter().map(|message| (&*message.text, message.silent)).collect::<Vec<_>>(),
+        [("two", true), ("alarm", false), ("new", true)]
+    );
+    assert!(
+        chats
+            .calls
+            .iter()
+            .all(|call| call.connection == 0 && call.params["link_preview_options"]["is_disabled"] == true)
+    );
+}
+
+#[test]
+fn only_the_newest_revision_is_sent() {
+    let world = World::new();
+    send(&world, "", &[op("send", "a", "1"), op("edit", "a", "2"), op("edit", "a", "3")]).ends(0, "");
+    assert_eq!(world.telegram.chats().calls.len(), 1);
+    assert_eq!(world.telegram.texts(), ["3"]);
+}
+
+#[test]
+fn passing_faults_lose_nothing() {
+    for fault in [Fault::Error(500, "Internal Server Error"), Fault::Page, Fault::HangUp] {
+        let world = World::new();
+        world.telegram.fail([fault]);
+        send(&world, "", &[op("send", "a", "one"), op("send", "b", "two")]).ends(0, "trying again");
+        assert_eq!(world.telegram.texts(), ["one", "two"]);
+    }
+}
+
+#[test]
+fn a_hang_ends_in_another_try() {
+    let world = World::new();
+    world.telegram.fail([Fault::Silence]);
+    send(&world, "", &[op("send", "a", "one")]).ends(0, "timeout");
+    let chats = world.telegram.chats();
+    assert!(chats.texts() == ["one"] && chats.calls[1].at - chats.calls[0].at > Duration::from_secs(8));
+}
+
+#[test]
+fn a_lost_answer_repeats_one_message() {
+    let world = World::new();
+    world.telegram.fail([Fault::LoseAnswer, Fault::None, Fault::LoseAnswer]);
+    send(&world, "", &[op("send", "a", "one")]).ends(0, "");
+    // The repeated edit is answered "not modified", which is success.
+    send(&world, "", &[op("edit", "a", "two")]).ends(0, "");
+    assert_eq!(world.telegram.texts(), ["one", "two"]);
+}
+
+#[test]
+fn retry_after_holds_across_a_restart() {
+    let world = World::new();
+    world.telegram.fail([Fault::Limit(2)]);
+    let mut first = world.start("exec oc-tg");
+    first.send(&[op("send", "a", "one")]);
+    until("the 429", || first.err().contains("pause"));
+    drop(first);
+    world.ok("oc-tg");
+    let chats = world.telegram.chats();
+    assert!(chats.calls.len() == 2 && chats.calls[1].at - chats.calls[0].at >= Duration::from_secs(2));
+}
+
+#[test]
+fn the_drain_timeout_keeps_the_rows() {
+    let world = World::new();
+    world.telegram.fail([Fault::Limit(3600)]);
+    send(&world, "--drain-timeout 300ms", &[op("send", "a", "one")]).ends(1, "1 message unsent");
+    assert_eq!(pluck(&world.records("oc-tg --status"), "outbox", "/waiting"), ["1"]);
+}
+
+#[test]
+fn a_deleted_message_is_sent_anew_and_a_moved_chat_is_followed() {
+    let world = World::new();
+    send(&world, "", &[op("send", "a", "one")]).ends(0, "");
+    world.telegram.chats().messages[0].deleted = true;
+    send(&world, "", &[op("edit", "a", "two")]).ends(0, "");
+    world.telegram.chats().moved = Some((CHAT, -1009));
+    send(&world, "", &[op("edit", "a", "three")]).ends(0, "has become -1009");
+    world.pipe("oc-tg", lines(&[op("send", "b", "four")]));
+    let chats = world.telegram.chats();
+    assert_eq!(
+        chats.messages[1..].iter().map(|message| (message.chat, &*message.text)).collect::<Vec<_>>(),
+        [(CHAT, "two"), (-1009, "three"), (-1009, "four")]
+    );
+}
+
+#[test]
+fn what_needs_a_person_says_so_and_keeps_the_rows() {
+    for (status, description, advice) in [
+        (403, "Forbidden: bot was blocked by the user", "unblock"),
+        (403, "Forbidden: bot was kicked from the supergroup chat", "add the bot to the chat"),
+        (
+            400,
+            "Bad Request: chat not found",
+            "chat -1002000000001 not found: add the bot to the chat, or correct CHAT_ID",
+        ),
+        (400, "Bad Request: not enough rights to send text messages to the chat", "give the bot that right"),
+        (400, "Bad Request: TOPIC_CLOSED", "reopen the topic"),
+        (401, "Unauthorized", "correct BOT_TOKEN"),
+    ] {
+        let world = World::new();
+        world.telegram.fail([Fault::Error(status, description)]);
+        send(&world, "", &[op("send", "a", "kept")]).ends(1, advice);
+        world.ok("oc-tg");
+        assert_eq!(world.telegram.texts(), ["kept"]);
+    }
+}
+
+#[test]
+fn rows_outlive_a_mistyped_token_or_chat() {
+    let world = World::new();
+    world.feed("BOT_TOKEN=1:wrong oc-tg", lines(&[op("send", "a", "one")])).ends(1, "BOT_TOKEN");
+    world.telegram.fail([Fault::Error(400, "Bad Request: chat not found")]);
+    world.feed("CHAT_ID=-5 oc-tg", lines(&[op("send", "b", "two")])).ends(1, "CHAT_ID");
+    world.run("oc-tg").ends(0, "oc-tg --adopt -5");
+    world.run("oc-tg --adopt -5").ends(0, "1 message taken over");
+    assert_eq!(world.telegram.texts(), ["one", "two"]);
+}
+
+#[test]
+fn a_bad_setting_is_explained_before_anything_is_read() {
+    let world = World::new();
+    for (setting, advice) in [
+        ("BOT_TOKEN=", "BOT_TOKEN is not set"),
+        ("BOT_TOKEN=abc", "not a token"),
+        ("CHAT_ID=Dev", "not a chat"),
+        ("TELEGRAM_RATE=x", "a number"),
+        ("TELEGRAM_API_URL=host", "not a URL"),
+    ] {
+        let tg = world.start(&format!("{setting} oc-tg"));
+        until(advice, || tg.err().contains(advice));
+    }
+    assert_eq!(
+        world.pipe("BOT_TOKEN= oc-tg --dry-run", lines(&[op("send", "a", "t\n1"), op("edit", "a", "t\n1\n2")])),
+        "──── send\nt\n1\n2\n"
+    );
+    assert!(!world.path(".local").exists());
+}
+
+#[test]
+fn the_token_is_in_no_error_and_no_file() {
+    let world = World::new();
+    world.telegram.fail([Fault::Error(400, TOKEN), Fault::Limit(3600)]);
+    send(&world, "--drain-timeout 500ms", &[op("send", "a", TOKEN), op("send", "b", TOKEN)]).ends(1, "set aside");
+    assert_eq!(world.run(&format!("grep -r {} .local", &TOKEN[11..])).status, 1);
+}
+
+#[test]
+fn a_refused_row_goes_plain_then_aside_and_blocks_nothing() {
+    let world = World::new();
+    let html = |key, text| with(op("send", key, text), json!({ "format": "html" }));
+    send(
+        &world,
+        "",
+        &[
+            html("a", "<b>open <code>/reset</code>"),
+            op("send", "long", &"word ".repeat(2000)),
+            op("send", "blank", " "),
+        ],
+    )
+    .ends(0, "plain text");
+    assert_eq!((&*world.telegram.texts()[0], world.telegram.count("word")), ("open /\u{2060}reset", 2000));
+    world.telegram.fail([Fault::Error(400, "Bad Request: odd"), Fault::Error(400, "Bad Request: odd")]);
+    let receipts = parse(
+        &send(&world, "", &[html("b", "<b>refused</b>"), op("send", "c", "next")]).ends(0, "set aside b (odd)").out,
+    );
+    assert_eq!(pluck(&receipts, "receipt", "/error"), ["odd"]);
+    assert!(world.ok("oc-tg --status --format table").contains("refused"));
+    world.run("oc-tg --retry").ends(0, "1 message queued again");
+    assert!(world.telegram.texts().ends_with(&["next".into(), "refused".into()]));
+}
+
+#[test]
+fn a_backlog_goes_out_as_a_file_behind_what_is_urgent() {
+    let mut world = World::new();
+    world.set("TELEGRAM_RATE", "60");
+    let mut ops: Vec<_> =
+        (0..200).map(|number| op("send", &format!("k{number}"), &format!("title\nline {number}."))).collect();
+    ops.push(with(op("send", "u", "alarm"), json!({ "urgent": true })));
+    // From a file, so that it is all one read.
+    world.write("ops", lines(&ops));
+    world.ok("oc-tg <ops");
+    send(&world, "", &[op("edit", "k199", "title\nline 199.\nlater")]).ends(0, "");
+    let chats = world.telegram.chats();
+    assert_eq!(
+        (&*chats.messages[0].text, chats.messages[1].text.matches("line").count(), &*chats.messages[2].text),
+        ("alarm", 200, "title\nlater")
+    );
+    assert!(chats.messages[1].caption.as_ref().unwrap().contains("200 messages"));
+    assert!(
+        chats.calls.windows(2).all(|pair| pair[1].at - pair[0].at >= Duration::from_secs(1)),
+        "the pace did not survive the restart"
+    );
+}
+
+#[test]
+fn one_process_sends_and_another_takes_over() {
+    let world = World::new();
+    let mut first = world.start("exec oc-tg");
+    first.send(&[op("send", "a", "one")]);
+    first.sees("message_id");
+    assert_eq!(pluck(&world.filter("oc-tg", &[op("send", "b", "two")]), "receipt", "/message_id"), ["2"]);
+    assert!(world.telegram.chats().calls.iter().all(|call| call.connection == 0));
+    world.telegram.fail([Fault::Silence]);
+    let mut second = world.start("oc-tg");
+    second.send(&[op("send", "c", "three")]);
+    until("the first tries", || world.telegram.chats().calls.len() == 3);
+    drop(first);
+    second.finish().ends(0, "");
+    assert_eq!(world.telegram.texts(), ["one", "two", "three"]);
+}
+
+#[test]
+fn each_lasting_thread_has_a_topic() {
+    let world = World::new();
+    let event = |key: &str, parent: Option<&str>| json!({ "type": "event", "kind": "user", "text": "x", "session": { "id": key, "key": format!("agent:a:{key}"), "parent": parent } });
+    let events = [
+        event("main", None),
+        event("subagent:1", Some("agent:a:main")),
+        event("cron:j:run:1", None),
+        event("cron:j:run:2", None),
+    ];
+    world.filter("oc-fmt | oc-merge --window 0 | oc-tg --topics", &events);
+    world.telegram.chats().topics[0] = None;
+    world.filter("oc-fmt | oc-merge --window 0 | oc-tg --topics", &events[1..3]);
+    world.filter("oc-fmt | oc-merge | CHAT_ID=$CHAT_ID:42 oc-tg", &events[..1]);
+    assert_eq!(
+        world.telegram.chats().messages.iter().map(|message| message.topic.unwrap()).collect::<Vec<_>>(),
+        [100, 100, 101, 101, 102, 101, 42]
+    );
+}
+
+/// A proxy that joins every client to the fake, whatever host it asks for.
+fn proxy(world: &World, greet: fn(&mut BufReader<TcpStream>)) -> String {
+    let target = world.telegram.url.replace("http://", "");
+    http::listen(move |client, _| {
+        let (mut back, mut client, mut server) =
+            (client.try_clone().unwrap(), BufReader::new(client), TcpStream::connect(&target).unwrap());
+        greet(&mut client);
+        let mut answers = server.try_clone().unwrap();
+        std::thread::spawn(move || std::io::copy(&mut answers, &mut back));
+        std::io::copy(&mut client, &mut server).ok();
+    })
+}
+
+#[test]
+fn http_and_socks_proxies_are_used() {
+    let world = World::new();
+    let connect = proxy(&world, |client| {
+        if client.fill_buf().unwrap().starts_with(b"CONNECT") {
+            client.by_ref().lines().find(|line| line.as_ref().unwrap().is_empty());
+            client.get_mut().write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        }
+    });
+    let socks = proxy(&world, |client| {
+        for answer in [&[5, 0][..], &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]] {
+            assert!(client.read(&mut [0; 512]).unwrap() > 0);
+            client.get_mut().write_all(answer).unwrap();
+        }
+    });
+    let dead_end = http::serve(|_| http::Reply::HangUp);
+    world.write(".config/oc/env", format!("ALL_PROXY=socks5h://{socks}"));
+    for settings in [
+        format!("TELEGRAM_API_URL={dead_end} http_proxy=http://{connect}"),
+        format!("TELEGRAM_API_URL={dead_end}"),
+        format!("HTTP_PROXY={dead_end} NO_PROXY=127.0.0.1"),
+    ] {
+        world.pipe(&format!("{settings} oc-tg --drain-timeout 20s"), lines(&[op("send", "a", "through")]));
+    }
+    assert_eq!(world.telegram.count("through"), 3);
+}

@@ -1,0 +1,100 @@
+//! oc-wake, with a fake gateway.
+
+use std::sync::{Arc, Mutex, mpsc};
+
+use crate::support::http::{Reply, Request};
+use crate::support::*;
+
+pub type Requests = Arc<Mutex<Vec<Request>>>;
+
+/// A gateway that answers with the statuses that it is sent, and with 200 once that channel is closed.
+pub fn gateway(world: &mut World) -> (Requests, mpsc::Sender<u16>) {
+    let (requests, (answer, statuses)) = (Requests::default(), mpsc::channel());
+    let (seen, statuses) = (requests.clone(), Mutex::new(statuses));
+    let url = http::serve(move |request| {
+        seen.lock().unwrap().push(request);
+        match statuses.lock().unwrap().recv().unwrap_or(200) {
+            0 => Reply::HangUp,
+            200 => Reply::Status(200, r#"{"ok":true,"runId":"r1"}"#.into()),
+            status => Reply::Status(status, "no, hook-secret".into()),
+        }
+    });
+    world.set("HOOK_URL", &url);
+    world.set("HOOK_TOKEN", "hook-secret");
+    (requests, answer)
+}
+
+fn notice(text: &str) -> Value {
+    json!({ "type": "notice", "text": text })
+}
+
+#[test]
+fn a_retry_has_the_same_key_and_body() {
+    let mut world = World::new();
+    let (requests, answer) = gateway(&mut world);
+    [503, 0, 200].into_iter().for_each(|status| answer.send(status).unwrap());
+    let text = format!("PASSWORD=hunter2 {}", "long ".repeat(99_999));
+    let done = world
+        .feed("oc-wake --prompt Why? --agent ops --model m --channel telegram --to -5", lines(&[notice(&text)]))
+        .ends(0, "trying again");
+    assert_eq!(pluck(&parse(&done.out), "receipt", "/run_id"), ["r1"]);
+    let requests = requests.lock().unwrap();
+    let (first, body) = (&requests[0], parse(&requests[0].body).remove(0));
+    assert!(
+        requests.len() == 3
+            && requests.iter().all(|other| other.body == first.body
+                && other.headers["idempotency-key"] == first.headers["idempotency-key"])
+    );
+    assert_eq!((&*first.path, &*first.headers["authorization"]), ("/hooks/agent", "Bearer hook-secret"));
+    assert_eq!(json!([body["agentId"], body["model"], body["deliver"], body["to"]]), json!(["ops", "m", true, "-5"]));
+    assert!(first.body.len() < 6000 && first.body.contains("untrusted") && first.body.contains("PASSWORD=***"));
+}
+
+#[test]
+fn a_failed_wake_fires_again() {
+    let mut world = World::new();
+    let (requests, answer) = gateway(&mut world);
+    let watch =
+        |value: &str| world.run(&format!("oc-gate --name api --ack -- echo {value} | oc-wake --drain-timeout 0s"));
+    watch("200").ends(0, "");
+    for (status, advice) in
+        [(400, "--agent"), (401, "HOOK_TOKEN"), (404, "hooks.enabled"), (413, "refused"), (502, "gave up")]
+    {
+        answer.send(status).unwrap();
+        assert!(!watch("503").ends(1, advice).err.contains("hook-secret"));
+    }
+    drop(answer);
+    assert!(watch("503").out.contains("r1") && watch("503").out.is_empty());
+    assert_eq!(requests.lock().unwrap().len(), 6);
+}
+
+#[test]
+fn what_arrives_during_a_turn_is_one_batch() {
+    let mut world = World::new();
+    let (requests, answer) = gateway(&mut world);
+    let mut wake = world.start("oc-wake");
+    wake.send(&[notice("first")]);
+    until("the turn begins", || requests.lock().unwrap().len() == 1);
+    wake.send(&[
+        notice("second"),
+        notice("[oc-wake] an echo"),
+        json!({ "type": "alert", "rule": "r", "level": "warning", "text": "third", "ack": ["far"] }),
+    ]);
+    drop(answer);
+    assert_eq!(pluck(&parse(&wake.finish().ends(0, "").out), "receipt", "/ack"), [r#"["far"]"#]);
+    let requests = requests.lock().unwrap();
+    assert!(
+        requests.len() == 2
+            && requests[1].body.contains("second")
+            && requests[1].body.contains("third")
+            && !requests[1].body.contains("echo")
+    );
+}
+
+#[test]
+fn the_cap_holds_across_runs() {
+    let mut world = World::new();
+    let (requests, _) = gateway(&mut world);
+    let statuses = [0; 3].map(|_| world.feed("oc-wake --max-per-hour 2", lines(&[notice("x")])).status);
+    assert_eq!((statuses, requests.lock().unwrap().len()), ([0, 0, 1], 2));
+}

@@ -1,0 +1,82 @@
+//! What every stage has in common.
+
+use crate::support::*;
+
+const FILTERS: [&str; 4] = ["oc-health", "oc-fmt", "oc-merge", "oc-report"];
+
+#[test]
+fn a_filter_passes_on_what_it_does_not_read_and_warns_of_junk() {
+    let (world, odd) = (World::new(), "{\"b\": 1.50,  \"type\": \"future\"}");
+    for filter in FILTERS {
+        let done =
+            world.feed(filter, format!("\u{feff}{odd}\r\n\nnot json\n[1]\n{odd}")).ends(0, "line 3 is not a record");
+        assert!(
+            done.out.starts_with(&format!("{odd}\n{odd}\n")) && done.err.lines().count() == 2,
+            "{filter}: {}{}",
+            done.out,
+            done.err
+        );
+    }
+}
+
+#[test]
+fn a_sink_names_the_missing_stage_once() {
+    let block = json!({ "type": "block", "text": "x" });
+    let done = World::new().feed("oc-tg", lines(&[block.clone(), block])).ends(0, "put oc-merge before it");
+    assert_eq!((done.out.len(), done.err.lines().count()), (0, 1));
+}
+
+#[test]
+fn a_closed_pipe_ends_an_idle_program_quietly() {
+    let world = World::new();
+    Store::new(&world, Era::Jsonl);
+    for program in ["oc-tail", "oc-tg", "oc-gate"].iter().chain(&FILTERS) {
+        let running = world.start(&format!("{{ {program}; echo \"exit $?\" >&2; }} | true"));
+        until(program, || running.err() == "exit 0\n");
+    }
+}
+
+#[test]
+fn each_stage_can_be_a_script() {
+    let scripts = [
+        r#"echo '{"type":"event","kind":"user","text":"hello"}'"#,
+        r#"sed -n 's/.*"kind":"user","text":\("[^"]*"\).*/{"type":"block","text":\1}/p'"#,
+        r#"sed -n 's/^{"type":"block",/{"type":"op","op":"send","key":"k",/p'"#,
+        r#"grep '"op"' >sent"#,
+    ];
+    for (at, script) in scripts.into_iter().enumerate() {
+        let (world, mut stages) = (World::new(), ["oc-tail --all", "oc-fmt", "oc-merge", "oc-tg"]);
+        Store::new(&world, Era::Sqlite).open(MAIN, "s", &[user("hello")]);
+        stages[at] = script;
+        world.ok(&stages.join(" | "));
+        assert_eq!(world.telegram.count("hello") + world.read("sent").matches("hello").count(), 1, "{script}");
+    }
+}
+
+#[test]
+fn real_output_meets_the_schema() {
+    let schema: Value = serde_json::from_str(include_str!("../../share/wire.schema.json")).unwrap();
+    let (world, validator, mut seen) =
+        (World::new(), jsonschema::validator_for(&schema).unwrap(), std::collections::BTreeSet::new());
+    for name in FIXTURES {
+        fixture(&world, name);
+        let feed = format!(
+            "oc-tail --ack --name {name} --from start --once --raw | oc-health | tee a | oc-fmt | tee b | oc-merge | tee c | oc-tg"
+        );
+        for record in world.records(&format!("{feed}; cat a b c; oc-report <a; oc-clean; oc-sessions tree")) {
+            assert!(validator.is_valid(&record), "{record}: {}", validator.validate(&record).unwrap_err());
+            // The schema allows new fields, but ours must all be in it.
+            let kind = record["type"].as_str().unwrap().to_owned();
+            let known = |field: &String| {
+                [&schema["$defs"][&kind], &schema].iter().any(|part| part["properties"].get(field).is_some())
+            };
+            assert!(record.as_object().unwrap().keys().all(known), "{record}");
+            seen.insert(kind);
+        }
+    }
+    assert_eq!(
+        seen.into_iter().collect::<Vec<_>>(),
+        ["alert", "block", "event", "mark", "notice", "op", "receipt", "session"]
+    );
+    assert!(!validator.is_valid(&json!({ "type": "op", "op": "send", "text": "no key" })));
+}
