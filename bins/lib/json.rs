@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 pub fn mend(bytes: &[u8]) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(br"\u"));
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
-    let mut text = str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+    let mut text = simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
     let mut from = 0;
     while let Some(found) = ESCAPE.find(&text.as_bytes()[from..]) {
         let at = from + found;
@@ -35,7 +35,9 @@ pub fn mend(bytes: &[u8]) -> Cow<'_, str> {
 
 /// For `deserialize_with`: a value of an unexpected type costs that field, not the whole entry.
 pub fn lenient<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
-    Ok(serde_json::from_str(<&RawValue>::deserialize(from)?.get()).ok())
+    let raw = <&RawValue>::deserialize(from)?.get();
+    // Other tools write a count as `"3"` or `3.0`.
+    Ok(serde_json::from_str(raw).or_else(|_| serde_json::from_str(raw.trim_matches('"').trim_end_matches(".0"))).ok())
 }
 
 /// [`lenient`] for a string in a document that has not been through [`mend`].

@@ -45,7 +45,7 @@ const SHAPES: [(&[&str], &str); 8] = [
         ],
         r"(?:\b|\\n)((?:sk-|[sr]k_(?:live|test)_|github_pat_|glpat-|xox[a-z]-|xapp-|AIza|ya29\.|pplx-|xai-)[\w-]{16,}|pypi-Ag[\w-]{16,}|(?:gh[pousr]|gsk|npm|hf|r8)_[A-Za-z0-9]{16,}|A[KS]IA[A-Z0-9]{16}\b|SG\.[\w-]{16,}\.[\w-]{16,})",
     ),
-    (&["eyj"], r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"),
+    (&["eyj"], r"\beyJ[\w-]{8,}\.[\w.-]{8,}|\beyJ[\w-]{100,}[\w.-]*"),
     (&[":"], r"\d{6,}:[\w-]{30,}"),
     (&["://"], r"://[^\s/:@]*:([^\s/]+)@"),
     (
@@ -63,7 +63,7 @@ const SHAPES: [(&[&str], &str); 8] = [
 ];
 
 /// How far past a cut a secret may have to be read to be recognised.
-const LOOKAHEAD: usize = 512;
+const LOOKAHEAD: usize = 256;
 
 pub struct Masker {
     words: aho_corasick::AhoCorasick,
@@ -83,7 +83,11 @@ impl Masker {
             .collect::<Result<_>>()?;
         let words = SHAPES.iter().enumerate().flat_map(|(shape, (words, _))| words.iter().map(move |w| (shape, *w)));
         let (shape_of_word, words): (Vec<_>, Vec<_>) = words.unzip();
-        let words = aho_corasick::AhoCorasick::builder().ascii_case_insensitive(true).build(words)?;
+        let words = aho_corasick::AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .kind(Some(aho_corasick::AhoCorasickKind::DFA))
+            .prefilter(false)
+            .build(words)?;
         Ok(Masker { words, shape_of_word, shapes: Default::default(), own })
     }
 
@@ -97,7 +101,7 @@ impl Masker {
     /// Like [`all`](Self::all), then cut to `most` units. Of a long text only the start is read.
     pub fn start(&self, text: &str, most: usize) -> String {
         let text = text.trim();
-        let mut shown = most.saturating_add(64);
+        let mut shown = most.saturating_add(most / 8).saturating_add(8);
         loop {
             // The user's patterns may be of any length.
             let reach = if self.own.is_empty() { shown.saturating_add(LOOKAHEAD) } else { usize::MAX };

@@ -244,8 +244,12 @@ impl Policy {
         let line = |at: usize| text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1;
         let explain = |error: toml::de::Error| {
             let at = line(error.span().map_or(0, |span| span.start));
-            let curly = text.lines().nth(at - 1).is_some_and(|line| line.contains(['“', '”', '‘', '’']));
-            anyhow!("{at}: {}", if curly { "the quotes are curly: type straight ones" } else { error.message().trim() })
+            let has = |odd: &[char]| text.lines().nth(at - 1).is_some_and(|line| line.contains(odd));
+            match error.message().trim() {
+                _ if has(&['“', '”', '‘', '’']) => anyhow!("{at}: the quotes are curly: type straight ones"),
+                _ if has(&['\u{a0}', '\u{3000}']) => anyhow!("{at}: a space is not an ordinary one: type it again"),
+                message => anyhow!("{at}: {}", message.replace("expected f64", "expected a number")),
+            }
         };
         let policy: Policy = toml::from_str(text).map_err(explain)?;
         #[derive(Deserialize)]

@@ -8,28 +8,32 @@ use unicode_segmentation::UnicodeSegmentation;
 /// Removes colour codes, control characters and direction overrides. Newlines and tabs stay.
 pub fn clean(text: &str) -> Cow<'_, str> {
     // Every unwanted character starts with one of these bytes.
-    let suspect = |b: u8| (b < 0x20 && b != b'\n' && b != b'\t') || matches!(b, 0x7f | 0xc2 | 0xe2 | b'[');
-    if !text.bytes().fold(false, |found, b| found | suspect(b)) {
-        return text.into();
+    let suspect = |b: u8| (b < 0x20 && b != b'\n' && b != b'\t') | matches!(b, 0x7f | 0xc2 | 0xe2 | b'[');
+    let (mut out, mut copied, mut at) = (String::new(), 0, 0);
+    loop {
+        // A block at a time, which the compiler can do in parallel.
+        let blocks = text.as_bytes()[at..].as_chunks::<16>().0.iter();
+        at += 16 * blocks.take_while(|block| !block.iter().fold(false, |found, &b| found | suspect(b))).count();
+        let Some(skipped) = text.as_bytes()[at..].iter().position(|&b| suspect(b)) else { break };
+        at += skipped;
+        let mut chars = text[at..].chars();
+        let (Some(c), rest) = (chars.next(), chars.as_str()) else { break };
+        let (instead, rest) = match c {
+            '\x1b' => ("", after_escape(rest)),
+            '[' if let Some(after) = after_bare_colour(rest) => ("", after),
+            '\r' if !rest.starts_with(['\n', '\r']) && !rest.is_empty() => ("\n", rest),
+            '\u{2028}' | '\u{2029}' => ("\n", rest),
+            _ if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') => ("", rest),
+            _ => {
+                at += c.len_utf8();
+                continue;
+            }
+        };
+        out.extend([&text[copied..at], instead]);
+        at = text.len() - rest.len();
+        copied = at;
     }
-    let (mut out, mut rest) = (String::with_capacity(text.len()), text);
-    while let Some(c) = rest.chars().next() {
-        rest = &rest[c.len_utf8()..];
-        match c {
-            '\x1b' => rest = after_escape(rest),
-            '[' => match after_bare_colour(rest) {
-                Some(after) => rest = after,
-                None => out.push(c),
-            },
-            '\r' if !rest.starts_with(['\n', '\r']) && !rest.is_empty() => out.push('\n'),
-            '\u{2028}' | '\u{2029}' => out.push('\n'),
-            '\n' | '\t' => out.push(c),
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => {}
-            _ if c.is_control() => {}
-            _ => out.push(c),
-        }
-    }
-    out.into()
+    if copied == 0 { text.into() } else { (out + &text[copied..]).into() }
 }
 
 fn after_escape(rest: &str) -> &str {
@@ -57,14 +61,12 @@ fn after_bare_colour(rest: &str) -> Option<&str> {
 
 /// The text on one line, with each run of white space made one space.
 pub fn one_line(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    for word in text.split_whitespace() {
-        if !out.is_empty() {
-            out.push(' ');
-        }
-        out.push_str(word);
+    let mut out = text.trim().as_bytes().to_vec();
+    out.iter_mut().for_each(|byte| *byte = if byte.is_ascii_whitespace() { b' ' } else { *byte });
+    if memchr::memmem::find(&out, b"  ").is_some() {
+        out.dedup_by(|a, b| (*a, *b) == (b' ', b' '));
     }
-    out
+    String::from_utf8(out).unwrap_or_default()
 }
 
 /// The longest start of `text` that has at most `most` UTF-16 units and ends between graphemes.
@@ -72,12 +74,14 @@ pub fn prefix(text: &str, most: usize) -> &str {
     if text.len() <= most {
         return text;
     }
-    let mut size = 0;
-    let over = text.char_indices().find(|(_, c)| {
+    // No character has more units than bytes, so the first `most` bytes always fit.
+    let sure = text.floor_char_boundary(most);
+    let mut size = units(&text[..sure]);
+    let over = text[sure..].char_indices().find(|(_, c)| {
         size += c.len_utf16();
         size > most
     });
-    let Some((at, c)) = over else { return text };
+    let Some((at, c)) = over.map(|(at, c)| (sure + at, c)) else { return text };
     match text[..at + c.len_utf8()].grapheme_indices(true).next_back() {
         Some((start, _)) if start > 0 => &text[..start],
         // One grapheme can be longer than a whole message.

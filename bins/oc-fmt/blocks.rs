@@ -5,12 +5,11 @@ use std::io;
 use std::sync::Arc;
 
 use oc::names::{self, Names};
-use oc::openclaw::key;
 use oc::text;
 use oc::time::Time;
 use oc::wire::{
-    Ack, Alert, Block, Event, Kind, Level, Markup, Notice, Output, Record, Session, SessionKind, SessionRef, Size,
-    Topic,
+    Ack, Alert, Block, Event, Kind, Level, Markup, Notice, Output, Owner, Record, Session, SessionKind, SessionRef,
+    Size, Topic,
 };
 
 use super::describe::{Describer, Hidden};
@@ -24,26 +23,6 @@ const REMEMBERED: usize = 4096;
 pub enum Target {
     Blocks(Markup),
     Terminal(Terminal),
-}
-
-/// Whose a record is.
-#[derive(Clone, Default, PartialEq)]
-struct Owner {
-    host: Option<Arc<str>>,
-    agent: Option<Arc<str>>,
-    agent_name: Option<Arc<str>>,
-    session: Option<Arc<SessionRef>>,
-}
-
-impl Owner {
-    fn thread_of(&self, handle: &str) -> String {
-        let agent = self.agent.as_deref().filter(|_| !handle.starts_with("agent:"));
-        [self.host.as_deref(), agent, Some(key::lasting(handle))].into_iter().flatten().collect::<Vec<_>>().join("/")
-    }
-
-    fn thread(&self) -> String {
-        self.thread_of(self.session.as_ref().map_or("-", |session| session.handle()))
-    }
 }
 
 #[derive(Default)]
@@ -137,10 +116,14 @@ impl Formatter {
 
     fn alert(&mut self, alert: Alert, out: &mut Output) -> io::Result<()> {
         let rich = self.describer.alert(&alert);
-        let Alert { host, agent, agent_name, session, ts, level, ack, .. } = alert;
+        let Alert { host, agent, agent_name, session, ts, rule, level, ack, .. } = alert;
         let owner = Owner { host, agent, agent_name, session };
         let name = owner.thread();
-        self.thread(&name, owner);
+        let thread = self.thread(&name, owner);
+        if rule == "context" {
+            // The alert comes before the record with the new percentage.
+            (thread.percent, thread.heading) = (None, None);
+        }
         self.say_in(name, &rich, Block { ts, urgent: level > Level::Resolved, ack, ..Block::default() }, out)
     }
 

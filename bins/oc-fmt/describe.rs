@@ -69,7 +69,8 @@ impl Describer {
             return self.masker.start(text, most);
         }
         // Indented JSON is mostly white space.
-        text::cut(&text::one_line(&self.masker.start(text, 2 * most)), most).into_owned()
+        let reach = if text.starts_with(['{', '[']) { 2 * most } else { most };
+        text::cut(&text::one_line(&self.masker.start(text, reach)), most).into_owned()
     }
 
     pub fn name(&self, name: &str) -> String {
@@ -108,7 +109,6 @@ impl Describer {
                 if masked.contains(['\\', '&', '*', '`'])
                     && let safe = self.masker.all(&rich.text)
                     && safe != rich.text
-                    && !rich.text.contains("***")
                 {
                     rich = Rich::default();
                     rich.plain(&safe);

@@ -65,7 +65,8 @@ impl Writer<'_> {
         if gap > 0 && self.quotes > 0 {
             self.out.plain("▎");
         }
-        self.out.push(style, text);
+        // `&#27;` spells an escape.
+        self.out.push(style, &oc::text::clean(text));
     }
 
     fn style(&self) -> Style {
@@ -120,6 +121,7 @@ impl Writer<'_> {
                 self.cells += 1;
             }
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
+                let dest_url = oc::text::clean(&dest_url).into_owned();
                 // A tg: link can mention a user, and a t.me link can hand a bot its /start.
                 let host = dest_url
                     .strip_prefix("https://")
@@ -136,7 +138,7 @@ impl Writer<'_> {
                     && dest_url.len() < LINK_LIMIT
                     && !dest_url.contains(char::is_whitespace);
                 self.styles.push(if web { Style::Link(self.out.links.len()) } else { self.style() });
-                self.out.links.push(dest_url.into_string());
+                self.out.links.push(dest_url);
                 self.link_start = self.out.text.len();
             }
             _ => {}

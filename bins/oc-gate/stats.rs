@@ -6,7 +6,7 @@ use anyhow::Result;
 use oc::cli::Format;
 use oc::ledger::Ledger;
 use oc::table;
-use oc::wire::Output;
+use oc::wire::print_all;
 use serde::{Deserialize, Serialize};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -50,9 +50,7 @@ pub fn print(state_dir: &Path, only: Option<&str>, turn_tokens: Option<u64>, for
         }
     }
     if format == Format::Json {
-        let mut out = Output::stdout()?;
-        lines.iter().try_for_each(|line| out.put(line))?;
-        return Ok(out.flush()?);
+        return print_all(lines);
     }
     let row = |line: &Line| {
         let [looks, changes, failures, turns] =

@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use oc::feedback::{self, Feedback};
-use oc::ledger::{Memory, Token};
+use oc::ledger::{Held, Memory};
 use oc::mask::Masker;
 use oc::text;
 use oc::time::{HOUR, Time};
-use oc::wire::{Ack, Alert, Event, Input, Notice, Record, Session, SessionRef};
+use oc::wire::{Alert, Event, Input, Notice, Record, Session, SessionRef};
 use regex::Regex;
 
 use crate::batch::Batcher;
@@ -14,14 +14,14 @@ use crate::say::Speaker;
 use crate::stats::Stats;
 
 /// The text that a line offers, after the name of its session. A watcher's own turn offers none.
-fn offer(record: &Record, feedback: &mut Feedback, ack: &mut Ack) -> Option<(String, String)> {
+fn offer(record: &Record, feedback: &mut Feedback, ack: &mut Held) -> Option<(String, String)> {
     let whose =
         |session: Option<&SessionRef>| session.map(|session| format!("{}: ", session.handle())).unwrap_or_default();
     let line = || Some((String::new(), record.line.to_string())).filter(|(_, line)| !feedback::is_marked(line));
     if !record.is_known() {
         return line();
     }
-    ack.extend(record.tokens()?);
+    ack.add(record.tokens()?);
     match &*record.kind() {
         "event" => match serde_json::from_str::<Event>(&record.line) {
             Ok(event) if feedback.is_echo(&event) => None,
@@ -52,7 +52,7 @@ pub fn run(
     mut speaker: Speaker,
     mut memory: Option<Memory>,
 ) -> Result<()> {
-    let (mut input, mut feedback, mut ack, mut ack_limit) = (Input::stdin(), Feedback::default(), Ack::new(), 256);
+    let (mut input, mut feedback, mut ack) = (Input::stdin(), Feedback::default(), Held::default());
     let mut stats: Stats = memory.as_ref().map(|memory| memory.get("stats")).transpose()?.flatten().unwrap_or_default();
     feedback.trust_hooks = hooks;
     let (mut open, mut saved) = (true, Time(0));
@@ -84,13 +84,9 @@ pub fn run(
         }
         let said = (!open || batcher.due().is_some_and(|due| due <= now)).then(|| batcher.take(now)).flatten();
         let spoke = said.is_some();
-        if spoke || batcher.due().is_none() || ack.len() > ack_limit {
-            Token::condense(&mut ack);
-            ack_limit = 2 * ack.len() + 256;
-        }
         match said {
-            Some(text) => speaker.notice(text, std::mem::take(&mut ack))?,
-            None if batcher.due().is_none() => speaker.mark(std::mem::take(&mut ack))?,
+            Some(text) => speaker.notice(text, ack.take())?,
+            None if batcher.due().is_none() => speaker.mark(ack.take())?,
             None => {}
         }
         speaker.flush()?;

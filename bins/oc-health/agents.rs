@@ -6,10 +6,9 @@ use std::time::Duration;
 use oc::policy::{Health, Policy, Rule};
 use oc::text;
 use oc::time::{self, DAY, HOUR, Time};
-use oc::wire::{Level, Usage};
+use oc::wire::{Level, Owner, Usage};
 use serde::{Deserialize, Serialize};
 
-use crate::facts::Owner;
 use crate::rules::Verdict;
 
 #[derive(Default, Serialize, Deserialize)]

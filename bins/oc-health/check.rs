@@ -9,10 +9,9 @@ use oc::openclaw::open_stores;
 use oc::policy::{Policy, Rule};
 use oc::settings::Settings;
 use oc::time::Time;
-use oc::wire::{Alert, Level, Output, Session};
+use oc::wire::{Alert, Level, Output, Owner, Session};
 use oc::{table, text, warn};
 
-use crate::facts::Owner;
 use crate::rules;
 
 /// The exit status of a monitoring plugin that could not check.

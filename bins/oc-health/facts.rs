@@ -3,60 +3,14 @@
 use std::sync::Arc;
 
 use oc::mask::Masker;
-use oc::openclaw::{key, tools};
-use oc::policy::Rule;
+use oc::openclaw::tools;
 use oc::text;
 use oc::time::Time;
-use oc::wire::{Alert, Context, Event, Kind, Session, SessionKind, SessionRef};
+use oc::wire::{Context, Event, Kind, Owner, Session, SessionKind, SessionRef};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::loops::Calls;
-
-/// Whom an alert is about.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Owner {
-    pub host: Option<Arc<str>>,
-    pub agent: Option<Arc<str>>,
-    pub agent_name: Option<Arc<str>>,
-    pub session: Option<Arc<SessionRef>>,
-}
-
-impl Owner {
-    pub fn of_session(of: &Session) -> Owner {
-        Owner {
-            host: of.host.clone(),
-            agent: of.agent.clone(),
-            agent_name: of.agent_name.clone(),
-            session: Some(of.session.clone()),
-        }
-    }
-
-    pub fn of_event(of: &Event) -> Owner {
-        Owner {
-            host: of.host.clone(),
-            agent: of.agent.clone(),
-            agent_name: of.agent_name.clone(),
-            session: of.session.clone(),
-        }
-    }
-
-    /// Names a session on the same host, across resets and a job's runs.
-    pub fn subject_of(&self, handle: &str) -> String {
-        let agent = self.agent.as_deref().filter(|_| !handle.starts_with("agent:"));
-        [self.host.as_deref().unwrap_or_default(), agent.unwrap_or_default(), key::lasting(handle)].join("/")
-    }
-
-    pub fn subject(&self) -> String {
-        self.subject_of(self.session.as_ref().map_or("", |session| session.handle()))
-    }
-
-    pub fn alert(&self, rule: Rule, now: Time) -> Alert {
-        let Owner { host, agent, agent_name, session } = self.clone();
-        Alert { rule: rule.name().into(), ts: Some(now), host, agent, agent_name, session, ..Alert::default() }
-    }
-}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Failure {

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use oc::mask::Masker;
 use oc::policy::{Policy, Rule};
 use oc::time::{DAY, Time};
-use oc::wire::{Alert, Event, Kind, Level, Session, SessionKind};
+use oc::wire::{Alert, Event, Kind, Level, Owner, Session, SessionKind};
 
 use crate::agents::{self, Beats, Spend};
-use crate::facts::{Facts, Owner};
+use crate::facts::Facts;
 use crate::rules::{Case, Verdict};
 
 /// A change in what stands as said. Easing off, short of clearing, has no alert.
@@ -55,7 +55,7 @@ impl Watcher {
 
     /// Returns the session's subject.
     pub fn note_session(&mut self, session: &Session, now: Time) -> String {
-        let subject = Owner::of_session(session).subject();
+        let subject = Owner::of_session(session).thread();
         let facts = self.touch(&subject, now);
         let other = facts.owner.session.as_ref().is_some_and(|known| known.id != session.session.id);
         if !(other && session.archived && !facts.archived || facts.is_past(&session.session.id, session.updated)) {
@@ -66,7 +66,7 @@ impl Watcher {
 
     pub fn note_event(&mut self, event: &Event, now: Time) -> String {
         let (owner, at) = (Owner::of_event(event), event.ts.unwrap_or(now));
-        let (subject, session) = (owner.subject(), event.session.clone().unwrap_or_default());
+        let (subject, session) = (owner.thread(), event.session.clone().unwrap_or_default());
         self.touch(&subject, now);
         let Some(facts) = self.facts.get_mut(&subject) else { return subject };
         let new = if facts.is_past(&session.id, event.ts) {
@@ -75,7 +75,7 @@ impl Watcher {
             facts.note_event(event, at, &self.masker)
         };
         if event.kind == Kind::System && (event.is_from("heartbeat") || session.kind() == SessionKind::Heartbeat) {
-            let agent = owner.subject_of("");
+            let agent = owner.thread_of("");
             self.beats.entry(agent.clone()).or_default().note(owner, at);
             self.touched.insert(Touched::Beats(agent));
         }
@@ -119,7 +119,7 @@ impl Watcher {
 
     fn judge_session(&mut self, subject: &str, rules: &[Rule], now: Time, closing: bool, changes: &mut Vec<Change>) {
         let Some(facts) = self.facts.get(subject) else { return };
-        let parent = facts.session().parent.as_ref().and_then(|parent| self.facts.get(&facts.owner.subject_of(parent)));
+        let parent = facts.session().parent.as_ref().and_then(|parent| self.facts.get(&facts.owner.thread_of(parent)));
         let (case, mut pending) = (Case { facts, parent, policy: &self.policy, now, closing }, rules != Rule::ALL);
         for &rule in rules {
             let verdict = |raised| {

@@ -10,13 +10,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use oc::cli;
-use oc::ledger::Token;
+use oc::ledger::Held;
 use oc::mask::Masker;
 use oc::names::Names;
 use oc::policy::Policy;
 use oc::settings::Settings;
 use oc::time::{self, Time};
-use oc::wire::{Ack, Event, Input, Notice, Output, Session};
+use oc::wire::{Event, Input, Notice, Output, Session};
 
 use figures::Figures;
 use tally::Tally;
@@ -59,29 +59,25 @@ fn run(args: Args) -> Result<ExitCode> {
     let settings = Settings::load()?;
     let (names, masker, policy) = (Names::new(&settings)?, Masker::new(&settings, &[])?, Policy::load(&settings)?);
     let mut tally = Tally::new(args.period.map(|period| (args.until.unwrap_or_else(Time::now), period)));
-    let (mut input, mut out, mut ack, mut ack_limit) = (Input::stdin(), Output::stdout()?, Ack::new(), 256);
+    let (mut input, mut out, mut held) = (Input::stdin(), Output::stdout()?, Held::default());
     let is_filter = !args.html && args.format == Format::Notice;
     cli::exit_when_unread();
     while input.fill()? {
         while let Some(record) = input.take() {
             match &*record.kind() {
-                "event" => ack.extend(record.parse::<Event>().into_iter().flat_map(|event| tally.event(event))),
+                "event" => held.add(record.parse::<Event>().map(|event| tally.event(event)).unwrap_or_default()),
                 "session" => {
-                    ack.extend(record.parse::<Session>().into_iter().flat_map(|session| tally.session(session)))
+                    held.add(record.parse::<Session>().map(|session| tally.session(session)).unwrap_or_default())
                 }
                 // Passed on now, a mark would cover events that are not yet in any digest.
-                "mark" => ack.extend(record.tokens().unwrap_or_default()),
+                "mark" => held.add(record.tokens().unwrap_or_default()),
                 _ if is_filter => out.pass(&record)?,
                 _ => drop(record.tokens()),
             }
         }
-        if ack.len() > ack_limit {
-            Token::condense(&mut ack);
-            ack_limit = 2 * ack.len() + 256;
-        }
         out.flush()?;
     }
-    Token::condense(&mut ack);
+    let ack = held.take();
     let figures = Figures::new(&tally, &names, &masker);
     match args.format {
         _ if args.html => out.line(&page::render(&figures, &tally, &policy, &masker)?)?,

@@ -9,7 +9,7 @@ use oc::cli::Format;
 use oc::mask::Masker;
 use oc::policy::Globs;
 use oc::time::{self, Time};
-use oc::wire::{Output, Session, SessionKind};
+use oc::wire::{Session, SessionKind, print_all};
 use oc::{table, text};
 use serde::Serialize;
 
@@ -32,12 +32,6 @@ fn status(session: &Session) -> String {
     if session.archived { "archived".into() } else { session.status.clone().unwrap_or_else(|| "-".into()) }
 }
 
-fn print_records<T: Serialize>(records: impl IntoIterator<Item = T>) -> Result<()> {
-    let mut out = Output::stdout()?;
-    records.into_iter().try_for_each(|record| out.put(&record))?;
-    Ok(out.flush()?)
-}
-
 pub fn list(catalog: &mut Catalog, filter: &Filter, format: Format) -> Result<()> {
     let (agents, now) = (Globs::new(&filter.agent), Time::now());
     let mut sessions: Vec<Session> = catalog.sessions(false).into_iter().map(|(_, session)| session).collect();
@@ -48,7 +42,7 @@ pub fn list(catalog: &mut Catalog, filter: &Filter, format: Format) -> Result<()
             && filter.active.is_none_or(|active| of.updated.is_some_and(|updated| now - updated <= active))
     });
     if format == Format::Json {
-        return print_records(sessions);
+        return print_all(sessions);
     }
     let or_dash = |word: Option<&str>| word.unwrap_or("-").to_owned();
     let row = |of: &Session| {
@@ -121,7 +115,7 @@ pub fn info(catalog: &mut Catalog, name: &str, format: Format) -> Result<()> {
     let found = catalog.find(name, true)?;
     let summed = Summed::new(catalog, &found, None)?;
     if format == Format::Json {
-        return print_records([summed]);
+        return print_all([summed]);
     }
     let (of, masker) = (&summed.session, Masker::new(&catalog.settings, &[])?);
     let tokens = of
@@ -197,7 +191,7 @@ pub fn tree(catalog: &mut Catalog, root: Option<&str>, format: Format) -> Result
         }
     }
     if format == Format::Json {
-        return print_records(rows.iter().map(|(_, summed)| summed));
+        return print_all(rows.iter().map(|(_, summed)| summed));
     }
     let row = |(name, of): &(String, Summed)| {
         [

@@ -6,7 +6,7 @@ use anyhow::Result;
 use oc::cli::Format;
 use oc::ledger::Ledger;
 use oc::time::Time;
-use oc::wire::{Aside, OutboxState, Output};
+use oc::wire::{Aside, OutboxState, print_all};
 use oc::{table, text};
 
 fn read(ledger: &Ledger) -> Result<Vec<OutboxState>> {
@@ -41,9 +41,7 @@ fn read(ledger: &Ledger) -> Result<Vec<OutboxState>> {
 pub fn print(state_dir: &Path, format: Format) -> Result<()> {
     let chats = Ledger::existing(state_dir)?.map(|ledger| read(&ledger)).transpose()?.unwrap_or_default();
     if format == Format::Json {
-        let mut out = Output::stdout()?;
-        chats.iter().try_for_each(|chat| out.put(chat))?;
-        return Ok(out.flush()?);
+        return print_all(chats);
     }
     let row = |chat: &OutboxState| {
         let held = chat.held_until.map(|until| until.local("paused until %T"));

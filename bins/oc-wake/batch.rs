@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use oc::feedback::{self, Feedback};
-use oc::ledger::{Ledger, Token};
+use oc::ledger::{Held, Ledger};
 use oc::mask::Masker;
 use oc::text;
 use oc::wire::{Ack, Alert, Notice, Record, Refusals};
@@ -16,7 +16,7 @@ pub struct Batch {
     /// Each with its own tokens.
     items: Vec<(String, Ack)>,
     left_out: u64,
-    pub ack: Ack,
+    pub ack: Held,
 }
 
 impl Batch {
@@ -45,18 +45,11 @@ pub struct Inbox {
     masker: Masker,
     feedback: Feedback,
     refusals: Refusals,
-    ack_limit: usize,
 }
 
 impl Inbox {
     pub fn new(masker: Masker) -> Inbox {
-        Inbox {
-            batch: Batch::default(),
-            masker,
-            feedback: Feedback::default(),
-            refusals: Refusals::default(),
-            ack_limit: 256,
-        }
+        Inbox { batch: Batch::default(), masker, feedback: Feedback::default(), refusals: Refusals::default() }
     }
 
     pub fn take(&mut self, record: &Record) {
@@ -90,10 +83,6 @@ impl Inbox {
                 _ => batch.left_out += 1,
             }
         }
-        batch.ack.extend(ack);
-        if batch.ack.len() > self.ack_limit {
-            Token::condense(&mut batch.ack);
-            self.ack_limit = 2 * batch.ack.len() + 256;
-        }
+        batch.ack.add(ack);
     }
 }

@@ -56,7 +56,7 @@ impl Waker {
             if flight.is_none() {
                 self.inbox.batch.drop_superseded(&self.ledger)?;
                 if self.inbox.batch.is_empty() {
-                    let ack = std::mem::take(&mut self.inbox.batch.ack);
+                    let ack = self.inbox.batch.ack.take();
                     self.redeem(&ack, None, &mut out)?;
                     continue;
                 }
@@ -85,7 +85,7 @@ impl Waker {
                     failures = 0;
                     error.iter().for_each(|error| warn!("{error}"));
                     self.redeem(
-                        &batch.ack,
+                        &batch.ack.take(),
                         Some(Receipt {
                             key: Some(request.key),
                             op: Some("wake".into()),

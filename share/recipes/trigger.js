@@ -1,4 +1,6 @@
-// An OpenClaw trigger script. The gateway supplies exec, json and trigger; see trigger.d.ts.
+// @ts-check
+/// <reference path="./trigger.d.ts" />
+// An OpenClaw trigger script. The gateway supplies exec, json and trigger.
 const probe = "~/probe.sh";
 
 const previous = JSON.stringify(trigger.state ?? null).replaceAll("'", "'\\''");

@@ -1,3 +1,4 @@
+// @ts-check
 /**
  * An OpenClaw hook transform. Null answers 204 and starts no turn.
  * @param {{ payload: { status?: unknown, build?: unknown, log?: unknown } }} request

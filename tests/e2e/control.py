@@ -31,7 +31,9 @@ def play(rig):
 
 def skill(rig):
     listed = json.loads(rig.openclaw("skills", "list", "--json", *(["--agent", "main"] if rig.sqlite_era else [])))
-    check(rig, any(s["name"] == "session-monitor" and s["eligible"] for s in listed["skills"]), "the skill is not ready")
+    check(
+        rig, any(s["name"] == "session-monitor" and s["eligible"] for s in listed["skills"]), "the skill is not ready"
+    )
     path = rig.state / "skills/session-monitor/SKILL.md"
     start = re.search(r"`([^`]*oc-monitor start)`", path.read_text())[1]
     rig.chat(MAIN, "看看 agent 在干嘛", call("read", path=str(path)), call("exec", command=start), "The monitor is on.")
@@ -54,12 +56,20 @@ def clean(rig):
         check(rig, f"Yes, {key}." in sh(rig, f"oc-sessions history {key} --limit 1"), f"{key} does not answer")
         check(rig, used(rig, key) < 20_000, f"{key} is still full")
         path = next(b["path"] for b in records(rig, "oc-clean --backups") if b["session"]["key"] == key)
-        kinds = [(r["kind"], r["text"][:6]) for r in records(rig, f"oc-tail --all {path}") if r.get("kind") in ("user", "assistant")]
-        check(rig, kinds == [(kind, f"Fact {i}") for i in range(6) for kind in ("user", "assistant")], f"backup: {kinds}")
+        kinds = [
+            (r["kind"], r["text"][:6])
+            for r in records(rig, f"oc-tail --all {path}")
+            if r.get("kind") in ("user", "assistant")
+        ]
+        check(
+            rig, kinds == [(kind, f"Fact {i}") for i in range(6) for kind in ("user", "assistant")], f"backup: {kinds}"
+        )
     soon(rig, lambda: sum("context resolved" in message for message in chat(rig)) == 2, "both resolved")
     rig.chat(OTHER, "Before the reset.", "Before.")
     run = rig.chat(OTHER, "Take your time.", {"text": "Slowly. " * 60, "delay": 1}, wait=False)
-    check(rig, "busy" in sh(rig, f"oc-clean {OTHER} --action reset --apply", status=1), "a busy session was not skipped")
+    check(
+        rig, "busy" in sh(rig, f"oc-clean {OTHER} --action reset --apply", status=1), "a busy session was not skipped"
+    )
     rig.rpc("agent.wait", runId=run, timeoutMs=60_000)
     print(sh(rig, f"oc-clean {OTHER} --action reset --apply --format table"), end="")
     rig.chat(OTHER, "After the reset.", "After.")

@@ -64,7 +64,11 @@ def play(rig):
 
     def alerts():
         heading = "^(?:⚠️|🔴|🚨|✅) \\w+ (?:warning|critical|emergency|resolved)$"
-        return [f"{text.splitlines()[0]}\n{alert}" for text in chat(rig) for alert in re.findall(heading, text, re.M)]
+        return [
+            f"{text.splitlines()[0]}\n{alert}"
+            for text in chat(rig)
+            for alert in re.findall(heading, text, re.MULTILINE)
+        ]
 
     soon(rig, lambda: len(alerts()) >= len(ALERTS), "all the alerts", 90)
     messages = chat(rig)
@@ -72,7 +76,7 @@ def play(rig):
     for where, lines in script.items():
         title = TITLES.get(where) or "🗂 {}∙(Paper )?{}".format(*where.replace("main", "Claw", 1).split(":")[1:])
         text = "\n".join(message for message in messages if re.match(title, message))
-        found = [[match.start() for match in re.finditer("^" + line, text, re.M)] for line in lines]
+        found = [[match.start() for match in re.finditer("^" + line, text, re.MULTILINE)] for line in lines]
         for line, places in zip(lines, found):
             check(rig, len(places) == 1, f"{len(places)} times under {title}: {line}")
         check(rig, found == sorted(found), f"out of order under {title}")
@@ -85,4 +89,6 @@ def play(rig):
     check(rig, "FAKE0000aaaa" not in "".join(messages), "a secret is in the chat")
     check(rig, "oc-tail:" not in sh(rig, "oc-monitor logs | grep -v 'no agent in'"), "oc-tail complained")
     print(f"feed: listing takes {seconds(rig, 'oc-sessions list'):.3f} s, and OpenClaw {seconds(rig, LISTING):.2f} s")
-    print(f"feed: {sum(map(len, script.values()))} scripted lines and {len(ALERTS)} alerts checked in {len(messages)} messages")
+    print(
+        f"feed: {sum(map(len, script.values()))} scripted lines and {len(ALERTS)} alerts checked in {len(messages)} messages"
+    )

@@ -238,6 +238,7 @@ fn a_mistyped_policy_is_an_error_with_its_line() {
     for (policy, complaint) in [
         ("\u{feff}[[health]]\r\n\r\nwarnng = 70", "policy.toml:3: unknown field `warnng`"),
         ("[[health]]\nwarning = 0.7", "policy.toml:2: expected a percentage"),
+        ("[[health]]\nwarning =\u{a0}70", "policy.toml:2: a space is not an ordinary one"),
         ("[[health]]\noff = [“loop”]", "policy.toml:2: the quotes are curly"),
         ("# one\n[[clean]]\naction = 'Trim'", "policy.toml:2: this rule needs a threshold"),
         ("[[clean]]\nthreshold = 75\naction = 'wipe'", "policy.toml:3: \"wipe\" is not one of"),

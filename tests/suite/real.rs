@@ -51,7 +51,7 @@ fn history_agrees_with_openclaw() {
                 .iter()
                 .map(|pair| said(pair[0].as_str().unwrap(), &pair[1]))
                 .collect();
-            // It shows injected prompts and failures as speech, where we have `system` and `error` events.
+            // It shows injected prompts, in their wrapping, and failures as speech, where we have `system` and `error` events.
             let injected: Vec<_> = events
                 .iter()
                 .filter(|event| event["kind"] == "system")
@@ -59,7 +59,7 @@ fn history_agrees_with_openclaw() {
                 .collect();
             let is_speech = |line: &String| {
                 let text = line.split_once(": ").unwrap().1;
-                !injected.iter().any(|injected| injected.starts_with(text))
+                !injected.iter().any(|injected| injected.starts_with(text) || text.starts_with(injected))
                     && !["[", "Task: ", "Job ID: ", "⚠️", "The agent run failed", "Context overflow"]
                         .iter()
                         .any(|start| text.starts_with(start))

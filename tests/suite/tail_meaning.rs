@@ -90,8 +90,13 @@ fn a_failed_tool_is_marked_in_every_version() {
         json!({ "details": { "exitCode": 3 } }),
         json!({ "details": { "status": "error" } }),
         json!({ "details": { "exitCode": 0 } }),
+        json!({ "details": { "exitCode": "3" } }),
+        json!({ "details": { "exitCode": 3.0 } }),
     ];
-    assert_eq!(pluck(&events(&results.map(result)), "event", "/error"), ["true", "true", "true", "false"]);
+    assert_eq!(
+        pluck(&events(&results.map(result)), "event", "/error"),
+        ["true", "true", "true", "false", "true", "true"]
+    );
 }
 
 #[test]

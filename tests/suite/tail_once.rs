@@ -197,6 +197,37 @@ fn stores_that_appear_are_noticed_without_the_poll() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn it_polls_when_notifications_run_out() {
+    for limit in ["max_inotify_instances", "max_inotify_watches"] {
+        let world = World::new();
+        // The limit is lowered in a user namespace of its own.
+        let lowered = |then: &str| format!("exec unshare -Ur sh -c 'echo 0 >/proc/sys/user/{limit} && exec {then}'");
+        if world.run(&lowered("true")).status != 0 {
+            return eprintln!("skipped: no user namespaces");
+        }
+        let mut store = Store::new(&world, Era::Sqlite);
+        store.open(MAIN, "s", &[user("one")]);
+        let tail = world.start(&lowered("env POLL=600000 oc-tail --from start"));
+        tail.sees("one");
+        store.append("s", &[user("two")]);
+        tail.sees("two");
+        assert_eq!(tail.err().matches("polling instead").count(), 1);
+    }
+}
+
+#[test]
+fn the_moment_between_a_trims_two_files_is_no_end() {
+    let (world, kept) = (World::new(), user("b"));
+    let mut store = Store::new(&world, Era::Jsonl);
+    store.open(MAIN, "s", &[user("a"), kept.clone()]);
+    store.archive("s", "bak");
+    assert_eq!(pluck(&world.records("oc-sessions list"), "session", "/archived"), [""; 0]);
+    store.replace("s", &[kept, user("c")]);
+    assert_eq!(texts(&world.records("oc-tail --all")), ["a", "b", "c"]);
+}
+
+#[test]
 fn a_large_store_is_followed_by_its_hints() {
     for era in ERAS {
         let world = World::new();
@@ -251,6 +282,8 @@ fn an_unknown_store_is_loud_and_the_others_go_on() {
         .run("oc-tail --all")
         .ends(1, "odd/agent/openclaw-agent.sqlite has an unknown schema (no column transcript_events.seq)");
     assert_eq!(texts(&parse(&done.out)), ["fine"]);
+    world.write("mac.jsonl", lines(&[header("m"), user("x")]).replace('\n', "\r"));
+    world.run("oc-tail --all mac.jsonl").ends(1, "CR alone");
     world.run("oc-tail --once nowhere").ends(1, "nowhere");
 }
 

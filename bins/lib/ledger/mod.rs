@@ -18,7 +18,7 @@ use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 pub use lock::Lock;
 pub use memory::Memory;
-pub use token::{Redeemed, Token};
+pub use token::{Held, Redeemed, Token};
 
 /// Step `n` takes a ledger from format `n` to `n + 1`. A released step is never edited.
 const MIGRATIONS: [&str; 1] = [include_str!("format-1.sql")];

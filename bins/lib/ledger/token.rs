@@ -34,16 +34,6 @@ impl Token {
         Some(Token { ledger, owner, run, serial, slot, value })
     }
 
-    /// Drops each token that a later one makes needless, so that a long wait needs little memory.
-    pub fn condense(ack: &mut Ack) {
-        let mut seen = std::collections::HashSet::new();
-        ack.reverse();
-        ack.retain(|text| {
-            Token::decode(text).is_none_or(|token| seen.insert((token.ledger, token.owner, token.run, token.slot)))
-        });
-        ack.reverse();
-    }
-
     /// Carries out the write, unless the slot has had a later one.
     pub(super) fn apply(&self, db: &Connection) -> rusqlite::Result<()> {
         db.prepare_cached(
@@ -53,6 +43,35 @@ impl Token {
         )?
         .execute(params![self.owner, self.slot, self.value.get(), self.run, self.serial])?;
         Ok(())
+    }
+}
+
+/// Tokens that wait for their text to go out, in memory that does not grow with the wait.
+#[derive(Default)]
+pub struct Held {
+    ack: Ack,
+    /// How many there were when the needless ones were last dropped.
+    needed: usize,
+}
+
+impl Held {
+    pub fn add(&mut self, ack: Ack) {
+        self.ack.extend(ack);
+        if self.ack.len() > 2 * self.needed + 256 {
+            self.ack = self.take();
+            self.needed = self.ack.len();
+        }
+    }
+
+    /// The tokens, but for those that a later one makes needless.
+    pub fn take(&mut self) -> Ack {
+        let mut seen = std::collections::HashSet::new();
+        let needed = |text: &String| {
+            Token::decode(text).is_none_or(|token| seen.insert((token.ledger, token.owner, token.run, token.slot)))
+        };
+        let mut ack: Ack = std::mem::take(self).ack.into_iter().rev().filter(needed).collect();
+        ack.reverse();
+        ack
     }
 }
 

@@ -69,6 +69,9 @@ pub fn session_id(path: &Path, name: &str) -> io::Result<Option<String>> {
         Ok(entry) if (entry.is_header() || entry.r#type == super::backup::TYPE) && !entry.id.is_empty() => {
             Some(entry.id.into_owned())
         }
+        Err(_) if line.contains("}\r{") => {
+            return Err(io::Error::other("its lines end in CR alone: convert them to LF"));
+        }
         Err(_) if !whole => None,
         _ => Some(stem(name).to_owned()),
     })

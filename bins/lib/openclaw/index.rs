@@ -10,12 +10,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use super::entry::LINE_LIMIT;
+use super::cursor::Cursor;
 use super::source;
 use crate::json;
 use crate::time::Time;
@@ -230,59 +230,4 @@ fn find_near<T: DeserializeOwned>(file: &File, key: &str, offset: u64) -> Option
             Some((from + at as u64, is_key.then(|| cursor.value().ok())??))
         })
     })
-}
-
-/// Reads JSON values from a file with the speed of a slice, without holding the file.
-struct Cursor<'a> {
-    file: &'a File,
-    start: u64,
-    size: usize,
-    bytes: Vec<u8>,
-    at: usize,
-}
-
-impl Cursor<'_> {
-    fn new(file: &File, start: u64, size: usize) -> Cursor<'_> {
-        Cursor { file, start, size, bytes: Vec::new(), at: 0 }
-    }
-
-    fn offset(&self) -> u64 {
-        self.start + self.at as u64
-    }
-
-    fn more(&mut self) -> Result<()> {
-        let left = self.bytes.len() - self.at;
-        self.start = self.offset();
-        (self.bytes, self.at) = (source::read(self.file, self.start, self.size.max(2 * left).min(LINE_LIMIT))?, 0);
-        if self.bytes.len() > left { Ok(()) } else { Err(anyhow!("it ends too soon")) }
-    }
-
-    /// The next byte that is not white space or part of a BOM.
-    fn peek(&mut self) -> Result<u8> {
-        loop {
-            match self.bytes.get(self.at) {
-                Some(b' ' | b'\t' | b'\r' | b'\n' | 0xef | 0xbb | 0xbf) => self.at += 1,
-                Some(&byte) => return Ok(byte),
-                None => self.more()?,
-            }
-        }
-    }
-
-    fn punctuation(&mut self) -> Result<u8> {
-        self.peek().inspect(|_| self.at += 1)
-    }
-
-    fn value<T: DeserializeOwned>(&mut self) -> Result<T> {
-        loop {
-            let mut values = serde_json::Deserializer::from_slice(&self.bytes[self.at..]).into_iter();
-            match values.next() {
-                Some(Ok(value)) => {
-                    self.at += values.byte_offset();
-                    return Ok(value);
-                }
-                Some(Err(error)) if !error.is_eof() => return Err(anyhow!(json::reason(&error))),
-                _ => self.more()?,
-            }
-        }
-    }
 }

@@ -7,6 +7,7 @@
 pub mod backup;
 mod chain;
 pub mod command;
+mod cursor;
 mod database;
 mod entry;
 pub mod envelope;

@@ -109,9 +109,10 @@ named!(
 );
 
 named!(Markup {
-    #[default]
-    Plain = "plain",
     Html = "html",
+    #[default]
+    #[serde(other)]
+    Plain = "plain",
 });
 
 named!(Verb {

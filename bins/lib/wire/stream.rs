@@ -118,6 +118,13 @@ impl Refusals {
     }
 }
 
+/// Prints the records of a listing.
+pub fn print_all<T: Serialize>(records: impl IntoIterator<Item = T>) -> anyhow::Result<()> {
+    let mut out = Output::stdout()?;
+    records.into_iter().try_for_each(|record| out.put(&record))?;
+    Ok(out.flush()?)
+}
+
 pub struct Output(BufWriter<Box<dyn Write + Send>>);
 
 impl Output {

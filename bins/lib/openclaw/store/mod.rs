@@ -1,5 +1,7 @@
 //! One agent's sessions, in either era: which transcripts there are, and which have changed.
 
+mod sessions;
+
 use std::collections::{BTreeSet, HashMap};
 use std::fs::File;
 use std::io;
@@ -7,18 +9,13 @@ use std::rc::Rc;
 
 use anyhow::{Context, Error, Result, bail};
 use rustix::fs::{AtFlags, FileType};
-use serde_json::value::RawValue;
 
 use super::chain::{Holder, Link};
 use super::database::{Database, Shelved, Window};
 use super::files::{self, Role};
-use super::gauge::Latest;
-use super::index::{Index, IndexEntry};
-use super::summary::{self, Facts};
-use super::{Chain, Location, backup, hash, hash_on, key};
-use crate::json;
+use super::index::Index;
+use super::{Chain, Location, hash, hash_on};
 use crate::time::Time;
-use crate::wire::Session;
 
 /// Up to this many transcripts, every commit gets a whole listing of the database.
 const SMALL: usize = 32;
@@ -326,96 +323,6 @@ impl Store {
         }
         chain.links.sort_by_key(|link| (link.time.is_none(), link.time));
         chain
-    }
-
-    /// A transcript's key and that key's entry.
-    fn entry_of(&mut self, id: &str, chain: &Chain) -> Result<(Option<String>, IndexEntry)> {
-        let file =
-            chain.links.iter().find_map(|link| if let Holder::File(path) = &link.holder { Some(path) } else { None });
-        if let Some(header) = file.filter(|_| self.location.only.is_some()).and_then(|path| backup::Header::read(path))
-        {
-            return Ok((Some(header.key), serde_json::from_str(header.entry.get()).unwrap_or_default()));
-        }
-        let key = match self.database.as_ref().filter(|_| self.sqlite) {
-            Some(database) => database.key_of(id)?,
-            None => {
-                let stem = file.and_then(|path| path.file_name()?.to_str()).map(files::stem).filter(|stem| *stem != id);
-                let mut key_of = |id| {
-                    self.index.key_of(id).unwrap_or_else(|error| {
-                        self.problems.push(error);
-                        None
-                    })
-                };
-                key_of(id).or_else(|| key_of(stem?)).map(|key| key.to_string())
-            }
-        };
-        let Some(key) = key.or_else(|| files::key_from_trajectory(file?)) else {
-            return Ok((None, IndexEntry::default()));
-        };
-        let entry = self.entry(&key)?;
-        match self.entry(key::lasting(&key))?.filter(|job| entry.is_none() || job.session_id.as_deref() == Some(id)) {
-            Some(job) if job.session_id.as_deref() == Some(id) => Ok((Some(key::lasting(&key).to_owned()), job)),
-            job => Ok((Some(key), entry.or(job).unwrap_or_default())),
-        }
-    }
-
-    fn entry(&self, key: &str) -> Result<Option<IndexEntry>> {
-        let Some(database) = self.database.as_ref().filter(|_| self.sqlite) else {
-            return Ok(self.index.entry(key).cloned());
-        };
-        let parse = |(id, json): (String, Vec<u8>)| IndexEntry {
-            session_id: Some(id),
-            ..serde_json::from_slice(&json).unwrap_or_default()
-        };
-        Ok(database.node(key)?.filter(|(_, json)| json.len() > 2).map(parse))
-    }
-
-    /// A key's index entry, whole.
-    pub(super) fn raw_entry(&mut self, key: &str) -> Result<Option<Box<RawValue>>> {
-        let Some(database) = self.database.as_ref().filter(|_| self.sqlite) else { return self.index.raw(key) };
-        Ok(database.node(key)?.map(|(_, entry)| RawValue::from_string(json::mend(&entry).into_owned())).transpose()?)
-    }
-
-    /// The present state of the session that `chain` is the transcript of.
-    pub fn session(&mut self, chain: &mut Chain) -> Result<Session> {
-        let id = chain.id.clone();
-        let (key, entry) = self.entry_of(&id, chain)?;
-        let is_file = |path: &str| {
-            chain.links.iter().any(|link| matches!(&link.holder, Holder::File(file) if path.rsplit('/').next().is_some_and(|name| file.ends_with(name))))
-        };
-        let current = entry.session_id.as_ref() == Some(&id)
-            || !self.sqlite && entry.session_file.as_deref().is_some_and(is_file);
-        let put_aside = chain.links.last().map_or(!current, |link| link.role != Role::Live);
-        let facts = Facts { id: &id, key, entry, current, put_aside, sqlite: self.sqlite };
-        Ok(summary::session(&self.location, facts, Latest::of(chain)?))
-    }
-
-    /// The sessions that OpenClaw lists: one for each key. Where there is no index, one for each file.
-    pub fn sessions(&mut self) -> Result<Vec<Session>> {
-        let mut keys = match self.database.as_ref().filter(|_| self.sqlite) {
-            Some(database) => database.keys()?,
-            None if self.location.only.is_some() => Vec::new(),
-            None => self.index.refresh(true).map(|()| self.index.keys())?,
-        };
-        let unindexed = keys.is_empty() && !self.sqlite;
-        keys.retain(|(key, _)| !key::is_internal(key) && key::lasting(key) == key);
-        let ids: BTreeSet<Rc<str>> = if unindexed {
-            self.ids().into_iter().collect()
-        } else {
-            keys.into_iter().map(|(key, id)| self.transcript_of(&key, id)).collect()
-        };
-        let mut sessions = Vec::new();
-        for id in ids {
-            let session = self.session(&mut self.chain(&id))?;
-            sessions.extend((!unindexed || !session.archived || self.location.only.is_some()).then_some(session));
-        }
-        Ok(sessions)
-    }
-
-    /// `sessionFile` overrides the id in naming a key's transcript.
-    fn transcript_of(&self, key: &str, id: String) -> Rc<str> {
-        let file = self.index.entry(key).and_then(|entry| entry.session_file.as_deref()?.rsplit('/').next());
-        file.and_then(|name| self.files.get(name)).map_or_else(|| id.into(), |seen| seen.id.clone())
     }
 }
 

@@ -1,49 +1,21 @@
 //! One chat's rows in the ledger: a row for each message, holding its newest revision.
 
+mod chat;
+mod extent;
+
 use anyhow::Result;
 use oc::ledger::Ledger;
 use oc::time::{DAY, Time};
 use oc::wire::{Ack, Markup, Op, Verb};
 use rusqlite::{Connection, OptionalExtension, params};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::config::Chat;
 use super::errors::BAD_TOKEN;
-use super::pace::Pace;
+
+pub use extent::Extent;
 
 /// How many sent rows are kept for later edits. `oc-merge` has no more messages open than this.
 const SETTLED: i64 = 2048;
-
-/// How much of a message has gone out. The first line is left out, since a title changes.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Extent {
-    bytes: i64,
-    hash: i64,
-}
-
-fn body(text: &str) -> &str {
-    text.find('\n').map_or("", |end| &text[end..])
-}
-
-impl Extent {
-    pub fn of(text: &str) -> Extent {
-        Extent { bytes: body(text).len() as i64, hash: xxh3_64(body(text).as_bytes()) as i64 }
-    }
-
-    /// The first line and what has been added since, or all of a text that was otherwise changed.
-    /// `None` if nothing was added.
-    pub fn rest(self, text: &str) -> Option<String> {
-        let (title, body) = (&text[..text.len() - body(text).len()], body(text));
-        match body
-            .split_at_checked(self.bytes as usize)
-            .filter(|(old, _)| self.bytes > 0 && xxh3_64(old.as_bytes()) as i64 == self.hash)
-        {
-            Some((_, "")) => None,
-            Some((_, new)) if new.starts_with('\n') => Some([title, new].concat()),
-            _ => Some(text.to_owned()),
-        }
-    }
-}
 
 pub struct Row {
     pub id: i64,
@@ -163,7 +135,7 @@ impl Outbox {
             None => op
                 .thread
                 .as_ref()
-                .filter(|thread| !thread.starts_with("notice/") && !thread.ends_with('-'))
+                .filter(|thread| !thread.starts_with("notice/") && thread.rsplit('/').next() != Some("-"))
                 .map(|thread| (thread, thread)),
         };
         let (topic_key, topic_name) = own.filter(|_| self.topics).unzip();
@@ -286,56 +258,6 @@ impl Outbox {
             params![topic, row.id],
         )
         .map(drop)
-    }
-
-    pub fn topic_id(&self, key: &str) -> Result<Option<i64>> {
-        self.ledger.read(|db| {
-            db.prepare_cached("SELECT topic FROM topics WHERE chat = ? AND key = ?")?
-                .query_row(params![self.chat, key], |row| row.get(0))
-                .optional()
-        })
-    }
-
-    pub fn set_topic(&self, key: &str, topic: Option<i64>) -> Result<()> {
-        match topic {
-            Some(topic) => {
-                self.change("REPLACE INTO topics VALUES (?, ?, ?)", params![self.chat, key, topic]).map(drop)
-            }
-            None => self.change("DELETE FROM topics WHERE chat = ? AND key = ?", params![self.chat, key]).map(drop),
-        }
-    }
-
-    /// The number to write to, and the pace.
-    pub fn destination(&self) -> Result<(String, Pace)> {
-        let sql = "SELECT coalesce(moved_to, chat), called_at, held_until, slowdown FROM chats WHERE id = ?";
-        let read = |row: &rusqlite::Row| {
-            Ok((
-                row.get(0)?,
-                Pace { called_at: Time(row.get(1)?), held_until: Time(row.get(2)?), slowdown: row.get(3)? },
-            ))
-        };
-        self.ledger.read(|db| db.query_row(sql, [self.chat], read))
-    }
-
-    pub fn set_pace(&self, pace: Pace) -> Result<()> {
-        let sql = "UPDATE chats SET called_at = ?, held_until = ?, slowdown = ? WHERE id = ?";
-        self.change(sql, params![pace.called_at.0, pace.held_until.0, pace.slowdown, self.chat]).map(drop)
-    }
-
-    pub fn set_error(&self, error: &str) -> Result<()> {
-        self.change("UPDATE chats SET error = ? WHERE id = ?", params![error, self.chat]).map(drop)
-    }
-
-    /// Follows a group that has become a supergroup. Its messages have other numbers there.
-    pub fn move_to(&self, chat: &str) -> Result<()> {
-        self.ledger.write(|db| {
-            db.execute("UPDATE chats SET moved_to = ? WHERE id = ?", params![chat, self.chat])?;
-            db.execute(
-                "UPDATE outbox SET message_id = NULL, filed = shown, filed_hash = shown_hash WHERE chat = ?",
-                [self.chat],
-            )
-            .map(drop)
-        })
     }
 
     pub fn retry(&self) -> Result<usize> {

@@ -1,0 +1,80 @@
+PREFIX ?= /usr/local
+TARGET = $(or $(CARGO_TARGET_DIR),target)
+# A tarball from `make dist` has its programs in bin/, and needs no Rust.
+BUILT = $(if $(wildcard Cargo.toml),$(TARGET)/release,bin)
+PROGRAMS = $(basename $(notdir $(wildcard man/*.1)))
+TO = $(DESTDIR)$(PREFIX)
+DIST = oc-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname -sm | tr 'A-Z ' 'a-z-')
+# The releases of OpenClaw that `make e2e` runs: one of each storage era.
+JSONL = 2026.7.35
+SQLITE = 2026.9.6
+
+.PHONY: build run test lint chaos browser e2e bench fuzz install uninstall dist
+
+build:
+	$(if $(wildcard Cargo.toml),cargo build --release --locked)
+
+run: build
+	@$(BUILT)/oc-monitor run --auto
+
+test:
+	cargo test --locked
+
+lint:
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
+	mandoc -Tlint man/*
+	shellcheck .ci/run share/recipes/*.sh share/completions/*.bash tests/e2e/run tests/e2e/rig/run
+	ruff check --no-cache tests
+	ruff format --no-cache --check tests
+	deno lint share/recipes tests/e2e/rig
+	deno check share/recipes/trigger.js share/recipes/webhook.mjs
+
+chaos:
+	cargo test --locked --test suite -- --ignored --nocapture much_chaos
+
+browser:
+	cargo test --locked --test suite -- --ignored the_page_fits
+
+e2e: export OC_BIN = $(abspath $(BUILT))
+e2e: build
+	tests/e2e/run $(SQLITE) feed
+	tests/e2e/run $(JSONL) feed
+	tests/e2e/run $(JSONL) upgrade $(SQLITE)
+	tests/e2e/run $(SQLITE) control
+	tests/e2e/run $(JSONL) control
+	tests/e2e/run $(SQLITE) watch
+
+bench:
+	cargo bench --locked --bench figures -- $(PARTS)
+
+fuzz:
+	FUZZ_SECONDS=$(or $(FUZZ_SECONDS),180) cargo test --locked --test fuzz -- --nocapture
+
+# Under sudo, install what `make` built: root may have no cargo, and would leave its files in target/.
+install: $(if $(and $(SUDO_USER),$(wildcard $(BUILT)/oc-monitor)),,build)
+	for dir in bin share/oc share/man/man1 share/man/man5 share/man/man7 share/bash-completion/completions \
+		share/zsh/site-functions share/fish/vendor_completions.d; do mkdir -p "$(TO)/$$dir" || exit; done
+	install $(PROGRAMS:%=$(BUILT)/%) "$(TO)/bin"
+	for page in man/*; do install -m 644 $$page "$(TO)/share/man/man$${page##*.}" || exit; done
+	cp -R $(filter-out share/completions,$(wildcard share/*)) "$(TO)/share/oc"
+	script() { cat share/completions/$$1.$$2 2>/dev/null || $(BUILT)/$$1 --completions $$2; }; \
+	for name in $(PROGRAMS); do \
+		script $$name bash >"$(TO)/share/bash-completion/completions/$$name" && \
+		script $$name zsh >"$(TO)/share/zsh/site-functions/_$$name" && \
+		script $$name fish >"$(TO)/share/fish/vendor_completions.d/$$name.fish" || exit; \
+	done
+
+uninstall:
+	for name in $(PROGRAMS); do rm -f "$(TO)/bin/$$name" "$(TO)/share/bash-completion/completions/$$name" \
+		"$(TO)/share/zsh/site-functions/_$$name" "$(TO)/share/fish/vendor_completions.d/$$name.fish"; done
+	for page in $(notdir $(wildcard man/*)); do rm -f "$(TO)/share/man/man$${page##*.}/$$page"; done
+	rm -rf "$(TO)/share/oc"
+
+dist: build
+	rm -rf $(TARGET)/$(DIST)
+	mkdir -p $(TARGET)/$(DIST)/bin
+	cp $(PROGRAMS:%=$(BUILT)/%) $(TARGET)/$(DIST)/bin
+	cp -R LICENSE Makefile README.md man share $(TARGET)/$(DIST)
+	tar -C $(TARGET) -czf $(TARGET)/$(DIST).tar.gz $(DIST)
+	@echo $(TARGET)/$(DIST).tar.gz
