@@ -4,7 +4,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use jiff::civil;
 use oc::ledger::Ledger;
 use oc::settings::Settings;
@@ -56,64 +56,59 @@ impl Chore {
     }
 }
 
-pub struct Chores(Vec<(Chore, Option<Pipeline>, Time)>, Option<Ledger>);
+struct Duty {
+    chore: Chore,
+    running: Option<Pipeline>,
+    /// After a failure.
+    not_before: Time,
+}
+
+impl Duty {
+    fn attend(&mut self, ledger: &Ledger, settings: &Settings, tell: &Tell, now: Time) -> Result<()> {
+        let mark = |time: Time| ledger.amend(OWNER, self.chore.slot(), |last| *last = Some(time));
+        if let Some(pipeline) = self.running.take_if(|pipeline| pipeline.wait(Duration::ZERO)) {
+            // A failed oc-tail has still read the other stores, and a failed oc-tg has kept its rows.
+            let middle = 1..pipeline.ends.len() - 1;
+            let lost = pipeline.ends.iter().any(|end| end.failed() && middle.contains(&end.stage));
+            if lost && matches!(self.chore, Chore::Report(_)) {
+                mark(Time(0))?;
+                bail!("the digest was not made");
+            }
+        }
+        if self.running.is_none() && self.chore.is_due(ledger.recall(OWNER, self.chore.slot())?, &now.zoned()) {
+            let stages = stages::to_chat(settings, self.chore.sources());
+            self.running = Some(Pipeline::start(&stages, Stdio::null(), |_| (), tell.clone(), Arc::new(|| ()))?);
+            mark(now)?;
+        }
+        Ok(())
+    }
+}
+
+pub struct Chores {
+    duties: Vec<Duty>,
+    /// Opened only if there is a duty.
+    ledger: Option<Ledger>,
+}
 
 impl Chores {
     pub fn new(settings: &Settings) -> Result<Chores> {
-        let clock = |text: String| {
-            time::clock(&text)
-                .with_context(|| format!("OC_REPORT_AT is {text:?}: it must be a time of day such as 08:00"))
-        };
-        let report = settings
-            .get("OC_REPORT_AT")
-            .filter(|text| !text.eq_ignore_ascii_case("off"))
-            .map(clock)
-            .transpose()?
-            .map(Chore::Report);
-        let chores: Vec<_> = settings
-            .is_on("OC_CLEAN")?
-            .then_some(Chore::Clean)
-            .into_iter()
-            .chain(report)
-            .map(|chore| (chore, None, Time(0)))
-            .collect();
-        Ok(Chores(chores, None))
+        let mut chores = Vec::from_iter(settings.is_on("OC_CLEAN")?.then_some(Chore::Clean));
+        if let Some(text) = settings.get("OC_REPORT_AT").filter(|text| !text.eq_ignore_ascii_case("off")) {
+            let wrong = || format!("OC_REPORT_AT is {text:?}: it must be a time of day such as 08:00");
+            chores.push(Chore::Report(time::clock(&text).with_context(wrong)?));
+        }
+        let ledger = (!chores.is_empty()).then(|| Ledger::open(&settings.state_dir())).transpose()?;
+        let duties = chores.into_iter().map(|chore| Duty { chore, running: None, not_before: Time(0) }).collect();
+        Ok(Chores { duties, ledger })
     }
 
     /// Starts the chores that are due, and reaps those that have ended.
     pub fn tick(&mut self, settings: &Settings, tell: &Tell) {
-        let now = Time::now();
-        for (chore, running, not_before) in &mut self.0 {
-            let mut attend = || {
-                let ledger = match &mut self.1 {
-                    Some(ledger) => ledger,
-                    none => none.insert(Ledger::open(&settings.state_dir())?),
-                };
-                let mark = |time: Option<Time>| ledger.amend(OWNER, chore.slot(), |last| *last = time);
-                if let Some(pipeline) = running.take_if(|pipeline| pipeline.wait(Duration::ZERO)) {
-                    // If only oc-tg failed, the digest waits in the outbox.
-                    let lost = pipeline
-                        .ends
-                        .iter()
-                        .any(|end| end.failed() && end.stage > 0 && end.stage + 1 < pipeline.ends.len());
-                    if lost && matches!(chore, Chore::Report(_)) {
-                        *not_before = now + 30 * MINUTE;
-                        mark(Some(Time(0)))?;
-                    }
-                }
-                if running.is_none()
-                    && now >= *not_before
-                    && chore.is_due(ledger.recall::<Option<Time>>(OWNER, chore.slot())?.flatten(), &now.zoned())
-                {
-                    let stages = stages::to_chat(settings, chore.sources());
-                    *running = Some(Pipeline::start(&stages, Stdio::null(), |_| (), tell.clone(), Arc::new(|| ()))?);
-                    mark(Some(now))?;
-                }
-                anyhow::Ok(())
-            };
-            if let Err(error) = attend() {
-                tell(&format!("oc-monitor: {error:#}"));
-                *not_before = now + 30 * MINUTE;
+        let (Some(ledger), now) = (&self.ledger, Time::now()) else { return };
+        for duty in self.duties.iter_mut().filter(|duty| now >= duty.not_before) {
+            if let Err(error) = duty.attend(ledger, settings, tell, now) {
+                tell(&format!("oc-monitor: {error:#}; trying again in 30 minutes"));
+                duty.not_before = now + 30 * MINUTE;
             }
         }
     }

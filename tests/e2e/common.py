@@ -38,7 +38,9 @@ def script(path, body):
 
 def sh(rig, line, status=0):
     """Run a shell line as the gateway's user would, and return its output and its complaints."""
-    done = subprocess.run(line, shell=True, env=rig.child["env"], cwd=rig.home, capture_output=True, text=True)
+    done = subprocess.run(
+        line, shell=True, env=rig.child["env"], cwd=rig.home, capture_output=True, text=True, check=False
+    )
     check(rig, done.returncode == status, f"{line}: exit {done.returncode}: {done.stdout[-400:]} {done.stderr[-400:]}")
     return done.stdout + done.stderr
 

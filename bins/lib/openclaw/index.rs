@@ -51,7 +51,7 @@ impl IndexEntry {
 }
 
 struct Known {
-    entry: IndexEntry,
+    entry: Box<IndexEntry>,
     /// Where its key was in the file.
     offset: u64,
     /// The version of the file that it was read from.
@@ -179,7 +179,7 @@ impl Index {
             _ if self.parsed == Some(version) => {}
             Some(key) => {
                 if let Some(known) = self.entries.get(&key).filter(|known| known.version != version) {
-                    match find_near::<IndexEntry>(&file, &key, known.offset)
+                    match find_near::<Box<IndexEntry>>(&file, &key, known.offset)
                         .filter(|(_, entry)| entry.session_id.is_some())
                     {
                         Some((offset, entry)) => self.set(&key, Known { entry, offset, version }, false),
@@ -199,7 +199,7 @@ impl Index {
     }
 
     pub fn entry(&self, key: &str) -> Option<&IndexEntry> {
-        self.entries.get(key).map(|known| &known.entry)
+        self.entries.get(key).map(|known| &*known.entry)
     }
 
     /// The whole of an entry, as stored.
