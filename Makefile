@@ -23,7 +23,7 @@ test:
 lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
-	mandoc -Tlint man/*
+	cd man && mandoc -Tlint *
 	shellcheck .ci/run share/recipes/*.sh share/completions/*.bash tests/e2e/run tests/e2e/rig/run
 	ruff check --no-cache tests
 	ruff format --no-cache --check tests
