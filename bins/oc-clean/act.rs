@@ -161,7 +161,8 @@ impl Cleaner {
             Step::Delete => bail!("OpenClaw said yes, but still lists it"),
             Step::Trim(_) if changed && lines < lines_before && used.is_none() => {
                 return Ok(format!(
-                    "Trimmed {key} from {lines_before} lines to {lines}. It was {was}; its next turn will tell the new size."
+                    "Trimmed {key} from {lines_before} lines to {lines}. \
+                     It was {was}; its next turn will tell the new size."
                 ));
             }
             Step::Trim(_) => "Trimmed",

@@ -73,7 +73,10 @@ impl Backups {
         let mut out = Output::stdout()?;
         for (header, path) in &found {
             let session = serde_json::json!({ "id": header.id, "key": header.key });
-            out.put(&serde_json::json!({ "type": "backup", "path": path.to_string_lossy(), "ts": header.made, "agent": header.agent, "session": session, "bytes": size(path) }))?;
+            out.put(&serde_json::json!({
+                "type": "backup", "path": path.to_string_lossy(), "ts": header.made, "agent": header.agent,
+                "session": session, "bytes": size(path),
+            }))?;
         }
         Ok(out.flush()?)
     }

@@ -89,7 +89,8 @@ impl Report {
     pub fn log(&mut self, job: &Job, outcome: Outcome, text: &str, backup: Option<&Path>) -> Result<()> {
         let line = serde_json::json!({
             "ts": Time::now(), "key": job.session.session.handle(), "id": job.session.session.id, "action": job.verb(),
-            "outcome": outcome, "tokens": job.session.context.used, "backup": backup.map(Path::to_string_lossy), "text": text,
+            "outcome": outcome, "tokens": job.session.context.used, "backup": backup.map(Path::to_string_lossy),
+            "text": text,
         });
         self.audit.write_all(format!("{line}\n").as_bytes()).context("cannot write the audit log")
     }

@@ -94,7 +94,10 @@ fn spend_chart(tally: &Tally, priced: bool, masker: &Masker) -> Option<Value> {
     }
     let (top, start) =
         (bars.iter().map(|bar| bar.iter().sum()).fold(0.0, f64::max), |hour: i64| Time(hour.saturating_mul(3_600_000)));
-    let bar = |(parts, number): (&[f64; COLOURS], i64)| json!({ "title": format!("{}: {}", start(first + number * step).local("%b %-d, %R"), show(parts.iter().sum())), "parts": parts.map(|part| percent(part, top)) });
+    let bar = |(parts, number): (&[f64; COLOURS], i64)| {
+        let title = format!("{}: {}", start(first + number * step).local("%b %-d, %R"), show(parts.iter().sum()));
+        json!({ "title": title, "parts": parts.map(|part| percent(part, top)) })
+    };
     let name = |(at, (agent, _)): (usize, &(&str, f64))| {
         if at + 1 == COLOURS && agents.len() > COLOURS { "others".into() } else { figures::label(masker, agent) }
     };
@@ -138,7 +141,11 @@ fn ranking(
 ) -> Vec<Value> {
     let mut ranked: Vec<_> = tools.iter().filter(|tool| score(tool) > 0.0).collect();
     ranked.sort_by(|a, b| score(b).total_cmp(&score(a)));
-    ranked.iter().take(TOOLS).map(|tool| json!({ "name": tool.name, "left": 0, "width": percent(score(tool), score(ranked[0])).max(1.0), "failed": false, "note": note(tool) })).collect()
+    let row = |tool: &&ToolFigures| {
+        let width = percent(score(tool), score(ranked[0])).max(1.0);
+        json!({ "name": tool.name, "left": 0, "width": width, "failed": false, "note": note(tool) })
+    };
+    ranked.iter().take(TOOLS).map(row).collect()
 }
 
 pub fn render(figures: &Figures, tally: &Tally, policy: &Policy, masker: &Masker) -> Result<String> {
@@ -147,6 +154,7 @@ pub fn render(figures: &Figures, tally: &Tally, policy: &Policy, masker: &Masker
     sessions.sort_by(|a, b| fullness(b).total_cmp(&fullness(a)));
     let row =
         |one: &Named| [one.name.clone(), one.sum.turns.to_string(), count(one.sum.tokens), digest::cost(&one.sum)];
+    let rows = |all: &[Named]| all.iter().map(row).collect::<Vec<_>>();
     let seconds = |seconds: f64| {
         if seconds < 60.0 { format!("{seconds:.2}s") } else { time::brief(Duration::from_secs(seconds as u64)) }
     };
@@ -163,12 +171,14 @@ pub fn render(figures: &Figures, tally: &Tally, policy: &Policy, masker: &Masker
         "charts": sessions.iter().take(CHARTS).filter_map(|of| context_chart(of, policy)).collect::<Vec<_>>(),
         "left_out": sessions.len().saturating_sub(CHARTS),
         "spend": spend_chart(tally, total.cost.is_some(), masker),
-        "tables": [["Agent", figures.agents.iter().map(row).collect::<Vec<_>>()], ["Model", figures.models.iter().map(row).collect::<Vec<_>>()]],
+        "tables": [["Agent", rows(&figures.agents)], ["Model", rows(&figures.models)]],
         "timeline": timeline(figures),
         "slowest": ranking(&figures.tools, |tool| tool.mean_seconds.unwrap_or(0.0), |tool| {
             format!("mean {} · longest {}", seconds(tool.mean_seconds.unwrap_or(0.0)), seconds(tool.longest_seconds))
         }),
-        "failing": ranking(&figures.tools, |tool| tool.failures as f64, |tool| format!("{} of {}", tool.failures, text::plural(tool.calls, "call"))),
+        "failing": ranking(&figures.tools, |tool| tool.failures as f64, |tool| {
+            format!("{} of {}", tool.failures, text::plural(tool.calls, "call"))
+        }),
     });
     // The name's extension is what turns escaping on.
     Ok(minijinja::Environment::new().render_named_str(

@@ -52,7 +52,8 @@ fn store_slot(store: &Store) -> String {
 
 fn warn_unredeemed() {
     warn!(
-        "no token has come back, so every start will repeat these events: end the pipe in oc-tg or `oc-tail --commit`, and keep each record's ack"
+        "no token has come back, so every start will repeat these events: \
+         end the pipe in oc-tg or `oc-tail --commit`, and keep each record's ack"
     );
 }
 

@@ -177,7 +177,9 @@ impl<'a> Courier<'a> {
         let Some(text) = row.filed.rest(&row.text) else {
             return self.outbox.settle(std::slice::from_ref(&row), row.message_id, false, now).map(|()| None);
         };
-        let mut params = json!({ "text": text, "parse_mode": row.html.then_some("HTML"), "link_preview_options": { "is_disabled": true } });
+        let mut params = json!({
+            "text": text, "parse_mode": row.html.then_some("HTML"), "link_preview_options": { "is_disabled": true },
+        });
         let method = match (row.message_id, &row.own_topic) {
             (Some(id), _) => {
                 params["message_id"] = id.into();

@@ -84,7 +84,8 @@ impl Hook {
         let Turn { agent, model, deliver, timeout, .. } = &self.turn;
         let (channel, to) = deliver.clone().unzip();
         let mut body = json!({
-            "message": message, "name": "oc-wake", "agentId": agent, "model": model, "sessionMode": "isolated", "deliver": deliver.is_some(),
+            "message": message, "name": "oc-wake", "agentId": agent, "model": model, "sessionMode": "isolated",
+            "deliver": deliver.is_some(),
             "channel": channel, "to": to, "timeoutSeconds": timeout.as_secs().max(1), "waitForCompletion": true,
         });
         body.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));

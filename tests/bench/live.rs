@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use crate::generate;
-use crate::measure::{cpu, millis, monitor, percentile, pss};
+use crate::measure::{cpu, megabytes, millis, monitor, percentile, pss};
 use crate::support::*;
 
 pub fn latency() {
@@ -54,8 +54,10 @@ pub fn scale() {
         sleep(idle);
         let share = (cpu(&pids) - before).div_duration_f64(idle) * 100.0;
         println!(
-            "{era:?}, {sessions} sessions: restart {restart:.0} ms, an event {event:.2} ms of CPU, idle {share:.3}% and {:.1} MB",
-            pss(&pids)
+            "{era:?}, {sessions} sessions: restart {restart:.0} ms, an event {event:.2} ms of CPU, \
+             idle {share:.3}% and {:.1} MB, of which {:.1} MB is mapped files",
+            pss(&pids),
+            megabytes(&pids, "smaps_rollup", "Pss_File:")
         );
     }
 }

@@ -26,7 +26,8 @@ impl Memory {
         let what = format!("the name {name:?}");
         let lock = Lock::take(state_dir, &format!("{program}-{name}"), &what, "stop it, or choose another --name")?;
         let (ledger, owner) = (Ledger::open(state_dir)?, format!("{program}/{name}"));
-        let next = "INSERT INTO runs (owner, run) VALUES (?, 1) ON CONFLICT DO UPDATE SET run = run + 1, redeemed_at = NULL RETURNING run";
+        let next = "INSERT INTO runs (owner, run) VALUES (?, 1)
+                    ON CONFLICT DO UPDATE SET run = run + 1, redeemed_at = NULL RETURNING run";
         let was_acknowledged = ledger.is_acknowledged(&owner)?;
         let run = ledger.write(|db| db.query_row(next, [&owner], |row| row.get(0)))?;
         Ok(Memory { ledger, owner, run, serial: 0, was_acknowledged, _lock: lock })

@@ -38,7 +38,8 @@ impl Token {
     pub(super) fn apply(&self, db: &Connection) -> rusqlite::Result<()> {
         db.prepare_cached(
             "INSERT INTO memory (owner, slot, value, run, serial) VALUES (?, ?, ?, ?, ?)
-             ON CONFLICT DO UPDATE SET value = excluded.value, run = excluded.run, serial = excluded.serial, gone_since = NULL
+             ON CONFLICT DO UPDATE
+             SET value = excluded.value, run = excluded.run, serial = excluded.serial, gone_since = NULL
              WHERE (excluded.run, excluded.serial) > (run, serial)",
         )?
         .execute(params![self.owner, self.slot, self.value.get(), self.run, self.serial])?;

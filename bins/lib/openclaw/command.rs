@@ -116,7 +116,9 @@ impl OpenClaw {
         task: &str,
         once: &str,
     ) -> Result<(String, Option<String>)> {
-        let mut params = json!({ "agentId": agent, "parentSessionKey": parent, "label": label, "task": task, "idempotencyKey": once });
+        let mut params = json!({
+            "agentId": agent, "parentSessionKey": parent, "label": label, "task": task, "idempotencyKey": once,
+        });
         params.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
         let answer = match self.call("sessions.create", &params, CALL) {
             // 2026.7 refuses the field, and so does a gateway that knows its caller only by a shared

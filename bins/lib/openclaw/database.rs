@@ -81,8 +81,8 @@ impl Database {
             false => "NULL",
         };
         database.windows_sql = format!(
-            "SELECT session_id, {}, (SELECT max(seq) FROM transcript_events e WHERE e.session_id = w.session_id), {generation}
-             FROM session_windows w",
+            "SELECT session_id, {}, (SELECT max(seq) FROM transcript_events e WHERE e.session_id = w.session_id),
+             {generation} FROM session_windows w",
             database.column("session_windows.transcript_updated_at")
         );
         Ok(database)
@@ -239,7 +239,8 @@ impl Database {
             return Ok(None);
         }
         let sql = format!(
-            "SELECT w.session_id, i.seq FROM session_windows me CROSS JOIN session_windows w CROSS JOIN transcript_event_identities i
+            "SELECT w.session_id, i.seq
+             FROM session_windows me CROSS JOIN session_windows w CROSS JOIN transcript_event_identities i
              WHERE me.session_id = ? AND (w.created_at, w.rowid) < (me.created_at, me.rowid) {}
              AND i.session_id = w.session_id AND i.event_id = ?",
             if wide { "" } else { "AND w.session_key = me.session_key" }

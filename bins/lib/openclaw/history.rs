@@ -44,7 +44,8 @@ pub fn page(chain: &mut Chain, limit: usize, before: Option<&str>) -> Result<Vec
             None => (id, 0usize),
         });
     let (mut branch, mut lines, mut reached) = (Branch::default(), Vec::<(String, String)>::new(), before.is_none());
-    let mut enough = limit.saturating_add(RUN_UP);
+    // A page that reaches the start of the transcript needs no run-up.
+    let (mut enough, mut run_up) = (limit.saturating_add(RUN_UP), 0);
     source.walk_back(u64::MAX, |place, line| {
         with_entry(line, |entry, line| {
             let name = some(&entry.id).unwrap_or_else(|| format!("@{}", place.at));
@@ -57,15 +58,13 @@ pub fn page(chain: &mut Chain, limit: usize, before: Option<&str>) -> Result<Vec
             return Ok(true);
         }
         enough = enough.saturating_mul(2);
-        Ok(events(&session, &lines, RUN_UP, before).len() < limit || {
-            lines.push(Default::default());
-            false
-        })
+        let full = events(&session, &lines, RUN_UP, before).len() >= limit;
+        run_up = if full { RUN_UP } else { 0 };
+        Ok(!full)
     })?;
     if let Some((entry, _)) = before.filter(|_| !reached) {
         bail!("no entry {entry} on the active branch: --before takes the id of an event from an earlier page");
     }
-    let run_up = if lines.pop_if(|(name, _)| name.is_empty()).is_some() { RUN_UP } else { 0 };
     let mut events = events(&session, &lines, run_up, before);
     Ok(events.split_off(events.len().saturating_sub(limit)))
 }

@@ -32,7 +32,10 @@ pub struct Row {
     pub shown: Extent,
 }
 
-const ROW: &str = "SELECT id, key, revision, text, html, urgent, message_id, topic, topic_key, topic_name, filed, filed_hash, shown, shown_hash FROM outbox";
+const ROW: &str = "SELECT id, key, revision, text, html, urgent, message_id, topic, topic_key, topic_name,
+                   filed, filed_hash, shown, shown_hash FROM outbox";
+const INSERT: &str = "INSERT INTO outbox
+    (chat, key, thread, state, turn, urgent, html, lines, topic, topic_key, topic_name, changed_at, text)";
 
 fn row(row: &rusqlite::Row) -> rusqlite::Result<Row> {
     Ok(Row {
@@ -118,8 +121,8 @@ impl Outbox {
         let ids = |row: &rusqlite::Row| Ok((row.get(0)?, row.get(1)?));
         if op.op == Verb::Edit {
             let mut edit = db.prepare_cached(
-                "UPDATE outbox SET text = ?, html = ?, lines = ?, urgent = max(urgent, ?), changed_at = ?, revision = revision + 1,
-                    turn = iif(state = 'waiting', turn, ?), state = 'waiting', error = NULL
+                "UPDATE outbox SET text = ?, html = ?, lines = ?, urgent = max(urgent, ?), changed_at = ?,
+                    revision = revision + 1, turn = iif(state = 'waiting', turn, ?), state = 'waiting', error = NULL
                  WHERE id = (SELECT max(id) FROM outbox WHERE chat = ? AND key = ?) RETURNING id, revision",
             )?;
             if let Some(ids) = edit
@@ -139,11 +142,12 @@ impl Outbox {
                 .map(|thread| (thread, thread)),
         };
         let (topic_key, topic_name) = own.filter(|_| self.topics).unzip();
-        db.prepare_cached(
-            "INSERT INTO outbox (chat, key, thread, state, turn, urgent, html, lines, topic, topic_key, topic_name, changed_at, text)
-             VALUES (?, ?, ?, 'waiting', ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id, revision",
-        )?
-        .query_row(params![self.chat, op.key, op.thread, turn, op.urgent, html, lines, self.topic, topic_key, topic_name, now.0, op.text], ids)
+        let sql = format!("{INSERT} VALUES (?, ?, ?, 'waiting', ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id, revision");
+        let values = params![
+            self.chat, op.key, op.thread, turn, op.urgent, html, lines, self.topic, topic_key, topic_name, now.0,
+            op.text
+        ];
+        db.prepare_cached(&sql)?.query_row(values, ids)
     }
 
     /// The row whose turn it is.
@@ -154,7 +158,8 @@ impl Outbox {
 
     /// How many rows that are not urgent wait, and with how many lines, counting no further than matters.
     pub fn backlog(&self) -> Result<(u32, u32)> {
-        let sql = "SELECT count(*), total(lines) FROM (SELECT lines FROM outbox WHERE chat = ? AND state = 'waiting' AND urgent = 0 LIMIT 100000)";
+        let sql = "SELECT count(*), total(lines)
+                   FROM (SELECT lines FROM outbox WHERE chat = ? AND state = 'waiting' AND urgent = 0 LIMIT 100000)";
         self.ledger.read(|db| {
             db.prepare_cached(sql)?.query_row([self.chat], |row| Ok((row.get(0)?, row.get::<_, f64>(1)? as u32)))
         })
@@ -206,14 +211,30 @@ impl Outbox {
                 let filed = if filed { shown } else { row.filed };
                 // A message that keeps growing goes to the back of the queue, but not behind its own thread.
                 db.prepare_cached(
-                    "UPDATE outbox AS me SET message_id = ?2, shown = ?3, shown_hash = ?4, filed = ?5, filed_hash = ?6, delivered = ?7, changed_at = ?8,
+                    "UPDATE outbox AS me SET message_id = ?2, shown = ?3, shown_hash = ?4, filed = ?5, filed_hash = ?6,
+                        delivered = ?7, changed_at = ?8,
                         state = iif(revision = ?7, 'sent', state), text = iif(revision = ?7, '', text),
-                        turn = iif(revision = ?7 OR EXISTS (SELECT 1 FROM outbox WHERE chat = me.chat AND state = 'waiting' AND id > me.id AND thread IS me.thread), turn, ?9)
+                        turn = iif(revision = ?7 OR EXISTS (
+                            SELECT 1 FROM outbox
+                            WHERE chat = me.chat AND state = 'waiting' AND id > me.id AND thread IS me.thread
+                        ), turn, ?9)
                      WHERE id = ?1",
                 )?
-                .execute(params![row.id, message_id, shown.bytes, shown.hash, filed.bytes, filed.hash, row.revision, now.0, self.next_turn(db)?])?;
+                .execute(params![
+                    row.id,
+                    message_id,
+                    shown.bytes,
+                    shown.hash,
+                    filed.bytes,
+                    filed.hash,
+                    row.revision,
+                    now.0,
+                    self.next_turn(db)?
+                ])?;
             }
-            db.prepare_cached("UPDATE chats SET delivered_at = ?, error = NULL WHERE id = ?")?.execute([now.0, self.chat]).map(drop)
+            db.prepare_cached("UPDATE chats SET delivered_at = ?, error = NULL WHERE id = ?")?
+                .execute([now.0, self.chat])
+                .map(drop)
         })
     }
 
@@ -239,12 +260,15 @@ impl Outbox {
             }
             for (piece, number) in pieces.iter().zip(1..).skip(1) {
                 let key = format!("{}#{number}", row.key);
-                let again = "UPDATE outbox SET text = ?1, state = 'waiting', revision = revision + 1, turn = (SELECT turn FROM outbox WHERE id = ?2)
+                let again = "UPDATE outbox SET text = ?1, state = 'waiting', revision = revision + 1,
+                                turn = (SELECT turn FROM outbox WHERE id = ?2)
                              WHERE chat = ?3 AND key = ?4 AND id > ?2 AND state = 'sent'";
-                let new = "INSERT INTO outbox (chat, key, thread, state, turn, urgent, html, lines, topic, topic_key, topic_name, changed_at, text)
-                           SELECT chat, ?, thread, state, turn, urgent, 0, 1, topic, topic_key, topic_name, ?, ? FROM outbox WHERE id = ?";
+                let new = format!(
+                    "{INSERT} SELECT chat, ?, thread, state, turn, urgent, 0, 1, topic, topic_key, topic_name, ?, ?
+                     FROM outbox WHERE id = ?"
+                );
                 if db.execute(again, params![piece, row.id, self.chat, key])? == 0 {
-                    db.execute(new, params![key, now.0, piece, row.id])?;
+                    db.execute(&new, params![key, now.0, piece, row.id])?;
                 }
             }
             Ok(())
@@ -279,7 +303,8 @@ impl Outbox {
     pub fn prune(&self, now: Time) -> Result<()> {
         self.ledger.write(|db| {
             let sql = "DELETE FROM outbox WHERE state = 'sent' AND (changed_at < ? OR id IN
-                       (SELECT id FROM outbox WHERE chat = ? AND state = 'sent' ORDER BY changed_at DESC, id DESC LIMIT -1 OFFSET ?))";
+                       (SELECT id FROM outbox WHERE chat = ? AND state = 'sent'
+                        ORDER BY changed_at DESC, id DESC LIMIT -1 OFFSET ?))";
             db.execute(sql, [(now - 7 * DAY).0, self.chat, SETTLED])?;
             db.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.collect()
         })

@@ -70,7 +70,8 @@ impl Store {
         let id = chain.id.clone();
         let (key, entry) = self.entry_of(&id, chain)?;
         let is_file = |path: &str| {
-            chain.links.iter().any(|link| matches!(&link.holder, Holder::File(file) if path.rsplit('/').next().is_some_and(|name| file.ends_with(name))))
+            let name = path.rsplit('/').next().unwrap_or(path);
+            chain.links.iter().any(|link| matches!(&link.holder, Holder::File(file) if file.ends_with(name)))
         };
         let current = entry.session_id.as_ref() == Some(&id)
             || !self.sqlite && entry.session_file.as_deref().is_some_and(is_file);
