@@ -19,6 +19,8 @@ use crate::watcher::{Change, Touched, Watcher};
 /// An older record is history: it is judged only once the input has caught up.
 const FRESH: Duration = Duration::from_secs(120);
 const TICK: Duration = Duration::from_secs(1);
+/// With nothing pending, only heartbeats and budgets change with time, and those go by the minute.
+const IDLE_TICK: Duration = Duration::from_secs(15);
 /// How long a restart or a resume from sleep waits for what was missed, before time counts against anybody.
 const RESTART_GRACE: Duration = Duration::from_secs(5);
 const RESUME_GRACE: Duration = Duration::from_secs(180);
@@ -41,9 +43,10 @@ pub fn run(policy: Policy, memory: Option<Memory>, ack: bool) -> Result<()> {
     let (mut input, mut changes) = (Input::stdin(), Vec::new());
     let mut hold = Instant::now() + if filter.watcher.facts.is_empty() { Duration::ZERO } else { RESTART_GRACE };
     let (mut ticked, mut pruned, mut behind) = (Time::now(), Time(0), false);
+    let mut wait = TICK;
     loop {
         let asleep = Time::now();
-        let ready = input.ready(TICK);
+        let ready = input.ready(std::mem::replace(&mut wait, TICK));
         let now = Time::now();
         if now - asleep > MINUTE {
             hold = Instant::now() + RESUME_GRACE;
@@ -79,6 +82,9 @@ pub fn run(policy: Policy, memory: Option<Memory>, ack: bool) -> Result<()> {
             ticked = now;
             filter.watcher.tick(now, false, &mut changes);
             filter.say(&mut changes)?;
+            if filter.watcher.pending.is_empty() {
+                wait = IDLE_TICK;
+            }
         }
         if now - pruned > HOUR {
             pruned = now;

@@ -1,7 +1,7 @@
 //! Reading what is stored.
 
 use crate::generate;
-use crate::measure::{family, megabytes, millis};
+use crate::measure::{family, megabytes, millis, percentile};
 use crate::support::*;
 
 const PLAN: &str = "oc-tail --all | oc-fmt | oc-merge >/dev/null";
@@ -14,25 +14,32 @@ fn peak(world: &World) -> f64 {
     std::iter::repeat_with(|| megabytes(stages, "status", "VmHWM:")).take_while(|sum| *sum > 0.0).fold(0.0, f64::max)
 }
 
+fn stored(era: Era, size: usize) -> World {
+    let world = World::new();
+    generate::store(&world, era, 1, size * 1_000_000);
+    world.ok("sync");
+    world
+}
+
 pub fn throughput() {
-    let mut jsonl = 0.0;
-    for (era, size) in [(Era::Jsonl, 100), (Era::Sqlite, 100), (Era::Jsonl, 1000)] {
-        let world = World::new();
-        generate::store(&world, era, 1, size * 1_000_000);
-        world.ok("sync");
-        let time = millis(&world, 7, PLAN);
-        print!("{era:?}, {size} MB: {time:.0} ms, peak {:.1} MB", peak(&world));
-        if jsonl > 0.0 {
-            println!(", {:.2} times the first", time / jsonl);
-        } else {
-            let jq = millis(&world, 3, "jq -c . .openclaw/agents/main/sessions/s0.jsonl >/dev/null");
-            println!("; jq -c . takes {jq:.0} ms, {:.1} times as long", jq / time);
-            jsonl = time;
+    let (jsonl, sqlite, tenfold) = (stored(Era::Jsonl, 100), stored(Era::Sqlite, 100), stored(Era::Jsonl, 1000));
+    let runs = [
+        ("JSONL, 100 MB", &jsonl, PLAN),
+        ("SQLite, 100 MB", &sqlite, PLAN),
+        ("JSONL, 1000 MB", &tenfold, PLAN),
+        ("jq -c ., 100 MB", &jsonl, "jq -c . .openclaw/agents/main/sessions/s0.jsonl >/dev/null"),
+    ];
+    // They take turns, so that a slow spell of the machine falls on all alike.
+    let rounds: Vec<_> = (0..9).map(|_| runs.map(|(_, world, line)| millis(world, 1, line))).collect();
+    let median = |run: usize| percentile(rounds.iter().map(|round| round[run]).collect(), 50);
+    for (run, (name, world, line)) in runs.into_iter().enumerate() {
+        print!("{name}: {:.0} ms, {:.2} times the first", median(run), median(run) / median(0));
+        if line == PLAN {
+            print!(", peak {:.1} MB", peak(world));
         }
-        if size == 1000 {
-            println!("the last page of its history: {:.1} ms", millis(&world, 7, "oc-sessions history s0 >/dev/null"));
-        }
+        println!();
     }
+    println!("the last page of 1000 MB of history: {:.1} ms", millis(&tenfold, 7, "oc-sessions history s0 >/dev/null"));
 }
 
 /// `make e2e` times `openclaw sessions` beside it, since OpenClaw runs only in the rig.
