@@ -45,7 +45,9 @@ e2e: build
 	tests/e2e/run $(JSONL) control
 	tests/e2e/run $(SQLITE) watch
 
-bench:
+# The programs that `cargo bench` builds have the tests' crate features too, so measure the tarball's.
+bench: export OC_BIN = $(abspath $(TARGET)/$(DIST)/bin)
+bench: dist
 	cargo bench --locked --bench figures -- $(PARTS)
 
 fuzz:

@@ -20,8 +20,10 @@ pub const FEED: &str = "oc-fmt | oc-merge | oc-tg";
 pub const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 const PATIENCE: Duration = Duration::from_secs(60);
 
-pub fn programs() -> &'static Path {
-    Path::new(env!("CARGO_BIN_EXE_oc-tail")).parent().unwrap()
+/// Where the programs under test are: `OC_BIN`, or else cargo's build.
+pub fn programs() -> PathBuf {
+    let built = || Path::new(env!("CARGO_BIN_EXE_oc-tail")).parent().unwrap().to_owned();
+    std::env::var_os("OC_BIN").map_or_else(built, PathBuf::from)
 }
 
 /// Waits for a condition. The limit is only there so that a failing test ends.
