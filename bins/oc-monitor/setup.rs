@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 use oc::ledger::private_dir;
-use oc::openclaw::home;
+use oc::openclaw::secrets;
 use oc::settings::{self, Settings};
 use oc::{process, warn};
 
@@ -138,7 +138,7 @@ impl Setup {
     }
 
     fn find_chat(&self, settings: &Settings, token: &str, values: &Values, terminal: bool) -> Result<String> {
-        if home::holds_token(settings, token).unwrap_or(true) {
+        if secrets::holds_token(settings, token).unwrap_or(true) {
             warn!(
                 "OpenClaw may use this bot, and looking for the chat would break its polling; a bot of its own is better"
             );

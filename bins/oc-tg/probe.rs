@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anyhow::{Result, anyhow, bail};
-use oc::openclaw::home;
+use oc::openclaw::secrets;
 use oc::settings::Settings;
 use oc::text;
 use serde_json::{Value, json};
@@ -43,7 +43,7 @@ pub fn check(settings: &Settings) -> Result<()> {
 pub fn find_chat(settings: &Settings) -> Result<()> {
     let bot = Bot::load(settings)?;
     // A second caller of getUpdates ends OpenClaw's own poll, so doubt means no.
-    let held = home::holds_token(settings, &bot.token)
+    let held = secrets::holds_token(settings, &bot.token)
         .map_err(|error| error.context("cannot tell whether OpenClaw uses this bot"))?;
     if held {
         bail!("OpenClaw uses this bot, and looking for chats would break its polling: give the chat's number instead");

@@ -22,6 +22,7 @@ mod naming;
 mod position;
 mod reader;
 mod root;
+pub mod secrets;
 mod sieve;
 mod source;
 mod store;
