@@ -22,7 +22,7 @@ use oc::time::Time;
 use oc::wire::Output;
 
 use follow::{Follower, Options};
-use positions::{Begin, Positions};
+use positions::{Begin, Positions, Saved, Use};
 
 /// Follow OpenClaw's sessions, printing one JSON record a line
 #[derive(clap::Parser)]
@@ -100,9 +100,19 @@ fn run(args: Args) -> Result<ExitCode> {
     let stateless = args.no_state || args.all || casual && args.name.is_none() && !args.ack;
     let name = args.name.as_deref().unwrap_or("default");
     let roots = Root::all(&args.paths, &settings)?;
-    let memory = (!stateless).then(|| Memory::claim(&settings.state_dir(), "tail", name)).transpose()?;
+    let this_use = match (args.ack, options.once) {
+        (true, _) => Use::Acknowledged,
+        (false, false) => Use::Following,
+        (false, true) => Use::Once,
+    };
+    let claim = || Memory::claim(&settings.state_dir(), "tail", name);
+    let saved = match (stateless, &args.name) {
+        (true, _) => None,
+        (false, Some(_)) => Some(Saved::as_owner(claim()?, this_use)?),
+        (false, None) => Some(Saved::as_owner_or_onlooker(claim()?, this_use)?),
+    };
     let once = options.once;
-    let mut follower = Follower::new(settings, roots, options, Positions::new(memory, args.ack)?, Output::stdout()?);
+    let mut follower = Follower::new(settings, roots, options, Positions::new(saved, args.ack)?, Output::stdout()?);
     if once {
         follower.scan()?;
         follower.drain()?;

@@ -15,7 +15,7 @@ use crate::merge::plan::{Layout, Planner};
 use crate::support::http::Reply;
 use crate::support::{Chats, Value};
 use crate::tail::follow::{Follower, Options};
-use crate::tail::positions::{Begin, Positions};
+use crate::tail::positions::{Begin, Positions, Saved, Use};
 use crate::tg::api::{Api, Document};
 use crate::tg::errors::{self, Failure};
 use crate::tg::outbox::Outbox;
@@ -62,7 +62,7 @@ impl Feed {
             Settings::default(),
             roots,
             options,
-            Positions::new(Some(memory), true).unwrap(),
+            Positions::new(Some(Saved::as_owner(memory, Use::Acknowledged).unwrap()), true).unwrap(),
             Output::to(events.clone()),
         );
         Feed {

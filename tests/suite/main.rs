@@ -16,6 +16,7 @@ mod real;
 mod report;
 mod sessions;
 mod tail_meaning;
+mod tail_moved;
 mod tail_once;
 mod tg;
 mod wake;

@@ -83,7 +83,9 @@ impl Location {
 }
 
 pub struct Root {
+    /// The path with its links followed.
     pub path: PathBuf,
+    given: PathBuf,
     name: Option<Arc<str>>,
     /// Nobody chose it: it is where OpenClaw keeps its state.
     usual: bool,
@@ -91,7 +93,7 @@ pub struct Root {
 }
 
 /// A path without links, even if the end of it does not exist yet.
-fn resolved(path: &Path) -> PathBuf {
+pub fn resolved(path: &Path) -> PathBuf {
     let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let real = path.ancestors().find_map(|above| Some((above.canonicalize().ok()?, path.strip_prefix(above).ok()?)));
     real.map_or_else(|| path.clone(), |(above, rest)| above.join(rest).components().collect())
@@ -104,7 +106,7 @@ impl Root {
             && File::open(path).and_then(|mut file| file.read_exact(&mut magic)).is_ok()
             && &magic == b"SQLite format 3";
         let is_database = sniffed || path.extension().is_some_and(|extension| extension == "sqlite");
-        Root { path: resolved(path), name: name.map(Arc::from), usual, is_database }
+        Root { path: resolved(path), given: path.to_owned(), name: name.map(Arc::from), usual, is_database }
     }
 
     /// The paths given, or else those in the settings, or else OpenClaw's state directory.
@@ -120,6 +122,11 @@ impl Root {
             return Ok(vec![Root::new(&home::state_dir(settings), None, true)]);
         }
         Ok(named.into_iter().map(|(name, path)| Root::new(&path, name, false)).collect())
+    }
+
+    /// Follows the path's links afresh, since one may lead elsewhere by now.
+    pub fn resolve_again(&mut self) {
+        self.path = resolved(&self.given);
     }
 
     /// Says what is wrong if the path does not exist.

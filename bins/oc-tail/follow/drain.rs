@@ -83,7 +83,10 @@ impl Follower {
         {
             Some((_, sieve)) => sieve,
             None if stamp.is_none() => return Ok(()),
-            None => Sieve::new(positions.get(&slot).map_err(fatal)?.unwrap_or_default()),
+            None => match positions.get(&slot).map_err(fatal)? {
+                Some(position) => Sieve::new(position),
+                None => Sieve::new(positions.of_newcomer(&mut chain)?),
+            },
         };
         let session = store.session(&mut chain)?;
         let wanted = options.wants(&session);
@@ -135,7 +138,8 @@ impl Follower {
         };
         finish().map_err(fatal)?;
         // A session that was only looked at does not push out one that is active.
-        if stamp.is_some() && (any || recent.len() < RECENT) {
+        // An archive has no more to say, and looking at it again means unpacking it again.
+        if stamp.is_some() && !session.archived && (any || recent.len() < RECENT) {
             recent.insert(if any { 0 } else { recent.len() }, (id.clone(), sieve));
             recent.truncate(RECENT);
         }

@@ -1,5 +1,6 @@
 //! Finding the stores, and looking for changes in them. When to look is decided in `watch`.
 
+mod discover;
 mod drain;
 
 use std::collections::{HashSet, VecDeque};
@@ -19,6 +20,7 @@ use oc::wire::{Output, Session};
 
 use super::announce::Announcer;
 use super::positions::{Begin, Positions};
+use discover::{Acquaintance, FollowedRoot};
 
 pub struct Options {
     pub begin: Begin,
@@ -42,6 +44,9 @@ impl Options {
 
 struct Followed {
     store: Store,
+    /// The index of the root that it was found under.
+    root: usize,
+    acquaintance: Acquaintance,
     /// `Start` once every transcript that is history has its position.
     begin: Begin,
     readable: bool,
@@ -54,7 +59,7 @@ struct Followed {
 
 pub struct Follower {
     settings: Settings,
-    roots: Vec<(Root, bool)>,
+    roots: Vec<FollowedRoot>,
     stores: Vec<Followed>,
     options: Options,
     positions: Positions,
@@ -69,7 +74,7 @@ pub struct Follower {
 
 impl Follower {
     pub fn new(settings: Settings, roots: Vec<Root>, options: Options, positions: Positions, out: Output) -> Follower {
-        let roots = roots.into_iter().map(|root| (root, false)).collect();
+        let roots = roots.into_iter().map(FollowedRoot::new).collect();
         let (stores, announcer, complaints, stop) = Default::default();
         Follower {
             settings,
@@ -97,10 +102,6 @@ impl Follower {
         }
     }
 
-    fn root_name(&self, root: &Root) -> String {
-        format!("{}{}", root.path.display(), self.options.agents)
-    }
-
     /// Looks at everything.
     pub fn scan(&mut self) -> Result<()> {
         let known = self.stores.len();
@@ -108,7 +109,9 @@ impl Follower {
         for at in 0..self.stores.len() {
             let scanned = self.stores[at].store.scan();
             self.judge(at, scanned);
-            let Followed { store, begin, readable, begun, found, .. } = &mut self.stores[at];
+        }
+        self.recognise_moved_stores()?;
+        for Followed { store, begin, readable, begun, found, .. } in &mut self.stores {
             if *readable && *begin != Begin::Start {
                 self.positions.begin(store, if let Begin::At(time) = *begin { Some(time) } else { None })?;
                 (*begin, *begun) = (Begin::Start, true);
@@ -128,48 +131,6 @@ impl Follower {
         self.positions.check_redemption()
     }
 
-    fn discover(&mut self) -> Result<()> {
-        for at in 0..self.roots.len() {
-            let (root, visited) = &self.roots[at];
-            let (first, missing, locations) = (!visited, root.must_exist().err(), root.locations(&self.settings));
-            let empty =
-                locations.as_ref().is_ok_and(Vec::is_empty).then(|| format!("no agent in {} yet", root.path.display()));
-            match missing.filter(|_| first) {
-                Some(error) if self.options.once => self.complain(&error),
-                Some(error) => warn!("{error:#}; waiting for it"),
-                None if first && let Some(empty) = empty => warn!("{empty}"),
-                None => {}
-            }
-            let Ok(locations) = locations.inspect_err(|error| self.complain(error)) else { continue };
-            let known = !first || self.positions.visit_root(&self.root_name(&self.roots[at].0))?;
-            self.roots[at].1 = true;
-            for location in locations {
-                let wanted = location.agent.is_none()
-                    || self.options.wants_agent(location.agent.as_deref(), location.name.as_deref());
-                match self.stores.iter_mut().find(|followed| followed.store.location.path == location.path) {
-                    Some(followed) => {
-                        followed.store.location.name = location.name.or(followed.store.location.name.take())
-                    }
-                    None if wanted => {
-                        let store = Store::new(location);
-                        let begin =
-                            self.positions.beginning(&store, if known { Begin::Start } else { self.options.begin })?;
-                        self.stores.push(Followed {
-                            store,
-                            begin,
-                            readable: false,
-                            found: true,
-                            begun: false,
-                            recent: VecDeque::new(),
-                        });
-                    }
-                    None => {}
-                }
-            }
-        }
-        Ok(())
-    }
-
     fn judge<T>(&mut self, at: usize, looked: Result<T>) -> Option<T> {
         self.stores[at].readable = looked.is_ok();
         looked.inspect_err(|error| self.complain(error)).ok()
@@ -184,7 +145,7 @@ impl Follower {
         let now = Time::now();
         if self.pruned.is_none_or(|last| now - last > DAY) {
             self.pruned = Some(now);
-            let roots: Vec<_> = self.roots.iter().map(|(root, _)| self.root_name(root)).collect();
+            let roots: Vec<_> = self.roots.iter().map(|followed| self.root_name(&followed.root)).collect();
             let stores: Vec<_> = self.stores.iter().map(|followed| (&followed.store, followed.readable)).collect();
             self.positions.prune(&roots, &stores, now)?;
             self.complaints.clear();
@@ -201,7 +162,7 @@ impl Follower {
             ]
         };
         let stores = self.stores.iter().flat_map(|followed| of_store(&followed.store.location)).flatten();
-        self.roots.iter().flat_map(|(root, _)| root.nurseries()).chain(stores).collect()
+        self.roots.iter().flat_map(|followed| followed.root.nurseries()).chain(stores).collect()
     }
 
     /// Looks at a file that has changed, unless it is part of a database. Returns whether it is.

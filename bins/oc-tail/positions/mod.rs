@@ -2,17 +2,24 @@
 //!
 //! In the ledger, `at/STORE#ID` is a position, and `store/STORE` and `root/PATH` say that this name
 //! has been there before, so that whatever has no position is new and is read from its top.
+//! `began` is the name's first start: what is older than that is history wherever it turns up.
+
+mod moved;
+mod saved;
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use oc::ledger::{Memory, Token};
-use oc::openclaw::{Position, Store};
+use oc::ledger::Token;
+use oc::openclaw::{Chain, Position, Store};
 use oc::time::Time;
 use oc::warn;
 use oc::wire::Ack;
 use serde::{Deserialize, Serialize};
+
+pub use saved::{Saved, Use};
 
 /// How long a sink may take to redeem its first token.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -24,6 +31,17 @@ pub enum Begin {
     At(Time),
 }
 
+impl Begin {
+    /// The time before which entries are history, if there is one.
+    fn floor(self) -> Option<Time> {
+        match self {
+            Begin::Now => Some(Time::now()),
+            Begin::Start => None,
+            Begin::At(time) => Some(time),
+        }
+    }
+}
+
 #[derive(Default, Serialize, Deserialize)]
 struct Visit {
     /// The store could not be read when the name began. What is older than this is history.
@@ -32,8 +50,12 @@ struct Visit {
 }
 
 pub struct Positions {
-    memory: Option<Memory>,
+    saved: Option<Saved>,
     ack: bool,
+    /// When the name first started. `None` if it reads all history, or if that is not known.
+    began: Option<Time>,
+    /// No root has been visited under this name yet.
+    is_new: bool,
     /// The positions that are ahead of the ledger's, or may be.
     ahead: HashMap<String, Position>,
     /// Writes that wait for the next [`Positions::save`].
@@ -43,7 +65,11 @@ pub struct Positions {
 }
 
 pub fn slot(store: &Store, id: &str) -> String {
-    format!("at/{}#{id}", store.location.path.display())
+    slot_under(&store.location.path, id)
+}
+
+fn slot_under(store_path: &Path, id: &str) -> String {
+    format!("at/{}#{id}", store_path.display())
 }
 
 fn store_slot(store: &Store) -> String {
@@ -58,33 +84,61 @@ fn warn_unredeemed() {
 }
 
 impl Positions {
-    pub fn new(memory: Option<Memory>, ack: bool) -> Result<Positions> {
-        if let Some(memory) = &memory
-            && memory.get::<bool>("issued")?.is_some()
-        {
-            memory.forget("issued")?;
-            if ack && !memory.was_acknowledged {
-                warn_unredeemed();
+    pub fn new(saved: Option<Saved>, ack: bool) -> Result<Positions> {
+        let mut began = None;
+        let mut is_new = true;
+        if let Some(saved) = &saved {
+            if ack && saved.memory.get::<bool>("issued")?.is_some() {
+                saved.memory.forget("issued")?;
+                if !saved.memory.was_acknowledged {
+                    warn_unredeemed();
+                }
             }
+            began = saved.get("began")?.flatten();
+            is_new = saved.names("root/")?.is_empty();
         }
-        Ok(Positions { memory, ack, ahead: HashMap::new(), unsaved: HashMap::new(), first_token: None, settled: false })
+        let (ahead, unsaved) = Default::default();
+        Ok(Positions { saved, ack, began, is_new, ahead, unsaved, first_token: None, settled: false })
     }
 
     pub fn get(&self, slot: &str) -> Result<Option<Position>> {
-        match (self.ahead.get(slot), &self.memory) {
-            (None, Some(memory)) => memory.get(slot),
+        match (self.ahead.get(slot), &self.saved) {
+            (None, Some(saved)) => saved.position(slot),
             (known, _) => Ok(known.cloned()),
         }
     }
 
+    /// Where to read a transcript that has appeared since the name began: from its top, unless it
+    /// brings history along, as one does that was restored or imported.
+    pub fn of_newcomer(&mut self, chain: &mut Chain) -> Result<Position> {
+        self.forget_future_start()?;
+        match self.began {
+            Some(began) if chain.started().is_some_and(|started| started < began) => Position::seek(chain, Some(began)),
+            _ => Ok(Position::default()),
+        }
+    }
+
+    /// A first start in the future was read from a wrong clock, and would hide all that is written until then.
+    fn forget_future_start(&mut self) -> Result<()> {
+        if self.began > Some(Time::now()) {
+            self.set_began(None)?;
+        }
+        Ok(())
+    }
+
+    fn set_began(&mut self, began: Option<Time>) -> Result<()> {
+        self.began = began;
+        self.note("began".into(), &began)
+    }
+
     /// With `--ack`, the token for a position.
     pub fn token(&mut self, slot: &str, position: &Position) -> Result<Ack> {
-        let Some(memory) = self.memory.as_mut().filter(|_| self.ack) else { return Ok(Ack::new()) };
+        let Some(saved) = self.saved.as_mut().filter(|_| self.ack) else { return Ok(Ack::new()) };
         if self.first_token.is_none() {
             self.first_token = Some(Instant::now());
-            memory.save("issued", &true)?;
+            saved.memory.save("issued", &true)?;
         }
-        Ok(vec![memory.token(slot, position)?.encode()])
+        Ok(vec![saved.write(slot, position)?.encode()])
     }
 
     /// Notes that everything before `position` has been written to the output.
@@ -95,8 +149,8 @@ impl Positions {
 
     /// Queues a write, with or without `--ack`.
     pub fn note(&mut self, slot: String, value: &impl Serialize) -> Result<()> {
-        if let Some(memory) = &mut self.memory {
-            let write = memory.token(&slot, value)?;
+        if let Some(saved) = &mut self.saved {
+            let write = saved.write(&slot, value)?;
             self.unsaved.insert(slot, write);
         }
         Ok(())
@@ -105,34 +159,38 @@ impl Positions {
     /// Carries out the queued writes. The output must have been flushed.
     pub fn save(&mut self) -> Result<()> {
         let writes = std::mem::take(&mut self.unsaved).into_values();
-        self.memory.as_ref().map_or(Ok(()), |memory| memory.commit(writes))
+        self.saved.as_ref().map_or(Ok(()), |saved| saved.memory.commit(writes))
     }
 
     /// Whether this name has been in a root before. From now on it has.
-    pub fn visit_root(&mut self, root: &str) -> Result<bool> {
-        let known = self.visit(&format!("root/{root}"))?.is_some();
-        if !known {
-            self.note(format!("root/{root}"), &Visit::default())?;
+    pub fn visit_root(&mut self, root: &str, begin: Begin) -> Result<bool> {
+        self.forget_future_start()?;
+        if self.visit(&format!("root/{root}"))?.is_some() {
+            return Ok(true);
         }
-        Ok(known)
+        self.note(format!("root/{root}"), &Visit::default())?;
+        let began = if self.is_new { begin.floor() } else { self.began.min(begin.floor()) };
+        self.set_began(began)?;
+        self.is_new = false;
+        Ok(false)
     }
 
     fn visit(&self, slot: &str) -> Result<Option<Visit>> {
-        self.memory.as_ref().map_or(Ok(None), |memory| memory.get(slot))
+        self.saved.as_ref().map_or(Ok(None), |saved| saved.get(slot))
     }
 
-    /// Where to begin in a store that this run has just found. `begin` applies if the name is new there.
-    pub fn beginning(&mut self, store: &Store, begin: Begin) -> Result<Begin> {
-        if let Some(visit) = self.visit(&store_slot(store))? {
-            return Ok(visit.since.map_or(Begin::Start, Begin::At));
-        }
-        let since = match begin {
-            Begin::Now => Some(Time::now()),
-            Begin::Start => None,
-            Begin::At(time) => Some(time),
-        };
-        self.note(store_slot(store), &Visit { since })?;
-        Ok(begin)
+    /// Where to begin in a store that this name has been in before. `None` if it has not.
+    pub fn beginning(&self, store: &Store) -> Result<Option<Begin>> {
+        let Some(visit) = self.visit(&store_slot(store))? else { return Ok(None) };
+        Ok(Some(match visit.since {
+            Some(since) if since <= Time::now() => Begin::At(since),
+            _ => Begin::Start,
+        }))
+    }
+
+    /// Notes that this name has been in a store, and where it is to begin there.
+    pub fn visit_store(&mut self, store: &Store, begin: Begin) -> Result<()> {
+        self.note(store_slot(store), &Visit { since: begin.floor() })
     }
 
     /// Gives each transcript of a store its first position: at `since`, or else at its end.
@@ -146,7 +204,7 @@ impl Positions {
             let mut position =
                 Position::seek(&mut chain, since).unwrap_or_else(|_| Position::at(since.unwrap_or_else(Time::now)));
             position.stamp = store.stamp(&id).filter(|_| since.is_none());
-            match self.memory {
+            match self.saved {
                 Some(_) => self.note(slot, &position)?,
                 None => drop(self.ahead.insert(slot, position)),
             }
@@ -156,11 +214,11 @@ impl Positions {
 
     /// Warns once if tokens go out and none comes back.
     pub fn check_redemption(&mut self) -> Result<()> {
-        if let Some(memory) =
-            self.memory.as_ref().filter(|_| !self.settled && self.first_token.is_some_and(|at| at.elapsed() > PATIENCE))
+        if let Some(saved) =
+            self.saved.as_ref().filter(|_| !self.settled && self.first_token.is_some_and(|at| at.elapsed() > PATIENCE))
         {
             self.settled = true;
-            if !memory.is_acknowledged()? {
+            if !saved.memory.is_acknowledged()? {
                 warn_unredeemed();
             }
         }
@@ -182,6 +240,6 @@ impl Positions {
             }
         };
         self.ahead.retain(|slot, _| exists(slot));
-        self.memory.as_ref().map_or(Ok(()), |memory| memory.prune("", now, exists))
+        self.saved.as_ref().map_or(Ok(()), |saved| saved.prune(now, exists))
     }
 }
