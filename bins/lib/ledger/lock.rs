@@ -9,10 +9,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use fs2::FileExt;
 
-use super::{private_dir, private_file};
+use super::files::FileId;
+use super::{Displaced, private_dir, private_file};
 
 pub struct Lock {
-    _file: File,
+    file: File,
+    path: PathBuf,
 }
 
 fn path(state_dir: &Path, name: &str) -> PathBuf {
@@ -35,7 +37,7 @@ impl Lock {
         }
         // The lock holds on a full disk too, unsigned.
         let _ = file.set_len(0).and_then(|()| writeln!(file, "{}", std::process::id()));
-        Ok(Some(Lock { _file: file }))
+        Ok(Some(Lock { file, path: path(state_dir, name) }))
     }
 
     /// Takes the lock, or says who has it. `what` names the thing that it guards.
@@ -55,7 +57,15 @@ impl Lock {
     pub(super) fn wait(state_dir: &Path, name: &str) -> Result<Lock> {
         let file = open(state_dir, name)?;
         file.lock_exclusive().with_context(|| format!("cannot lock {}", path(state_dir, name).display()))?;
-        Ok(Lock { _file: file })
+        Ok(Lock { file, path: path(state_dir, name) })
+    }
+
+    /// Fails if the lock's file has been deleted, moved or replaced, so that it keeps nobody out.
+    pub fn check_in_place(&self) -> Result<(), Displaced> {
+        if FileId::at(&self.path) == FileId::of(&self.file) {
+            return Ok(());
+        }
+        Err(Displaced { path: self.path.clone(), held_data: false })
     }
 
     /// `None` if the lock is free, whatever its file says; otherwise the holder's id, once signed.

@@ -1,9 +1,10 @@
 //! One program's part of the ledger: JSON values in named slots.
 
-use std::path::Path;
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use rusqlite::{OptionalExtension, params};
+use anyhow::{Result, bail};
+use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -17,20 +18,65 @@ pub struct Memory {
     serial: i64,
     /// Whether any token of the run before this one came back.
     pub was_acknowledged: bool,
-    _lock: Lock,
+    claim: Claim,
+    lock: RefCell<Lock>,
+}
+
+/// The name that one process at a time may run under.
+struct Claim {
+    state_dir: PathBuf,
+    program: String,
+    name: String,
+}
+
+impl Claim {
+    fn lock(&self) -> Result<Lock> {
+        let Claim { state_dir, program, name } = self;
+        let what = format!("the name {name:?}");
+        Lock::take(state_dir, &format!("{program}-{name}"), &what, "stop it, or choose another --name")
+    }
 }
 
 impl Memory {
     /// Begins a run of `program` under `name`. From now on the tokens of earlier runs are void.
     pub fn claim(state_dir: &Path, program: &str, name: &str) -> Result<Memory> {
-        let what = format!("the name {name:?}");
-        let lock = Lock::take(state_dir, &format!("{program}-{name}"), &what, "stop it, or choose another --name")?;
+        let claim = Claim { state_dir: state_dir.to_owned(), program: program.to_owned(), name: name.to_owned() };
+        let lock = RefCell::new(claim.lock()?);
         let (ledger, owner) = (Ledger::open(state_dir)?, format!("{program}/{name}"));
         let next = "INSERT INTO runs (owner, run) VALUES (?, 1)
                     ON CONFLICT DO UPDATE SET run = run + 1, redeemed_at = NULL RETURNING run";
         let was_acknowledged = ledger.is_acknowledged(&owner)?;
         let run = ledger.write(|db| db.query_row(next, [&owner], |row| row.get(0)))?;
-        Ok(Memory { ledger, owner, run, serial: 0, was_acknowledged, _lock: lock })
+        Ok(Memory { ledger, owner, run, serial: 0, was_acknowledged, claim, lock })
+    }
+
+    /// Fails if the ledger has been deleted, moved or replaced, or if another process has the name.
+    ///
+    /// Every write checks this. It costs a few calls of `stat`, so an idle program can call it too.
+    pub fn check_in_place(&self) -> Result<()> {
+        self.ledger.check_in_place()?;
+        self.keep_lock()
+    }
+
+    /// Takes the lock again if its file has gone, unless somebody has used the name meanwhile.
+    fn keep_lock(&self) -> Result<()> {
+        let Err(displaced) = self.lock.borrow().check_in_place() else { return Ok(()) };
+        // The whole directory may have gone, and then it is not ours to make again.
+        self.ledger.check_in_place()?;
+        let lock = self.claim.lock()?;
+        let sql = "SELECT run FROM runs WHERE owner = ?";
+        let latest_run: i64 = self.ledger.read(|db| db.query_row(sql, [&self.owner], |row| row.get(0)))?;
+        if latest_run != self.run {
+            bail!(displaced);
+        }
+        crate::warn!("{} was deleted, moved or replaced; the lock is taken again", displaced.path.display());
+        self.lock.replace(lock);
+        Ok(())
+    }
+
+    fn write<T>(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        self.keep_lock()?;
+        self.ledger.write(change)
     }
 
     pub fn get<T: DeserializeOwned>(&self, slot: &str) -> Result<Option<T>> {
@@ -56,7 +102,7 @@ impl Memory {
         if writes.peek().is_none() {
             return Ok(());
         }
-        self.ledger.write(|db| writes.try_for_each(|write| write.apply(db)))
+        self.write(|db| writes.try_for_each(|write| write.apply(db)))
     }
 
     pub fn save(&mut self, slot: &str, value: &impl Serialize) -> Result<()> {
@@ -65,8 +111,7 @@ impl Memory {
     }
 
     pub fn forget(&self, slot: &str) -> Result<()> {
-        self.ledger
-            .write(|db| db.execute("DELETE FROM memory WHERE owner = ? AND slot = ?", [&self.owner, slot]).map(drop))
+        self.write(|db| db.execute("DELETE FROM memory WHERE owner = ? AND slot = ?", [&self.owner, slot]).map(drop))
     }
 
     /// Whether any token of this run has come back.
@@ -78,7 +123,7 @@ impl Memory {
     ///
     /// The wait is for a store that is away for a while, as in an upgrade or on an unmounted disk.
     pub fn prune(&self, prefix: &str, now: Time, exists: impl Fn(&str) -> bool) -> Result<()> {
-        self.ledger.write(|db| {
+        self.write(|db| {
             let mut slots = db.prepare(
                 "SELECT slot, gone_since FROM memory WHERE owner = ?1 AND slot >= ?2 AND slot < ?2 || char(1114111)",
             )?;

@@ -4,8 +4,11 @@
 //! [`Token`] is a write to such a memory that a later stage carries out. `oc-tg` keeps its outbox
 //! in the same file, so that it can store a message and redeem its tokens in one transaction.
 
+mod files;
 mod lock;
 mod memory;
+#[cfg(test)]
+mod tests;
 mod token;
 
 use std::fs::{DirBuilder, OpenOptions};
@@ -16,6 +19,8 @@ use std::time::Duration;
 use anyhow::{Context, Error, Result, anyhow, bail};
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
+pub use files::Displaced;
+use files::{OpenFiles, Paths};
 pub use lock::Lock;
 pub use memory::Memory;
 pub use token::{Held, Redeemed, Token};
@@ -29,6 +34,8 @@ pub const DISK_FULL: &str = "the disk is full or failing";
 
 pub struct Ledger {
     db: Connection,
+    /// After `db`, so that we count as a user of the files until SQLite has closed them.
+    files: OpenFiles,
     path: PathBuf,
     id: String,
 }
@@ -57,11 +64,9 @@ impl Ledger {
         // The stages of a new pipeline all arrive here at once, and SQLite does not wait for its
         // lock when it changes the journal mode.
         let _turn = Lock::wait(state_dir, "ledger")?;
-        if !path.exists() {
-            private_file().open(&path).with_context(|| format!("cannot make {}", path.display()))?;
-        }
+        let paths = Paths::prepare(state_dir, &path)?;
         let (db, id) = connect(&path).map_err(|error| explain(&path, error))?;
-        Ok(Ledger { db, path, id })
+        Ok(Ledger { db, files: OpenFiles::register(paths)?, path, id })
     }
 
     /// Opens the ledger only if there is one.
@@ -73,8 +78,18 @@ impl Ledger {
         query(&self.db).map_err(|error| explain(&self.path, error.into()))
     }
 
-    /// Runs `change` in one transaction.
+    /// Fails if the ledger has been deleted, moved or replaced. It costs four calls of `stat`.
+    pub fn check_in_place(&self) -> Result<(), Displaced> {
+        self.files.check().inspect_err(|_| {
+            // The log's transactions go to the database that they belong to. A deleted log would
+            // take them with it, and one that is left behind would damage the next database.
+            let _ = self.db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+        })
+    }
+
+    /// Runs `change` in one transaction. Fails with [`Displaced`] if nobody could read it back.
     pub fn write<T>(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+        self.check_in_place()?;
         self.read(|db| {
             let transaction = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;
             let result = change(&transaction)?;

@@ -1,0 +1,73 @@
+//! What becomes of a memory when its files are disturbed, or the clock is wrong.
+
+use std::fs;
+
+use tempfile::TempDir;
+
+use super::*;
+
+/// A state directory, and a running program's memory there with the slot `kept`.
+fn in_use() -> (TempDir, Memory) {
+    let dir = tempfile::tempdir().unwrap();
+    let mut memory = Memory::claim(dir.path(), "tail", "n").unwrap();
+    memory.save("kept", &1).unwrap();
+    (dir, memory)
+}
+
+fn kept(state_dir: &Path) -> Option<u8> {
+    let ledger = Ledger::open(state_dir).unwrap();
+    ledger.check().unwrap();
+    ledger.recall("tail/n", "kept").unwrap()
+}
+
+#[test]
+fn a_new_ledger_does_not_take_up_the_side_files_of_a_deleted_one() {
+    let (dir, mut memory) = in_use();
+    fs::remove_file(Ledger::path(dir.path())).unwrap();
+    let fresh = Ledger::open(dir.path()).unwrap();
+    fresh.amend("tail/n", "kept", |value| *value = 7).unwrap();
+    assert!(memory.save("kept", &2).unwrap_err().is::<Displaced>());
+    drop(memory);
+    fresh.check_in_place().unwrap();
+    assert_eq!(kept(dir.path()), Some(7));
+}
+
+#[test]
+fn a_ledger_that_is_put_in_the_place_of_another_opens_whole() {
+    for noticed_first in [false, true] {
+        let (dir, memory) = in_use();
+        let backup = tempfile::tempdir().unwrap();
+        Memory::claim(backup.path(), "tail", "n").unwrap().save("kept", &7).unwrap();
+        fs::rename(Ledger::path(backup.path()), Ledger::path(dir.path())).unwrap();
+        if !noticed_first {
+            assert_eq!(kept(dir.path()), Some(7));
+        }
+        assert!(memory.check_in_place().unwrap_err().is::<Displaced>());
+        drop(memory);
+        assert_eq!(kept(dir.path()), Some(7));
+    }
+}
+
+#[test]
+fn a_deleted_side_file_stops_the_writer_and_loses_nothing() {
+    for name in ["ledger.sqlite-wal", "ledger.sqlite-shm", "locks/ledger.users"] {
+        let (dir, mut memory) = in_use();
+        fs::remove_file(dir.path().join(name)).unwrap();
+        assert!(memory.save("kept", &2).unwrap_err().is::<Displaced>(), "{name}");
+        drop(memory);
+        assert_eq!(kept(dir.path()), Some(1), "{name}");
+    }
+}
+
+#[test]
+fn a_deleted_lock_is_taken_again_unless_the_name_was_used_meanwhile() {
+    let (dir, mut memory) = in_use();
+    let lock = dir.path().join("locks/tail-n.lock");
+    fs::remove_file(&lock).unwrap();
+    memory.save("kept", &2).unwrap();
+    assert!(Lock::holder(dir.path(), "tail-n").is_some());
+    fs::remove_file(&lock).unwrap();
+    drop(Memory::claim(dir.path(), "tail", "n").unwrap());
+    assert!(memory.save("kept", &3).unwrap_err().is::<Displaced>());
+    assert_eq!(kept(dir.path()), Some(2));
+}
