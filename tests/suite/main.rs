@@ -15,6 +15,7 @@ mod monitor;
 mod real;
 mod report;
 mod sessions;
+mod store_database;
 mod tail_meaning;
 mod tail_moved;
 mod tail_once;

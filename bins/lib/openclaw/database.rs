@@ -4,14 +4,13 @@
 //! open to stall the gateway's checkpoints. The file is never opened except through SQLite: closing
 //! any other descriptor would drop SQLite's locks.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::collections::HashSet;
 use std::ops::Range;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row, params};
 
 use super::entry::LINE_LIMIT;
@@ -41,9 +40,10 @@ pub struct Shelved {
 
 pub struct Database {
     pub path: PathBuf,
-    db: Connection,
-    /// The inode and the schema version that `columns` describes.
-    identity: (u64, i64),
+    /// `None` while it is closed.
+    connection: RefCell<Option<Connection>>,
+    /// The version of the schema that `columns` describes.
+    schema_version: i64,
     /// As `table.column`.
     columns: HashSet<String>,
     /// The statements that depend on the columns, and run often.
@@ -55,22 +55,24 @@ pub struct Database {
 impl Database {
     /// Opens the file, whether or not it holds sessions.
     pub fn open(path: &Path) -> Result<Database> {
-        let inode = path.metadata().with_context(|| format!("cannot read {}", path.display()))?.ino();
-        let connect = || {
-            let db =
-                Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
-            db.busy_timeout(Duration::from_secs(2))?;
-            db.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -512")?;
+        let describe = || {
+            let db = connect(path)?;
             let version = db.query_row("PRAGMA schema_version", [], |row| row.get(0))?;
             let sql = "SELECT t.name || '.' || c.name FROM sqlite_schema t, pragma_table_info(t.name) c
                        WHERE t.type = 'table' AND t.rootpage > 0 AND (t.name GLOB 'session*' OR t.name GLOB 'transcript*')";
             let columns = db.prepare(sql)?.query_map([], |row| row.get(0))?.collect::<rusqlite::Result<_>>()?;
             Ok((db, version, columns))
         };
-        let (db, version, columns) = connect().map_err(|error| unreadable(path, error))?;
-        let (path, identity, rows_sql, windows_sql) = (path.to_owned(), (inode, version), String::new(), String::new());
-        let mut database =
-            Database { path, db, identity, columns, rows_sql, windows_sql, unpacker: RefCell::default() };
+        let (db, schema_version, columns) = describe().map_err(|error| unreadable(path, error))?;
+        let mut database = Database {
+            path: path.to_owned(),
+            connection: RefCell::new(Some(db)),
+            schema_version,
+            columns,
+            rows_sql: String::new(),
+            windows_sql: String::new(),
+            unpacker: RefCell::default(),
+        };
         database.rows_sql = format!(
             "SELECT seq, CASE WHEN octet_length(event_json) <= {LINE_LIMIT} THEN event_json END, {}, event_json IS NOT NULL
              FROM transcript_events WHERE session_id = ? AND seq >= ? AND seq < ? ORDER BY seq",
@@ -110,10 +112,23 @@ impl Database {
         Ok(true)
     }
 
-    /// False once the file has been replaced or its schema changed.
+    /// Drops the connection, and with it every lock. The next query makes another.
+    pub fn close(&self) {
+        self.connection.take();
+    }
+
+    fn connection(&self) -> rusqlite::Result<RefMut<'_, Connection>> {
+        let mut slot = self.connection.borrow_mut();
+        let connection = match slot.take() {
+            Some(connection) => connection,
+            None => connect(&self.path)?,
+        };
+        Ok(RefMut::map(slot, |slot| slot.insert(connection)))
+    }
+
+    /// False once the schema has changed, or cannot be read.
     pub fn is_current(&self) -> bool {
-        let version = self.one("PRAGMA schema_version", [], |row| row.get(0)).ok().flatten();
-        self.path.metadata().ok().map(|file| file.ino()).zip(version) == Some(self.identity)
+        self.one("PRAGMA schema_version", [], |row| row.get(0)).ok().flatten() == Some(self.schema_version)
     }
 
     /// Changes whenever another connection commits.
@@ -131,7 +146,8 @@ impl Database {
     }
 
     fn all<T>(&self, sql: &str, values: impl Params, read: impl FnMut(&Row) -> rusqlite::Result<T>) -> Result<Vec<T>> {
-        let query = || self.db.prepare_cached(sql)?.query_map(values, read)?.collect::<rusqlite::Result<_>>();
+        let query =
+            || self.connection()?.prepare_cached(sql)?.query_map(values, read)?.collect::<rusqlite::Result<_>>();
         query().map_err(|error| unreadable(&self.path, error))
     }
 
@@ -141,7 +157,7 @@ impl Database {
         values: impl Params,
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        let query = || self.db.prepare_cached(sql)?.query_row(values, read).optional();
+        let query = || self.connection()?.prepare_cached(sql)?.query_row(values, read).optional();
         query().map_err(|error| unreadable(&self.path, error))
     }
 
@@ -260,7 +276,8 @@ impl Database {
         let mut page = Page::default();
         let mut fill = || {
             let backwards = newest_first.then(|| format!("{} DESC", self.rows_sql));
-            let mut statement = self.db.prepare_cached(backwards.as_ref().unwrap_or(&self.rows_sql))?;
+            let connection = self.connection()?;
+            let mut statement = connection.prepare_cached(backwards.as_ref().unwrap_or(&self.rows_sql))?;
             let mut rows = statement.query(params![session, from, to])?;
             while page.bytes.len() < size
                 && let Some(row) = rows.next()?
@@ -300,6 +317,13 @@ impl Database {
         out.extend_from_slice(&unpacker.decompress(frame, size.min(LINE_LIMIT as u64) as usize)?);
         Ok(())
     }
+}
+
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    db.busy_timeout(Duration::from_secs(2))?;
+    db.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -512")?;
+    Ok(db)
 }
 
 fn unreadable(path: &Path, error: rusqlite::Error) -> anyhow::Error {

@@ -13,6 +13,7 @@ mod entry;
 pub mod envelope;
 mod events;
 mod files;
+mod footprint;
 mod gauge;
 pub mod history;
 pub mod home;

@@ -1,5 +1,6 @@
 //! One agent's sessions, in either era: which transcripts there are, and which have changed.
 
+mod commits;
 mod sessions;
 
 use std::collections::{BTreeSet, HashMap};
@@ -7,7 +8,7 @@ use std::fs::File;
 use std::io;
 use std::rc::Rc;
 
-use anyhow::{Context, Error, Result, bail};
+use anyhow::{Context, Error, Result};
 use rustix::fs::{AtFlags, FileType};
 
 use super::chain::{Holder, Link};
@@ -16,9 +17,6 @@ use super::files::{self, Role};
 use super::index::Index;
 use super::{Chain, Location, hash, hash_on};
 use crate::time::Time;
-
-/// Up to this many transcripts, every commit gets a whole listing of the database.
-const SMALL: usize = 32;
 
 #[derive(Default)]
 struct Transcript {
@@ -42,12 +40,10 @@ pub struct Store {
     /// The directory's time at its last listing, if that was long enough ago to trust.
     listed: Option<std::time::SystemTime>,
     index: Index,
+    /// Only a database that holds sessions is kept.
     database: Option<Rc<Database>>,
     sqlite: bool,
-    /// `data_version` at the last look, and at the last whole listing.
-    versions: (Option<i64>, Option<i64>),
-    newest_row: i64,
-    newest_entry: Option<i64>,
+    progress: commits::Progress,
     changed: BTreeSet<Rc<str>>,
     /// What went wrong with single files. The rest of the store can still be read.
     pub problems: Vec<Error>,
@@ -64,9 +60,7 @@ impl Store {
             listed: None,
             database: None,
             sqlite: false,
-            versions: (None, None),
-            newest_row: 0,
-            newest_entry: None,
+            progress: commits::Progress::default(),
             changed: BTreeSet::new(),
             problems: Vec::new(),
         }
@@ -197,66 +191,6 @@ impl Store {
         self.changed.insert(id);
     }
 
-    /// Looks for commits, and says whether there were any. A large database gets a whole listing
-    /// only if `thorough`; otherwise the newest rows say where to look.
-    pub fn look_at_database(&mut self, thorough: bool) -> Result<bool> {
-        if !self.database.as_ref().is_some_and(|database| database.is_current()) {
-            (self.database, self.versions) = (None, (None, None));
-            let path = self.location.database.as_ref().filter(|path| path.exists());
-            let database = path.map(|path| Database::open(path)).transpose()?;
-            self.sqlite = database.as_ref().map_or(Ok(false), Database::holds_sessions)?;
-            if let Some(path) = path.filter(|_| !self.sqlite && self.location.is_database) {
-                bail!("{} holds no sessions: until 2026.7 they are in the sessions directory", path.display());
-            }
-            self.database = database.map(Rc::new);
-        }
-        let Some(database) = self.database.clone().filter(|_| self.sqlite) else { return Ok(false) };
-        let (version, whole) =
-            (Some(database.data_version()?), thorough || self.transcripts.len() <= SMALL || self.versions.1.is_none());
-        if version == if whole { self.versions.1 } else { self.versions.0 } {
-            return Ok(false);
-        }
-        let written = database.lately_written(&mut self.newest_row)?;
-        let mut windows = Vec::new();
-        if whole {
-            windows = database.windows(None)?;
-            self.sweep(&windows, database.shelved()?);
-            self.versions.1 = version;
-        } else {
-            for id in written {
-                windows.extend(database.windows(Some(&id))?);
-            }
-        }
-        for (id, window) in windows {
-            if self.transcripts.get(&*id).and_then(|transcript| transcript.window) != Some(window) {
-                self.update(&id, |transcript| transcript.window = Some(window));
-            }
-        }
-        self.changed.extend(database.lately_indexed(&mut self.newest_entry)?.into_iter().map(Rc::from));
-        self.versions.0 = version;
-        Ok(true)
-    }
-
-    /// Notes the rows that are gone, and the archives that there are now.
-    fn sweep(&mut self, windows: &[(String, Window)], shelved: Vec<(String, Shelved)>) {
-        let present: std::collections::HashSet<&str> = windows.iter().map(|(id, _)| &**id).collect();
-        let mut archives: HashMap<Rc<str>, Vec<Shelved>> = HashMap::new();
-        for (id, transcript) in &self.transcripts {
-            if !transcript.shelved.is_empty() || transcript.window.is_some() && !present.contains(&**id) {
-                archives.insert(id.clone(), Vec::new());
-            }
-        }
-        shelved.into_iter().for_each(|(id, archive)| archives.entry(id.into()).or_default().push(archive));
-        for (id, shelved) in archives {
-            let has_rows = present.contains(&*id);
-            if self.transcripts.get(&id).is_none_or(|old| old.shelved != shelved || old.window.is_some() && !has_rows) {
-                self.update(&id, |transcript| {
-                    (transcript.shelved, transcript.window) = (shelved, transcript.window.filter(|_| has_rows))
-                });
-            }
-        }
-    }
-
     /// Every transcript, archives too.
     pub fn ids(&self) -> Vec<Rc<str>> {
         let mut ids: Vec<_> = self.transcripts.keys().cloned().collect();
@@ -294,7 +228,7 @@ impl Store {
             last_look: true,
         };
         let Some(transcript) = self.transcripts.get(id) else { return chain };
-        let database = self.database.as_ref().filter(|_| self.sqlite);
+        let database = self.database.as_ref();
         let superseded = database.is_some() && (transcript.window.is_some() || !transcript.shelved.is_empty());
         for name in &transcript.files {
             if let Some((role, time)) = self.role(name).filter(|(role, _)| *role != Role::Live || !superseded) {
@@ -326,8 +260,9 @@ impl Store {
     }
 }
 
+/// True in doubt, so that a locked database fails the read and does not pass for empty.
 fn has_rows(database: &Database, id: &str) -> bool {
-    database.page(id, 0..u64::MAX, false, 1).is_ok_and(|page| !page.lines.is_empty())
+    !database.page(id, 0..u64::MAX, false, 1).is_ok_and(|page| page.lines.is_empty())
 }
 
 /// A regular file's stamp and time.

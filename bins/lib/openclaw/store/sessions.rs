@@ -25,7 +25,7 @@ impl Store {
         {
             return Ok((Some(header.key), serde_json::from_str(header.entry.get()).unwrap_or_default()));
         }
-        let key = match self.database.as_ref().filter(|_| self.sqlite) {
+        let key = match &self.database {
             Some(database) => database.key_of(id)?,
             None => {
                 let stem = file.and_then(|path| path.file_name()?.to_str()).map(files::stem).filter(|stem| *stem != id);
@@ -49,7 +49,7 @@ impl Store {
     }
 
     fn entry(&self, key: &str) -> Result<Option<IndexEntry>> {
-        let Some(database) = self.database.as_ref().filter(|_| self.sqlite) else {
+        let Some(database) = &self.database else {
             return Ok(self.index.entry(key).cloned());
         };
         let parse = |(id, json): (String, Vec<u8>)| IndexEntry {
@@ -61,7 +61,7 @@ impl Store {
 
     /// A key's index entry, whole.
     pub(in crate::openclaw) fn raw_entry(&mut self, key: &str) -> Result<Option<Box<RawValue>>> {
-        let Some(database) = self.database.as_ref().filter(|_| self.sqlite) else { return self.index.raw(key) };
+        let Some(database) = &self.database else { return self.index.raw(key) };
         Ok(database.node(key)?.map(|(_, entry)| RawValue::from_string(json::mend(&entry).into_owned())).transpose()?)
     }
 
@@ -83,7 +83,7 @@ impl Store {
 
     /// The sessions that OpenClaw lists: one for each key. Where there is no index, one for each file.
     pub fn sessions(&mut self) -> Result<Vec<Session>> {
-        let mut keys = match self.database.as_ref().filter(|_| self.sqlite) {
+        let mut keys = match &self.database {
             Some(database) => database.keys()?,
             None if self.location.only.is_some() => Vec::new(),
             None => self.index.refresh(true).map(|()| self.index.keys())?,

@@ -1,0 +1,129 @@
+//! A store lets go of its database, and misses nothing that is done to it meanwhile.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use oc::openclaw::{self, Reader, Sieve};
+use oc::settings::Settings;
+use oc::time::HOUR;
+use rusqlite::Connection;
+
+use crate::support::*;
+
+/// The library's store, and a reader of its session `s`.
+struct Follower {
+    store: openclaw::Store,
+    sieve: Sieve,
+}
+
+impl Follower {
+    fn of(written: &Store) -> Follower {
+        let (mut stores, _) = openclaw::open_stores(std::slice::from_ref(&written.dir), &Settings::default()).unwrap();
+        Follower { store: stores.remove(0), sieve: Sieve::default() }
+    }
+
+    /// The new texts, if the store says that the session has changed.
+    fn news(&mut self) -> Vec<String> {
+        let mut texts = Vec::new();
+        if self.store.changes().contains("s") {
+            let mut chain = self.store.chain("s");
+            let mut reader = Reader::new(&mut chain, &mut self.sieve);
+            let mut keep = |event: oc::wire::Event, _: &_| {
+                texts.extend(event.text);
+                Ok(())
+            };
+            while reader.read(&mut keep).unwrap() {}
+        }
+        texts
+    }
+}
+
+fn path(store: &Store) -> PathBuf {
+    store.dir.join("agent/openclaw-agent.sqlite")
+}
+
+/// The lock that OpenClaw takes to roll back an update.
+fn lock(store: &Store) -> rusqlite::Result<Connection> {
+    let db = Connection::open(path(store))?;
+    db.execute_batch("PRAGMA busy_timeout = 0; PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE")?;
+    Ok(db)
+}
+
+fn stopped_gateway(world: &World) -> Store {
+    let mut store = Store::new(world, Era::Sqlite);
+    store.open(MAIN, "s", &[user("a")]);
+    store.db = None;
+    store
+}
+
+#[test]
+fn a_closed_database_can_be_locked_and_is_opened_for_a_read() {
+    let world = World::new();
+    let store = stopped_gateway(&world);
+    let mut follower = Follower::of(&store);
+    assert!(lock(&store).is_err());
+    follower.store.close_database();
+    lock(&store).unwrap();
+    assert_eq!(follower.news(), ["a"]);
+}
+
+#[test]
+fn a_database_without_sessions_is_not_held() {
+    let world = World::new();
+    let store = Store::new(&world, Era::Jsonl);
+    fs::create_dir(store.dir.join("agent")).unwrap();
+    let schema = "PRAGMA journal_mode = WAL; CREATE TABLE auth_profile_store (x)";
+    Connection::open(path(&store)).unwrap().execute_batch(schema).unwrap();
+    let _follower = Follower::of(&store);
+    lock(&store).unwrap();
+}
+
+#[test]
+fn a_scan_leaves_an_unchanged_database_closed() {
+    let world = World::new();
+    let store = stopped_gateway(&world);
+    File::open(path(&store)).unwrap().set_modified(SystemTime::now() - HOUR).unwrap();
+    let mut follower = Follower::of(&store);
+    follower.store.close_database();
+    follower.store.scan().unwrap();
+    lock(&store).unwrap();
+}
+
+#[test]
+fn commits_are_seen_across_connections() {
+    for others in [0, 40] {
+        let world = World::new();
+        let mut store = Store::new(&world, Era::Sqlite);
+        for number in 0..others {
+            store.open(&format!("agent:main:k{number}"), &format!("k{number}"), &[]);
+        }
+        store.open(MAIN, "s", &[]);
+        let mut follower = Follower::of(&store);
+        for text in ["a", "b", "c"] {
+            follower.store.close_database();
+            store.append("s", &[user(text)]);
+            follower.store.sessions().unwrap();
+            assert!(follower.store.look_at_database(false).unwrap());
+            assert_eq!(follower.news(), [text]);
+        }
+    }
+}
+
+#[test]
+fn a_restore_loses_nothing() {
+    let world = World::new();
+    let mut store = stopped_gateway(&world);
+    let mut follower = Follower::of(&store);
+    follower.store.close_database();
+    fs::rename(store.dir.join("agent"), world.path("aside")).unwrap();
+    follower.store.scan().unwrap();
+    assert_eq!(follower.store.stamp("s"), None);
+
+    fs::create_dir(store.dir.join("agent")).unwrap();
+    fs::copy(world.path("aside/openclaw-agent.sqlite"), path(&store)).unwrap();
+    store.db = Some(Connection::open(path(&store)).unwrap());
+    store.append("s", &[user("b")]);
+    follower.store.look_at_database(false).unwrap();
+    assert_eq!(follower.news(), ["a", "b"]);
+}
