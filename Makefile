@@ -8,6 +8,9 @@ DIST = oc-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname 
 # The releases of OpenClaw that `make e2e` runs: one of each storage era.
 JSONL = 2026.7.35
 SQLITE = 2026.9.6
+# What `make fuzz` runs, and for how long each.
+FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/guided/targets/*.rs)))
+FUZZ_SECONDS ?= 180
 
 .PHONY: build run test lint chaos browser e2e bench fuzz install uninstall dist
 
@@ -21,8 +24,8 @@ test:
 	cargo test --locked
 
 lint:
-	cargo fmt --check
-	cargo clippy --locked --all-targets -- -D warnings
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cd man && mandoc -Tlint *
 	shellcheck .ci/run share/recipes/*.sh share/completions/*.bash tests/e2e/run tests/e2e/rig/run
 	ruff check --no-cache tests
@@ -50,8 +53,18 @@ bench: export OC_BIN = $(abspath $(TARGET)/$(DIST)/bin)
 bench: dist
 	cargo bench --locked --bench figures -- $(PARTS)
 
+# Sanitizers need nightly Rust, and have little to find where `unsafe` is forbidden. The dev profile
+# checks arithmetic for overflow. Each corpus is kept, so a run goes on from the last one.
+fuzz: export CARGO_PROFILE_DEV_OPT_LEVEL ?= 1
 fuzz:
-	FUZZ_SECONDS=$(or $(FUZZ_SECONDS),180) cargo test --locked --test fuzz -- --nocapture
+	@cargo fuzz --version || { echo 'make fuzz needs cargo-fuzz: run cargo install cargo-fuzz' >&2; exit 1; }
+	failed=; for name in $(FUZZ_TARGETS); do \
+		mkdir -p $(TARGET)/fuzz/corpus/$$name && \
+		cargo fuzz run --fuzz-dir tests/fuzz/guided --target-dir $(TARGET)/fuzz --features libfuzzer \
+			--dev --sanitizer none $$name $(TARGET)/fuzz/corpus/$$name tests/fuzz/seeds/$$name -- \
+			-dict=tests/fuzz/dictionary -max_total_time=$(FUZZ_SECONDS) -timeout=60 || failed="$$failed $$name"; \
+	done; \
+	[ -z "$$failed" ] || { echo "failed:$$failed" >&2; exit 1; }
 
 # Under sudo, install what `make` built: root may have no cargo, and would leave its files in target/.
 install: $(if $(and $(SUDO_USER),$(wildcard $(BUILT)/oc-monitor)),,build)

@@ -1,0 +1,56 @@
+//! A session key gives back the parts that it was made of, even when the peer's id holds colons.
+
+use super::{Key, SessionKind, parse_key};
+
+pub fn check(input: &[u8]) {
+    check_with(&String::from_utf8_lossy(input), parse_key);
+}
+
+/// Takes the text as a whole key, and then as the peer in each kind of chat's key.
+fn check_with(text: &str, parse: fn(&str) -> Key) {
+    let key = parse(text);
+    let rejoined = match key.agent {
+        Some(agent) => format!("agent:{agent}:{}", key.rest),
+        None => key.rest.to_owned(),
+    };
+    assert_eq!(rejoined, text, "part of the key is lost");
+
+    // These words end the peer, so OpenClaw could not read such a key either.
+    if text.is_empty() || text.split(':').any(|word| matches!(word, "topic" | "thread" | "heartbeat")) {
+        return;
+    }
+    for (start, end, kind, channel, topic) in [
+        ("direct", "", SessionKind::Direct, None, None),
+        ("telegram:work:direct", ":thread:1001:7", SessionKind::Direct, Some("telegram"), Some("7")),
+        ("telegram:group", ":topic:42", SessionKind::Group, Some("telegram"), Some("42")),
+        ("matrix:channel", "", SessionKind::Group, Some("matrix"), None),
+    ] {
+        let made = format!("agent:ops:{start}:{text}{end}");
+        let key = parse(&made);
+        assert_eq!(
+            (key.agent, key.kind, key.channel, key.peer, key.topic),
+            (Some("ops"), kind, channel, Some(text), topic),
+            "{made:?} has the wrong parts"
+        );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[should_panic(expected = "the wrong parts")]
+    fn ending_the_peer_at_a_colon_is_caught() {
+        check_with("!x:example.org", |text| {
+            let key = parse_key(text);
+            Key { peer: key.peer.and_then(|peer| peer.split(':').next()), ..key }
+        });
+    }
+
+    #[test]
+    #[should_panic(expected = "part of the key is lost")]
+    fn dropping_the_agent_is_caught() {
+        check_with("agent:ops:main", |text| Key { agent: None, ..parse_key(text) });
+    }
+}

@@ -1,0 +1,55 @@
+//! What must be true whatever the input, for each parser that we wrote.
+//!
+//! Each public module is a fuzz target: its `check` takes any bytes, and panics if an invariant does
+//! not hold. The checking takes the code under test as an argument, so that the module's own tests
+//! can hand it broken code and see it fail.
+//!
+//! All that is used of oc is imported here.
+
+pub mod acks;
+pub mod clean;
+pub mod envelope;
+pub mod json;
+pub mod keys;
+pub mod markdown;
+pub mod mask;
+pub mod reader;
+pub mod settings;
+
+#[allow(dead_code, reason = "oc-fmt's modules are used in part")]
+#[path = "../../../bins/oc-fmt"]
+pub mod fmt {
+    pub mod html;
+    pub mod markdown;
+    pub mod rich;
+}
+
+use fmt::html::pieces as message_pieces;
+use fmt::markdown::render as render_markdown;
+use fmt::rich::Rich;
+use oc::json::mend;
+use oc::ledger::{Held, Token};
+use oc::mask::Masker;
+use oc::openclaw::envelope::{Opened, is_silent, open as open_envelope, spoken};
+use oc::openclaw::key::{Key, parse as parse_key};
+use oc::openclaw::{Entry, Position, Reader, Sieve, open_stores};
+use oc::settings::{Settings, parse as parse_settings};
+use oc::text::clean as clean_text;
+use oc::wire::{Event, Markup, SessionKind};
+
+/// Whether a terminal or a chat would act on the character, instead of showing it.
+fn is_unsafe_to_show(c: char) -> bool {
+    let changes_direction = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    changes_direction || (c.is_control() && c != '\n' && c != '\t')
+}
+
+/// The letters and digits of a text.
+fn letters(text: &str) -> impl Iterator<Item = char> {
+    text.chars().filter(|c| c.is_alphanumeric())
+}
+
+/// Whether `whole` has all the letters and digits of `part`, in their order.
+fn has_letters_of(whole: &str, part: &str) -> bool {
+    let mut rest = letters(whole);
+    letters(part).all(|wanted| rest.any(|found| found == wanted))
+}
