@@ -1,74 +1,125 @@
-//! The real pipeline under SIGKILL, while a writer adds marked events and the fake misbehaves.
+//! The real pipeline under SIGKILL, while a writer adds numbered events and the fake misbehaves.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
+
+use fastrand::Rng;
+use regex::Regex;
 
 use crate::support::*;
 
-/// Returns how many events were lost, how many repeated, and how many messages held the repeats.
-fn chaos(kills: usize, events: usize) -> (usize, usize, usize) {
-    let (world, mut random) = (World::new(), fastrand::Rng::with_seed(7));
+const SESSIONS_PER_STORE: usize = 4;
+
+/// How the chat differs from what was written.
+#[derive(Debug, Default, PartialEq)]
+struct Damage {
+    lost: usize,
+    /// Events that first appeared below a later event of their own session.
+    out_of_order: usize,
+    repeats: usize,
+    messages_with_repeats: usize,
+}
+
+/// Reads the chat from the top. An event's text is `#SESSION/NUMBER`, and the numbers rise as they are written.
+fn assess(messages: &[String], written: usize) -> Damage {
+    let event = Regex::new(r"#(\w+)/(\d+)").unwrap();
+    let mut damage = Damage::default();
+    let mut seen = HashSet::new();
+    let mut highest = HashMap::<String, usize>::new();
+    for message in messages {
+        let repeats_before = damage.repeats;
+        for found in event.captures_iter(message) {
+            if !seen.insert(found[0].to_owned()) {
+                damage.repeats += 1;
+                continue;
+            }
+            let number: usize = found[2].parse().unwrap();
+            let highest = highest.entry(found[1].to_owned()).or_default();
+            if number < *highest {
+                damage.out_of_order += 1;
+            }
+            *highest = number.max(*highest);
+        }
+        if damage.repeats > repeats_before {
+            damage.messages_with_repeats += 1;
+        }
+    }
+    damage.lost = written - seen.len();
+    damage
+}
+
+/// Half of the time, has one of the next few calls fail.
+fn plan_fault(telegram: &Telegram, random: &mut Rng) {
+    let faults =
+        [Fault::Page, Fault::HangUp, Fault::LoseAnswer, Fault::Error(500, "Internal Server Error"), Fault::Limit(0)];
+    let fault = random.choice(faults).unwrap();
+    if random.bool() && telegram.chats().faults.is_empty() {
+        telegram.fail(std::iter::repeat_n(Fault::None, random.usize(..9)).chain([fault]));
+    }
+}
+
+/// Kills the whole pipeline one time in four, and otherwise one of its stages.
+fn strike(pipeline: &mut Option<Running>, random: &mut Rng) {
+    if random.u8(..4) == 0 {
+        *pipeline = None;
+    } else if let Some(running) = pipeline
+        && let Some((stage, _)) = random.choice(children(running.pid()))
+    {
+        kill(stage);
+    }
+}
+
+/// Writes `events` to each kind of store, across `rounds` runs of the pipeline that each end in a kill.
+fn chaos(rounds: usize, events: usize) -> Damage {
+    let world = World::new();
+    let mut random = Rng::with_seed(7);
     let mut stores = ERAS.map(|era| Store::at(world.path(&format!(".openclaw/agents/{era:?}")), era));
     for (store, era) in stores.iter_mut().zip(ERAS) {
-        (0..4).for_each(|session| store.open(&format!("agent:{era:?}:k{session}"), &format!("s{session}"), &[]));
-    }
-    let (mut written, each) = (0, events.div_ceil(kills));
-    for _ in 0..kills {
-        let pipeline = world.start(&format!("oc-tail --ack --from start | oc-health --ack | {FEED}"));
-        let fault = [
-            Fault::Page,
-            Fault::HangUp,
-            Fault::LoseAnswer,
-            Fault::Error(500, "Internal Server Error"),
-            Fault::Limit(0),
-        ][random.usize(..5)]
-        .clone();
-        if random.bool() && world.telegram.chats().faults.is_empty() {
-            world.telegram.fail(std::iter::repeat_n(Fault::None, random.usize(..9)).chain([fault]));
+        for session in 0..SESSIONS_PER_STORE {
+            store.open(&format!("agent:{era:?}:k{session}"), &format!("s{session}"), &[]);
         }
-        let (moment, whole) = (random.usize(..each), random.u8(..4) == 0);
-        let mut pipeline = Some(pipeline);
-        for step in 0..each {
-            stores.iter().zip(ERAS).for_each(|(store, era)| {
-                store.append(&format!("s{}", random.u8(..4)), &[user(&format!("#{era:?}{written}"))])
-            });
-            written += 1;
+    }
+    let steps = events.div_ceil(rounds);
+    let mut written = 0;
+    for _ in 0..rounds {
+        let mut pipeline = Some(world.start(&format!("oc-tail --ack --from start | oc-health --ack | {FEED}")));
+        plan_fault(&world.telegram, &mut random);
+        let fatal_step = random.usize(..steps);
+        for step in 0..steps {
+            for (store, era) in stores.iter().zip(ERAS) {
+                let session = random.usize(..SESSIONS_PER_STORE);
+                store.append(&format!("s{session}"), &[user(&format!("#{era:?}{session}/{written}"))]);
+                written += 1;
+            }
             // This is the writer's pace, and no wait for anything.
             std::thread::sleep(Duration::from_millis(random.u64(..8)));
-            match pipeline.as_ref().filter(|_| step == moment) {
-                Some(running) if !whole => {
-                    random.choice(children(running.pid())).into_iter().for_each(|(stage, _)| kill(stage))
-                }
-                Some(_) => pipeline = None,
-                None => {}
+            if step == fatal_step {
+                strike(&mut pipeline, &mut random);
             }
         }
     }
     world.run(&format!("oc-tail --ack --from start --once | oc-health --ack | {FEED}")).ends(0, "");
-    let (mut seen, mut repeating) = (HashMap::<String, usize>::new(), 0);
-    for text in world.telegram.texts() {
-        let counts = text
-            .lines()
-            .filter(|line| line.contains('#'))
-            .map(|line| *seen.entry(line.into()).and_modify(|count| *count += 1).or_insert(1));
-        repeating += usize::from(counts.max() > Some(1));
-    }
-    (2 * written - seen.len(), seen.values().map(|count| count - 1).sum(), repeating)
+    assess(&world.telegram.texts(), written)
 }
 
 #[test]
-fn a_little_chaos_loses_nothing() {
-    let (lost, _, repeating) = chaos(12, 400);
+fn a_loss_a_swap_and_a_repeat_are_each_counted() {
+    let chat = ["#a/0 #b/4 #a/2", "#a/0 #a/2", "#a/1 #b/5"].map(String::from);
+    assert_eq!(assess(&chat, 6), Damage { lost: 1, out_of_order: 1, repeats: 2, messages_with_repeats: 1 });
+}
+
+#[test]
+fn a_little_chaos_loses_nothing_and_keeps_the_order() {
+    let damage = chaos(12, 400);
+    assert!(damage.lost == 0 && damage.out_of_order == 0, "{damage:?}");
     // Each round has one kill or two, and one fault, and each can cost one send's answer.
-    assert!(lost == 0 && repeating <= 3 * 12, "lost {lost}, {repeating} messages repeated");
+    assert!(damage.messages_with_repeats <= 3 * 12, "{damage:?}");
 }
 
 #[test]
 #[ignore = "make chaos"]
-fn much_chaos_loses_nothing() {
-    let (lost, repeated, repeating) = chaos(200, 10_000);
-    println!(
-        "200 kills, 10000 events in each kind of store: lost {lost}, repeated {repeated} (in {repeating} messages)"
-    );
-    assert_eq!(lost, 0);
+fn much_chaos_loses_nothing_and_keeps_the_order() {
+    let damage = chaos(200, 10_000);
+    println!("200 kills, 10000 events in each kind of store: {damage:?}");
+    assert!(damage.lost == 0 && damage.out_of_order == 0);
 }
