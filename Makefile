@@ -12,7 +12,7 @@ SQLITE = 2026.9.6
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/guided/targets/*.rs)))
 FUZZ_SECONDS ?= 180
 
-.PHONY: build run test lint chaos browser e2e bench fuzz install uninstall dist
+.PHONY: build run test test-tools lint chaos browser e2e bench fuzz install uninstall dist
 
 build:
 	$(if $(wildcard Cargo.toml),cargo build --release --locked)
@@ -22,6 +22,10 @@ run: build
 
 test:
 	cargo test --locked
+
+# The ignored tests that need only a tool, such as jq, which `make test` does without.
+test-tools:
+	cargo test --locked --test suite -- --ignored --skip much_chaos --skip the_page_fits
 
 lint:
 	cargo fmt --all --check

@@ -59,17 +59,16 @@ fn rows_and_tokens_are_stored_together() {
 }
 
 #[test]
+#[ignore = "needs jq: make test-tools"]
 fn a_jq_filter_resumes() {
     let (world, store) = world(&[user("drop"), reply("keep 1")]);
     let line = format!(
         "{TAIL} | jq -c --unbuffered 'select(.kind != \"user\") | .text |= (. // empty | ascii_upcase)' | {FEED}"
     );
-    if world.has("jq") {
-        world.ok(&line);
-        store.append("s", &[user("drop"), reply("keep 2")]);
-        world.ok(&line);
-        assert_eq!(["KEEP 1", "KEEP 2", "DROP"].map(|text| world.telegram.count(text)), [1, 1, 0]);
-    }
+    world.ok(&line);
+    store.append("s", &[user("drop"), reply("keep 2")]);
+    world.ok(&line);
+    assert_eq!(["KEEP 1", "KEEP 2", "DROP"].map(|text| world.telegram.count(text)), [1, 1, 0]);
 }
 
 #[test]

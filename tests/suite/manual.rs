@@ -73,47 +73,159 @@ fn every_setting_and_policy_key_is_in_the_manual() {
     }
 }
 
-#[test]
-fn the_examples_run() {
-    for name in listing("man") {
-        let mut world = World::new();
-        fixture(&world, "2026.9.6");
-        let _ = crate::wake::gateway(&mut world);
-        // What would go on for ever is made to end, and what would leave the machine stays on it.
-        world.script("bin/oc-tail", &format!(r#"exec {}/oc-tail --once "$@""#, programs().display()));
-        world.script(
-            "bin/oc-gate",
-            &format!(
-                r#"for a; do shift; [ "$a" = --every ] && a=--timeout; set -- "$@" "$a"; done; exec {}/oc-gate "$@""#,
-                programs().display()
-            ),
-        );
-        world.script("bin/tail", "echo 'ERROR: an example'");
-        world.script("bin/ssh", r#"[ "$1" = -n ] && shift; host=$1; shift; OC_STATE_DIR=$host exec sh -c "$*""#);
-        world.script("bin/openclaw", r#"echo '{"ok":true,"runId":"r","key":"k","sessions":[]}'"#);
-        world.script("probe.sh", "echo 200");
-        world.write("old.env", "AGENT_NAME=Ops");
-        let (page, has_jq) = (page(&name), world.has("jq"));
-        let examples = page
-            .split_once(".Sh EXAMPLES")
-            .unwrap_or_else(|| panic!("{name} has no examples"))
-            .1
-            .split("\n.Sh ")
-            .next()
-            .unwrap();
-        let examples: Vec<_> = examples
-            .split(".Bd -literal -offset indent\n")
-            .skip(1)
-            .map(|block| block.split_once("\n.Ed").unwrap().0)
-            .collect();
-        assert!(!examples.is_empty(), "{name}");
-        for example in examples.into_iter().filter(|example| has_jq || !example.contains("jq")) {
-            let done = world.run(&format!("set -e\n{}", example.replace(r"\&", "").replace(r"\e", r"\")));
-            assert!(
-                done.status == 0 && done.err.lines().all(|line| line.contains("playing the bundled sample")),
-                "{name}: {example}\n{}",
-                done.err
-            );
+/// The literal blocks under a page's EXAMPLES, as a reader would type them.
+fn examples(name: &str) -> Vec<String> {
+    let page = page(name);
+    let (_, rest) = page.split_once(".Sh EXAMPLES").unwrap_or_else(|| panic!("{name} has no EXAMPLES"));
+    let section = rest.split("\n.Sh ").next().unwrap();
+    let blocks = section.split(".Bd -literal -offset indent\n").skip(1);
+    let examples: Vec<String> =
+        blocks.map(|block| block.split_once("\n.Ed").unwrap().0.replace(r"\&", "").replace(r"\e", r"\")).collect();
+    assert!(!examples.is_empty(), "{name} has no examples");
+    examples
+}
+
+/// An example's commands. One takes as many lines as the shell needs, and `wait` stays with its jobs.
+fn commands(world: &World, example: &str) -> Vec<String> {
+    let mut commands = Vec::new();
+    let mut command = String::new();
+    let mut lines = example.lines().peekable();
+    while let Some(line) = lines.next() {
+        command.extend([line, "\n"]);
+        let syntax = world.feed("bash -n", command.clone());
+        let is_whole = syntax.status == 0 && syntax.err.is_empty() && !line.ends_with('\\');
+        if is_whole && lines.peek() != Some(&"wait") {
+            commands.push(std::mem::take(&mut command));
         }
     }
+    assert!(command.is_empty(), "bash is not installed, or this does not parse:\n{command}");
+    commands
+}
+
+/// A real store, and what the examples look for: a recent session that is nearly full, an error and a backup.
+fn busy_world() -> World {
+    let world = World::new();
+    fixture(&world, "2026.9.6");
+    // The fixture gets older every day, so one of its agents gives way to one that has just spoken.
+    let ops = world.path(".openclaw/agents/ops");
+    fs::remove_dir_all(&ops).unwrap();
+    let turn = [user("Is the disk all right?"), sized("FATAL: the disk is 99% full.", 190_000)];
+    Store::at(ops, Era::Jsonl).open("agent:ops:main", "recent", &turn);
+    let backup = fs::read(format!("{PROJECT}/tests/fixtures/format-1/backup.jsonl.zst")).unwrap();
+    world.write(".local/state/oc/backups/backup.jsonl.zst", backup);
+    world.write("old.env", "AGENT_NAME=Ops");
+    world
+}
+
+/// Makes what would go on for ever end, and keeps on the machine what would leave it.
+fn install_stand_ins(world: &World) {
+    let programs = programs().display().to_string();
+    // Nothing is written while an example runs, so a follower is given what is already stored.
+    let follower = format!(
+        r#"case " $* " in
+            *" --commit "* | *" --all "*) exec {programs}/oc-tail "$@";;
+            *" --from "*) exec {programs}/oc-tail --once "$@";;
+            *) exec {programs}/oc-tail --once --from start "$@";;
+        esac"#
+    );
+    world.script("bin/oc-tail", &follower);
+    // A probe is looked at twice, and then no more. --timeout takes the duration that --every had.
+    let gate = format!(
+        r#"for word; do
+            shift
+            [ "$word" = --every ] && word=--timeout && repeats=yes
+            set -- "$@" "$word"
+        done
+        [ -z "$repeats" ] || {programs}/oc-gate "$@" || exit
+        exec {programs}/oc-gate "$@""#
+    );
+    world.script("bin/oc-gate", &gate);
+    world.script("probe.sh", "if [ -e probed ]; then echo 503; else touch probed; echo 200; fi");
+    world.script("bin/tail", "echo 'ERROR: an example'");
+    world.script("bin/ssh", r#"[ "$1" = -n ] && shift; host=$1; shift; OC_STATE_DIR=$host exec sh -c "$*""#);
+    world.script("bin/openclaw", r#"echo '{"ok":true,"runId":"r","key":"k","sessions":[]}'"#);
+}
+
+/// Where a command's events should end up.
+#[derive(Debug)]
+enum Destination {
+    Chat,
+    Gateway,
+    File(String),
+    Output,
+}
+
+/// `None` for a command that is no feed, such as `oc-monitor doctor`.
+fn destination(command: &str) -> Option<Destination> {
+    let has = |pattern: &str| Regex::new(pattern).unwrap().is_match(command);
+    if has(r"\|\s+oc-tg\b") && !has("--dry-run") {
+        Some(Destination::Chat)
+    } else if has(r"\|\s+oc-wake\b") {
+        Some(Destination::Gateway)
+    } else if has(r"\boc-tail\b|\s\|\s") {
+        let file = all(r" >>?([\w.]+)", command).pop_first();
+        Some(file.map_or(Destination::Output, Destination::File))
+    } else {
+        None
+    }
+}
+
+/// Runs each command of an example. Every stage must succeed, and every feed must deliver something.
+fn run_example(name: &str, example: &str) {
+    let mut world = busy_world();
+    install_stand_ins(&world);
+    let (wakes, _) = crate::wake::gateway(&mut world);
+    for command in commands(&world, example) {
+        let messages_before = world.telegram.texts().len();
+        let wakes_before = wakes.lock().unwrap().len();
+        world.write("example.sh", &command);
+        let done = world.run("bash -e -o pipefail example.sh");
+        let is_quiet = done.err.lines().all(|line| line.contains("playing the bundled sample"));
+        // A check's status is the worst level that it found, and one session is critical.
+        let status = if command.contains("oc-health --check") { 2 } else { 0 };
+        assert!(done.status == status && is_quiet, "{name}: {command}exit {}: {}", done.status, done.err);
+
+        let Some(destination) = destination(&command) else { continue };
+        let has_arrived = match &destination {
+            Destination::Chat => world.telegram.texts().len() > messages_before,
+            Destination::Gateway => wakes.lock().unwrap().len() > wakes_before,
+            Destination::File(file) => !world.read(file).is_empty(),
+            Destination::Output => !matches!(done.out.trim(), "" | "null"),
+        };
+        assert!(has_arrived, "{name}: {command}nothing reached {destination:?}");
+    }
+}
+
+fn run_examples(is_chosen: impl Fn(&str) -> bool) {
+    let mut count = 0;
+    for name in listing("man") {
+        for example in examples(&name).iter().filter(|example| is_chosen(example)) {
+            run_example(&name, example);
+            count += 1;
+        }
+    }
+    assert!(count > 0, "no example was chosen");
+}
+
+#[test]
+fn the_examples_run() {
+    run_examples(|example| !example.contains("jq "));
+}
+
+#[test]
+#[ignore = "needs jq: make test-tools"]
+fn the_examples_with_jq_run() {
+    run_examples(|example| example.contains("jq "));
+}
+
+#[test]
+#[should_panic(expected = "exit 2")]
+fn an_example_whose_first_stage_fails_is_caught() {
+    run_example("made up", "oc-tail --no-such-flag 2>/dev/null | oc-fmt --text");
+}
+
+#[test]
+#[should_panic(expected = "nothing reached Chat")]
+fn an_example_that_delivers_nothing_is_caught() {
+    run_example("made up", "oc-tail --agent nobody | oc-fmt | oc-merge | oc-tg");
 }
