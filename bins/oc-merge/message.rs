@@ -1,7 +1,7 @@
 //! One message as it grows: a section for each thread in it, and never more than Telegram takes.
 
 use oc::text;
-use oc::wire::{Block, Markup, Size};
+use oc::wire::{self, Block, Markup, Size};
 
 /// Text in the form that it came in, with its size in a message of either format.
 #[derive(Clone, Default, PartialEq)]
@@ -32,7 +32,7 @@ impl Piece {
     }
 
     fn into_plain(self) -> String {
-        if self.html { text::defuse(&text::strip_html(&self.text)) } else { self.text }
+        if self.html { text::defuse(&wire::plain_text(&self.text)) } else { self.text }
     }
 }
 

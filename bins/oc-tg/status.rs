@@ -6,7 +6,7 @@ use anyhow::Result;
 use oc::cli::Format;
 use oc::ledger::Ledger;
 use oc::time::Time;
-use oc::wire::{Aside, OutboxState, print_all};
+use oc::wire::{Aside, OutboxState, plain_text, print_all};
 use oc::{table, text};
 
 fn read(ledger: &Ledger) -> Result<Vec<OutboxState>> {
@@ -18,7 +18,7 @@ fn read(ledger: &Ledger) -> Result<Vec<OutboxState>> {
             Ok(Aside {
                 key: row.get(0)?,
                 error: row.get(1)?,
-                text: if row.get(3)? { text::strip_html(&stored) } else { stored },
+                text: if row.get(3)? { plain_text(&stored) } else { stored },
             })
         };
         let sql = "SELECT id, bot, coalesce(moved_to, chat), delivered_at, error, held_until,

@@ -2,10 +2,12 @@
 
 mod limits;
 mod owner;
+mod plain;
 mod records;
 mod stream;
 
 pub use limits::*;
 pub use owner::*;
+pub use plain::*;
 pub use records::*;
 pub use stream::*;
