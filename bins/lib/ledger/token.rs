@@ -56,6 +56,14 @@ pub struct Held {
 }
 
 impl Held {
+    pub fn len(&self) -> usize {
+        self.ack.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ack.is_empty()
+    }
+
     pub fn add(&mut self, ack: Ack) {
         self.ack.extend(ack);
         if self.ack.len() > 2 * self.needed + 256 {
@@ -101,6 +109,21 @@ impl Ledger {
                 Ok(all && ours(text).map_or(Ok(false), |token| void(db, token))?)
             })
         })
+    }
+
+    /// Puts every transaction so far on the disk. Call it before printing another ledger's acks.
+    ///
+    /// A power cut may undo this ledger's last transactions. Its own acks are undone with them, so
+    /// their text is read again, but another ledger that has had its acks would not go back.
+    pub fn sync(&self) -> anyhow::Result<()> {
+        self.read(|db| db.pragma_update(None, "synchronous", "FULL"))?;
+        // SQLite syncs its log only for a transaction that writes a page, as this one always does.
+        let synced = self.write(|db| {
+            let format: i64 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+            db.pragma_update(None, "user_version", format)
+        });
+        self.read(|db| db.pragma_update(None, "synchronous", "NORMAL"))?;
+        synced
     }
 
     /// Redeems tokens inside a transaction from [`Ledger::write`].
