@@ -11,7 +11,7 @@ use lexopt::prelude::*;
 use oc::cli;
 use oc::settings::Settings;
 use oc::time::{self, Time};
-use oc::wire::{Input, Output};
+use oc::wire::{Input, Mark, Output, Record, Refusals};
 
 use plan::{Layout, Planner};
 
@@ -57,17 +57,36 @@ fn run(window: Option<Duration>, layout: Layout) -> Result<ExitCode> {
     let mut planner = Planner::new(format!("{:012x}", fastrand::u64(..1 << 48)), window, layout);
     let (mut input, mut output) = (Input::stdin(), Output::stdout()?);
     cli::exit_when_unread();
+    let mut refusals = Refusals::default();
     while input.fill()? {
         let now = Time::now();
-        while let Some(record) = input.take() {
-            match &*record.kind() {
-                "block" => record.parse().map_or(Ok(()), |block| planner.add(block, now, &mut output))?,
-                "mark" if planner.is_holding() => planner.hold(record.tokens().unwrap_or_default()),
-                _ => planner.flush(&mut output).and_then(|()| output.pass(&record))?,
-            }
+        let mut taken = Ok(());
+        while taken.is_ok()
+            && let Some(record) = input.take()
+        {
+            taken = take(&record, now, &mut planner, &mut refusals, &mut output);
         }
         planner.flush(&mut output)?;
         output.flush()?;
+        taken?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn take(record: &Record, now: Time, planner: &mut Planner, refusals: &mut Refusals, out: &mut Output) -> Result<()> {
+    if record.kind() == "block" {
+        if let Some(block) = refusals.read(record)? {
+            planner.add(block, now, out)?;
+        }
+        return Ok(());
+    }
+    let Some(Mark { ack }) = refusals.read(record)? else { return Ok(()) };
+    if record.kind() == "mark" && planner.is_holding() {
+        planner.hold(ack);
+    } else {
+        // The record's acks may cover the text that is being held.
+        planner.flush(out)?;
+        out.line(&record.line)?;
+    }
+    Ok(())
 }

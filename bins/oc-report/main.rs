@@ -16,7 +16,7 @@ use oc::names::Names;
 use oc::policy::Policy;
 use oc::settings::Settings;
 use oc::time::{self, Time};
-use oc::wire::{Event, Input, Notice, Output, Session};
+use oc::wire::{Input, Mark, Notice, Output, Record, Refusals};
 
 use figures::Figures;
 use tally::Tally;
@@ -62,17 +62,35 @@ fn run(args: Args) -> Result<ExitCode> {
     let (mut input, mut out, mut held) = (Input::stdin(), Output::stdout()?, Held::default());
     let is_filter = !args.html && args.format == Format::Notice;
     cli::exit_when_unread();
+    let mut refusals = Refusals::default();
+    let mut has_counted = false;
     while input.fill()? {
         while let Some(record) = input.take() {
             match &*record.kind() {
-                "event" => held.add(record.parse::<Event>().map(|event| tally.event(event)).unwrap_or_default()),
-                "session" => {
-                    held.add(record.parse::<Session>().map(|session| tally.session(session)).unwrap_or_default())
+                "event" => {
+                    let Some(event) = refusals.read(&record)? else { continue };
+                    held.add(tally.event(event));
+                    has_counted = true;
                 }
-                // Passed on now, a mark would cover events that are not yet in any digest.
-                "mark" => held.add(record.tokens().unwrap_or_default()),
-                _ if is_filter => out.pass(&record)?,
-                _ => drop(record.tokens()),
+                "session" => {
+                    let Some(session) = refusals.read(&record)? else { continue };
+                    held.add(tally.session(session));
+                    has_counted = true;
+                }
+                // These were events once, and the figures would acknowledge them uncounted.
+                "block" | "op" if args.format == Format::Json => refusals.refuse(&record, |_| None)?,
+                kind => {
+                    let Some(Mark { ack }) = refusals.read(&record)? else { continue };
+                    // Passed on now, an ack would cover events that are not yet in any digest.
+                    if kind == "mark" {
+                        held.add(ack);
+                    } else if is_filter && has_counted && !ack.is_empty() {
+                        out.put(&without_acks(&record)?)?;
+                        held.add(ack);
+                    } else if is_filter {
+                        out.line(&record.line)?;
+                    }
+                }
             }
         }
         out.flush()?;
@@ -86,4 +104,10 @@ fn run(args: Args) -> Result<ExitCode> {
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn without_acks(record: &Record) -> Result<serde_json::Map<String, serde_json::Value>> {
+    let mut fields: serde_json::Map<_, _> = serde_json::from_str(&record.line)?;
+    fields.shift_remove("ack");
+    Ok(fields)
 }

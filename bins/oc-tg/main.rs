@@ -6,10 +6,12 @@ mod config;
 mod courier;
 mod deliver;
 mod errors;
+mod intake;
 mod outbox;
 mod pace;
 mod preview;
 mod probe;
+mod receipts;
 mod status;
 
 use std::process::ExitCode;

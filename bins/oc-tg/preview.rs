@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use oc::text;
-use oc::wire::{Input, Markup, Op, Output, Refusals, Verb};
+use oc::wire::{Input, Markup, Op, Output, Refusals, Verb, plain_text};
 
 use crate::outbox::Extent;
 
@@ -20,7 +20,8 @@ pub fn run() -> Result<()> {
     loop {
         let more = input.fill()?;
         while let Some(record) = input.take() {
-            let Some((Some(op), _)) = crate::deliver::accept(&record, &mut refusals) else { continue };
+            // A dry run redeems nothing, so it can go on past a refused record.
+            let Ok(Some((Some(op), _))) = crate::intake::accept(&record, &mut refusals) else { continue };
             match held.iter_mut().rfind(|earlier| op.op == Verb::Edit && earlier.key == op.key) {
                 Some(earlier) => *earlier = Op { op: earlier.op, ..op },
                 None => held.push(op),
@@ -38,7 +39,7 @@ pub fn run() -> Result<()> {
                     if before.is_some() { "edit" } else { "send" },
                     if op.urgent { ", with sound" } else { "" }
                 ))?;
-                out.line(&text::clean(&if op.format == Markup::Html { text::strip_html(&rest) } else { rest }))?;
+                out.line(&text::clean(&if op.format == Markup::Html { plain_text(&rest) } else { rest }))?;
             }
             out.flush()?;
         }

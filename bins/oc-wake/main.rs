@@ -1,7 +1,8 @@
 //! oc-wake: start one agent turn.
 
-mod batch;
 mod hook;
+mod inbox;
+mod queue;
 mod waker;
 
 use std::num::NonZeroU16;
@@ -14,9 +15,9 @@ use oc::mask::Masker;
 use oc::settings::Settings;
 use oc::{cli, time};
 
-use batch::Inbox;
 use hook::{Hook, Turn};
-use waker::Waker;
+use inbox::Inbox;
+use waker::{Limits, Waker};
 
 /// Start one isolated agent turn for each notice or alert
 #[derive(clap::Parser)]
@@ -72,8 +73,13 @@ fn run(args: Args) -> Result<()> {
         timeout: args.timeout,
     };
     let hook = Hook::new(&settings, turn)?;
-    let (ledger, inbox) = (Ledger::open(&settings.state_dir())?, Inbox::new(Masker::new(&settings, &[])?));
+    let ledger = Ledger::open(&settings.state_dir())?;
+    let inbox = Inbox::new(Masker::new(&settings, &[])?);
+    let limits = Limits {
+        owner: format!("wake/{}", args.name),
+        turns_an_hour: args.max_per_hour.get().into(),
+        drain_timeout: args.drain_timeout,
+    };
     cli::exit_when_unread();
-    Waker { hook, ledger, inbox, owner: format!("wake/{}", args.name), cap: args.max_per_hour.get().into() }
-        .run(args.drain_timeout)
+    Waker::new(hook, ledger, inbox, limits)?.run()
 }

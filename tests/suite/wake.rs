@@ -2,6 +2,9 @@
 
 use std::sync::{Arc, Mutex, mpsc};
 
+use oc::ledger::Ledger;
+use oc::time::{MINUTE, Time};
+
 use crate::support::http::{Reply, Request};
 use crate::support::*;
 
@@ -97,4 +100,41 @@ fn the_cap_holds_across_runs() {
     let (requests, _) = gateway(&mut world);
     let statuses = [0; 3].map(|_| world.feed("oc-wake --max-per-hour 2", lines(&[notice("x")])).status);
     assert_eq!((statuses, requests.lock().unwrap().len()), ([0, 0, 1], 2));
+}
+
+fn long_notice(name: &str) -> Value {
+    with(notice(&format!("{name} {}", "x ".repeat(2000))), json!({ "ack": [name] }))
+}
+
+#[test]
+fn alerts_go_first_and_what_does_not_fit_waits_with_its_acks() {
+    let mut world = World::new();
+    let (requests, _) = gateway(&mut world);
+    let alert = |level: &str| json!({ "type": "alert", "rule": "r", "level": level, "text": "!", "ack": [level] });
+    let input = [long_notice("one"), long_notice("two"), long_notice("three"), alert("warning"), alert("emergency")];
+    world.write("input", lines(&input));
+    let receipts = world.records("oc-wake <input");
+    assert_eq!(pluck(&receipts, "receipt", "/ack"), [r#"["one","two"]"#, r#"["three","warning","emergency"]"#]);
+    let requests = requests.lock().unwrap();
+    let places = ["emergency", "warning", "one x", "two x"].map(|words| requests[0].body.find(words).unwrap());
+    assert!(places.is_sorted() && requests[1].body.contains("three x"));
+}
+
+#[test]
+fn a_long_queue_is_left_unread_and_unacknowledged() {
+    let mut world = World::new();
+    gateway(&mut world);
+    world.write("input", lines(&(0..1500).map(|number| long_notice(&number.to_string())).collect::<Vec<_>>()));
+    let done = world.run("{ oc-wake --max-per-hour 1; echo \"exit $?\" >&2; wc -l >unread; } <input").ends(0, "exit 1");
+    assert_eq!(pluck(&parse(&done.out), "receipt", "/ack"), [r#"["0","1"]"#]);
+    assert!(world.read("unread").trim().parse::<u32>().unwrap() > 400);
+}
+
+#[test]
+fn a_turn_in_the_future_does_not_count() {
+    let mut world = World::new();
+    gateway(&mut world);
+    let ledger = Ledger::open(&world.path(".local/state/oc")).unwrap();
+    ledger.amend("wake/default", "turns", |turns: &mut Vec<Time>| turns.push(Time::now() + 30 * MINUTE)).unwrap();
+    assert_eq!(pluck(&world.filter("oc-wake --max-per-hour 1", &[notice("x")]), "receipt", "/run_id"), ["r1"]);
 }

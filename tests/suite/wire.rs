@@ -27,6 +27,80 @@ fn a_sink_names_the_missing_stage_once() {
 }
 
 #[test]
+fn a_missing_stage_loses_nothing() {
+    const TAIL: &str = "oc-tail --ack --from start --once";
+    for wrong in ["oc-tg", "oc-fmt | oc-tg", "oc-merge | oc-tg", "oc-wake", "oc-health | oc-wake", "oc-fmt | oc-wake"] {
+        let mut world = World::new();
+        crate::wake::gateway(&mut world);
+        Store::new(&world, Era::Sqlite).open(MAIN, "s", &[user("one"), reply("two")]);
+        world.run(&format!("{TAIL} | {wrong}")).ends(1, "cannot deliver");
+        world.run(&format!("{TAIL} | {FEED}")).ends(0, "");
+        assert_eq!([world.telegram.count("one"), world.telegram.count("two")], [1, 1], "{wrong}");
+    }
+}
+
+fn mark(ack: &str) -> String {
+    lines(&[json!({ "type": "mark", "ack": [ack] })])
+}
+
+#[test]
+fn no_ack_passes_a_record_that_was_refused() {
+    let mut world = World::new();
+    crate::wake::gateway(&mut world);
+    for (stage, refused) in [
+        ("oc-tg", r#"{"type":"block","text":"an early piece"}"#),
+        ("oc-tg", r#"{"type":"future","ack":["late"]}"#),
+        ("oc-tg", r#"{"type":"op","op":"send","text":"no key"}"#),
+        ("oc-tg", r#"{"type":"op","op":"se"#),
+        ("oc-tg", r#"{"text":"no type"}"#),
+        ("oc-wake", r#"{"type":"event","kind":"user"}"#),
+        ("oc-wake", r#"{"type":"alert","text":"no rule"}"#),
+        ("oc-merge", r#"{"type":"block","text":7}"#),
+    ] {
+        let done = world.feed(stage, format!("{}{refused}\n{}", mark("early"), mark("late"))).ends(1, "line 2");
+        assert_eq!(parse(&done.out).iter().map(|record| &record["ack"]).collect::<Vec<_>>(), [&json!(["early"])]);
+    }
+    for (stage, refused) in [("oc-report", "event"), ("oc-report --format json", "block")] {
+        let done = world.feed(stage, lines(&[json!({ "type": refused })]) + &mark("late")).ends(1, "line 1");
+        assert_eq!(done.out, "");
+    }
+}
+
+#[test]
+fn no_ack_passes_an_overlong_line() {
+    let done = World::new().feed("{ head -c 270000000 /dev/zero; echo; cat; } | oc-tg", mark("late"));
+    assert_eq!(done.ends(1, "is over 256 MiB").out, "");
+}
+
+#[test]
+fn what_no_ack_covers_blocks_nothing() {
+    let input = format!("a script's words\n\n{}\n{}", json!({ "type": "command", "action": "stop" }), mark("far"));
+    let done = World::new().feed("oc-tg", input).ends(0, "cannot deliver");
+    assert_eq!(pluck(&parse(&done.out), "receipt", "/ack/0"), ["far"]);
+}
+
+#[test]
+fn a_sink_that_refuses_an_ack_ends_although_its_input_does_not() {
+    let mut world = World::new();
+    let (requests, _) = crate::wake::gateway(&mut world);
+    let op = json!({ "type": "op", "op": "send", "key": "k", "text": "before" });
+    for (sink, taken) in [("oc-tg", op), ("oc-wake", json!({ "type": "notice", "text": "before" }))] {
+        let mut running = world.start(&format!("{sink}; echo \"exit $?\" >&2"));
+        running.send(&[taken, json!({ "type": "block", "text": "x", "ack": ["far"] })]);
+        until(sink, || running.err().ends_with("exit 1\n"));
+    }
+    assert_eq!((world.telegram.count("before"), requests.lock().unwrap().len()), (1, 1));
+}
+
+#[test]
+fn a_report_holds_the_acks_of_what_it_passes_on() {
+    let event = json!({ "type": "event", "kind": "user", "ack": ["first"] });
+    let alert = json!({ "type": "alert", "rule": "r", "level": "warning", "text": "x" });
+    let out = World::new().filter("oc-report", &[event, with(alert.clone(), json!({ "ack": ["second"] }))]);
+    assert_eq!((&out[0], &out[1]["ack"]), (&alert, &json!(["first", "second"])));
+}
+
+#[test]
 fn a_closed_pipe_ends_an_idle_program_quietly() {
     let world = World::new();
     Store::new(&world, Era::Jsonl);

@@ -4,10 +4,12 @@ mod limits;
 mod owner;
 mod plain;
 mod records;
+mod refusals;
 mod stream;
 
 pub use limits::*;
 pub use owner::*;
 pub use plain::*;
 pub use records::*;
+pub use refusals::*;
 pub use stream::*;

@@ -4,18 +4,18 @@
 //! `while input.fill()? { while let Some(record) = input.take() { … } output.flush()? }`
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, BufWriter, Stdin, Write};
 use std::os::fd::AsFd;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::{FileType, fstat};
 use serde::{Deserialize, Serialize};
 
 use super::{Ack, Mark};
 use crate::lines::Lines;
-use crate::{json, text, warn};
+use crate::{json, warn};
 
 /// Room for the largest transcript entry, twice over with `--raw`.
 const LINE_LIMIT: usize = 256 << 20;
@@ -23,10 +23,16 @@ const LINE_LIMIT: usize = 256 << 20;
 /// One line of input, which is usually a record.
 pub struct Record<'a> {
     pub line: Cow<'a, str>,
-    number: u64,
+    pub(super) number: u64,
+    pub(super) is_overlong: bool,
 }
 
 impl Record<'_> {
+    /// Line `number` of some input other than standard input.
+    pub fn new(line: &str, number: u64) -> Record<'_> {
+        Record { line: json::mend(line.as_bytes()), number, is_overlong: false }
+    }
+
     fn peek(&self) -> Option<Cow<'_, str>> {
         #[derive(Deserialize)]
         struct Typed<'a> {
@@ -91,30 +97,24 @@ impl Input {
         poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Timespec::try_from(timeout).ok().as_ref()).is_ok_and(|n| n > 0)
     }
 
+    /// Whether nothing will be added to what is still unread: it is a file, or its writer has gone.
+    pub fn is_complete(&self) -> bool {
+        let stdin = io::stdin();
+        let is_file = fstat(&stdin).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::RegularFile);
+        let mut polled = [PollFd::new(&stdin, PollFlags::IN)];
+        let was_polled = poll(&mut polled, Some(&Timespec::default())).is_ok();
+        is_file || was_polled && polled[0].revents().contains(PollFlags::HUP)
+    }
+
     /// The next line of what has been read. A blank or overlong one comes as an empty line.
     pub fn take(&mut self) -> Option<Record<'_>> {
         let line = self.lines.take()?;
         self.number += 1;
-        if line.bytes.is_none() {
+        let is_overlong = line.bytes.is_none();
+        if is_overlong {
             warn!("line {} is over {} MiB: skipped", self.number, LINE_LIMIT >> 20);
         }
-        Some(Record { line: json::mend(line.bytes.unwrap_or_default()), number: self.number })
-    }
-}
-
-/// A sink's warnings about records that it cannot deliver: one for each type.
-#[derive(Default)]
-pub struct Refusals(HashSet<String>);
-
-impl Refusals {
-    /// `missing` gives the stages that would have made the type deliverable.
-    pub fn note(&mut self, record: &Record, missing: impl Fn(&str) -> Option<&'static str>) {
-        let kind = record.kind();
-        if record.tokens().is_some() && self.0.len() < 100 && self.0.insert(kind.to_string()) {
-            let advice = missing(&kind)
-                .map_or("put a stage before it that converts them".into(), |stages| format!("put {stages} before it"));
-            warn!("cannot deliver {:?} records: {advice}", text::cut(&kind, 40));
-        }
+        Some(Record { line: json::mend(line.bytes.unwrap_or_default()), number: self.number, is_overlong })
     }
 }
 
