@@ -29,12 +29,16 @@ pub struct Http {
 
 impl Http {
     pub fn new(bot: Bot) -> Http {
+        Http::with_timeout(bot, TIMEOUT)
+    }
+
+    fn with_timeout(bot: Bot, timeout: Duration) -> Http {
         let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             .proxy(bot.proxy.clone())
             // A redirect would take the token elsewhere.
             .max_redirects(0)
-            .timeout_global(Some(TIMEOUT))
+            .timeout_global(Some(timeout))
             .max_idle_age(Duration::from_secs(90))
             .input_buffer_size(32 << 10)
             .output_buffer_size(32 << 10);
@@ -85,5 +89,19 @@ impl Api for Http {
             Ok(mut answer) if answer["ok"] == true => Ok(answer["result"].take()),
             _ => Err(errors::classify(status, &self.bot.scrub(&body), retry_after, &plain(&params["chat_id"]))),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn silence_is_a_passing_failure() {
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", silent.local_addr().unwrap());
+        let bot = Bot { token: "1:made-up".into(), url, proxy: None };
+        let answer = Http::with_timeout(bot, Duration::from_millis(10)).call("getMe", &Value::Null, None);
+        assert!(matches!(&answer, Err(Failure::Passing(why)) if why.contains("timeout")), "{answer:?}");
     }
 }

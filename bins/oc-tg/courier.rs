@@ -3,16 +3,22 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use oc::time::{self, HOUR, Time};
-use oc::wire::{Receipt, Size};
+use oc::time::{self, MINUTE, Time};
+use oc::wire::{self, Receipt, Size};
 use oc::{text, warn};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::api::{Api, Document};
-use super::catch_up;
+use super::blame::{Blame, RefusalStreak, Unanswered, Verdict};
+use super::caller::{Attempt, Caller};
+use super::catch_up::{self, Backlog, CatchUp};
 use super::errors::Failure;
 use super::outbox::{Outbox, Row};
-use super::pace::Pace;
+
+/// How many rows are sent or set aside between prunings.
+const PRUNE_EVERY: usize = 256;
+/// How long messages do without new topics once making one has kept failing.
+const TOPIC_PAUSE: Duration = MINUTE.saturating_mul(10);
 
 pub enum Step {
     /// Nothing waits.
@@ -24,19 +30,16 @@ pub enum Step {
 pub struct Courier<'a> {
     outbox: &'a Outbox,
     clock: &'a dyn Fn() -> Time,
-    interval: Duration,
-    chat: String,
-    pace: Pace,
-    random: fastrand::Rng,
-    /// Passing failures in a row, and when to try again.
-    failures: u32,
-    retry_at: Time,
-    filed_at: Time,
-    /// The chat refused a file, so there are none until then.
-    no_files_until: Time,
+    caller: Caller<'a>,
+    catch_up: CatchUp,
+    unanswered: Unanswered,
+    refusals: RefusalStreak,
+    /// The row whose next try is as plain text. The outbox keeps its markup, which may not be at fault.
+    plain_row: Option<i64>,
+    topics_paused_at: Option<Time>,
     /// Topics lost since the last delivery.
     lost_topics: u32,
-    /// Rows settled since the last pruning.
+    /// Rows sent or set aside since the last pruning.
     settled: usize,
 }
 
@@ -47,19 +50,21 @@ impl<'a> Courier<'a> {
         interval: Duration,
         random: fastrand::Rng,
     ) -> Result<Courier<'a>> {
-        let ((chat, pace), never) = (outbox.destination()?, Time(0));
+        let refusals = outbox.refusal_streak()?;
+        if refusals.blames_chat() {
+            // The last run may have been killed before it could do this.
+            outbox.queue_again(&refusals.rows)?;
+        }
         outbox.prune(clock())?;
         Ok(Courier {
             outbox,
             clock,
-            interval,
-            chat,
-            pace,
-            random,
-            failures: 0,
-            retry_at: never,
-            filed_at: never,
-            no_files_until: never,
+            caller: Caller::new(outbox, clock, interval, random)?,
+            catch_up: CatchUp::default(),
+            unanswered: Unanswered::default(),
+            refusals,
+            plain_row: None,
+            topics_paused_at: None,
             lost_topics: 0,
             settled: 0,
         })
@@ -68,82 +73,36 @@ impl<'a> Courier<'a> {
     /// An error is one that needs a person.
     pub fn step(&mut self, api: &mut dyn Api) -> Result<Step> {
         let now = (self.clock)();
-        self.retry_at = self.retry_at.min(now + time::MINUTE);
-        let due = self.pace.next(now, self.interval).max(self.retry_at);
+        let due = self.caller.next_call(now)?;
         if now < due {
             return Ok(Step::WaitUntil(due));
         }
-        let Some(row) = self.outbox.first()? else { return Ok(Step::Idle) };
-        if self.settled >= 256 {
+        let Some(row) = self.next_row()? else { return Ok(Step::Idle) };
+        if self.settled >= PRUNE_EVERY {
             self.settled = 0;
             self.outbox.prune(now)?;
         }
-        if !row.urgent && !self.interval.is_zero() && now >= self.no_files_until {
-            let (count, lines) = self.outbox.backlog()?;
-            if count > 1
-                && catch_up::is_due(self.pace.gap(self.interval).saturating_mul(count), lines, now - self.filed_at)
-            {
-                return self.file(row.topic, api).map(Step::Did);
+        if self.caller.needs_probe() {
+            self.caller.probe(api)?;
+            return Ok(Step::Did(Vec::new()));
+        }
+        let gap = self.caller.gap();
+        if !row.urgent && !gap.is_zero() && self.catch_up.may_upload(now) {
+            let (messages, lines) = self.outbox.backlog()?;
+            let backlog = Backlog { messages, lines, wait: gap.saturating_mul(messages) };
+            if self.catch_up.is_due(backlog, now) {
+                return self.file(row.topic, backlog, api).map(Step::Did);
             }
         }
         self.message(row, api).map(|receipt| Step::Did(receipt.into_iter().collect()))
     }
 
-    /// Makes a call, and deals with the failures that say nothing about what was sent: `None`.
-    fn call(
-        &mut self,
-        api: &mut dyn Api,
-        method: &str,
-        mut params: Value,
-        document: Option<Document>,
-    ) -> Result<Option<Result<Value, Failure>>> {
-        params["chat_id"] = self.chat.parse::<i64>().map_or_else(|_| json!(self.chat), Value::from);
-        params.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
-        // Saved first, so that a crash during the call cannot make the next one early.
-        self.pace.called_at = (self.clock)();
-        if !self.interval.is_zero() {
-            self.outbox.set_pace(self.pace)?;
+    fn next_row(&self) -> Result<Option<Row>> {
+        let passed_over = self.unanswered.passed_over();
+        match self.outbox.first(&passed_over)? {
+            None if !passed_over.is_empty() => self.outbox.first(&[]),
+            row => Ok(row),
         }
-        let (answer, now, before) = (api.call(method, &params, document), (self.clock)(), self.pace);
-        self.pace.called_at = now;
-        match &answer {
-            Err(Failure::Limited(wait)) => self.pace.limited(now, *wait),
-            Ok(_) => self.pace.succeeded(),
-            Err(_) => {}
-        }
-        if !self.interval.is_zero()
-            || self.pace.slowdown != before.slowdown
-            || self.pace.held_until != before.held_until
-        {
-            self.outbox.set_pace(self.pace)?;
-        }
-        if !matches!(answer, Err(Failure::Passing(_))) && std::mem::take(&mut self.failures) > 0 {
-            warn!("Telegram answers again");
-        }
-        match answer {
-            Err(Failure::Passing(why)) => {
-                self.failures = self.failures.saturating_add(1);
-                self.retry_at = now
-                    + time::backoff(
-                        self.failures,
-                        Duration::from_millis(500),
-                        Duration::from_secs(30),
-                        &mut self.random,
-                    );
-                if self.failures == 1 {
-                    warn!("no answer from Telegram ({why}): trying again until there is one");
-                }
-                self.outbox.set_error(&format!("no answer from Telegram ({why})"))?;
-            }
-            Err(Failure::Limited(wait)) => warn!("Telegram asks for a pause of {}: slowing down", time::brief(wait)),
-            Err(Failure::Moved(chat)) if chat != self.chat => {
-                warn!("chat {} has become {chat}: following it", self.chat);
-                self.outbox.move_to(&chat)?;
-                self.chat = chat;
-            }
-            answer => return Ok(Some(answer)),
-        }
-        Ok(None)
     }
 
     fn stop<T>(&self, advice: String) -> Result<T> {
@@ -151,68 +110,101 @@ impl<'a> Courier<'a> {
         Err(anyhow!(advice))
     }
 
-    fn file(&mut self, topic: Option<i64>, api: &mut dyn Api) -> Result<Vec<Receipt>> {
+    fn file(&mut self, topic: Option<i64>, backlog: Backlog, api: &mut dyn Api) -> Result<Vec<Receipt>> {
         let rows = self.outbox.oldest(topic, catch_up::FILE_BYTES)?;
-        let ((text, caption), now) = (catch_up::compose(&rows), (self.clock)());
-        let name = now.local("catch-up-%Y%m%d-%H%M%S.txt");
+        let (text, caption) = catch_up::compose(&rows);
+        let name = (self.clock)().local("catch-up-%Y%m%d-%H%M%S.txt");
         let params = json!({ "caption": caption, "disable_notification": true, "message_thread_id": topic });
-        match self.call(api, "sendDocument", params, Some(Document { name: &name, text: &text }))? {
-            Some(Ok(sent)) => {
+        let attempt = self.caller.call(api, "sendDocument", params, Some(Document { name: &name, text: &text }))?;
+        let now = (self.clock)();
+        match attempt {
+            Attempt::Done(sent) => {
                 self.outbox.settle(&rows, None, true, now)?;
-                (self.filed_at, self.settled) = (now, self.settled + rows.len());
-                Ok(rows.iter().map(|row| receipt(row, "file", sent["message_id"].as_i64(), None)).collect())
+                self.catch_up.filed(backlog, now);
+                self.note_delivery(&rows)?;
+                return Ok(rows.iter().map(|row| receipt(row, "file", sent["message_id"].as_i64(), None)).collect());
             }
             // If the fault is the chat's, the next message finds it too.
-            Some(Err(_)) => {
+            Attempt::Refused(_) => {
                 warn!("the chat does not take a catch-up file: sending the messages one by one");
-                self.no_files_until = now + HOUR;
-                Ok(Vec::new())
+                self.catch_up.upload_refused(now);
             }
-            None => Ok(Vec::new()),
+            Attempt::Outage | Attempt::Unanswered(_) => self.catch_up.upload_failed(now),
+            Attempt::Postponed => {}
         }
+        Ok(Vec::new())
     }
 
-    fn message(&mut self, row: Row, api: &mut dyn Api) -> Result<Option<Receipt>> {
-        let (verb, now) = (if row.message_id.is_some() { "edit" } else { "send" }, (self.clock)());
-        let Some(text) = row.filed.rest(&row.text) else {
+    fn message(&mut self, mut row: Row, api: &mut dyn Api) -> Result<Option<Receipt>> {
+        let now = (self.clock)();
+        let Some(mut text) = row.filed.rest(&row.text) else {
             return self.outbox.settle(std::slice::from_ref(&row), row.message_id, false, now).map(|()| None);
         };
+        if row.html && self.plain_row == Some(row.id) {
+            text = without_markup(&text);
+            row.html = false;
+        }
         let mut params = json!({
             "text": text, "parse_mode": row.html.then_some("HTML"), "link_preview_options": { "is_disabled": true },
         });
-        let method = match (row.message_id, &row.own_topic) {
-            (Some(id), _) => {
+        let method = match row.message_id {
+            Some(id) => {
                 params["message_id"] = id.into();
                 "editMessageText"
             }
-            (None, Some((key, name))) if self.outbox.topic_id(key)?.is_none() => {
-                return self.make_topic(key, name, api).map(|()| None);
-            }
-            (None, own) => {
-                params["message_thread_id"] =
-                    own.as_ref().map_or(Ok(row.topic), |(key, _)| self.outbox.topic_id(key))?.into();
+            None => {
+                let mut topic = row.topic;
+                if let Some((key, name)) = &row.own_topic {
+                    match self.outbox.topic_id(key)? {
+                        Some(own) => topic = Some(own),
+                        None if self.are_topics_paused(now) => row.own_topic = None,
+                        None => return self.make_topic(row.id, key, name, api).map(|()| None),
+                    }
+                }
+                params["message_thread_id"] = topic.into();
                 params["disable_notification"] = (!row.urgent).into();
                 "sendMessage"
             }
         };
-        let (message_id, error) = match self.call(api, method, params, None)? {
-            None => return Ok(None),
-            Some(Ok(sent)) => (row.message_id.or(sent["message_id"].as_i64()), None),
-            Some(Err(Failure::Unchanged)) => (row.message_id, None),
-            Some(Err(Failure::Empty)) if !row.html || text::strip_html(&text).trim().is_empty() => {
+        let (message_id, error) = match self.caller.call(api, method, params, None)? {
+            Attempt::Postponed | Attempt::Outage => return Ok(None),
+            Attempt::Unanswered(why) => {
+                return match self.unanswered.strike(row.id) {
+                    Verdict::GiveUp => self.set_aside(&row, why).map(Some),
+                    Verdict::TryAgain | Verdict::TryOthersFirst => Ok(None),
+                };
+            }
+            Attempt::Done(sent) => (row.message_id.or(sent["message_id"].as_i64()), None),
+            Attempt::Refused(Failure::Unchanged) => (row.message_id, None),
+            Attempt::Refused(Failure::Empty) if !row.html || wire::plain_text(&text).trim().is_empty() => {
                 (row.message_id, Some("the text is empty".to_owned()))
             }
-            Some(Err(failure)) => return self.mend(&row, &text, verb, failure),
+            Attempt::Refused(failure) => return self.mend(&row, &text, failure),
         };
-        self.outbox.settle(std::slice::from_ref(&row), message_id, false, now)?;
-        (self.lost_topics, self.settled) = (0, self.settled + 1);
-        Ok(Some(receipt(&row, verb, message_id, error)))
+        let delivered = std::slice::from_ref(&row);
+        self.outbox.settle(delivered, message_id, false, now)?;
+        self.catch_up.message_delivered();
+        self.lost_topics = 0;
+        self.note_delivery(delivered)?;
+        Ok(Some(receipt(&row, verb(&row), message_id, error)))
+    }
+
+    fn note_delivery(&mut self, rows: &[Row]) -> Result<()> {
+        self.settled += rows.len();
+        self.plain_row = None;
+        for row in rows {
+            self.unanswered.delivered(row.id);
+        }
+        if !self.refusals.rows.is_empty() {
+            self.refusals = RefusalStreak::default();
+            self.outbox.set_refusal_streak(&self.refusals)?;
+        }
+        Ok(())
     }
 
     /// Changes a refused row so that its next turn may succeed, or else sets it aside.
-    fn mend(&mut self, row: &Row, text: &str, verb: &str, failure: Failure) -> Result<Option<Receipt>> {
-        let plain = if row.html { text::defuse(&text::strip_html(text)) } else { text.to_owned() };
-        let now = (self.clock)();
+    fn mend(&mut self, row: &Row, text: &str, failure: Failure) -> Result<Option<Receipt>> {
+        let plain = if row.html { without_markup(text) } else { text.to_owned() };
         match failure {
             Failure::Person(advice) => self.stop(advice)?,
             Failure::MessageGone if row.message_id.is_some() => self.outbox.detach(row, row.topic)?,
@@ -221,47 +213,97 @@ impl<'a> Courier<'a> {
                 match &row.own_topic {
                     Some((key, _)) if self.lost_topics <= 3 => self.outbox.set_topic(key, None)?,
                     None if row.topic != self.outbox.topic || row.message_id.is_some() => {}
-                    _ => self.stop(format!("chat {}: {why}: reopen the topic, or correct it in CHAT_ID", self.chat))?,
+                    _ => {
+                        let chat = self.caller.chat();
+                        self.stop(format!("chat {chat}: {why}: reopen the topic, or correct it in CHAT_ID"))?
+                    }
                 }
                 self.outbox.detach(row, self.outbox.topic)?;
             }
             Failure::TooLong if text::units(&plain) > 200 => {
-                let (room, mut rest, mut pieces) =
-                    (Size::BLOCK.units.min(text::units(&plain) * 2 / 3), plain.as_str(), Vec::new());
-                while !rest.is_empty() {
-                    pieces.push(text::fitting(rest, room));
-                    rest = &rest[text::fitting(rest, room).len()..];
-                }
-                self.outbox.rewrite(row, &pieces, now)?;
+                self.outbox.rewrite(row, &split(&plain), (self.clock)())?
             }
             _ if row.html => {
-                warn!("Telegram refused the markup of {}: sending it as plain text", text::cut(&row.key, 60));
-                self.outbox.rewrite(row, &[&plain], now)?;
+                warn!("Telegram refused {} with its markup: sending it as plain text", text::cut(&row.key, 60));
+                self.plain_row = Some(row.id);
             }
-            failure => {
-                let why = if let Failure::Refused(why) = failure { why } else { format!("{failure:?}") };
-                warn!("set aside {} ({why}): see `oc-tg --status`, then `oc-tg --retry`", text::cut(&row.key, 60));
-                self.outbox.set_aside(row, &why)?;
-                return Ok(Some(receipt(row, verb, None, Some(why))));
-            }
+            Failure::Refused(why) => return self.give_up(row, why).map(Some),
+            other => return self.give_up(row, format!("{other:?}")).map(Some),
         }
         Ok(None)
     }
 
-    fn make_topic(&mut self, key: &str, name: &str, api: &mut dyn Api) -> Result<()> {
-        let name = text::one_line(name);
-        let name = if name.is_empty() { "…" } else { text::prefix(&name, 128) };
-        match self.call(api, "createForumTopic", json!({ "name": name }), None)? {
-            Some(Ok(topic)) if topic["message_thread_id"].is_i64() => {
-                self.outbox.set_topic(key, topic["message_thread_id"].as_i64())
+    /// Sets a refused row aside, unless the refusal turns out to be the chat's fault.
+    fn give_up(&mut self, row: &Row, why: String) -> Result<Receipt> {
+        let blame = self.refusals.add(row.id, &why, self.outbox.count_waiting()?);
+        self.outbox.set_refusal_streak(&self.refusals)?;
+        match blame {
+            Blame::Message => self.set_aside(row, why),
+            Blame::Chat => {
+                self.outbox.queue_again(&self.refusals.rows)?;
+                let advice = "check the bot's rights there, and CHAT_ID; the outbox keeps the messages";
+                self.stop(format!("chat {} refuses every message ({why}): {advice}", self.caller.chat()))
             }
-            Some(Err(Failure::Person(advice))) => self.stop(advice),
-            Some(other) => {
-                self.stop(format!("chat {}: cannot make a topic ({other:?}): do without --topics", self.chat))
-            }
-            None => Ok(()),
         }
     }
+
+    fn set_aside(&mut self, row: &Row, why: String) -> Result<Receipt> {
+        warn!("set aside {} ({why}): see `oc-tg --status`, then `oc-tg --retry`", text::cut(&row.key, 60));
+        self.outbox.set_aside(row, &why, (self.clock)())?;
+        self.unanswered.forget(row.id);
+        self.plain_row = None;
+        self.settled += 1;
+        Ok(receipt(row, verb(row), None, Some(why)))
+    }
+
+    fn are_topics_paused(&self, now: Time) -> bool {
+        self.topics_paused_at.is_some_and(|paused_at| paused_at <= now && now - paused_at < TOPIC_PAUSE)
+    }
+
+    fn make_topic(&mut self, row: i64, key: &str, name: &str, api: &mut dyn Api) -> Result<()> {
+        let name = text::one_line(name);
+        let name = if name.is_empty() { "…" } else { text::prefix(&name, 128) };
+        let problem = match self.caller.call(api, "createForumTopic", json!({ "name": name }), None)? {
+            Attempt::Done(topic) => match topic["message_thread_id"].as_i64() {
+                Some(id) => return self.outbox.set_topic(key, Some(id)),
+                None => "the answer names none".to_owned(),
+            },
+            Attempt::Refused(Failure::Person(advice)) => return self.stop(advice),
+            Attempt::Refused(Failure::Refused(why)) => why,
+            Attempt::Refused(other) => format!("{other:?}"),
+            Attempt::Unanswered(why) => {
+                if self.unanswered.strike(row) != Verdict::TryAgain {
+                    warn!("cannot make a topic ({why}): doing without new ones for {}", time::brief(TOPIC_PAUSE));
+                    self.topics_paused_at = Some((self.clock)());
+                    self.unanswered.forget(row);
+                }
+                return Ok(());
+            }
+            Attempt::Outage | Attempt::Postponed => return Ok(()),
+        };
+        self.stop(format!("chat {}: cannot make a topic ({problem}): do without --topics", self.caller.chat()))
+    }
+}
+
+fn without_markup(html: &str) -> String {
+    text::defuse(&wire::plain_text(html))
+}
+
+/// Cuts text that was too long into at least two pieces.
+fn split(plain: &str) -> Vec<&str> {
+    let room = Size::BLOCK.units.min(text::units(plain) * 2 / 3);
+    let mut pieces = Vec::new();
+    let mut rest = plain;
+    while !rest.is_empty() {
+        let piece = text::fitting(rest, room);
+        pieces.push(piece);
+        rest = &rest[piece.len()..];
+    }
+    pieces
+}
+
+fn verb(row: &Row) -> &'static str {
+    if row.message_id.is_some() { "edit" } else { "send" }
 }
 
 fn receipt(row: &Row, verb: &str, message_id: Option<i64>, error: Option<String>) -> Receipt {

@@ -11,6 +11,8 @@ pub const BAD_TOKEN: &str = "Telegram refused the token";
 pub enum Failure {
     /// The outcome is unknown, and another try may work.
     Passing(String),
+    /// Something else answered, with this status: a proxy in trouble, or a server at the wrong address.
+    NotBotApi(u16),
     /// Not applied: no call until this has passed.
     Limited(Duration),
     /// The message already says that.
@@ -28,6 +30,11 @@ pub enum Failure {
     Person(String),
 }
 
+/// The words for [`Failure::NotBotApi`].
+pub fn not_bot_api(status: u16) -> String {
+    format!("HTTP {status}: there is no Bot API at that address: correct TELEGRAM_API_URL, or check the proxy")
+}
+
 pub fn classify(status: u16, body: &str, retry_header: Option<u64>, chat: &str) -> Failure {
     let answer: Value = serde_json::from_str(body).unwrap_or_default();
     if status == 429 {
@@ -37,13 +44,12 @@ pub fn classify(status: u16, body: &str, retry_header: Option<u64>, chat: &str) 
     if let Some(id) = answer["parameters"]["migrate_to_chat_id"].as_i64() {
         return Failure::Moved(id.to_string());
     }
-    // A front proxy answers in HTML, with any status.
-    let Some(description) = answer["description"].as_str().filter(|_| status < 500 && status != 408) else {
-        return match status {
-            413 => Failure::TooLong,
-            404 => Failure::Person("there is no Bot API at that address: correct TELEGRAM_API_URL".into()),
-            _ => Failure::Passing(format!("HTTP {status}")),
-        };
+    if status >= 500 || status == 408 {
+        return Failure::Passing(format!("HTTP {status}"));
+    }
+    // A front proxy answers with a page or JSON of its own, and any status.
+    let (Some(false), Some(description)) = (answer["ok"].as_bool(), answer["description"].as_str()) else {
+        return if status == 413 { Failure::TooLong } else { Failure::NotBotApi(status) };
     };
     let said = oc::text::cut(description.trim_start_matches("Bad Request: ").trim_start_matches("Forbidden: "), 300);
     let lower = said.to_lowercase();
@@ -70,6 +76,15 @@ pub fn classify(status: u16, body: &str, retry_header: Option<u64>, chat: &str) 
         _ if has(&["not enough rights", "no write access", "chat_write_forbidden", "chat_restricted"]) => {
             person("give the bot that right")
         }
+        _ if has(&["administrator rights", "chat_admin_required", "chat_send_"]) => person("give the bot that right"),
+        _ if has(&["channel_private", "channel_invalid", "chat_forbidden", "chat_id_invalid", "user_banned"]) => {
+            person("add the bot to the chat, or correct CHAT_ID")
+        }
+        _ if has(&["bot was kicked", "not a member", "chat was deleted", "is deactivated", "chat was deactivated"]) => {
+            person("add the bot to the chat, or correct CHAT_ID")
+        }
+        _ if has(&["logged out"]) => person("the bot has left this server: correct TELEGRAM_API_URL"),
+        _ if has(&["frozen_"]) => person("Telegram has frozen the bot: ask @BotFather, or use another bot"),
         _ if has(&["unsupported parse_mode"]) => person("upgrade the server that TELEGRAM_API_URL names"),
         _ => Failure::Refused(said.into_owned()),
     }

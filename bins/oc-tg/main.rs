@@ -1,6 +1,8 @@
 //! oc-tg: deliver.
 
 mod api;
+mod blame;
+mod caller;
 mod catch_up;
 mod config;
 mod courier;

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use oc::time::Time;
+use oc::time::{DAY, MINUTE, Time};
+
+/// More than any 429 is obeyed for.
+const LONGEST_HOLD: Duration = DAY.saturating_add(MINUTE);
 
 /// What is kept in the ledger, so that a restart does not forget a 429.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,9 +24,13 @@ impl Pace {
     }
 
     pub fn next(&mut self, now: Time, interval: Duration) -> Time {
-        // The clock has been set back.
+        // The clock has been set back, so a hold keeps its length and not its end.
         if self.called_at > now {
-            (self.held_until, self.called_at) = (now + (self.held_until - self.called_at), now);
+            self.held_until = now + (self.held_until - self.called_at);
+            self.called_at = now;
+        }
+        if self.held_until - now > LONGEST_HOLD {
+            self.held_until = now;
         }
         self.held_until.max(self.called_at + self.gap(interval))
     }
@@ -58,5 +65,11 @@ mod tests {
     fn a_clock_set_back_does_not_stop_the_feed() {
         let mut pace = Pace { called_at: Time(9_000_000), held_until: Time(9_010_000), slowdown: 1.0 };
         assert_eq!(pace.next(Time(0), BEAT), Time(10_000));
+    }
+
+    #[test]
+    fn a_hold_that_no_429_gave_is_dropped() {
+        let mut pace = Pace { called_at: Time(0), held_until: Time(0) + 365 * DAY, slowdown: 1.0 };
+        assert_eq!(pace.next(Time(5000), BEAT), Time(5000));
     }
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::api::{Api, Http};
 use crate::config::{Bot, Chat};
-use crate::errors::Failure;
+use crate::errors::{self, Failure};
 
 fn ask(api: &mut Http, method: &str, params: Value) -> Result<Value> {
     match api.call(method, &params, None) {
@@ -19,6 +19,7 @@ fn ask(api: &mut Http, method: &str, params: Value) -> Result<Value> {
         answer => answer.map_err(|failure| match failure {
             Failure::Person(advice) => anyhow!(advice),
             Failure::Passing(why) => anyhow!("no answer from Telegram ({why}): check the network, or set HTTPS_PROXY"),
+            Failure::NotBotApi(status) => anyhow!(errors::not_bot_api(status)),
             other => anyhow!("Telegram refused {method}: {other:?}"),
         }),
     }

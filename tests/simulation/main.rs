@@ -24,14 +24,18 @@ mod merge {
 #[path = "../../bins/oc-tg"]
 mod tg {
     pub mod api;
+    pub mod blame;
+    pub mod caller;
     pub mod catch_up;
     pub mod config;
     pub mod courier;
     pub mod errors;
+    pub mod intake;
     pub mod outbox;
     pub mod pace;
 }
 
+mod faults;
 mod stages;
 mod writer;
 
@@ -69,8 +73,13 @@ fn simulate(seed: u64) {
         Step::WaitUntil(due) => now.replace(due) > Time(0),
         step => !matches!(step, Step::Idle),
     };
+    // In some chats no upload ever works.
+    if random.u8(..4) == 0 {
+        let fault = random.choice([Fault::Page, Fault::PageWith(413), Fault::HangUp, Fault::Error(400, "odd")]);
+        network.0.always.push(("sendDocument", fault.unwrap()));
+    }
     for step in 1..random.u32(20..90) {
-        match random.u8(..20) {
+        match random.u8(..21) {
             0..6 => writer.act(),
             6..9 => feed.read(),
             9..12 => feed.plan(random.usize(1..9)),
@@ -82,6 +91,12 @@ fn simulate(seed: u64) {
                 .clone(),
             ),
             18 => sender = courier(&mut random),
+            19 => {
+                // A run without oc-merge, and then the right one.
+                drop(feed);
+                Feed::start(dir.path(), step, false).run_without_planner(&outbox, now.get());
+                feed = Feed::start(dir.path(), step, random.bool());
+            }
             _ => {
                 // What was in the old pipe is lost, or reaches the outbox after the new run has begun.
                 stages::take(&outbox, std::mem::replace(&mut late, feed.ops(random.usize(..3))), now.get());
@@ -98,12 +113,13 @@ fn simulate(seed: u64) {
     let mut shown: HashMap<usize, Vec<String>> = HashMap::new();
     for message in network.0.messages.iter().filter(|message| !message.orphan) {
         for line in message.text.lines().filter(|line| line.starts_with('#')) {
-            shown.entry(writer.session_of(line)).or_default().push(line.to_owned());
+            shown.entry(writer.key_of(line)).or_default().push(line.to_owned());
         }
     }
-    // With the sends whose answer was lost set apart, the chat is exactly what was said, in order.
-    for (session, said) in writer.said.iter().enumerate() {
-        assert_eq!(&shown.remove(&session).unwrap_or_default(), said, "seed {seed}");
+    // With the sends whose answer was lost set apart, the chat is exactly what was said under each key,
+    // in order across its resets.
+    for (key, said) in writer.said.iter().enumerate() {
+        assert_eq!(&shown.remove(&key).unwrap_or_default(), said, "seed {seed}");
     }
 }
 

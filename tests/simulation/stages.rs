@@ -9,7 +9,7 @@ use oc::ledger::Memory;
 use oc::openclaw::Root;
 use oc::settings::Settings;
 use oc::time::{MINUTE, Time};
-use oc::wire::{Block, Event, Mark, Op, Output};
+use oc::wire::{Block, Event, Mark, Output, Record, Refusals};
 
 use crate::merge::plan::{Layout, Planner};
 use crate::support::http::Reply;
@@ -18,6 +18,7 @@ use crate::tail::follow::{Follower, Options};
 use crate::tail::positions::{Begin, Positions, Saved, Use};
 use crate::tg::api::{Api, Document};
 use crate::tg::errors::{self, Failure};
+use crate::tg::intake;
 use crate::tg::outbox::Outbox;
 
 #[derive(Clone, Default)]
@@ -79,23 +80,37 @@ impl Feed {
         assert!(!self.follower.has_failed());
     }
 
-    /// Words some events as plainly as can be, and plans them.
+    /// Words some events as plainly as can be.
+    fn blocks(&self, most: usize) -> Vec<Block> {
+        let word = |line: &String| match serde_json::from_str::<Event>(line) {
+            Ok(event) => Block {
+                text: event.text().into(),
+                title: Some("title".into()),
+                thread: event.session.map(|session| session.handle().to_owned()),
+                ack: event.ack,
+                ..Block::default()
+            },
+            Err(_) => Block { ack: serde_json::from_str::<Mark>(line).unwrap().ack, ..Block::default() },
+        };
+        self.events.take(most).iter().map(word).collect()
+    }
+
     pub fn plan(&mut self, most: usize) {
         let mut out = Output::to(self.ops.clone());
-        for line in self.events.take(most) {
-            let block = match serde_json::from_str::<Event>(&line) {
-                Ok(event) => Block {
-                    text: event.text().into(),
-                    title: Some("title".into()),
-                    thread: event.session.map(|session| session.id.clone()),
-                    ack: event.ack,
-                    ..Block::default()
-                },
-                Err(_) => Block { ack: serde_json::from_str::<Mark>(&line).unwrap().ack, ..Block::default() },
-            };
+        for block in self.blocks(most) {
             self.planner.add(block, Time(0), &mut out).unwrap();
         }
         self.planner.flush(&mut out).and_then(|()| out.flush()).unwrap();
+    }
+
+    /// All that there is to read goes to the outbox as blocks and marks.
+    pub fn run_without_planner(mut self, outbox: &Outbox, now: Time) {
+        self.read();
+        let line = |block: Block| match block.text.as_str() {
+            "" => serde_json::to_string(&Mark { ack: block.ack }).unwrap(),
+            _ => serde_json::to_string(&block).unwrap(),
+        };
+        take(outbox, self.blocks(usize::MAX).into_iter().map(line).collect(), now);
     }
 
     pub fn ops(&self, most: usize) -> Vec<String> {
@@ -103,10 +118,11 @@ impl Feed {
     }
 }
 
+/// Takes lines in as oc-tg does, up to where it would stop.
 pub fn take(outbox: &Outbox, lines: Vec<String>, now: Time) {
-    let record =
-        |line: &String| (serde_json::from_str::<Op>(line).ok(), serde_json::from_str::<Mark>(line).unwrap().ack);
-    outbox.take(&lines.iter().map(record).collect::<Vec<_>>(), now).unwrap();
+    let mut refusals = Refusals::default();
+    let accepted = lines.iter().map_while(|line| intake::accept(&Record::new(line, 1), &mut refusals).ok());
+    outbox.take(&accepted.flatten().collect::<Vec<_>>(), now).unwrap();
 }
 
 #[derive(Default)]

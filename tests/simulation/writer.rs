@@ -13,15 +13,16 @@ pub struct Writer {
     store: Store,
     random: fastrand::Rng,
     /// The current transcript of each key.
-    current: Vec<(usize, Transcript)>,
-    /// Every text, by the transcript that first held it.
+    current: Vec<Transcript>,
+    opened: usize,
+    /// Every text, by its key.
     pub said: Vec<Vec<String>>,
 }
 
 impl Writer {
     pub fn new(dir: &Path, mut random: fastrand::Rng) -> Writer {
         let store = Store::at(dir.join("openclaw/agents/main"), ERAS[random.usize(..2)]);
-        let mut writer = Writer { store, random, current: Vec::new(), said: Vec::new() };
+        let mut writer = Writer { store, random, current: Vec::new(), opened: 0, said: vec![Vec::new(); 2] };
         for key in 0..2 {
             let opened = writer.open(key);
             writer.current.push(opened);
@@ -29,24 +30,23 @@ impl Writer {
         writer
     }
 
-    fn open(&mut self, key: usize) -> (usize, Transcript) {
-        let id = format!("s{}", self.said.len());
+    fn open(&mut self, key: usize) -> Transcript {
+        let id = format!("s{}", self.opened);
+        self.opened += 1;
         self.store.open(&format!("agent:main:k{key}"), &id, &[]);
-        self.said.push(Vec::new());
-        (self.said.len() - 1, Transcript { id, entries: Vec::new() })
+        Transcript { id, entries: Vec::new() }
     }
 
-    pub fn session_of(&self, text: &str) -> usize {
+    pub fn key_of(&self, text: &str) -> usize {
         text[1..].split('.').next().unwrap().parse().unwrap()
     }
 
     pub fn act(&mut self) {
         let (key, choice) = (self.random.usize(..2), self.random.u8(..16));
-        let (number, Transcript { id, entries }) = &mut self.current[key];
+        let Transcript { id, entries } = &mut self.current[key];
         let mut say = || {
-            let text =
-                format!("#{number}.{} {}", self.said[*number].len(), "x".repeat([1, 1, 1500][self.random.usize(..3)]));
-            self.said[*number].push(text.clone());
+            let text = format!("#{key}.{} {}", self.said[key].len(), "x".repeat([1, 1, 1500][self.random.usize(..3)]));
+            self.said[key].push(text.clone());
             text
         };
         let new = match choice {
@@ -69,7 +69,7 @@ impl Writer {
                 return self.store.replace(id, entries);
             }
             14 => {
-                self.store.archive(id, "deleted");
+                self.store.archive(id, ["deleted", "reset"][self.random.usize(..2)]);
                 self.current[key] = self.open(key);
                 return;
             }

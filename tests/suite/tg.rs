@@ -49,7 +49,7 @@ fn only_the_newest_revision_is_sent() {
 
 #[test]
 fn passing_faults_lose_nothing() {
-    for fault in [Fault::Error(500, "Internal Server Error"), Fault::Page, Fault::HangUp] {
+    for fault in [Fault::Error(500, "Internal Server Error"), Fault::Page, Fault::PageWith(404), Fault::HangUp] {
         let world = World::new();
         world.telegram.fail([fault]);
         send(&world, "", &[op("send", "a", "one"), op("send", "b", "two")]).ends(0, "trying again");
@@ -58,12 +58,12 @@ fn passing_faults_lose_nothing() {
 }
 
 #[test]
-fn a_hang_ends_in_another_try() {
-    let world = World::new();
-    world.telegram.fail([Fault::Silence]);
-    send(&world, "", &[op("send", "a", "one")]).ends(0, "timeout");
-    let chats = world.telegram.chats();
-    assert!(chats.texts() == ["one"] && chats.calls[1].at - chats.calls[0].at > Duration::from_secs(8));
+fn a_check_says_that_the_address_is_wrong() {
+    for status in [404, 403, 200] {
+        let world = World::new();
+        world.telegram.fail([Fault::PageWith(status)]);
+        world.run("oc-tg --check").ends(1, "no Bot API at that address: correct TELEGRAM_API_URL");
+    }
 }
 
 #[test]
@@ -79,14 +79,14 @@ fn a_lost_answer_repeats_one_message() {
 #[test]
 fn retry_after_holds_across_a_restart() {
     let world = World::new();
-    world.telegram.fail([Fault::Limit(2)]);
+    world.telegram.fail([Fault::Limit(3600)]);
     let mut first = world.start("exec oc-tg");
     first.send(&[op("send", "a", "one")]);
     until("the 429", || first.err().contains("pause"));
     drop(first);
-    world.ok("oc-tg");
-    let chats = world.telegram.chats();
-    assert!(chats.calls.len() == 2 && chats.calls[1].at - chats.calls[0].at >= Duration::from_secs(2));
+    world.run("oc-tg --drain-timeout 0s").ends(1, "1 message unsent");
+    assert_eq!(world.telegram.chats().calls.len(), 1);
+    assert_eq!(pluck(&world.records("oc-tg --status"), "outbox", "/held_until").len(), 1);
 }
 
 #[test]
@@ -125,6 +125,11 @@ fn what_needs_a_person_says_so_and_keeps_the_rows() {
         ),
         (400, "Bad Request: not enough rights to send text messages to the chat", "give the bot that right"),
         (400, "Bad Request: TOPIC_CLOSED", "reopen the topic"),
+        (400, "Bad Request: need administrator rights in the channel chat", "give the bot that right"),
+        (400, "Bad Request: CHAT_SEND_PLAIN_FORBIDDEN", "give the bot that right"),
+        (400, "Bad Request: CHANNEL_PRIVATE", "add the bot to the chat"),
+        (400, "Logged out", "TELEGRAM_API_URL"),
+        (400, "Bad Request: FROZEN_METHOD_INVALID", "frozen the bot"),
         (401, "Unauthorized", "correct BOT_TOKEN"),
     ] {
         let world = World::new();
@@ -177,7 +182,6 @@ fn the_token_is_in_no_error_and_no_file() {
 #[test]
 fn a_refused_row_goes_plain_then_aside_and_blocks_nothing() {
     let world = World::new();
-    let html = |key, text| with(op("send", key, text), json!({ "format": "html" }));
     send(
         &world,
         "",
@@ -199,17 +203,89 @@ fn a_refused_row_goes_plain_then_aside_and_blocks_nothing() {
     assert!(world.telegram.texts().ends_with(&["next".into(), "refused".into()]));
 }
 
+fn html(key: &str, text: &str) -> Value {
+    with(op("send", key, text), json!({ "format": "html" }))
+}
+
+#[test]
+fn equal_refusals_in_a_row_are_the_chats_fault() {
+    let world = World::new();
+    world.telegram.chats().always.push(("send", Fault::Error(400, "Bad Request: NEW_WORDS")));
+    // The count goes on from one run to the next.
+    send(&world, "", &[html("a", "<b>a</b>")]).ends(0, "set aside");
+    send(&world, "", &[html("b", "<b>b</b>"), html("c", "<b>c</b>"), html("d", "<b>d</b>")]).ends(1, "NEW_WORDS");
+    world.run("oc-tg").ends(1, "refuses every message");
+    let status = &world.records("oc-tg --status")[0];
+    assert_eq!((&status["waiting"], &status["set_aside"]), (&json!(4), &json!([])));
+    assert!(status["error"].as_str().unwrap().contains("NEW_WORDS"));
+
+    world.telegram.chats().always.clear();
+    world.ok("oc-tg");
+    let sent: Vec<_> = world.telegram.chats().messages.iter().map(|message| message.html.clone()).collect();
+    assert_eq!(sent, ["<b>a</b>", "<b>b</b>", "<b>c</b>", "<b>d</b>"]);
+}
+
+#[test]
+fn a_few_bad_messages_do_not_block_a_sound_chat_for_ever() {
+    let world = World::new();
+    world.telegram.chats().always.push(("bad", Fault::Error(400, "Bad Request: odd")));
+    let ops = [op("send", "a", "bad"), op("send", "b", "bad"), op("send", "c", "bad"), op("send", "d", "good")];
+    send(&world, "", &ops).ends(1, "odd");
+    world.run("oc-tg").ends(0, "set aside c");
+    assert_eq!(world.telegram.texts(), ["good"]);
+}
+
+#[test]
+fn a_link_keeps_its_address_wherever_markup_is_lost() {
+    const LINK: &str = r#"<a href="https://example.com/r">report</a>"#;
+    const PLAIN: &str = "report (https://example.com/r)";
+    let world = World::new();
+    assert!(world.pipe("oc-tg --dry-run", lines(&[html("a", LINK)])).contains(PLAIN));
+
+    let too_long = format!("{LINK} {}", "word ".repeat(1000));
+    send(&world, "", &[html("refused", &format!("<b>{LINK}")), html("split", &too_long)]).ends(0, "plain text");
+    world.filter("oc-merge | oc-tg", &[json!({ "type": "block", "format": "html", "text": too_long })]);
+    assert_eq!(world.telegram.count(PLAIN), 3);
+
+    let flood = format!("{LINK}{}", "\nline".repeat(20));
+    world.write("ops", lines(&(0..100).map(|number| html(&number.to_string(), &flood)).collect::<Vec<_>>()));
+    world.ok("TELEGRAM_RATE=120 oc-tg <ops");
+    assert!(world.telegram.chats().messages.last().unwrap().caption.is_some());
+    assert_eq!(world.telegram.count(PLAIN), 103);
+
+    world.telegram.chats().always.push(("report", Fault::Error(400, "Bad Request: odd")));
+    send(&world, "", &[html("aside", LINK)]).ends(0, "set aside");
+    assert_eq!(pluck(&world.records("oc-tg --status"), "outbox", "/set_aside/0/text"), [PLAIN]);
+}
+
+#[test]
+fn sending_goes_on_while_nothing_reads_the_receipts() {
+    let world = World::new();
+    // Long keys fill the pipe and the queue with few receipts.
+    let acks: Vec<String> = (0..100).map(|number| format!("far{number}")).collect();
+    let acked = |ack: &String| with(op("send", &ack.repeat(5000), "text"), json!({ "ack": [ack] }));
+    world.write("ops", lines(&acks.iter().map(acked).collect::<Vec<_>>()));
+    let mut pipeline = world.start("exec 3<&0; oc-tg <ops | { read -r go <&3; cat; }");
+    until("all is sent", || world.telegram.count("text") == 100);
+    pipeline.send(&[json!("go")]);
+    let receipts = parse(&pipeline.finish().ends(0, "nothing reads the receipts").out);
+    assert!(receipts.len() < 100);
+    let printed = receipts.iter().filter_map(|receipt| receipt["ack"].as_array()).flatten();
+    assert_eq!(json!(printed.collect::<Vec<_>>()), json!(acks));
+}
+
 #[test]
 fn a_backlog_goes_out_as_a_file_behind_what_is_urgent() {
     let mut world = World::new();
-    world.set("TELEGRAM_RATE", "60");
-    let mut ops: Vec<_> =
-        (0..200).map(|number| op("send", &format!("k{number}"), &format!("title\nline {number}."))).collect();
+    world.set("TELEGRAM_RATE", "300");
+    let mut ops: Vec<_> = (0..200)
+        .map(|number| op("send", &format!("k{number}"), &format!("title\n1\n2\n3\n4\nline {number}.")))
+        .collect();
     ops.push(with(op("send", "u", "alarm"), json!({ "urgent": true })));
     // From a file, so that it is all one read.
     world.write("ops", lines(&ops));
     world.ok("oc-tg <ops");
-    send(&world, "", &[op("edit", "k199", "title\nline 199.\nlater")]).ends(0, "");
+    send(&world, "", &[op("edit", "k199", "title\n1\n2\n3\n4\nline 199.\nlater")]).ends(0, "");
     let chats = world.telegram.chats();
     assert_eq!(
         (&*chats.messages[0].text, chats.messages[1].text.matches("line").count(), &*chats.messages[2].text),
@@ -217,7 +293,7 @@ fn a_backlog_goes_out_as_a_file_behind_what_is_urgent() {
     );
     assert!(chats.messages[1].caption.as_ref().unwrap().contains("200 messages"));
     assert!(
-        chats.calls.windows(2).all(|pair| pair[1].at - pair[0].at >= Duration::from_secs(1)),
+        chats.calls.windows(2).all(|pair| pair[1].at - pair[0].at >= Duration::from_millis(200)),
         "the pace did not survive the restart"
     );
 }

@@ -15,8 +15,10 @@ pub enum Fault {
     /// A status and a description.
     Error(u16, &'static str),
     Limit(u64),
-    /// An error page from a proxy.
+    /// An error page from a proxy, with the status 502.
     Page,
+    /// A page with another status.
+    PageWith(u16),
     HangUp,
     /// The call is applied, and the answer lost.
     LoseAnswer,
@@ -51,6 +53,8 @@ pub struct Chats {
     /// The same for topics, from 100. A deleted one has no name.
     pub topics: Vec<Option<String>>,
     pub faults: VecDeque<Fault>,
+    /// Every call whose method or text holds these words meets this fault.
+    pub always: Vec<(&'static str, Fault)>,
     pub calls: Vec<Call>,
     pub moved: Option<(i64, i64)>,
     pub updates: Vec<Value>,
@@ -86,11 +90,17 @@ fn refusal(status: u16, description: &str, parameters: Value) -> Reply {
 
 impl Chats {
     pub fn answer(&mut self, method: &str, params: &Value) -> Reply {
-        let (fault, count) = (self.faults.pop_front().unwrap_or(Fault::None), self.messages.len());
+        let text = params["text"].as_str().unwrap_or_default();
+        let fault = match self.always.iter().find(|(words, _)| method.contains(words) || text.contains(words)) {
+            Some((_, fault)) => fault.clone(),
+            None => self.faults.pop_front().unwrap_or(Fault::None),
+        };
+        let count = self.messages.len();
         match fault {
             Fault::Error(status, description) => refusal(status, description, json!({})),
             Fault::Limit(seconds) => refusal(429, "Too Many Requests", json!({ "retry_after": seconds })),
             Fault::Page => Reply::Status(502, "<html>Bad Gateway</html>".into()),
+            Fault::PageWith(status) => Reply::Status(status, "<html>Something is wrong</html>".into()),
             Fault::HangUp => Reply::HangUp,
             Fault::Silence => Reply::Silence,
             _ if let Some((_, to)) = self.moved.filter(|(from, _)| params["chat_id"] == *from) => refusal(

@@ -1,11 +1,12 @@
 //! One chat's rows in the ledger: a row for each message, holding its newest revision.
 
+mod aside;
 mod chat;
 mod extent;
 
 use anyhow::Result;
 use oc::ledger::Ledger;
-use oc::time::{DAY, Time};
+use oc::time::Time;
 use oc::wire::{Ack, Markup, Op, Verb};
 use rusqlite::{Connection, OptionalExtension, params};
 
@@ -13,9 +14,6 @@ use super::config::Chat;
 use super::errors::BAD_TOKEN;
 
 pub use extent::Extent;
-
-/// How many sent rows are kept for later edits. `oc-merge` has no more messages open than this.
-const SETTLED: i64 = 2048;
 
 pub struct Row {
     pub id: i64,
@@ -99,16 +97,23 @@ impl Outbox {
         format!("tg-{}", self.chat)
     }
 
-    /// Stores ops and redeems tokens, all in one transaction.
+    /// Stores ops and redeems acks, all in one transaction. If some are another ledger's, it is synced.
     pub fn take(&self, records: &[(Option<Op>, Ack)], now: Time) -> Result<Vec<Taken>> {
-        self.ledger.write(|db| {
+        let taken: Vec<Taken> = self.ledger.write(|db| {
             let take = |(op, ack): &(Option<Op>, Ack)| {
                 let redeemed = self.ledger.redeem(db, ack)?;
-                let row = op.as_ref().filter(|_| !redeemed.superseded).map(|op| self.put(db, op, now)).transpose()?;
+                let row = match op {
+                    Some(op) if !redeemed.superseded => Some(self.put(db, op, now)?),
+                    _ => None,
+                };
                 Ok(Taken { row, foreign: redeemed.foreign })
             };
             records.iter().map(take).collect()
-        })
+        })?;
+        if taken.iter().any(|taken| !taken.foreign.is_empty()) {
+            self.ledger.sync()?;
+        }
+        Ok(taken)
     }
 
     fn next_turn(&self, db: &Connection) -> rusqlite::Result<i64> {
@@ -117,21 +122,22 @@ impl Outbox {
     }
 
     fn put(&self, db: &Connection, op: &Op, now: Time) -> rusqlite::Result<(i64, i64)> {
-        let (turn, html, lines) = (self.next_turn(db)?, op.format == Markup::Html, op.text.lines().count() as i64);
+        let turn = self.next_turn(db)?;
+        let html = op.format == Markup::Html;
         let ids = |row: &rusqlite::Row| Ok((row.get(0)?, row.get(1)?));
-        if op.op == Verb::Edit {
+        if op.op == Verb::Edit
+            && let Some((id, shown)) = self.find(db, &op.key)?
+        {
+            // Only what is new counts towards a backlog, or a few long messages would pass for a flood.
+            let lines = shown.rest(&op.text).map_or(0, |rest| rest.lines().count() as i64);
             let mut edit = db.prepare_cached(
                 "UPDATE outbox SET text = ?, html = ?, lines = ?, urgent = max(urgent, ?), changed_at = ?,
                     revision = revision + 1, turn = iif(state = 'waiting', turn, ?), state = 'waiting', error = NULL
-                 WHERE id = (SELECT max(id) FROM outbox WHERE chat = ? AND key = ?) RETURNING id, revision",
+                 WHERE id = ? RETURNING id, revision",
             )?;
-            if let Some(ids) = edit
-                .query_row(params![op.text, html, lines, op.urgent, now.0, turn, self.chat, op.key], ids)
-                .optional()?
-            {
-                return Ok(ids);
-            }
+            return edit.query_row(params![op.text, html, lines, op.urgent, now.0, turn, id], ids);
         }
+        let lines = op.text.lines().count() as i64;
         let own = match &op.topic {
             Some(topic) => Some((&topic.key, if topic.name.trim().is_empty() { &topic.key } else { &topic.name })),
             // Notices and alerts about no session stay in the general topic.
@@ -150,10 +156,26 @@ impl Outbox {
         db.prepare_cached(&sql)?.query_row(values, ids)
     }
 
-    /// The row whose turn it is.
-    pub fn first(&self) -> Result<Option<Row>> {
-        let sql = format!("{ROW} WHERE chat = ? AND state = 'waiting' ORDER BY urgent DESC, turn, id LIMIT 1");
-        self.ledger.read(|db| db.prepare_cached(&sql)?.query_row([self.chat], row).optional())
+    /// The latest row with this key, and how much of it has gone out.
+    fn find(&self, db: &Connection, key: &str) -> rusqlite::Result<Option<(i64, Extent)>> {
+        let sql = "SELECT id, shown, shown_hash FROM outbox
+                   WHERE id = (SELECT max(id) FROM outbox WHERE chat = ? AND key = ?)";
+        let read = |row: &rusqlite::Row| Ok((row.get(0)?, Extent { bytes: row.get(1)?, hash: row.get(2)? }));
+        db.prepare_cached(sql)?.query_row(params![self.chat, key], read).optional()
+    }
+
+    /// The row whose turn it is, leaving out those that are `passed_over`.
+    pub fn first(&self, passed_over: &[i64]) -> Result<Option<Row>> {
+        let sql = format!("{ROW} WHERE chat = ? AND state = 'waiting' ORDER BY urgent DESC, turn, id");
+        let is_passed_over = |row: &rusqlite::Result<Row>| row.as_ref().is_ok_and(|row| passed_over.contains(&row.id));
+        self.ledger.read(|db| {
+            db.prepare_cached(&sql)?.query_map([self.chat], row)?.find(|row| !is_passed_over(row)).transpose()
+        })
+    }
+
+    pub fn count_waiting(&self) -> Result<u32> {
+        let sql = "SELECT count(*) FROM outbox WHERE chat = ? AND state = 'waiting'";
+        self.ledger.read(|db| db.query_row(sql, [self.chat], |row| row.get(0)))
     }
 
     /// How many rows that are not urgent wait, and with how many lines, counting no further than matters.
@@ -242,15 +264,6 @@ impl Outbox {
         self.ledger.write(|db| db.prepare_cached(sql)?.execute(values))
     }
 
-    /// A newer revision gets its own chance.
-    pub fn set_aside(&self, row: &Row, error: &str) -> Result<()> {
-        self.change(
-            "UPDATE outbox SET state = 'aside', error = ? WHERE id = ? AND revision = ?",
-            params![error, row.id, row.revision],
-        )
-        .map(drop)
-    }
-
     /// Replaces a revision by plain text: the first piece in its message, the others in messages after it.
     pub fn rewrite(&self, row: &Row, pieces: &[&str], now: Time) -> Result<()> {
         self.ledger.write(|db| {
@@ -284,10 +297,6 @@ impl Outbox {
         .map(drop)
     }
 
-    pub fn retry(&self) -> Result<usize> {
-        self.change("UPDATE outbox SET state = 'waiting', error = NULL WHERE chat = ? AND state = 'aside'", [self.chat])
-    }
-
     pub fn adopt(&self, chat: &str) -> Result<usize> {
         self.ledger.write(|db| take_over(db, self.chat, self.topic, "chat = ?3", chat))
     }
@@ -297,17 +306,6 @@ impl Outbox {
         let sql = "SELECT c.chat, count(*) FROM chats c JOIN outbox o ON o.chat = c.id AND o.state = 'waiting'
                    WHERE c.id != ? AND c.error IS NOT NULL AND c.delivered_at IS NULL GROUP BY c.id";
         self.ledger.read(|db| db.prepare(sql)?.query_map([self.chat], |row| Ok((row.get(0)?, row.get(1)?)))?.collect())
-    }
-
-    /// Deletes the sent rows that no edit will name again, and gives their pages back.
-    pub fn prune(&self, now: Time) -> Result<()> {
-        self.ledger.write(|db| {
-            let sql = "DELETE FROM outbox WHERE state = 'sent' AND (changed_at < ? OR id IN
-                       (SELECT id FROM outbox WHERE chat = ? AND state = 'sent'
-                        ORDER BY changed_at DESC, id DESC LIMIT -1 OFFSET ?))";
-            db.execute(sql, [(now - 7 * DAY).0, self.chat, SETTLED])?;
-            db.prepare("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.collect()
-        })
     }
 }
 
