@@ -10,6 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub const MINUTE: Duration = Duration::from_secs(60);
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const DAY: Duration = Duration::from_secs(86_400);
+/// How far two clocks that are both right may differ.
+const CLOCK_SKEW: Duration = MINUTE;
 
 /// Milliseconds since 1970. Written as RFC 3339 of fixed width, so that times sort as text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,6 +20,11 @@ pub struct Time(pub i64);
 impl Time {
     pub fn now() -> Time {
         Time(Timestamp::now().as_millisecond())
+    }
+
+    /// Whether this is so far after `now` that some clock is or was wrong.
+    pub fn is_ahead_of(self, now: Time) -> bool {
+        self - now > CLOCK_SKEW
     }
 
     /// Parses an age such as `2h`, or a date with an optional time, local unless it names an offset.
@@ -42,6 +49,28 @@ impl Time {
 
     fn timestamp(self) -> Timestamp {
         Timestamp::from_millisecond(self.0).unwrap_or(Timestamp::UNIX_EPOCH)
+    }
+}
+
+/// When old things were last looked for, so that one wrong reading of the clock deletes nothing.
+///
+/// A sweep deletes only what was old at the sweep before it, half a day or more earlier.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Sweeps {
+    last: Option<Time>,
+}
+
+impl Sweeps {
+    /// Begins a sweep if one is due, and returns the time of the one before.
+    pub fn begin(&mut self, now: Time) -> Option<Time> {
+        match self.last {
+            Some(last) if now - last >= DAY / 2 => self.last.replace(now),
+            Some(last) if last <= now => None,
+            _ => {
+                self.last = Some(now);
+                None
+            }
+        }
     }
 }
 

@@ -9,7 +9,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Ledger, Lock, Token, damaged};
-use crate::time::{DAY, Time};
+use crate::time::{DAY, Sweeps, Time};
+
+/// The owner of the slots that say when each memory was last pruned.
+const SWEEPS_OWNER: &str = "ledger/sweeps";
 
 pub struct Memory {
     ledger: Ledger,
@@ -123,6 +126,8 @@ impl Memory {
     ///
     /// The wait is for a store that is away for a while, as in an upgrade or on an unmounted disk.
     pub fn prune(&self, prefix: &str, now: Time, exists: impl Fn(&str) -> bool) -> Result<()> {
+        let sweeps_slot = format!("{}/{prefix}", self.owner);
+        let last_sweep = self.ledger.amend(SWEEPS_OWNER, &sweeps_slot, |sweeps: &mut Sweeps| sweeps.begin(now))?;
         self.write(|db| {
             let mut slots = db.prepare(
                 "SELECT slot, gone_since FROM memory WHERE owner = ?1 AND slot >= ?2 AND slot < ?2 || char(1114111)",
@@ -132,13 +137,18 @@ impl Memory {
             })?;
             for (slot, gone_since) in slots.collect::<rusqlite::Result<Vec<_>>>()? {
                 let missing = !exists(&slot[prefix.len()..]);
-                if missing != gone_since.is_some() {
+                let dated_ahead = gone_since.is_some_and(|since| Time(since).is_ahead_of(now));
+                if missing != gone_since.is_some() || dated_ahead {
                     let sql = "UPDATE memory SET gone_since = ? WHERE owner = ? AND slot = ?";
                     db.execute(sql, params![missing.then_some(now.0), self.owner, slot])?;
                 }
             }
-            db.execute("DELETE FROM memory WHERE owner = ? AND gone_since < ?", params![self.owner, (now - 30 * DAY).0])
-                .map(drop)
+            if let Some(last_sweep) = last_sweep {
+                // The clock may be ahead, so the last sweep must have seen nearly all of the wait.
+                let cutoff = (now - 30 * DAY).min(last_sweep - 28 * DAY);
+                db.execute("DELETE FROM memory WHERE owner = ? AND gone_since < ?", params![self.owner, cutoff.0])?;
+            }
+            Ok(())
         })
     }
 }

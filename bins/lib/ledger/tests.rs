@@ -5,6 +5,7 @@ use std::fs;
 use tempfile::TempDir;
 
 use super::*;
+use crate::time::{DAY, MINUTE, Time};
 
 /// A state directory, and a running program's memory there with the slot `kept`.
 fn in_use() -> (TempDir, Memory) {
@@ -70,4 +71,24 @@ fn a_deleted_lock_is_taken_again_unless_the_name_was_used_meanwhile() {
     drop(Memory::claim(dir.path(), "tail", "n").unwrap());
     assert!(memory.save("kept", &3).unwrap_err().is::<Displaced>());
     assert_eq!(kept(dir.path()), Some(2));
+}
+
+#[test]
+fn a_clock_that_is_ahead_for_a_moment_prunes_nothing() {
+    let (dir, memory) = in_use();
+    let now = Time::now();
+    for time in [now, now + 40 * DAY, now + 40 * DAY + MINUTE, now + MINUTE, now + DAY] {
+        memory.prune("", time, |_| false).unwrap();
+    }
+    assert_eq!(kept(dir.path()), Some(1));
+}
+
+#[test]
+fn what_was_first_missed_under_a_clock_that_was_ahead_is_pruned_in_a_month() {
+    let (dir, memory) = in_use();
+    let now = Time::now();
+    for days in [400, 0, 30, 31] {
+        memory.prune("", now + days * DAY, |_| false).unwrap();
+    }
+    assert_eq!(kept(dir.path()), None);
 }
