@@ -28,6 +28,13 @@ impl Beats {
         self.owner = owner;
     }
 
+    /// Forgets the beats that are dated in the future. Returns whether there was one.
+    pub fn rewind(&mut self, now: Time) -> bool {
+        let count = self.times.len();
+        self.times.retain(|time| !time.is_ahead_of(now));
+        self.times.len() < count
+    }
+
     /// The usual gap, if most gaps are close to it. Events wake an agent between beats.
     fn interval(&self) -> Option<Duration> {
         let mut gaps: Vec<Duration> = self.times.windows(2).map(|pair| pair[1] - pair[0]).collect();
@@ -78,6 +85,9 @@ pub struct Spend {
     minutes: BTreeMap<i64, (f64, f64)>,
 }
 
+/// A day takes 60 sums for its last hour and 93 for the rest.
+const SUMS_KEPT: usize = 160;
+
 /// A budget's name, its period, whether it is in money, and its amount.
 pub type Budget = (&'static str, Duration, bool, f64);
 
@@ -99,10 +109,24 @@ impl Spend {
     pub fn note(&mut self, usage: &Usage, at: Time, now: Time) {
         let mut entries = std::mem::take(&mut self.minutes).into_iter().collect::<Vec<_>>();
         entries.push((minute(at.min(now)), (usage.total() as f64, usage.cost.unwrap_or(0.0))));
-        for (when, (tokens, cost)) in entries.into_iter().filter(|(when, _)| *when > minute(now - DAY)) {
+        for (when, (tokens, cost)) in entries {
             let sum = self.minutes.entry(if when > minute(now - HOUR) { when } else { when - when % 15 }).or_default();
             *sum = (sum.0 + tokens, sum.1 + cost);
         }
+        // Old sums go by their number and not their age, since the clock may be ahead.
+        while self.minutes.len() > SUMS_KEPT {
+            self.minutes.pop_first();
+        }
+    }
+
+    /// Takes what was spent while the clock was ahead for spent now. Returns whether there was any.
+    pub fn rewind(&mut self, now: Time) -> bool {
+        let ahead = self.minutes.split_off(&(minute(now) + 1));
+        for (tokens, cost) in ahead.values() {
+            let sum = self.minutes.entry(minute(now)).or_default();
+            *sum = (sum.0 + tokens, sum.1 + cost);
+        }
+        !ahead.is_empty()
     }
 
     pub fn verdict(&self, (_, period, money, budget): Budget, scope: &str, raised: Level, now: Time) -> Verdict {
@@ -130,5 +154,24 @@ impl Spend {
             _ if raised == Level::Resolved => Verdict::Unchanged,
             _ => Verdict::Fine(said()),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spend_is_whole_after_the_clock_was_ahead_and_then_ages_as_usual() {
+        let noon = Time(1_782_907_200_000);
+        let usage: Usage = serde_json::from_str(r#"{ "input": 600 }"#).unwrap();
+        let mut spend = Spend::default();
+        for now in [noon, noon + 30 * DAY] {
+            spend.note(&usage, now, now);
+        }
+        assert!(spend.rewind(noon));
+        let verdict = |now| spend.verdict(("tokens_per_day", DAY, false, 1000.0), "", Level::Warning, now);
+        assert!(matches!(verdict(noon + HOUR), Verdict::Trouble(..)));
+        assert!(matches!(verdict(noon + 2 * DAY), Verdict::Fine(_)));
     }
 }

@@ -1,4 +1,6 @@
 //! What is known of one session. It is stored in the ledger, so fields are only ever added.
+//!
+//! No time here is later than the clock. One that was would hide all that happens until then.
 
 use std::sync::Arc;
 
@@ -11,6 +13,9 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::loops::Calls;
+
+/// How many events that are dated in the future are known again after a restart.
+const AHEAD_IDS: usize = 64;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Failure {
@@ -36,6 +41,8 @@ pub struct Facts {
     pub context: Context,
     pub status: Option<String>,
     pub ended: Option<Time>,
+    /// The end as the index has it, which may be in the future.
+    stated_end: Option<Time>,
     pub archived: bool,
     /// The time up to which the last `session` record speaks.
     updated: Option<Time>,
@@ -44,6 +51,9 @@ pub struct Facts {
     /// The time of the latest event, and the ids of the events at that time.
     pub latest: Time,
     latest_ids: Vec<u64>,
+    /// The ids of the last events that were dated in the future, and so are not covered by `latest`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ahead_ids: Vec<u64>,
     /// `latest` when this run began. An event before it is being read again.
     #[serde(skip)]
     pub restored: Option<Time>,
@@ -91,19 +101,78 @@ impl Facts {
         if self.owner.session.as_ref().zip(owner.session.as_ref()).is_some_and(|(old, new)| old.id != new.id) {
             // A job has failed until a later run of it does not.
             let failure = self.failure.take().filter(|_| self.session().kind() == SessionKind::Cron);
-            *self = Facts { failure, restored: self.restored, latest: self.latest, ..Facts::default() };
+            *self = Facts {
+                failure,
+                restored: self.restored,
+                latest: self.latest,
+                ahead_ids: std::mem::take(&mut self.ahead_ids),
+                touched: self.touched,
+                ..Facts::default()
+            };
         }
         self.owner = owner;
     }
 
-    pub fn note_session(&mut self, session: &Session) {
+    /// Takes up facts that an earlier run saved.
+    pub fn restore(&mut self) {
+        // What was in the future when it was saved is wrong, even if the clock has passed it since.
+        // Facts saved at the start of a session may have no such time.
+        if self.touched > Time::default() {
+            self.rewind(self.touched);
+        }
+        self.restored = Some(self.latest);
+    }
+
+    /// Brings every time that is later than `now` back. Returns whether there was one.
+    pub fn rewind(&mut self, now: Time) -> bool {
+        let mut changed = false;
+        if self.latest.is_ahead_of(now) {
+            // When the last event really came is not known.
+            self.latest = Time::default();
+            self.ahead_ids.append(&mut self.latest_ids);
+            changed = true;
+        }
+        if self.updated.is_some_and(|updated| updated.is_ahead_of(now)) {
+            self.updated = Some(self.latest);
+            changed = true;
+        }
+        self.restored = self.restored.map(|restored| restored.min(self.latest).min(now));
+        let optional_times = [
+            self.ended.as_mut(),
+            self.updated.as_mut(),
+            self.unanswered.as_mut(),
+            self.acted.as_mut(),
+            self.finished.as_mut(),
+            self.failure.as_mut().map(|failure| &mut failure.at),
+            self.fallback.as_mut().map(|(_, since)| since),
+        ];
+        let times = [&mut self.latest, &mut self.touched]
+            .into_iter()
+            .chain(optional_times.into_iter().flatten())
+            .chain(self.open.iter_mut().map(|open| &mut open.at));
+        for time in times.filter(|time| **time > now) {
+            *time = now;
+            changed = true;
+        }
+        changed
+    }
+
+    pub fn note_session(&mut self, session: &Session, now: Time) {
         self.belong_to(Owner::of_session(session));
         if self.prompt == 0 && session.context.used != self.context.used {
             // There may be no events to count turns by.
             self.note_size(self.context.used);
         }
-        (self.context, self.status, self.ended) = (session.context, session.status.clone(), session.ended);
-        (self.archived, self.updated) = (session.archived, session.updated);
+        self.context = session.context;
+        self.status = session.status.clone();
+        self.archived = session.archived;
+        self.updated = session.updated;
+        // An end in the future is taken for the moment at which it was first seen.
+        if session.ended.is_none() || session.ended != self.stated_end {
+            self.stated_end = session.ended;
+            self.ended = session.ended;
+        }
+        self.rewind(now);
         if std::mem::replace(&mut self.chosen_model, session.chosen_model.clone()) != session.chosen_model {
             (self.usual_model, self.fallback) = (None, None);
         }
@@ -124,19 +193,34 @@ impl Facts {
         limit.saturating_sub(used).checked_div(used.checked_sub(*self.sizes.first()?)?.checked_div(turns)?)
     }
 
+    /// Whether an earlier run has noted the event with this id and date.
+    fn was_noted(&self, id: u64, dated: Time) -> bool {
+        let Some(restored) = self.restored else { return false };
+        dated < restored || dated == restored && self.latest_ids.contains(&id) || self.ahead_ids.contains(&id)
+    }
+
     /// Returns false for an event that an earlier run has already noted.
-    pub fn note_event(&mut self, event: &Event, at: Time, masker: &Masker) -> bool {
+    pub fn note_event(&mut self, event: &Event, now: Time, masker: &Masker) -> bool {
         let id = event.id.as_ref().map(|id| xxh3_64(id.as_bytes()));
-        if id.is_some_and(|id| {
-            self.restored.is_some_and(|restored| at < restored || at == restored && self.latest_ids.contains(&id))
-        }) {
+        let dated = event.ts.unwrap_or(now);
+        if id.is_some_and(|id| self.was_noted(id, dated)) {
             return false;
         }
         self.belong_to(Owner::of_event(event));
-        if at > self.latest {
-            (self.latest, self.latest_ids) = (at, Vec::new());
+        let at = dated.min(now);
+        // The events after one with a wrong date may be from well before now.
+        if at > self.latest && !dated.is_ahead_of(now) {
+            self.latest = at;
+            self.latest_ids.clear();
         }
-        self.latest_ids.extend(id.filter(|_| self.latest_ids.len() < 32));
+        match id {
+            Some(id) if dated > now => {
+                self.ahead_ids.insert(0, id);
+                self.ahead_ids.truncate(AHEAD_IDS);
+            }
+            Some(id) if self.latest_ids.len() < 32 => self.latest_ids.push(id),
+            _ => {}
+        }
         match event.kind {
             Kind::User | Kind::System => self.note_prompt(event, at),
             Kind::ToolResult => self.note_result(event),

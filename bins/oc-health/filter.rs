@@ -42,7 +42,9 @@ pub fn run(policy: Policy, memory: Option<Memory>, ack: bool) -> Result<()> {
     filter.restore()?;
     let (mut input, mut changes) = (Input::stdin(), Vec::new());
     let mut hold = Instant::now() + if filter.watcher.facts.is_empty() { Duration::ZERO } else { RESTART_GRACE };
-    let (mut ticked, mut pruned, mut behind) = (Time::now(), Time(0), false);
+    let mut ticked = Instant::now();
+    let mut next_prune = Instant::now();
+    let mut behind = false;
     let mut wait = TICK;
     loop {
         let asleep = Time::now();
@@ -78,16 +80,16 @@ pub fn run(policy: Policy, memory: Option<Memory>, ack: bool) -> Result<()> {
             }
             filter.lines.extend([&record.line, "\n"]);
         }
-        if (!ready || !behind && now - ticked > 5 * TICK) && Instant::now() >= hold {
-            ticked = now;
+        if (!ready || !behind && ticked.elapsed() > 5 * TICK) && Instant::now() >= hold {
+            ticked = Instant::now();
             filter.watcher.tick(now, false, &mut changes);
             filter.say(&mut changes)?;
             if filter.watcher.pending.is_empty() {
                 wait = IDLE_TICK;
             }
         }
-        if now - pruned > HOUR {
-            pruned = now;
+        if Instant::now() >= next_prune {
+            next_prune = Instant::now() + HOUR;
             filter.prune(now)?;
         }
         filter.flush()?;
@@ -102,10 +104,11 @@ impl Filter {
     fn restore(&mut self) -> Result<()> {
         let (Some(memory), watcher) = (&self.memory, &mut self.watcher) else { return Ok(()) };
         for (subject, mut facts) in memory.list::<Facts>("facts/")? {
-            facts.restored = Some(facts.latest);
+            facts.restore();
             watcher.pending.insert(subject.clone());
             watcher.facts.insert(subject, facts);
         }
+        watcher.sweeps = memory.get("sweeps")?.unwrap_or_default();
         watcher.beats.extend(memory.list("beats/")?);
         watcher.spend.extend(memory.list("spend/")?);
         for (slot, level) in memory.list::<Level>("raised/")? {
@@ -159,6 +162,7 @@ impl Filter {
                         Some(facts) => writes.push(memory.token(&format!("facts/{subject}"), facts)?),
                         None => memory.forget(&format!("facts/{subject}"))?,
                     },
+                    Touched::Sweeps => writes.push(memory.token("sweeps", &watcher.sweeps)?),
                     Touched::Beats(agent) => {
                         writes.push(memory.token(&format!("beats/{agent}"), &watcher.beats.get(&agent))?)
                     }

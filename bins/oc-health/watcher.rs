@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use oc::mask::Masker;
 use oc::policy::{Policy, Rule};
-use oc::time::{DAY, Time};
+use oc::time::{DAY, Sweeps, Time};
 use oc::wire::{Alert, Event, Kind, Level, Owner, Session, SessionKind};
 
 use crate::agents::{self, Beats, Spend};
@@ -25,6 +25,7 @@ pub enum Touched {
     Facts(String),
     Beats(String),
     Spend(String),
+    Sweeps,
 }
 
 pub struct Watcher {
@@ -37,15 +38,53 @@ pub struct Watcher {
     /// The sessions to judge at the next [`Watcher::tick`].
     pub pending: BTreeSet<String>,
     pub touched: BTreeSet<Touched>,
+    pub sweeps: Sweeps,
+    /// The clock's last reading in this run.
+    clock: Option<Time>,
 }
 
 impl Watcher {
     pub fn new(policy: Policy, masker: Masker) -> Watcher {
         let (facts, beats, spend, raised, pending, touched) = Default::default();
-        Watcher { policy, masker, facts, beats, spend, raised, pending, touched }
+        Watcher {
+            policy,
+            masker,
+            facts,
+            beats,
+            spend,
+            raised,
+            pending,
+            touched,
+            sweeps: Sweeps::default(),
+            clock: None,
+        }
+    }
+
+    /// Brings back the times that are in the future, at the first reading and whenever the clock goes back.
+    fn read_clock(&mut self, now: Time) {
+        if self.clock.replace(now).is_some_and(|last| last <= now) {
+            return;
+        }
+        for (subject, facts) in &mut self.facts {
+            if facts.rewind(now) {
+                self.pending.insert(subject.clone());
+                self.touched.insert(Touched::Facts(subject.clone()));
+            }
+        }
+        for (agent, beats) in &mut self.beats {
+            if beats.rewind(now) {
+                self.touched.insert(Touched::Beats(agent.clone()));
+            }
+        }
+        for (scope, spend) in &mut self.spend {
+            if spend.rewind(now) {
+                self.touched.insert(Touched::Spend(scope.clone()));
+            }
+        }
     }
 
     fn touch(&mut self, subject: &str, now: Time) -> &mut Facts {
+        self.read_clock(now);
         self.pending.insert(subject.to_owned());
         self.touched.insert(Touched::Facts(subject.to_owned()));
         let facts = self.facts.entry(subject.to_owned()).or_default();
@@ -59,7 +98,7 @@ impl Watcher {
         let facts = self.touch(&subject, now);
         let other = facts.owner.session.as_ref().is_some_and(|known| known.id != session.session.id);
         if !(other && session.archived && !facts.archived || facts.is_past(&session.session.id, session.updated)) {
-            facts.note_session(session);
+            facts.note_session(session, now);
         }
         subject
     }
@@ -72,9 +111,11 @@ impl Watcher {
         let new = if facts.is_past(&session.id, event.ts) {
             facts.restored < Some(at)
         } else {
-            facts.note_event(event, at, &self.masker)
+            facts.note_event(event, now, &self.masker)
         };
-        if event.kind == Kind::System && (event.is_from("heartbeat") || session.kind() == SessionKind::Heartbeat) {
+        let is_heartbeat =
+            event.kind == Kind::System && (event.is_from("heartbeat") || session.kind() == SessionKind::Heartbeat);
+        if is_heartbeat && !at.is_ahead_of(now) {
             let agent = owner.thread_of("");
             self.beats.entry(agent.clone()).or_default().note(owner, at);
             self.touched.insert(Touched::Beats(agent));
@@ -101,6 +142,7 @@ impl Watcher {
 
     /// Judges all that history or time may have changed.
     pub fn tick(&mut self, now: Time, closing: bool, changes: &mut Vec<Change>) {
+        self.read_clock(now);
         for subject in std::mem::take(&mut self.pending) {
             self.judge_session(&subject, Rule::ALL, now, closing, changes);
         }
@@ -167,11 +209,14 @@ impl Watcher {
 
     /// Forgets sessions that have long been quiet, and returns what was said about them.
     pub fn prune(&mut self, now: Time) -> Vec<String> {
+        self.read_clock(now);
+        self.touched.insert(Touched::Sweeps);
+        let Some(last_sweep) = self.sweeps.begin(now) else { return Vec::new() };
         let slots =
             |subject: &str| Rule::ALL.iter().map(|rule| format!("{} {subject}", rule.name())).collect::<Vec<_>>();
         let stale = |subject: &String, facts: &mut Facts| {
             let alarmed = slots(subject).iter().any(|slot| self.raised.contains_key(slot));
-            now - facts.touched > DAY * if alarmed { 90 } else { 3 }
+            last_sweep - facts.touched > DAY * if alarmed { 90 } else { 3 }
         };
         let gone: Vec<String> = self.facts.extract_if(stale).map(|(subject, _)| subject).collect();
         let said =
@@ -203,5 +248,51 @@ fn settle(
             level,
             alert: (level > before || level == Level::Resolved).then(|| Alert { level, text, ..alert() }),
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use oc::settings::Settings;
+    use oc::time::MINUTE;
+    use serde_json::json;
+
+    use super::*;
+
+    const NOON: Time = Time(1_782_907_200_000);
+
+    fn watcher() -> Watcher {
+        Watcher::new(Policy::default(), Masker::new(&Settings::default(), &[]).unwrap())
+    }
+
+    fn note(watcher: &mut Watcher, kind: &str, now: Time) {
+        let event = json!({ "type": "event", "kind": kind, "text": "hi", "ts": now, "session": { "id": "s" } });
+        watcher.note_event(&serde_json::from_str(&event.to_string()).unwrap(), now);
+    }
+
+    fn raised_at(watcher: &mut Watcher, now: Time) -> Vec<String> {
+        let mut changes = Vec::new();
+        watcher.tick(now, false, &mut changes);
+        changes.iter().filter_map(|change| change.slot.split(' ').next()).map(str::to_owned).collect()
+    }
+
+    #[test]
+    fn a_wait_that_began_while_the_clock_was_ahead_is_counted_from_its_return() {
+        let mut watcher = watcher();
+        note(&mut watcher, "user", NOON + 30 * DAY);
+        assert!(raised_at(&mut watcher, NOON).is_empty());
+        assert_eq!(raised_at(&mut watcher, NOON + 5 * MINUTE), ["stall"]);
+    }
+
+    #[test]
+    fn a_quiet_session_is_forgotten_in_days_and_not_by_a_jump_of_the_clock() {
+        let mut watcher = watcher();
+        note(&mut watcher, "assistant", NOON);
+        for now in [NOON, NOON + 30 * DAY, NOON + 30 * DAY + MINUTE, NOON + MINUTE, NOON + 4 * DAY] {
+            watcher.prune(now);
+            assert_eq!(watcher.facts.len(), 1);
+        }
+        watcher.prune(NOON + 5 * DAY);
+        assert!(watcher.facts.is_empty());
     }
 }

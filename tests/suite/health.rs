@@ -1,5 +1,6 @@
 //! oc-health.
 
+use oc::ledger::Ledger;
 use oc::time::Time;
 
 use crate::support::*;
@@ -197,6 +198,75 @@ fn spend_counts_its_period_and_nothing_twice() {
     );
     world.policy("[[health]]\ntokens_per_hour = 1000");
     assert_eq!([3, 3, 4].map(|count| names(&world.filter("oc-health", &calls[..count])).len()), [0, 0, 1]);
+}
+
+/// For [`event`]: a day ahead of the clock.
+const TOMORROW: i64 = -24 * 60;
+
+fn out_of_credit() -> Value {
+    event(0, "error", "402 Your credit balance is too low")
+}
+
+fn beat(minutes: i64) -> Value {
+    with(event(minutes, "system", "poll"), json!({ "source": "heartbeat" }))
+}
+
+#[test]
+fn an_entry_from_the_future_hides_nothing_after_a_restart() {
+    let world = World::new();
+    world.filter("oc-health", &[event(60, "user", "hi"), event(TOMORROW, "assistant", "hello")]);
+    assert_eq!(names(&world.filter("oc-health", &[event(30, "user", "there?")])), ["stall warning"]);
+}
+
+#[test]
+fn a_record_from_the_future_does_not_hide_the_next_session() {
+    let next_session = with(out_of_credit(), json!({ "session": { "id": "next" } }));
+    raises("", &[event(TOMORROW, "assistant", "hello"), next_session.clone()], &["failure critical"]);
+    let updated = with(context(1), json!({ "updated": event(TOMORROW, "", "")["ts"] }));
+    raises("", &[updated, next_session], &["failure critical"]);
+}
+
+#[test]
+fn a_wait_that_begins_in_the_future_is_counted_from_now() {
+    for (kind, rule) in [("user", "stall"), ("error", "failure")] {
+        let world = World::new();
+        world.policy("[[health]]\nstall_reply = '200ms'\nfailure_grace = '200ms'");
+        let mut health = world.start("oc-health");
+        health.send(&[event(TOMORROW, kind, "500")]);
+        assert_eq!(pluck(&health.sees("\"alert\""), "alert", "/rule"), [rule]);
+    }
+}
+
+#[test]
+fn a_heartbeat_from_the_future_does_not_stand_for_the_missed_ones() {
+    raises("", &[180, 150, 120, TOMORROW, 90].map(beat), &["heartbeat warning"]);
+}
+
+#[test]
+fn an_entry_from_the_future_that_is_read_again_counts_once() {
+    let world = World::new();
+    world.policy("[[health]]\ntokens_per_hour = 1000");
+    let calls = [usage(TOMORROW, "m", 600), usage(0, "m", 600)];
+    assert_eq!([1, 1, 2].map(|count| names(&world.filter("oc-health", &calls[..count])).len()), [0, 0, 1]);
+}
+
+#[test]
+fn times_in_the_ledger_that_were_ahead_hide_nothing() {
+    let minutes_ago = |minutes| event(minutes, "", "")["ts"].clone();
+    // Our clock was ahead too; only the entry was; the entry was, and the clock has passed it since.
+    for (latest, touched) in [(TOMORROW, TOMORROW), (TOMORROW, 60), (10, 60)] {
+        let world = World::new();
+        world.filter("oc-health", &[180, 150, 120, 90].map(beat));
+        let ledger = Ledger::open(&world.path(".local/state/oc")).unwrap();
+        let change = |prefix: &str, fields: Value| {
+            let (subject, stored) = ledger.recall_all::<Value>("health/default", prefix).unwrap().remove(0);
+            let slot = format!("{prefix}{subject}");
+            ledger.amend("health/default", &slot, |value| *value = with(stored, fields)).unwrap();
+        };
+        change("facts/", json!({ "latest": minutes_ago(latest), "touched": minutes_ago(touched) }));
+        change("beats/", json!({ "times": ([180, 150, 120, 90, TOMORROW].map(minutes_ago)) }));
+        assert_eq!(names(&world.filter("oc-health", &[event(30, "user", "there?")])), ["stall warning"]);
+    }
 }
 
 #[test]
