@@ -1,26 +1,18 @@
 //! `start` and `stop`. The lock says whether the monitor runs and who it is; there is no pid file.
 
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use oc::ledger::Lock;
 use oc::settings::Settings;
-use oc::time::Time;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::stages::NAME;
+use crate::lock::{holder, running};
 use crate::status::Run;
 use crate::{say, service};
 
 /// A bad setting stops a new monitor well within this.
 const PROBATION: Duration = Duration::from_millis(1500);
-
-/// The running monitor's process id, or 0 if it could not write that down.
-pub fn running(state_dir: &Path) -> Option<i32> {
-    Lock::holder(state_dir, NAME).map(Option::unwrap_or_default)
-}
 
 fn wait_until(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
     let began = Instant::now();
@@ -34,7 +26,7 @@ fn wait_until(limit: Duration, mut done: impl FnMut() -> bool) -> bool {
 }
 
 pub fn start(settings: &Settings) -> Result<()> {
-    let (state_dir, began) = (settings.state_dir(), Time::now());
+    let state_dir = settings.state_dir();
     if let Some(pid) = running(&state_dir) {
         return say(format!("already running, as process {pid}"));
     }
@@ -42,6 +34,8 @@ pub fn start(settings: &Settings) -> Result<()> {
     crate::chores::Chores::new(settings)?;
     crate::log::Log::new(settings)?;
     oc::ledger::private_dir(&state_dir)?;
+    // A new error is known by being different, since the clock may have been wrong for the old one.
+    let old_error = Run::load(&state_dir).error;
     if service::is_installed() {
         service::order(true)?;
     } else {
@@ -54,12 +48,15 @@ pub fn start(settings: &Settings) -> Result<()> {
             .spawn()
             .context("cannot start the monitor")?;
     }
-    let failure = || Run::load(&state_dir).error.filter(|(at, _)| *at >= began).map(|(_, error)| error);
-    wait_until(Duration::from_secs(10), || running(&state_dir).is_some() || failure().is_some());
-    if wait_until(PROBATION, || running(&state_dir).is_none() || failure().is_some()) {
-        wait_until(Duration::from_millis(300), || running(&state_dir).is_none());
+    let failure = || {
+        let error = Run::load(&state_dir).error;
+        if error == old_error { None } else { error.map(|(_, error)| error) }
+    };
+    wait_until(Duration::from_secs(10), || holder(&state_dir).is_some() || failure().is_some());
+    if wait_until(PROBATION, || holder(&state_dir).is_none() || failure().is_some()) {
+        wait_until(Duration::from_millis(300), || holder(&state_dir).is_none());
     }
-    match (running(&state_dir), failure()) {
+    match (holder(&state_dir), failure()) {
         (Some(pid), None) => say(format!("started, as process {pid}")),
         (Some(pid), Some(error)) => say(format!("started, as process {pid}, but it is restarting its stages: {error}")),
         (None, Some(error)) => bail!("it stopped at once: {error}"),
@@ -77,12 +74,12 @@ pub fn stop(settings: &Settings) -> Result<()> {
         oc::warn!("{error:#}");
     }
     for (signal, patience) in [(Signal::TERM, 25), (Signal::KILL, 5)] {
-        if let Some(pid) = running(&state_dir).filter(|&pid| pid > 1).and_then(Pid::from_raw) {
+        if let Some(pid) = holder(&state_dir).filter(|&pid| pid > 1).and_then(Pid::from_raw) {
             kill_process(pid, signal)
                 .or_else(|error| if error == rustix::io::Errno::SRCH { Ok(()) } else { Err(error) })
                 .context("cannot signal the monitor")?;
         }
-        if wait_until(Duration::from_secs(patience), || running(&state_dir).is_none()) {
+        if wait_until(Duration::from_secs(patience), || holder(&state_dir).is_none()) {
             return say(if was_running { "stopped" } else { "not running" });
         }
     }

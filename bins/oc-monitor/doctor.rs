@@ -15,7 +15,7 @@ use oc::text::plural;
 use oc::time::{self, Time};
 
 use crate::stages::NAME;
-use crate::{control, say, setup, status};
+use crate::{lock, say, setup, status};
 
 #[derive(Default)]
 struct Doctor {
@@ -71,6 +71,8 @@ pub fn run() -> Result<ExitCode> {
         }
     }
     let state_dir = settings.state_dir();
+    // Asked first, so that a monitor whose lock has just gone has put its files back.
+    let monitor = lock::running(&state_dir);
     let ledger = Ledger::open(&state_dir).and_then(|ledger| {
         ledger.check().and_then(|()| ledger.amend("monitor/default", "examined", |at| *at = Time::now()))
     });
@@ -94,7 +96,7 @@ pub fn run() -> Result<ExitCode> {
             )?;
         }
     }
-    match (control::running(&state_dir), Lock::holder(&state_dir, &format!("tail-{NAME}"))) {
+    match (monitor, Lock::holder(&state_dir, &format!("tail-{NAME}"))) {
         (Some(pid), _) => doctor.check("monitor", Ok(format!("running as process {pid}")))?,
         (None, Some(pid)) => doctor.check(
             "lock",
@@ -139,6 +141,7 @@ fn check_store(location: Location) -> Result<String> {
     let last = sessions
         .iter()
         .filter_map(|session| session.updated)
+        .filter(|at| !at.is_ahead_of(Time::now()))
         .max()
         .map(|at| format!(", last active {} ago", time::brief(Time::now() - at)));
     Ok(format!(

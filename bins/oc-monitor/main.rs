@@ -3,6 +3,7 @@
 mod chores;
 mod control;
 mod doctor;
+mod lock;
 mod log;
 mod pipeline;
 mod preview;
@@ -10,6 +11,7 @@ mod service;
 mod setup;
 mod skill;
 mod stages;
+mod state;
 mod status;
 mod supervise;
 
@@ -112,7 +114,7 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Status { json } => return status::print(&settings, json),
         Command::Setup(setup) => setup.run(&settings),
         Command::Run { print: true, .. } => {
-            say(stages::feed(&settings).iter().map(stages::Stage::line).collect::<Vec<_>>().join(" | "))
+            say(stages::feed(&settings, None).iter().map(stages::Stage::line).collect::<Vec<_>>().join(" | "))
         }
         Command::Run { dry_run: true, .. } => preview::latest(&settings, true),
         Command::Run { auto: true, .. } => preview::auto(settings),

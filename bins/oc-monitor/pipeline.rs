@@ -51,6 +51,18 @@ pub struct Pipeline {
 
 pub type Tell = Arc<dyn Fn(&str) + Send + Sync>;
 
+/// Starts the supervisor's pipelines, whose output nobody reads.
+pub struct Launcher {
+    pub tell: Tell,
+    pub ended: Arc<dyn Fn() + Send + Sync>,
+}
+
+impl Launcher {
+    pub fn start(&self, stages: &[Stage]) -> Result<Pipeline> {
+        Pipeline::start(stages, Stdio::null(), |_| (), self.tell.clone(), self.ended.clone())
+    }
+}
+
 fn relay(stderr: impl Read, tell: &Tell) -> String {
     let (mut lines, mut last) = (Lines::new(stderr, 4096), String::new());
     while lines.fill().unwrap_or(false) {
@@ -123,6 +135,11 @@ impl Pipeline {
             }
         }
         self.wait(limit);
+        self.kill();
+    }
+
+    /// Kills the stages, and reaps them.
+    pub fn kill(&mut self) {
         self.group = None;
         self.wait(Duration::from_secs(5));
     }

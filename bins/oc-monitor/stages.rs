@@ -4,6 +4,7 @@ use std::process::Command;
 
 use oc::process;
 use oc::settings::Settings;
+use oc::time::Time;
 
 /// The name under which the monitor's stages keep their positions and memory.
 pub const NAME: &str = "monitor";
@@ -18,6 +19,16 @@ pub enum Stage {
 impl Stage {
     pub fn ours(words: &[&str]) -> Stage {
         Stage::Ours(words.iter().map(|word| (*word).to_owned()).collect())
+    }
+
+    /// A source that prints one record.
+    pub fn printing(record: &impl serde::Serialize) -> serde_json::Result<Stage> {
+        Ok(Stage::Custom(format!("printf '%s\\n' {}", process::quote(&serde_json::to_string(record)?))))
+    }
+
+    /// A source that prints what this one does, and then what `next` does.
+    pub fn followed_by(&self, next: &Stage) -> Stage {
+        Stage::Custom(format!("{}; exec {}", self.line(), next.line()))
     }
 
     pub fn line(&self) -> String {
@@ -83,8 +94,14 @@ pub fn to_chat(settings: &Settings, sources: impl IntoIterator<Item = Stage>) ->
     sources.into_iter().chain(wording(settings)).chain(chosen(settings, "OC_STAGE_TG", &["oc-tg"])).collect()
 }
 
-pub fn feed(settings: &Settings) -> Vec<Stage> {
-    let tail = chosen(settings, "OC_STAGE_TAIL", &["oc-tail", "--ack", "--name", NAME]);
+/// `resume_from` is where to begin if the ledger has no positions.
+pub fn feed(settings: &Settings, resume_from: Option<Time>) -> Vec<Stage> {
+    let resume_from = resume_from.map(|time| time.to_string());
+    let mut our_tail = vec!["oc-tail", "--ack", "--name", NAME];
+    if let Some(time) = &resume_from {
+        our_tail.extend(["--from", time]);
+    }
+    let tail = chosen(settings, "OC_STAGE_TAIL", &our_tail);
     to_chat(
         settings,
         tail.into_iter().chain(chosen(settings, "OC_STAGE_HEALTH", &["oc-health", "--ack", "--name", NAME])),

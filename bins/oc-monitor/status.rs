@@ -12,8 +12,9 @@ use oc::time::{self, MINUTE, Time};
 use oc::wire::OutboxState;
 use serde::{Deserialize, Serialize};
 
+use crate::chores::Warning;
 use crate::stages::NAME;
-use crate::{control, say};
+use crate::{lock, say};
 
 /// The supervisor's note. It is a file of its own, so that it can tell of a ledger that does not open.
 #[derive(Default, Serialize, Deserialize)]
@@ -22,6 +23,10 @@ pub struct Run {
     pub started: Option<Time>,
     pub restarts: u64,
     pub error: Option<(Time, String)>,
+    /// After a ledger is lost, where the feed begins. It stays until the new ledger has positions.
+    pub resume_from: Option<Time>,
+    /// What the chat has yet to be told.
+    pub warning: Option<Warning>,
 }
 
 impl Run {
@@ -71,12 +76,23 @@ pub fn outbox() -> Result<Vec<OutboxState>> {
     Ok(done.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
 }
 
+/// The stores in which the feed has positions.
+pub fn stores(ledger: &Ledger) -> Result<Vec<String>> {
+    Ok(ledger.recall(&format!("tail/{NAME}"), "stores")?.unwrap_or_default())
+}
+
+/// The time of the newest entry that the feed has passed, but for any that is dated in the future.
+pub fn last_event(ledger: &Ledger, now: Time) -> Result<Option<Time>> {
+    let positions = ledger.recall_all::<Position>(&format!("tail/{NAME}"), "at/")?;
+    let times = positions.iter().filter_map(|(_, position)| position.time());
+    Ok(times.filter(|time| !time.is_ahead_of(now)).max())
+}
+
 impl Status {
     fn read_ledger(&mut self, state_dir: &Path) -> Result<()> {
-        let (Some(ledger), owner) = (Ledger::existing(state_dir)?, format!("tail/{NAME}")) else { return Ok(()) };
-        self.stores = ledger.recall(&owner, "stores")?.unwrap_or_default();
-        self.last_event =
-            ledger.recall_all::<Position>(&owner, "at/")?.iter().filter_map(|(_, position)| position.time()).max();
+        let Some(ledger) = Ledger::existing(state_dir)? else { return Ok(()) };
+        self.stores = stores(&ledger)?;
+        self.last_event = last_event(&ledger, Time::now())?;
         for chat in outbox()? {
             (self.waiting, self.set_aside) = (self.waiting + chat.waiting, self.set_aside + chat.set_aside.len());
             self.last_delivery = self.last_delivery.max(chat.delivered);
@@ -90,8 +106,10 @@ impl Status {
 }
 
 pub fn print(settings: &Settings, json: bool) -> Result<ExitCode> {
-    let (state_dir, now) = (settings.state_dir(), Time::now());
-    let (run, pid) = (Run::load(&state_dir), control::running(&state_dir));
+    let state_dir = settings.state_dir();
+    let pid = lock::running(&state_dir);
+    let run = Run::load(&state_dir);
+    let now = Time::now();
     let ((last_error_at, last_error), uptime) =
         (run.error.unzip(), run.started.filter(|_| pid.is_some()).map(|started| now - started));
     let uptime_seconds = uptime.map(|uptime| uptime.as_secs());
@@ -107,7 +125,13 @@ pub fn print(settings: &Settings, json: bool) -> Result<ExitCode> {
     if let Err(error) = status.read_ledger(&state_dir) {
         (status.last_error, status.last_error_at) = (Some(format!("{error:#}")), None);
     }
-    let ago = |time: Time| format!("{} ago", time::brief(now - time));
+    let ago = |time: Time| {
+        if time.is_ahead_of(now) {
+            format!("dated {} ahead of the clock", time::brief(time - now))
+        } else {
+            format!("{} ago", time::brief(now - time))
+        }
+    };
     if json {
         say(serde_json::to_string(&status)?)?;
     } else {

@@ -1,5 +1,7 @@
 //! oc-monitor.
 
+use oc::ledger::Ledger;
+use oc::time::{DAY, Time};
 use rustix::process::Signal;
 
 use crate::support::*;
@@ -21,6 +23,17 @@ fn wait_until_following(world: &World) {
 
 fn stages(pid: u32) -> Vec<(u32, String)> {
     children(pid).into_iter().filter(|(_, name)| name.starts_with("oc-")).collect()
+}
+
+const STATE: &str = ".local/state/oc";
+
+/// How many times the log has these words.
+fn logged(world: &World, words: &str) -> usize {
+    world.read(&format!("{STATE}/monitor.log")).matches(words).count()
+}
+
+fn set_last_done(world: &World, chore: &str, time: Time) {
+    Ledger::open(&world.path(STATE)).unwrap().amend("monitor/default", chore, |last| *last = time).unwrap();
 }
 
 #[test]
@@ -119,11 +132,142 @@ fn the_digest_goes_once_and_cleaning_runs() {
     world.ok("oc-monitor start");
     world.telegram.sees("📊");
     world.telegram.sees("never cleaned automatically");
-    world.ok("oc-monitor restart");
-    store.append("s", &[reply("later")]);
-    world.telegram.sees("later");
+    // Cleaning is due again, and the monitor starts its chores after it has decided on the digest.
+    world.ok("oc-monitor stop");
+    set_last_done(&world, "cleaned", Time(0));
+    world.ok("oc-monitor start");
+    until("it cleans again", || logged(&world, "starting the cleaning") == 2);
+    assert_eq!(logged(&world, "starting the digest"), 1);
     assert_eq!(world.telegram.count("📊"), 1);
     world.run("oc-monitor stop; OC_REPORT_AT=noon oc-monitor start").ends(1, "a time of day");
+}
+
+/// A monitor with a digest that is due, and that it has not sent yet.
+fn world_with_digest() -> (World, Store) {
+    let (mut world, store) = world();
+    world.set("OC_REPORT_AT", "0:00");
+    (world, store)
+}
+
+#[test]
+fn a_digest_that_is_cut_short_goes_at_the_next_start() {
+    for signal in [Signal::TERM, Signal::KILL] {
+        let (world, _) = world_with_digest();
+        world.script("bin/hold-digest", "if tee -a held | grep -q 📊; then sleep 1000; fi");
+        let monitor = world.start("OC_STAGE_FILTER=hold-digest exec oc-monitor run");
+        until("the digest is in the pipe", || world.read("held").contains("📊"));
+        monitor.signal(signal);
+        monitor.finish();
+        world.ok("oc-monitor start");
+        world.telegram.sees("📊");
+    }
+}
+
+#[test]
+fn a_digest_that_is_in_the_outbox_is_not_made_again() {
+    let (mut world, _store) = world_with_digest();
+    world.telegram.fail((0..1000).map(|_| Fault::Error(502, "Bad Gateway")));
+    let monitor = world.start("exec oc-monitor run");
+    until("the digest waits", || status(&world)["waiting"] == 1);
+    monitor.signal(Signal::KILL);
+    monitor.finish();
+    world.telegram.chats().faults.clear();
+    world.set("OC_CLEAN", "on");
+    world.ok("oc-monitor start");
+    world.telegram.sees("📊");
+    until("the chores have been looked at", || logged(&world, "starting the cleaning") == 1);
+    assert_eq!(logged(&world, "starting the digest"), 1);
+}
+
+#[test]
+fn times_from_a_clock_that_was_ahead_hold_nothing_back() {
+    let (world, store) = world_with_digest();
+    let ahead = Time::now() + 30 * DAY;
+    set_last_done(&world, "reported", ahead);
+    world.write(&format!("{STATE}/monitor.json"), json!({ "error": [ahead, "an old error"] }).to_string());
+    let said = world.ok("oc-monitor start");
+    assert!(!said.contains("an old error"), "{said}");
+    world.telegram.sees("📊");
+    wait_until_following(&world);
+    store.append("s", &[aged(-24 * 60, reply("from tomorrow"))]);
+    world.telegram.sees("from tomorrow");
+    let last_event: Option<Time> = serde_json::from_value(status(&world)["last_event"].clone()).unwrap();
+    assert!(last_event < Some(Time::now()));
+}
+
+/// Runs `damage` in the state directory of a monitor, which must say so and go on.
+#[track_caller]
+fn goes_on_after(damage: &str, notice: &str) {
+    let (world, store) = world();
+    let monitor = world.start("exec oc-monitor run");
+    wait_until_following(&world);
+    store.append("s", &[reply("before it")]);
+    until("the delivery is noted", || status(&world)["last_delivery"].is_string());
+    world.ok(&format!("cd {STATE} && {damage}"));
+    store.append("s", &[reply("in between")]);
+    world.run("oc-monitor run").ends(1, "running already");
+    world.telegram.sees(notice);
+    world.telegram.sees("in between");
+    assert_eq!(status(&world)["pid"], monitor.pid());
+    assert!(logged(&world, "was deleted, moved or replaced") > 0);
+    world.ok("oc-monitor doctor");
+    assert_eq!(world.ok("oc-monitor stop"), "stopped\n");
+    monitor.finish().ends(0, "stopped");
+    store.append("s", &[reply("while stopped")]);
+    world.ok("oc-monitor start");
+    world.telegram.sees("while stopped");
+    assert_eq!(world.telegram.count("history"), 0);
+}
+
+const MAY_BE_LOST: &str = "unsent messages may have been lost";
+
+#[test]
+fn the_feed_goes_on_when_the_ledger_is_deleted() {
+    goes_on_after("rm ledger.sqlite", MAY_BE_LOST);
+}
+
+#[test]
+fn the_feed_goes_on_when_the_ledgers_log_is_deleted() {
+    goes_on_after("rm ledger.sqlite-wal", MAY_BE_LOST);
+}
+
+#[test]
+fn the_feed_goes_on_when_the_ledger_is_replaced() {
+    goes_on_after("OC_STATE_DIR=other oc-tg && mv other/ledger.sqlite .", MAY_BE_LOST);
+}
+
+#[test]
+fn the_feed_goes_on_when_the_state_directory_goes() {
+    goes_on_after("mv ../oc ../old && rm -r ../old", MAY_BE_LOST);
+}
+
+#[test]
+fn the_feed_goes_on_when_locks_are_deleted() {
+    goes_on_after("mv locks old && rm -r old", "was deleted");
+    goes_on_after("rm locks/monitor.lock", "was deleted");
+}
+
+#[test]
+fn stop_finds_a_monitor_whose_directory_has_just_gone_and_nothing_is_skipped() {
+    let (world, store) = world();
+    let monitor = world.start("exec oc-monitor run");
+    wait_until_following(&world);
+    assert_eq!(world.ok(&format!("mv {STATE} old; oc-monitor stop")), "stopped\n");
+    monitor.finish().ends(0, "stopped");
+    store.append("s", &[reply("while stopped")]);
+    world.ok("oc-monitor start");
+    world.telegram.sees("while stopped");
+    world.telegram.sees(MAY_BE_LOST);
+}
+
+#[test]
+fn a_plain_pipeline_fails_when_its_ledger_is_deleted() {
+    let (world, store) = world();
+    let tail = world.start("exec oc-tail --name n --from start");
+    tail.sees("more history");
+    world.ok(&format!("rm {STATE}/ledger.sqlite"));
+    store.append("s", &[reply("after it")]);
+    tail.finish().ends(1, "ledger.sqlite was deleted, moved or replaced");
 }
 
 #[test]
