@@ -33,8 +33,15 @@ const OPENINGS: [(&str, &str); 13] = [
     ("A new session was started via /new or /reset", "startup"),
 ];
 
-/// `typed` says that the entry names a sender, so that its words cannot pass for OpenClaw's.
+/// Takes the wrapping off a prompt. `typed` says that `__openclaw` in its entry names a sender.
+///
+/// Releases that record a sender there keep their own context out of the stored text. So whatever
+/// looks like wrapping in it was typed by that person, and it stays.
 pub fn open(stored: &str, typed: bool) -> Opened {
+    if typed {
+        let text = without_feishu_id(stored).trim().replace("\r\n", "\n");
+        return Opened { text, ..Opened::default() };
+    }
     let mut opened = Opened::default();
     let (text, internal) = take_between(stored, INTERNAL);
     let (text, _) = take_between(&text, ("<active_memory_plugin>", "</active_memory_plugin>"));
@@ -45,9 +52,9 @@ pub fn open(stored: &str, typed: bool) -> Opened {
         return opened;
     }
     text = text.strip_prefix("[Queued messages while agent was busy]").map_or(text, str::trim_start);
-    let known = OPENINGS.iter().find(|(opening, source)| text.starts_with(opening) && (!typed || *source == "startup"));
+    let known = OPENINGS.iter().find(|(opening, _)| text.starts_with(opening));
     opened.source = known.map(|(_, source)| *source);
-    if let Some(body) = external(text).filter(|_| !typed) {
+    if let Some(body) = external(text) {
         (opened.text, opened.source) = (body.to_owned(), Some("hook"));
         return opened;
     }
@@ -63,6 +70,16 @@ pub fn open(stored: &str, typed: bool) -> Opened {
     .trim()
     .to_owned();
     opened
+}
+
+/// The Feishu channel puts a line such as `[message_id: om_1a2b]` before each message that it hands over.
+fn without_feishu_id(text: &str) -> &str {
+    let is_id =
+        |id: &str| (id.starts_with("om_") || id.starts_with("drive-comment:")) && !id.contains(char::is_whitespace);
+    match text.strip_prefix("[message_id: ").and_then(|rest| rest.split_once("]\n")) {
+        Some((id, message)) if is_id(id) => message,
+        _ => text,
+    }
 }
 
 fn before<'a>(text: &'a str, tail: &str) -> &'a str {

@@ -263,7 +263,9 @@ fn note(source: &str, text: String, out: &mut Vec<Event>) {
 fn prompt(message: Message, out: &mut Vec<Event>) {
     let meta = message.meta.unwrap_or_default();
     let provenance = message.provenance.filter(|provenance| !matches!(&*provenance.kind, "" | "external_user"));
-    let opened = envelope::open(&message.content.into_text(), provenance.is_none() && !meta.sender_id.is_empty());
+    // A sender outside `__openclaw` does not count: the Codex harness can store one beside the wrapped prompt.
+    let has_sender = [&meta.sender_id, &meta.sender_name, &meta.sender_username].iter().any(|part| !part.is_empty());
+    let opened = envelope::open(&message.content.into_text(), has_sender && provenance.is_none());
     note("event", opened.notes, out);
     let tool = provenance
         .map(|from| some(&from.source_tool).unwrap_or_else(|| opened.source.unwrap_or(&from.kind).to_owned()));
