@@ -1,5 +1,6 @@
 //! Running other programs.
 
+use std::fmt;
 use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -8,7 +9,7 @@ use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 /// One of our programs: the one installed beside this one, or else whichever is on PATH.
@@ -63,6 +64,26 @@ pub struct Finished {
     pub stderr: String,
 }
 
+/// Why [`run`] has no result.
+#[derive(Debug)]
+pub enum Unfinished {
+    CannotStart { program: String, cause: io::Error },
+    TimedOut { program: String, limit: Duration },
+}
+
+impl fmt::Display for Unfinished {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Unfinished::CannotStart { program, cause } => write!(f, "cannot start {program}: {cause}"),
+            Unfinished::TimedOut { program, limit } => {
+                write!(f, "{program} timed out after {}", humantime::format_duration(*limit))
+            }
+        }
+    }
+}
+
+impl std::error::Error for Unfinished {}
+
 /// Runs a command to its end, within `limit` and `most` bytes of output. Nothing it started is left.
 pub fn run(command: &mut Command, limit: Duration, most: usize) -> Result<Finished> {
     enum News {
@@ -73,7 +94,7 @@ pub fn run(command: &mut Command, limit: Duration, most: usize) -> Result<Finish
     let group = Group::new()?;
     let mut child = group
         .spawn(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()))
-        .map_err(|error| anyhow!("cannot start {name}: {error}"))?;
+        .map_err(|cause| Unfinished::CannotStart { program: name.clone(), cause })?;
     let (tell, news) = mpsc::channel();
     let pipes: [Box<dyn Read + Send>; 2] =
         [Box::new(child.stdout.take().context("no stdout")?), Box::new(child.stderr.take().context("no stderr")?)];
@@ -96,7 +117,7 @@ pub fn run(command: &mut Command, limit: Duration, most: usize) -> Result<Finish
             }
             Ok(News::Output(_, bytes)) if bytes.len() > most => bail!("{name} printed more than {} MiB", most >> 20),
             Ok(News::Output(stream, bytes)) => output[stream] = String::from_utf8_lossy(&bytes).into_owned(),
-            Err(_) => bail!("{name} timed out after {}", humantime::format_duration(limit)),
+            Err(_) => bail!(Unfinished::TimedOut { program: name, limit }),
         }
     }
     let [stdout, stderr] = output;
