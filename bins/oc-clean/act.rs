@@ -4,15 +4,16 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use oc::ledger::Memory;
-use oc::openclaw::command::{Down, OpenClaw};
-use oc::openclaw::{Store, backup};
+use oc::openclaw::command::{Down, OpenClaw, Standing};
+use oc::openclaw::{Store, backup, key};
 use oc::policy::Policy;
 use oc::settings::Settings;
 use oc::text;
-use oc::time::{DAY, Time};
+use oc::time::Time;
 use oc::wire::Session;
 
 use crate::backups::Backups;
+use crate::cool_down;
 use crate::plan::{Job, Step};
 use crate::report::{Outcome, Report};
 
@@ -28,35 +29,29 @@ impl Cleaner {
     /// Returns false if something that was due could not be done.
     pub fn run(&mut self, stores: &mut [Store], jobs: Vec<(usize, Job)>) -> Result<bool> {
         let now = Time::now();
-        self.backups.prune(now)?;
-        for (slot, _) in self.memory.list::<Time>("")?.into_iter().filter(|(_, at)| now - *at > 90 * DAY) {
-            self.memory.forget(&slot)?;
-        }
+        self.backups.prune(&mut self.memory, now)?;
+        cool_down::prune(&self.memory, now)?;
         let mut fine = true;
         for (at, job) in jobs {
             let (key, store) = (job.session.session.handle(), &mut stores[at]);
-            let cooling = self
-                .memory
-                .get::<Time>(&job.slot())?
-                .zip(job.cool_down)
-                .filter(|(last, cool_down)| now - *last < *cool_down);
-            if let Some((last, cool_down)) = cooling {
+            if let Some(until) = cool_down::until(&job, now, |slot| self.memory.get(slot))? {
                 if job.step != Step::Report {
-                    let text =
-                        format!("Skipped {key}: it is cooling down until {}.", (last + cool_down).local("%F %R"));
+                    let text = format!("Skipped {key}: it is cooling down until {}.", until.local("%F %R"));
                     self.report.tell(&job, Outcome::Skipped, text, None)?;
                 }
                 continue;
             }
             if job.step == Step::Report {
-                let remedy = format!("oc-clean {} --action compact --apply", oc::process::quote(key));
+                // Each agent may have a key such as `global`, so that would not name one session.
+                let name = if key::parse(key).agent.is_some() { key } else { &job.session.session.id };
+                let remedy = format!("oc-clean {} --action compact --apply", oc::process::quote(name));
                 self.report.tell(
                     &job,
                     Outcome::Reported,
                     format!("{key} is {} full, but {}. By hand: {remedy}", job.session.context.share(), job.why),
                     None,
                 )?;
-                self.memory.save(&job.slot(), &now)?;
+                cool_down::start(&mut self.memory, &job)?;
                 continue;
             }
             let mut backup = None;
@@ -99,32 +94,33 @@ impl Cleaner {
         if job.step == Step::Refuse {
             bail!("{}", job.why);
         }
-        let openclaw = OpenClaw::new(&self.settings, Some(&store.location))?;
-        if openclaw.is_busy(&job.session)? {
-            return skipped("it is busy");
-        }
+        let (openclaw, standing) = OpenClaw::owning(&self.settings, store, &job.session)?;
         store.scan()?;
-        if store.stamp(id) != job.stamp {
-            return skipped("it has changed since the plan was made");
+        match standing {
+            Standing::Busy => return skipped("it is busy"),
+            Standing::Idle(_) if store.stamp(id) == job.stamp => {}
+            _ => return skipped("it has changed since the plan was made"),
         }
         let (path, digest) = self.backups.make(store, &job.session).context("no backup, so nothing was changed")?;
         let path: &Path = kept.insert(path);
         // Asking takes seconds, so it comes between the backup and the last look at the transcript.
-        if openclaw.is_busy(&job.session)? {
-            return skipped("it is busy");
-        }
+        let identity = match openclaw.standing(store, &job.session)? {
+            Standing::Idle(identity) => identity,
+            Standing::Busy => return skipped("it is busy"),
+            Standing::Changed => return skipped("it has changed since the backup"),
+        };
         store.scan()?;
         if backup::digest(store, id).ok() != Some(digest) {
             return skipped("it has changed since the backup");
         }
         self.report.log(job, Outcome::Started, &job.why, Some(path))?;
         // A failure cools down too: a compaction that does not help still costs tokens.
-        self.memory.save(&job.slot(), &Time::now())?;
+        cool_down::start(&mut self.memory, job)?;
         let claimed = match job.step {
-            Step::Trim(lines) => openclaw.compact(&job.session, Some(lines))?,
-            Step::Compact => openclaw.compact(&job.session, None)?,
-            Step::Reset => openclaw.reset(&job.session).map(|()| None)?,
-            _ => openclaw.delete(&job.session).map(|()| None)?,
+            Step::Trim(lines) => openclaw.compact(&identity, Some(lines))?,
+            Step::Compact => openclaw.compact(&identity, None)?,
+            Step::Reset => openclaw.reset(&identity).map(|()| None)?,
+            _ => openclaw.delete(&identity).map(|()| None)?,
         };
         store.scan()?;
         let after = store.sessions()?.into_iter().find(|session| session.session.handle() == key);

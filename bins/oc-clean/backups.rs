@@ -1,12 +1,13 @@
 //! The directory of backups.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
-use std::path::PathBuf;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use oc::cli::Format;
-use oc::ledger::private_dir;
+use oc::ledger::{Memory, private_dir};
 use oc::openclaw::Store;
 use oc::openclaw::backup::{self, Digest, Header};
 use oc::settings::Settings;
@@ -14,9 +15,17 @@ use oc::time::{DAY, Time};
 use oc::wire::{Output, Session};
 use oc::{table, text};
 
+/// The slot for the time at which a run first found backups that were too old by its clock alone.
+const OVERDUE_SINCE: &str = "backups/overdue";
+
 pub struct Backups {
     dir: PathBuf,
     kept_for: Duration,
+}
+
+fn modified(file: &Path) -> Option<Time> {
+    let since_epoch = file.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    Some(Time(0) + since_epoch)
 }
 
 impl Backups {
@@ -52,12 +61,33 @@ impl Backups {
         found
     }
 
-    pub fn prune(&self, now: Time) -> Result<()> {
-        for (header, path) in self.list() {
-            let modified = path.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
-            if (now - header.made).max(modified.unwrap_or_default()) > self.kept_for {
-                fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+    /// Removes the backups that are too old.
+    ///
+    /// The clock may be ahead for a moment, so its word is not enough. A backup must also be too old by
+    /// what the clock said a day ago or more, or by the time of its session's newest backup.
+    pub fn prune(&self, memory: &mut Memory, now: Time) -> Result<()> {
+        let overdue_since = memory.get::<Time>(OVERDUE_SINCE)?.filter(|since| *since <= now);
+        let confirmed = overdue_since.filter(|since| now - *since >= DAY);
+        let backups = self.list();
+        let mut newest = HashMap::new();
+        for (header, _) in backups.iter().filter(|(header, _)| header.made <= now) {
+            newest.insert((&header.agent, &header.key), header.made);
+        }
+        let mut any_overdue = false;
+        for (header, path) in &backups {
+            let made = modified(path).map_or(header.made, |modified| modified.min(header.made));
+            let trusted = confirmed.max(newest.get(&(&header.agent, &header.key)).copied());
+            if trusted.is_some_and(|trusted| trusted - made > self.kept_for) {
+                fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+            } else if now - made > self.kept_for {
+                any_overdue = true;
             }
+        }
+        let is_waiting = overdue_since.is_some() && confirmed.is_none();
+        if !any_overdue {
+            memory.forget(OVERDUE_SINCE)?;
+        } else if !is_waiting {
+            memory.save(OVERDUE_SINCE, &now)?;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod act;
 mod backups;
+mod cool_down;
 mod plan;
 mod report;
 

@@ -1,5 +1,6 @@
 //! What to do to a session, decided from the stores alone.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -25,6 +26,8 @@ pub enum Step {
 
 pub struct Job {
     pub session: Session,
+    /// The path of the store that it is in.
+    pub store: PathBuf,
     pub step: Step,
     /// For a person: what the step keeps, or why it is not the one that was asked for.
     pub why: String,
@@ -104,7 +107,8 @@ impl Job {
                 _ => (Step::Compact, format!("a trim to the last {span} would not free enough")),
             },
         };
-        Ok(Job { stamp: store.stamp(id), session, step, why, notify: true, cool_down: None })
+        let stamp = store.stamp(id);
+        Ok(Job { stamp, store: store.location.path.clone(), session, step, why, notify: true, cool_down: None })
     }
 
     pub fn verb(&self) -> &'static str {
@@ -116,10 +120,5 @@ impl Job {
             Step::Delete => "delete",
             Step::Refuse => "refuse",
         }
-    }
-
-    /// Names the session in the ledger.
-    pub fn slot(&self) -> String {
-        format!("{}/{}", if self.step == Step::Report { "reported" } else { "cleaned" }, self.session.session.handle())
     }
 }

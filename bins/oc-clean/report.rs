@@ -12,6 +12,7 @@ use oc::time::Time;
 use oc::wire::{Notice, Output};
 use oc::{table, text, warn};
 
+use crate::cool_down;
 use crate::plan::{Job, Step};
 
 fn notice(job: &Job, text: String) -> Notice {
@@ -22,10 +23,10 @@ fn notice(job: &Job, text: String) -> Notice {
 pub fn plan<'a>(jobs: impl Iterator<Item = &'a Job>, settings: &Settings, format: Format) -> Result<()> {
     let (ledger, mut rows) = (Ledger::existing(&settings.state_dir())?, Vec::new());
     for job in jobs {
-        let last =
-            ledger.as_ref().map(|ledger| ledger.recall::<Time>("clean/default", &job.slot())).transpose()?.flatten();
-        let until =
-            last.zip(job.cool_down).map(|(last, cool_down)| last + cool_down).filter(|until| *until > Time::now());
+        let until = match &ledger {
+            Some(ledger) => cool_down::until(job, Time::now(), |slot| ledger.recall("clean/default", slot))?,
+            None => None,
+        };
         rows.push((
             job,
             job.why.clone() + &until.map(|until| until.local("; cooling down until %F %R")).unwrap_or_default(),

@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use oc::cli::{self, Format};
 use oc::ledger::Ledger;
-use oc::openclaw::command::OpenClaw;
-use oc::openclaw::history;
+use oc::openclaw::command::{self, OpenClaw};
+use oc::openclaw::{Store, history, key};
 use oc::wire::{Kind, Output, Receipt};
 use oc::{text, time};
 
-use crate::catalog::{self, Catalog, Spawned};
+use crate::catalog::{self, Catalog, Found, Spawned};
 
 /// The text goes to `openclaw` as JSON in one argument, which Linux limits to 128 KiB.
 const TEXT_LIMIT: usize = 100_000;
@@ -34,11 +34,11 @@ fn text_or_stdin(text: Option<&str>) -> Result<String> {
 /// Makes a call that can be repeated safely under one key, and names the key if the outcome is unknown.
 fn once<T>(chosen: Option<&str>, call: impl FnOnce(&str) -> Result<T>) -> Result<T> {
     let key = chosen.map_or_else(|| format!("oc-{:032x}", fastrand::u128(..)), str::to_owned);
-    call(&key).map_err(|error| match error.to_string() {
-        said if said.contains("timeout") || said.contains("timed out") => {
-            anyhow::anyhow!("{said}; it may still run, so retry with --idempotency-key {key}")
+    call(&key).map_err(|error| {
+        if command::has_timed_out(&error) {
+            return anyhow::anyhow!("{error}; it may still run, so retry with --idempotency-key {key}");
         }
-        _ => error,
+        error
     })
 }
 
@@ -80,7 +80,7 @@ pub struct Send {
 
 impl Send {
     pub fn run(&self, catalog: &mut Catalog, format: Format) -> Result<()> {
-        let (store, session) = catalog.find(&self.session, false)?;
+        let (at, session) = catalog.find(&self.session, false)?;
         let (key, kind) = (
             session.session.key.clone().context("OpenClaw's index does not list that session")?,
             session.session.kind(),
@@ -97,18 +97,20 @@ impl Send {
                 self.meta.iter().map(|(key, value)| (key.clone(), value.as_str().into())).collect();
             message += &format!("\n\nMetadata: {}", serde_json::Value::from(fields));
         }
-        let store = &mut catalog.stores[store];
+        let store = &mut catalog.stores[at];
         let last = history::page(&mut store.chain(&session.session.id), 1, None)?.pop().and_then(|event| event.id);
-        let openclaw = OpenClaw::new(&catalog.settings, Some(&store.location))?;
-        let run = once(self.idempotency_key.as_deref(), |once| openclaw.send(&key, &message, once))?;
+        let openclaw = OpenClaw::serving(&catalog.settings, store, Some(&session))?;
+        let run = once(self.idempotency_key.as_deref(), |once| openclaw.send(&session, &message, once))?;
         print("send", key.clone(), Some(run.clone()), format)?;
         if !self.wait {
             return Ok(());
         }
         openclaw.wait(&run, self.timeout)?;
         store.scan()?;
-        let (store, session) = catalog.find(&key, false)?;
-        let mut events = history::page(&mut catalog.stores[store].chain(&session.session.id), 200, None)?;
+        // The turn may have begun a new transcript, and other stores may have the same key.
+        let session = store.sessions()?.into_iter().find(|session| session.session.handle() == key);
+        let session = session.with_context(|| format!("{key} was removed during the turn"))?;
+        let mut events = history::page(&mut store.chain(&session.session.id), 200, None)?;
         let prompt = events.iter().rposition(|event| event.kind == Kind::User && event.text() == message.trim());
         events.drain(..prompt.max(events.iter().position(|event| event.id == last)).map_or(0, |at| at + 1));
         events.retain(|event| event.kind == Kind::Assistant);
@@ -134,6 +136,22 @@ pub struct Spawn {
     idempotency_key: Option<String>,
 }
 
+/// The command for the gateway that has the parent, or else the agent.
+fn gateway_for(catalog: &mut Catalog, agent: Option<&str>, parent: Option<&Found>) -> Result<OpenClaw> {
+    if let Some((at, parent)) = parent {
+        return OpenClaw::serving(&catalog.settings, &mut catalog.stores[*at], Some(parent));
+    }
+    let is_agents =
+        |store: &Store| store.location.agent.as_deref().zip(agent).is_some_and(|(a, b)| a.eq_ignore_ascii_case(b));
+    let at = catalog.stores.iter().position(is_agents).unwrap_or(0);
+    let Some(store) = catalog.stores.get_mut(at) else { return OpenClaw::inherited(&catalog.settings) };
+    // A damaged index is no reason to refuse a new session: the path of the store is still compared.
+    let sessions = store.sessions().unwrap_or_default();
+    let listed = sessions.into_iter().filter(|session| session.session.key.is_some() && !session.archived);
+    let newest = listed.max_by_key(|session| session.updated);
+    OpenClaw::serving(&catalog.settings, store, newest.as_ref())
+}
+
 impl Spawn {
     pub fn run(&self, catalog: &mut Catalog, format: Format) -> Result<()> {
         if let Some((actor, may)) = &catalog.actor
@@ -152,8 +170,17 @@ impl Spawn {
             .or(parent.as_ref().and_then(|(_, parent)| parent.agent.as_deref()))
             .or(by.as_deref().filter(has))
             .or(Some("main").filter(has));
-        let store = catalog.stores.get(parent.as_ref().map_or(0, |(store, _)| *store));
-        let openclaw = OpenClaw::new(&catalog.settings, store.map(|store| &store.location))?;
+        if let Some((_, parent)) = &parent {
+            // OpenClaw looks for a key such as `global` among the sessions of the new session's agent.
+            let names_agent = key::parse(parent.session.handle()).agent.is_some();
+            let is_anothers =
+                parent.agent.as_deref().zip(agent).is_some_and(|(own, new)| !own.eq_ignore_ascii_case(new));
+            ensure!(
+                names_agent || !is_anothers,
+                "that parent can only have sessions of its own agent: leave out --agent"
+            );
+        }
+        let openclaw = gateway_for(catalog, agent, parent.as_ref())?;
         let (ledger, parent_key) =
             (Ledger::open(&catalog.settings.state_dir())?, parent.as_ref().map(|(_, parent)| parent.session.handle()));
         let (key, run) =

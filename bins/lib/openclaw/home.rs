@@ -52,6 +52,11 @@ impl Config {
         self.value["session"]["store"].as_str()
     }
 
+    /// Whether the `openclaw` command talks to `gateway.remote.url`.
+    pub fn has_remote_gateway(&self) -> bool {
+        self.value["gateway"]["mode"] == "remote"
+    }
+
     /// Where the gateway takes webhooks.
     pub fn hooks_url(&self, settings: &Settings) -> String {
         let port = settings.get("OPENCLAW_GATEWAY_PORT").and_then(|port| port.parse().ok());
