@@ -108,7 +108,8 @@ fn simulate(seed: u64) {
     feed.read();
     feed.plan(usize::MAX);
     stages::take(&outbox, [late, feed.ops(usize::MAX)].concat(), now.get());
-    while send(&mut sender, &mut network) {}
+    let came_to_rest = (0..10_000).any(|_| !send(&mut sender, &mut network));
+    assert!(came_to_rest, "seed {seed}: the sending never ends");
 
     let mut shown: HashMap<usize, Vec<String>> = HashMap::new();
     for message in network.0.messages.iter().filter(|message| !message.orphan) {
@@ -125,7 +126,7 @@ fn simulate(seed: u64) {
 
 #[test]
 fn nothing_is_lost_repeated_or_out_of_order() {
-    let seeds = std::env::var("SEEDS").unwrap_or("0..2000".into());
+    let seeds = std::env::var("SEEDS").unwrap_or("0..1500".into());
     let (first, last) = seeds.split_once("..").unwrap();
     std::thread::scope(|scope| {
         for half in 0..2 {

@@ -93,7 +93,7 @@ fn retry_after_holds_across_a_restart() {
 fn the_drain_timeout_keeps_the_rows() {
     let world = World::new();
     world.telegram.fail([Fault::Limit(3600)]);
-    send(&world, "--drain-timeout 300ms", &[op("send", "a", "one")]).ends(1, "1 message unsent");
+    send(&world, "--drain-timeout 0s", &[op("send", "a", "one")]).ends(1, "1 message unsent");
     assert_eq!(pluck(&world.records("oc-tg --status"), "outbox", "/waiting"), ["1"]);
 }
 
@@ -174,8 +174,8 @@ fn a_bad_setting_is_explained_before_anything_is_read() {
 #[test]
 fn the_token_is_in_no_error_and_no_file() {
     let world = World::new();
-    world.telegram.fail([Fault::Error(400, TOKEN), Fault::Limit(3600)]);
-    send(&world, "--drain-timeout 500ms", &[op("send", "a", TOKEN), op("send", "b", TOKEN)]).ends(1, "set aside");
+    world.telegram.fail([Fault::Error(400, TOKEN), Fault::Error(403, TOKEN)]);
+    send(&world, "", &[op("send", "a", TOKEN), op("send", "b", TOKEN)]).ends(1, "set aside");
     assert_eq!(world.run(&format!("grep -r {} .local", &TOKEN[11..])).status, 1);
 }
 
