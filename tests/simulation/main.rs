@@ -113,12 +113,13 @@ fn simulate(seed: u64) {
 
     let mut shown: HashMap<usize, Vec<String>> = HashMap::new();
     for message in network.0.messages.iter().filter(|message| !message.orphan) {
-        for line in message.text.lines().filter(|line| line.starts_with('#')) {
+        let text = message.believed.as_ref().unwrap_or(&message.text);
+        for line in text.lines().filter(|line| line.starts_with('#')) {
             shown.entry(writer.key_of(line)).or_default().push(line.to_owned());
         }
     }
-    // With the sends whose answer was lost set apart, the chat is exactly what was said under each key,
-    // in order across its resets.
+    // With the sends and edits whose answer was lost set apart, the chat is exactly what was said
+    // under each key, in order across its resets.
     for (key, said) in writer.said.iter().enumerate() {
         assert_eq!(&shown.remove(&key).unwrap_or_default(), said, "seed {seed}");
     }

@@ -37,6 +37,8 @@ pub struct Message {
     pub deleted: bool,
     /// The sender never learnt that it arrived.
     pub orphan: bool,
+    /// What the sender believes that it says, while the answer to an edit is lost.
+    pub believed: Option<String>,
 }
 
 pub struct Call {
@@ -109,15 +111,27 @@ impl Chats {
                 json!({ "migrate_to_chat_id": to }),
             ),
             Fault::LoseAnswer => {
+                if let Some(message) = self.edited(params) {
+                    message.believed.get_or_insert(message.text.clone());
+                }
                 self.apply(method, params).ok();
                 self.messages[count..].iter_mut().for_each(|message| message.orphan = true);
                 Reply::HangUp
             }
-            Fault::None => match self.apply(method, params) {
-                Ok(result) => Reply::Status(200, json!({ "ok": true, "result": result }).to_string()),
-                Err(why) => refusal(400, &format!("Bad Request: {why}"), json!({})),
-            },
+            Fault::None => {
+                if let Some(message) = self.edited(params) {
+                    message.believed = None;
+                }
+                match self.apply(method, params) {
+                    Ok(result) => Reply::Status(200, json!({ "ok": true, "result": result }).to_string()),
+                    Err(why) => refusal(400, &format!("Bad Request: {why}"), json!({})),
+                }
+            }
         }
+    }
+
+    fn edited(&mut self, params: &Value) -> Option<&mut Message> {
+        self.messages.get_mut(params["message_id"].as_u64()? as usize - 1)
     }
 
     fn apply(&mut self, method: &str, params: &Value) -> Result<Value, &'static str> {
