@@ -7,8 +7,21 @@ use unicode_segmentation::UnicodeSegmentation;
 
 /// Removes colour codes, control characters and direction overrides. Newlines and tabs stay.
 pub fn clean(text: &str) -> Cow<'_, str> {
+    let text = without_controls(text);
+    // Removing a code can make another. Text that keeps doing so holds no real codes.
+    let mut plainer: Option<String> = None;
+    for _ in 0..4 {
+        match without_bare_colours(plainer.as_deref().unwrap_or(&text)) {
+            Some(shorter) => plainer = Some(shorter),
+            None => return plainer.map_or(text, Cow::Owned),
+        }
+    }
+    text
+}
+
+fn without_controls(text: &str) -> Cow<'_, str> {
     // Every unwanted character starts with one of these bytes.
-    let suspect = |b: u8| (b < 0x20 && b != b'\n' && b != b'\t') | matches!(b, 0x7f | 0xc2 | 0xe2 | b'[');
+    let suspect = |b: u8| (b < 0x20 && b != b'\n' && b != b'\t') | matches!(b, 0x7f | 0xc2 | 0xe2);
     let (mut out, mut copied, mut at) = (String::new(), 0, 0);
     loop {
         // A block at a time, which the compiler can do in parallel.
@@ -20,7 +33,6 @@ pub fn clean(text: &str) -> Cow<'_, str> {
         let (Some(c), rest) = (chars.next(), chars.as_str()) else { break };
         let (instead, rest) = match c {
             '\x1b' => ("", after_escape(rest)),
-            '[' if let Some(after) = after_bare_colour(rest) => ("", after),
             '\r' if !rest.starts_with(['\n', '\r']) && !rest.is_empty() => ("\n", rest),
             '\u{2028}' | '\u{2029}' => ("\n", rest),
             _ if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') => ("", rest),
@@ -38,25 +50,72 @@ pub fn clean(text: &str) -> Cow<'_, str> {
 
 fn after_escape(rest: &str) -> &str {
     fn after_final(rest: &str, last_inner: char) -> &str {
-        let rest = rest.trim_start_matches(|c| (' '..=last_inner).contains(&c));
+        let rest = rest.trim_start_matches(|c| ('!'..=last_inner).contains(&c));
         rest.strip_prefix(|c: char| c.is_ascii_graphic()).unwrap_or(rest)
     }
     if let Some(sequence) = rest.strip_prefix('[') {
         return after_final(sequence, '?');
     }
     match rest.strip_prefix([']', 'P', '_', '^']).and_then(|s| s.find(['\x07', '\x1b', '\n']).map(|at| &s[at..])) {
-        Some(terminator) => terminator,
-        None => after_final(rest, '/'),
+        Some(terminator) if !terminator.starts_with('\n') => terminator,
+        _ => after_final(rest, '/'),
     }
 }
 
-/// OpenClaw drops the ESC of a colour code and stores the `[36m` that is left.
-fn after_bare_colour(rest: &str) -> Option<&str> {
-    let size = rest.bytes().take(24).take_while(|b| b.is_ascii_digit() || *b == b';').count();
-    let (codes, after) = (&rest[..size], rest[size..].strip_prefix('m')?);
-    let known = matches!(codes.split(';').next()?.parse(), Ok(0..=4u8 | 22..=24 | 30..=49 | 90..=107));
-    // `rate(x[30m])` and `[2m ago]` are durations.
-    (known && !after.starts_with([']', ':']) && !after.starts_with(" ago")).then_some(after)
+/// `None` if there are none.
+fn without_bare_colours(text: &str) -> Option<String> {
+    let mut out = String::new();
+    let mut copied = 0;
+    let mut is_coloured = false;
+    for at in memchr::memchr_iter(b'[', text.as_bytes()) {
+        if let Some(code) = BareColour::read(&text[at + 1..]).filter(|code| code.is_meant(is_coloured)) {
+            is_coloured = !code.is_reset();
+            out.push_str(&text[copied..at]);
+            copied = text.len() - code.after.len();
+        }
+    }
+    (copied > 0).then(|| out + &text[copied..])
+}
+
+/// What may be a colour code. OpenClaw drops the ESC of one and stores the `[36m` that is left.
+struct BareColour<'a> {
+    numbers: &'a str,
+    after: &'a str,
+}
+
+impl BareColour<'_> {
+    /// `rest` is the text after a `[`.
+    fn read(rest: &str) -> Option<BareColour<'_>> {
+        let size = rest.bytes().take(24).take_while(|b| b.is_ascii_digit() || *b == b';').count();
+        let numbers = &rest[..size];
+        let after = rest[size..].strip_prefix('m')?;
+        let is_known = matches!(numbers.split(';').next()?.parse(), Ok(0..=4u8 | 22..=24 | 30..=49 | 90..=107));
+        is_known.then_some(BareColour { numbers, after })
+    }
+
+    fn is_reset(&self) -> bool {
+        matches!(self.numbers, "0" | "00" | "22" | "39" | "49")
+    }
+
+    /// Whether it is a code, and not the start of `[45ms]`, `[30min`, `[1m 20s]` or `[3m, 5m)`.
+    fn is_meant(&self, is_coloured: bool) -> bool {
+        let line = self.after[..self.after.floor_char_boundary(120)].lines().next().unwrap_or_default();
+        let word = line.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
+        let ends_unit = matches!(word, "s" | "sec" | "in" | "ins" | "inutes" | "b" | "B" | "m");
+        if self.numbers.contains(';') || is_coloured && self.is_reset() && !ends_unit {
+            return true;
+        }
+        let mut depth = 0;
+        for (at, bracket) in line.match_indices(['[', ']']) {
+            match bracket {
+                "]" if depth == 0 => return false,
+                "]" => depth -= 1,
+                _ if !ends_unit && BareColour::read(&line[at + 1..]).is_some() => return true,
+                _ => depth += 1,
+            }
+        }
+        !ends_unit && (self.is_reset() || !line.starts_with([' ', ',', ')']))
+    }
 }
 
 /// The text on one line, with each run of white space made one space.
@@ -221,7 +280,14 @@ mod tests {
     fn terminal_codes_go_and_text_stays() {
         assert_eq!(clean("\x1b[1;31mred\x1b[0m\r\n\x1b]0;title\x07ok\0\u{202e}\u{9b}"), "red\nok");
         assert_eq!(clean("[36m====[0m"), "====");
-        assert_eq!(clean("rate(x[30m]) a[1] [5m] → é"), "rate(x[30m]) a[1] [5m] → é");
+        assert_eq!(clean("[[1m[32mINFO[0m] [32m[Client] sent[39m"), "[INFO] [Client] sent");
+    }
+
+    #[test]
+    fn amounts_in_brackets_are_not_colours() {
+        for text in ["x[30m] a[1] → é", "[45ms] [0ms]", "[30min", "[1m 20s]", "[4mb]", "[3m, 45ms)", "[1m30s<2m]"] {
+            assert_eq!(clean(text), text);
+        }
     }
 
     #[test]
