@@ -1,0 +1,119 @@
+//! Finding the places that may hold a secret, and handing each to its rule.
+
+use std::ops::Range;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use anyhow::{Context, Result};
+use memchr::memmem;
+
+use super::name::{self, Name};
+use super::{assignment, command, pem, provider, range_of, url};
+
+#[derive(Clone, Copy)]
+enum Rule {
+    Name,
+    Command,
+    Echo,
+    Url,
+    GoDsn,
+    Pem,
+}
+
+/// What must occur for each rule to be tried, in any letter case, with `|` between.
+const CUES: [(Rule, &str); 6] = [
+    (
+        Rule::Name,
+        "pass|pw|psk|secret|token|key|cred|auth|bearer|cookie|sig|salt|sess|_pat|login|appid|mnemo|phrase|identified|senha|kennw",
+    ),
+    (
+        Rule::Command,
+        "curl|mysql|maria|sshp|login|redis-|mongo|zip|7z|sqlcmd|ldap|htpas|smbc|ipmi|openssl|lftp|mosq|sqlplus|net user|rabbitmq|securestr|keygen|http -",
+    ),
+    (Rule::Echo, "echo "),
+    (Rule::Url, "://|:\\/\\/"),
+    (Rule::GoDsn, "@tcp("),
+    (Rule::Pem, "---begin "),
+];
+
+pub struct Shapes {
+    cues: AhoCorasick,
+    rule_of_cue: Vec<Rule>,
+}
+
+impl Shapes {
+    pub fn new() -> Result<Shapes> {
+        let listed = CUES.iter().flat_map(|(rule, cues)| cues.split('|').map(|cue| (*rule, cue)));
+        let (rule_of_cue, cues): (Vec<_>, Vec<_>) = listed.unzip();
+        let cues = AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .kind(Some(AhoCorasickKind::DFA))
+            .prefilter(false)
+            .build(cues)
+            .context("cannot build the search for secrets")?;
+        Ok(Shapes { cues, rule_of_cue })
+    }
+
+    /// Where the secrets are. The ranges may overlap, and are in no order.
+    pub fn find(&self, text: &str) -> Vec<Range<usize>> {
+        let mut secrets = provider::find(text);
+        secrets.extend(self.find_at_cues(text));
+        if !text.is_ascii() {
+            secrets.extend(find_after_translated_names(text));
+        }
+        secrets
+    }
+
+    fn find_at_cues(&self, text: &str) -> Vec<Range<usize>> {
+        let mut secrets = Vec::new();
+        // Each rule skips what it has read already, which keeps the time linear.
+        let mut read_until = [0; CUES.len()];
+        for cue in self.cues.find_overlapping_iter(text) {
+            let rule = self.rule_of_cue[cue.pattern()];
+            let read_until = &mut read_until[rule as usize];
+            if cue.start() < *read_until {
+                continue;
+            }
+            let secret = match rule {
+                Rule::Name => {
+                    let word = name::word_at(text, cue.start());
+                    *read_until = word.end;
+                    Name::judge(text, word).and_then(|name| assignment::secret_after(text, &name))
+                }
+                Rule::Command => {
+                    *read_until = command::find_passwords(text, cue.start(), &mut secrets);
+                    None
+                }
+                Rule::Echo => command::piped_password(&text[cue.end()..]),
+                Rule::Url => url::secret_after_scheme(&text[cue.end()..]),
+                Rule::GoDsn => url::password_before(text, cue.start()),
+                Rule::Pem => pem::private_key(text, cue.start()),
+            };
+            if let Some(secret) = secret.map(|secret| range_of(secret, text)) {
+                *read_until = secret.end.max(*read_until);
+                secrets.push(secret);
+            }
+        }
+        secrets
+    }
+}
+
+/// These words are not among the cues because their many different bytes would double the search's table.
+fn find_after_translated_names(text: &str) -> Vec<Range<usize>> {
+    let mut secrets = Vec::new();
+    for (kind, words) in name::TRANSLATIONS {
+        for word in words.split('|') {
+            let mut read_until = 0;
+            for at in memmem::find_iter(text.as_bytes(), word) {
+                if at < read_until {
+                    continue;
+                }
+                let name = Name::translated(kind, at..at + word.len());
+                if let Some(secret) = assignment::secret_after(text, &name).map(|secret| range_of(secret, text)) {
+                    read_until = secret.end;
+                    secrets.push(secret);
+                }
+            }
+        }
+    }
+    secrets
+}
