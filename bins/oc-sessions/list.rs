@@ -45,8 +45,9 @@ pub fn list(catalog: &mut Catalog, filter: &Filter, format: Format) -> Result<()
         return print_all(sessions);
     }
     let or_dash = |word: Option<&str>| word.unwrap_or("-").to_owned();
+    let masker = Masker::new(&catalog.settings, &[])?;
     let row = |of: &Session| {
-        let name = text::cut(catalog.title(of).trim_start_matches(|c: char| !c.is_alphanumeric()), 32).into_owned();
+        let name = masker.start(catalog.title(of).trim_start_matches(|c: char| !c.is_alphanumeric()), 32);
         let (age, model) =
             (of.updated.map(|updated| time::brief(now - updated) + " ago"), of.model.as_deref().map(oc::names::model));
         let (kind, id) = (of.session.kind().name().into(), text::prefix(&of.session.id, 8).into());
@@ -148,47 +149,81 @@ pub fn info(catalog: &mut Catalog, name: &str, format: Format) -> Result<()> {
         ("store", Some(catalog.stores[found.0].location.path.display().to_string())),
     ];
     let mut known = fields.into_iter().filter_map(|(name, value)| Some((name, value?)));
-    Ok(known
-        .try_for_each(|(name, value)| writeln!(io::stdout(), "{name:8} {}", text::one_line(&masker.all(&value))))?)
+    Ok(known.try_for_each(|(name, value)| writeln!(io::stdout(), "{name:8} {}", table::cell(&masker, &value, 300)))?)
+}
+
+/// Deeper sessions are indented no further, so that their names stay in view.
+const DEEPEST_INDENT: usize = 16;
+
+/// A session's place in the tree.
+struct Node<'a> {
+    found: &'a Found,
+    depth: usize,
+    /// The lines before its own name.
+    branch: String,
+    /// The lines before its children's branches.
+    indent: String,
+}
+
+impl<'a> Node<'a> {
+    fn root(found: &'a Found) -> Node<'a> {
+        Node { found, depth: 0, branch: String::new(), indent: String::new() }
+    }
+
+    fn child(&self, found: &'a Found, is_last: bool) -> Node<'a> {
+        let branch = self.indent.clone() + if is_last { "└─ " } else { "├─ " };
+        let mut indent = self.indent.clone();
+        if self.depth < DEEPEST_INDENT {
+            indent += if is_last { "   " } else { "│  " };
+        }
+        Node { found, depth: self.depth + 1, branch, indent }
+    }
+}
+
+/// The top of each family: a session with no known parent, or one from a cycle of parents.
+fn roots<'a>(sessions: &'a [Found], children: &HashMap<&str, Vec<&Found>>) -> Vec<&'a Found> {
+    let by_key: HashMap<&str, &Found> = sessions.iter().map(|found| (found.1.session.handle(), found)).collect();
+    let parent = |found: &Found| by_key.get(found.1.session.parent.as_deref()?).copied();
+    // A session with neither parent nor child is only in `list`.
+    let is_related = |(_, of): &Found| of.session.parent.is_some() || children.contains_key(of.session.handle());
+    let mut roots: Vec<&Found> = sessions.iter().filter(|found| parent(found).is_none() && is_related(found)).collect();
+    let mut reached_by_climb = HashMap::new();
+    for (climb, start) in sessions.iter().enumerate() {
+        for found in std::iter::successors(Some(start), |found| parent(found)) {
+            if let Some(&earlier) = reached_by_climb.get(found.1.session.handle()) {
+                if earlier == climb {
+                    roots.push(found);
+                }
+                break;
+            }
+            reached_by_climb.insert(found.1.session.handle(), climb);
+        }
+    }
+    roots
 }
 
 pub fn tree(catalog: &mut Catalog, root: Option<&str>, format: Format) -> Result<()> {
     let root = root.map(|name| catalog.find(name, false)).transpose()?;
     let sessions = catalog.sessions(false);
-    let keys: HashSet<&str> = sessions.iter().map(|(_, of)| of.session.handle()).collect();
     let mut children: HashMap<&str, Vec<&Found>> = HashMap::new();
     for found in &sessions {
-        children
-            .entry(found.1.session.parent.as_deref().filter(|parent| keys.contains(parent)).unwrap_or_default())
-            .or_default()
-            .push(found);
-    }
-    // A session with neither parent nor child is only in `list`.
-    let related = |(_, of): &&Found| of.session.parent.is_some() || children.contains_key(of.session.handle());
-    let roots: Vec<&Found> = root
-        .as_ref()
-        .map_or_else(|| children.get("").into_iter().flatten().copied().filter(related).collect(), |root| vec![root]);
-    let mut stack: Vec<_> = roots.into_iter().rev().map(|found| (found, 0, String::new(), "")).collect();
-    let (mut rows, mut seen) = (Vec::new(), HashSet::new());
-    while let Some((found, depth, indent, branch)) = stack.pop() {
-        if seen.insert((found.0, found.1.session.handle())) {
-            rows.push((
-                format!("{indent}{branch}{}", catalog.title(&found.1)),
-                Summed::new(catalog, found, Some(depth))?,
-            ));
-            let indent = indent
-                + if depth == 0 {
-                    ""
-                } else if branch.starts_with('└') {
-                    "   "
-                } else {
-                    "│  "
-                };
-            let below = children.get(found.1.session.handle()).into_iter().flatten().enumerate();
-            stack.extend(
-                below.map(|(newer, child)| (*child, depth + 1, indent.clone(), if newer == 0 { "└─ " } else { "├─ " })),
-            );
+        if let Some(parent) = &found.1.session.parent {
+            children.entry(parent).or_default().push(found);
         }
+    }
+    let roots = root.as_ref().map_or_else(|| roots(&sessions, &children), |root| vec![root]);
+    let mut stack: Vec<Node> = roots.into_iter().rev().map(Node::root).collect();
+    let mut rows = Vec::new();
+    let mut seen = HashSet::new();
+    while let Some(node) = stack.pop() {
+        let (store, session) = node.found;
+        if !seen.insert((*store, session.session.handle())) {
+            continue;
+        }
+        rows.push((node.branch.clone() + &catalog.title(session), Summed::new(catalog, node.found, Some(node.depth))?));
+        let below = children.get(session.session.handle()).into_iter().flatten();
+        let unseen = below.filter(|(store, child)| !seen.contains(&(*store, child.session.handle())));
+        stack.extend(unseen.enumerate().map(|(newer, child)| node.child(child, newer == 0)));
     }
     if format == Format::Json {
         return print_all(rows.iter().map(|(_, summed)| summed));

@@ -7,7 +7,7 @@ use oc::cli::{self, Format};
 use oc::mask::Masker;
 use oc::openclaw::history;
 use oc::wire::{Event, Kind, Output, Session};
-use oc::{process, text, warn};
+use oc::{process, table, text, warn};
 use regex::RegexBuilder;
 
 use crate::catalog::Catalog;
@@ -90,17 +90,13 @@ impl Search {
                 if format == Format::Json {
                     return Ok(out.put(&event)?);
                 }
-                let safe = masker.all(hit);
-                let from =
-                    safe.floor_char_boundary(pattern.find(&safe).map_or(0, |found| found.start()).saturating_sub(40));
-                let around =
-                    format!("{}{}", if from > 0 { "…" } else { "" }, text::one_line(&text::cut(&safe[from..], 120)));
+                let hit = text::clean(hit);
+                let from = pattern.find(&hit).map_or(0, |found| found.start()).saturating_sub(40);
+                let ellipsis = if from > 0 { "…" } else { "" };
+                let around = text::one_line(&masker.excerpt(&hit, from, 120));
                 let time = event.ts.map(|time| time.local("%F %T")).unwrap_or_default();
-                Ok(out.line(&format!(
-                    "{time}  {}  {}: {around}",
-                    text::clean(found.1.session.handle()),
-                    event.kind.name()
-                ))?)
+                let key = table::cell(&masker, found.1.session.handle(), 120);
+                Ok(out.line(&format!("{time}  {key}  {}: {ellipsis}{around}", event.kind.name()))?)
             })?;
             out.flush()?;
         }

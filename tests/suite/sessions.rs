@@ -133,3 +133,39 @@ fn as_applies_an_agents_permissions() {
     world.ok("oc-sessions --as main send bb11 hi; oc-sessions --as ops spawn --label L task");
     assert_eq!(ids(&world, "--as ops list"), ["aa22", "aa11"]);
 }
+
+#[test]
+fn every_listing_masks_and_cuts_labels_and_keys() {
+    let world = World::new();
+    let mut store = Store::new(&world, Era::Jsonl);
+    let secret = format!("sk-{}", "Zq8v".repeat(9));
+    let long = "L".repeat(100_000);
+    store.open(MAIN, "a", &[user("hi")]);
+    for (id, word) in [("b", &secret), ("c", &long)] {
+        let key = format!("agent:main:subagent:{word}");
+        store.open(&key, id, &[user("hi")]);
+        store.index(&key, json!({ "spawnedBy": MAIN, "label": format!("please use the key {word}") }));
+    }
+    let listings = ["list", "tree", "info b", "info c", "search hi"].map(|verb| format!("oc-sessions {verb}"));
+    for listing in listings.iter().map(String::as_str).chain(["oc-health --check"]) {
+        let out = world.run(&format!("{listing} --format table")).out;
+        assert!(!out.is_empty() && !out.contains("sk-Z"), "{listing}: {out}");
+        assert!(out.lines().all(|line| line.chars().count() < 400), "{listing}");
+    }
+}
+
+#[test]
+fn tree_shows_a_cycle_of_parents() {
+    let world = World::new();
+    let mut store = Store::new(&world, Era::Jsonl);
+    for (id, parent) in [("a", "b"), ("b", "a"), ("c", "c"), ("d", "a")] {
+        let key = format!("agent:main:subagent:{id}");
+        store.open(&key, id, &[user("hi")]);
+        store.index(&key, json!({ "spawnedBy": format!("agent:main:subagent:{parent}") }));
+    }
+    let mut shown = ids(&world, "tree");
+    shown.sort();
+    assert_eq!(shown, ["a", "b", "c", "d"]);
+    let tree = world.ok("oc-sessions tree --format table");
+    assert!(tree.contains("└─ 👶∙d") || tree.contains("├─ 👶∙d"), "{tree}");
+}
