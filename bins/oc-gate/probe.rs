@@ -9,6 +9,8 @@ use regex::Regex;
 use xxhash_rust::xxh3::xxh3_128;
 
 const OUTPUT_LIMIT: usize = 16 << 20;
+/// More than is ever remembered, so that a change's description can tell that the output was cut.
+const MASKED_LIMIT: usize = 2 * crate::watch::KEPT;
 
 pub const TIMES: &str = r"(?-u)\b(?:\d{4}-\d\d-\d\d[T ]?|(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? +(?:\d+ \w{3}|\w{3} +\d+)(?: \d{4})? )?\d?\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?\b|\b\d{4}-\d\d-\d\d\b";
 
@@ -51,6 +53,7 @@ impl Probe {
                 .replace_all(&output, |found: &regex::Captures| if found[0].is_empty() { "" } else { "…" })
                 .into_owned();
         }
-        Ok(Look { hash: format!("{:032x}", xxh3_128(output.as_bytes())), text: self.masker.all(&output) })
+        let text = self.masker.excerpt(&output, 0, MASKED_LIMIT);
+        Ok(Look { hash: format!("{:032x}", xxh3_128(output.as_bytes())), text })
     }
 }

@@ -76,9 +76,9 @@ pub fn run(
             } {
                 let most = batcher.room.min(1000);
                 batcher.add(now, || {
-                    text::one_line(&text::clean(&whose))
+                    text::one_line(&masker.start(&whose, 200))
                         + if whose.is_empty() { "" } else { " " }
-                        + &excerpt(&text, at, most, patterns, masker)
+                        + &excerpt(&text, at, most, masker)
                 });
             }
         }
@@ -99,14 +99,12 @@ pub fn run(
     Ok(())
 }
 
-/// The start of a text, or of a long one the part that matched. All of it is masked first.
-fn excerpt(text: &str, at: usize, most: usize, patterns: &[Regex], masker: &Masker) -> String {
+/// The start of a clean text, or of a long one the part that matched at byte `at`, masked.
+fn excerpt(text: &str, at: usize, most: usize, masker: &Masker) -> String {
     if at < most / 2 {
         return masker.start(text, most);
     }
-    let safe = masker.all(text);
-    let at = patterns.iter().find_map(|pattern| pattern.find(&safe)).map_or(0, |found| found.start());
-    let line =
-        safe[..at].rfind('\n').map_or(0, |end| end + 1).max(safe.floor_char_boundary(at.saturating_sub(most / 4)));
-    format!("{}{}", if line > 0 { "…" } else { "" }, text::cut(&safe[line..], most))
+    let earliest = text.floor_char_boundary(at - most / 4);
+    let from = text[earliest..at].rfind('\n').map_or(earliest, |line_end| earliest + line_end + 1);
+    format!("…{}", masker.excerpt(text, from, most))
 }

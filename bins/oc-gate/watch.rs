@@ -18,7 +18,7 @@ use crate::say::{Mode, Speaker};
 use crate::stats::Stats;
 
 /// How much of an output is kept to describe the next change.
-const KEPT: usize = 1 << 20;
+pub const KEPT: usize = 1 << 20;
 
 /// Returns false if a single look failed.
 pub fn run(

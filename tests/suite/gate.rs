@@ -21,6 +21,7 @@ fn only_a_change_is_said() {
     assert_eq!(looks("--confirm 2", &["up", "down", "up", "down", "down"]), ["", "", "", "", "up -> down"]);
     let timed = ["2026-07-01T12:30:00Z pid 1 up", "2026-07-02T08:00:09Z pid 22 up", "Fri Dec 25 20:00:01 pid 3 down"];
     assert_eq!(looks(r"--ignore-times --ignore 'pid \d+'", &timed), ["", "", "… … up -> … … down"]);
+    assert_eq!(looks("", &["[32ms]", "[104ms]"]), ["", "[32ms] -> [104ms]"]);
     assert_eq!(looks("", &["PASSWORD=one1", "PASSWORD=two2"]), ["", "a masked secret changed"]);
 }
 
@@ -51,9 +52,14 @@ fn a_broken_probe_is_never_silence() {
 #[test]
 fn a_timeout_stops_the_whole_process_group() {
     let world = World::new();
-    world
-        .run("oc-gate --name slow --timeout 2s -- sh -c 'sleep 600 & echo $! >pid; wait'")
-        .ends(1, "timed out after 2s");
+    // On a busy machine the probe can be stopped before it has started its child.
+    let mut milliseconds = 10;
+    until("a probe has started a child", || {
+        milliseconds *= 2;
+        let probe = "sh -c 'sleep 600 & echo $! >new; mv new pid; wait'";
+        world.run(&format!("oc-gate --name slow --timeout {milliseconds}ms -- {probe}")).ends(1, "timed out after");
+        world.path("pid").exists()
+    });
     until("the grandchild is gone", || !is_alive(world.read("pid").trim().parse().unwrap()));
 }
 
@@ -142,4 +148,12 @@ fn a_watchers_own_turns_never_match() {
         pluck(&World::new().filter("oc-gate --match ERROR", &events), "notice", "/text"),
         ["agent:a:main: a real ERROR"]
     );
+}
+
+#[test]
+fn a_match_far_along_a_line_is_shown_with_secrets_masked() {
+    let key = format!("sk-{}", "a1".repeat(9000));
+    let event =
+        json!({ "type": "event", "kind": "user", "text": format!("{key} ERROR"), "session": { "key": &key[..40] } });
+    assert_eq!(pluck(&World::new().filter("oc-gate --match ERROR", &[event]), "notice", "/text"), ["***: …*** ERROR"]);
 }
