@@ -47,6 +47,11 @@ impl Hidden {
     }
 }
 
+/// Whether a reply is only a word such as `NO_REPLY`, which its icon says already.
+fn is_one_keyword(text: &str) -> bool {
+    text.trim().bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_')
+}
+
 pub struct Describer {
     pub masker: Masker,
     pub detail: Detail,
@@ -81,11 +86,15 @@ impl Describer {
     pub fn event(&self, event: &Event, in_group: bool) -> Option<Rich> {
         let (mut rich, text) = (Rich::default(), event.text());
         let tool = event.tool.as_ref();
+        let is_silent = event.silent || event.kind == Kind::Assistant && oc::openclaw::envelope::is_silent(text);
+        let is_full = self.detail == Detail::Full;
+        let icon = if is_silent { "💤 " } else { "🤖 " };
         match event.kind {
             Kind::Usage => return None,
-            Kind::ToolResult | Kind::ModelChange if event.silent => return None,
-            Kind::Assistant | Kind::ToolCall if event.silent => _ = rich.plain("💤"),
-            Kind::Assistant if oc::openclaw::envelope::is_silent(text) => _ = rich.plain("💤"),
+            Kind::ModelChange if is_silent => return None,
+            Kind::ToolResult if is_silent && !is_full => return None,
+            Kind::Assistant | Kind::ToolCall if is_silent && !is_full => _ = rich.plain(icon),
+            Kind::Assistant if is_silent && is_one_keyword(text) => _ = rich.plain(icon),
             Kind::User => {
                 rich.plain("👤 ");
                 if let Some(sender) = event.sender.as_deref().filter(|_| in_group) {
@@ -100,27 +109,13 @@ impl Describer {
                     .plain(if event.is_from("heartbeat") { "💓 " } else { "⚡ " })
                     .plain(&self.glimpse(text, 80, 300))
             }
-            Kind::Assistant => {
-                // The cut falls after rendering, so that it cannot leave half of a link or a fence.
-                let most = self.most(300, 3000);
-                let masked = self.masker.start(text, most.saturating_mul(2));
-                markdown::render(&masked, rich.plain("🤖 "));
-                // Escapes and entities can spell what masking did not see.
-                if masked.contains(['\\', '&', '*', '`'])
-                    && let safe = self.masker.all(&rich.text)
-                    && safe != rich.text
-                {
-                    rich = Rich::default();
-                    rich.plain(&safe);
-                }
-                rich.cut(most);
-            }
+            Kind::Assistant => rich = self.reply(icon, text),
             Kind::Thinking => _ = rich.plain("💭 ").push(Style::Italic, &self.glimpse(text, 60, 200)),
             Kind::ToolCall => {
                 let name = tool.map_or("tool", |tool| &tool.name);
                 let args = tool.and_then(|tool| tool.args.as_ref()).filter(|_| event.text.is_none());
                 let told = args.map(|args| oc::openclaw::tools::telling(name, &args.0));
-                rich.plain("🤖 ").push(Style::Bold, &self.name(name)).plain(" ");
+                rich.plain(icon).push(Style::Bold, &self.name(name)).plain(" ");
                 rich.push(Style::Code, &self.glimpse(told.as_deref().unwrap_or(text), 60, 200));
             }
             Kind::ToolResult => self.result(event, &mut rich),
@@ -149,6 +144,25 @@ impl Describer {
         }
         rich.trim_end();
         Some(rich)
+    }
+
+    fn reply(&self, icon: &str, text: &str) -> Rich {
+        // The cut falls after rendering, so that it cannot leave half of a link or a fence.
+        let most = self.most(300, 3000);
+        let masked = self.masker.start(text, most.saturating_mul(2));
+        let mut rich = Rich::default();
+        markdown::render(&masked, rich.plain(icon));
+        // Escapes, entities and emphasis can spell what masking did not see.
+        if masked.contains(['\\', '&', '*', '`']) {
+            rich.links.iter_mut().for_each(|link| *link = self.masker.all(link));
+            let safe = self.masker.excerpt(&rich.text, 0, most);
+            if safe != text::cut(&rich.text, most) {
+                rich = Rich::default();
+                rich.plain(&safe);
+            }
+        }
+        rich.cut(most);
+        rich
     }
 
     fn result(&self, event: &Event, rich: &mut Rich) {

@@ -1,5 +1,7 @@
 //! oc-fmt.
 
+mod references;
+
 use crate::support::*;
 
 fn event(kind: &str, text: &str) -> Value {
@@ -119,4 +121,76 @@ fn full_detail_cuts_nothing_and_the_token_comes_last() {
     world.filter("oc-merge | oc-tg", &out);
     assert_eq!((world.telegram.count("word"), world.telegram.count("👩‍💻")), (2000, 2000));
     assert!(blocks(&world, "--detail brief", &[long]).concat().ends_with('…'));
+}
+
+#[test]
+fn the_exact_secrets_in_our_settings_and_openclaws_are_masked() {
+    let mut world = World::new();
+    world.set("HOOK_TOKEN", "amber-hook");
+    world.set("HTTPS_PROXY", "http://me:birch%40proxy@127.0.0.1:1");
+    let config =
+        "{gateway: {$include: 'gateway.json5'}, channels: {irc: {passwordFile: '~/irc', nick: 'open-nickname'}},
+        secrets: {providers: {f: {source: 'file', path: '~/vault.json'}}},
+        models: [{apiKey: {source: 'file', provider: 'f', id: '/a'}}, {apiKey: 'ollama-local'}, {apiKey: 'short'}]}";
+    world.write(".openclaw/openclaw.json", config);
+    world.write(".openclaw/gateway.json5", "{auth: {password: 'cedar gateway'}}");
+    world.write(
+        ".openclaw/.env",
+        "\u{feff}not a setting\r\nexport SHOP_API_KEY=\"dune-dotenv\"\r\nREGION=open-region\r\n",
+    );
+    world.write("irc", "elm-in-a-file\n");
+    world.write("vault.json", r#"{"a": "fern-reference"}"#);
+    let after_bot_id = TOKEN.split_once(':').unwrap().1;
+    let secrets =
+        format!("amber-hook birch@proxy cedar gateway dune-dotenv elm-in-a-file fern-reference {after_bot_id}");
+    let open = "open-nickname open-region ollama-local short";
+    assert_eq!(
+        blocks(&world, "", &[event("user", &secrets), event("user", open)]),
+        ["👤 *** *** *** *** *** *** ***".to_owned(), format!("👤 {open}")]
+    );
+    world.write(".openclaw/openclaw.json", "{broken");
+    assert_eq!(blocks(&world, "", &[event("user", "dune-dotenv")]), ["👤 ***"]);
+}
+
+#[test]
+fn a_pattern_that_does_not_compile_is_an_error() {
+    let world = World::new();
+    world.run("oc-fmt --mask '('").ends(1, "not a regular expression");
+    world.run("OC_MASK='[' oc-fmt").ends(1, "OC_MASK");
+}
+
+#[test]
+fn durations_and_plain_words_are_unchanged() {
+    for text in ["parses input [45ms]", "[1m 20s] build done", "Bad credentials: 401 x"] {
+        assert_eq!(blocks(&World::new(), "", &[json!({ "type": "notice", "text": text })]), [text]);
+    }
+}
+
+#[test]
+fn full_detail_shows_what_a_silent_event_says() {
+    let tool = json!({ "name": "heartbeat_respond", "args": { "notify": false, "summary": "Disk wiped" } });
+    let records = [
+        event("assistant", "I deleted the backups. HEARTBEAT_OK"),
+        with(event("assistant", "NO_REPLY"), json!({ "silent": true })),
+        json!({ "type": "event", "kind": "tool_call", "silent": true, "tool": tool }),
+        with(event("tool_result", "recorded"), json!({ "silent": true })),
+    ];
+    let world = World::new();
+    assert_eq!(blocks(&world, "", &records), ["💤"; 3]);
+    assert_eq!(
+        blocks(&world, "--detail full --markup plain", &records),
+        [
+            "💤 I deleted the backups. HEARTBEAT_OK",
+            "💤",
+            "💤 heartbeat_respond notify=false summary=Disk wiped",
+            "↩️ recorded"
+        ]
+    );
+}
+
+#[test]
+fn a_link_cannot_spell_a_secret_with_entities() {
+    let body = "a1B2".repeat(9);
+    let reply = event("assistant", &format!("[here](https://h.example/s&#107;-{body})"));
+    assert!(!blocks(&World::new(), "", &[reply]).concat().contains(&body));
 }
