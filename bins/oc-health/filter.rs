@@ -25,10 +25,27 @@ const IDLE_TICK: Duration = Duration::from_secs(15);
 const RESTART_GRACE: Duration = Duration::from_secs(5);
 const RESUME_GRACE: Duration = Duration::from_secs(180);
 
+/// The slot that says that this name has been part of a feed with acks.
+const USED_WITH_ACKS: &str = "used_with_acks";
+
+/// When an alert is remembered as said.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Remember {
+    /// Once it is written, unless the input turns out to have acks.
+    OnceWritten,
+    /// Once its ack comes back.
+    OnceAcknowledged,
+    /// The same if a feed with acks has used the name, so that a look cannot use up the feed's alerts.
+    AsTheNameIsUsed,
+}
+
 struct Filter {
     watcher: Watcher,
     memory: Option<Memory>,
+    /// The pipeline has acks.
     ack: bool,
+    /// A feed with acks shares the name, so only an ack may mark an alert as said.
+    shares_a_feeds_name: bool,
     out: Output,
     /// The lines to pass on, once the facts are saved.
     lines: String,
@@ -36,9 +53,18 @@ struct Filter {
     said: Vec<Token>,
 }
 
-pub fn run(policy: Policy, memory: Option<Memory>, ack: bool) -> Result<()> {
+pub fn run(policy: Policy, memory: Option<Memory>, remember: Remember) -> Result<()> {
     let watcher = Watcher::new(policy, Masker::new(&Settings::load()?, &[])?);
-    let mut filter = Filter { watcher, memory, ack, out: Output::stdout()?, lines: String::new(), said: Vec::new() };
+    let shares_a_feeds_name = match &memory {
+        Some(memory) if remember == Remember::AsTheNameIsUsed => memory.get(USED_WITH_ACKS)?.unwrap_or(false),
+        _ => false,
+    };
+    let out = Output::stdout()?;
+    let mut filter =
+        Filter { watcher, memory, ack: false, shares_a_feeds_name, out, lines: String::new(), said: Vec::new() };
+    if remember == Remember::OnceAcknowledged {
+        filter.use_acks()?;
+    }
     filter.restore()?;
     let (mut input, mut changes) = (Input::stdin(), Vec::new());
     let mut hold = Instant::now() + if filter.watcher.facts.is_empty() { Duration::ZERO } else { RESTART_GRACE };
@@ -67,7 +93,9 @@ pub fn run(policy: Policy, memory: Option<Memory>, ack: bool) -> Result<()> {
                 _ => record.tokens().map(|ack| (None, ack)),
             };
             let Some((noted, ack)) = noted else { continue };
-            filter.ack |= !ack.is_empty();
+            if !ack.is_empty() && !filter.ack {
+                filter.use_acks()?;
+            }
             if let Some((subject, time)) = noted {
                 behind = time.is_some_and(|time| now - time > FRESH);
                 if !behind {
@@ -101,6 +129,14 @@ pub fn run(policy: Policy, memory: Option<Memory>, ack: bool) -> Result<()> {
 }
 
 impl Filter {
+    fn use_acks(&mut self) -> Result<()> {
+        self.ack = true;
+        match &mut self.memory {
+            Some(memory) => memory.save(USED_WITH_ACKS, &true),
+            None => Ok(()),
+        }
+    }
+
     fn restore(&mut self) -> Result<()> {
         let (Some(memory), watcher) = (&self.memory, &mut self.watcher) else { return Ok(()) };
         for (subject, mut facts) in memory.list::<Facts>("facts/")? {
@@ -136,7 +172,7 @@ impl Filter {
             let token =
                 self.memory.as_mut().map(|memory| memory.token(&format!("raised/{slot}"), &level)).transpose()?;
             let ack = match token {
-                Some(token) if self.ack => vec![token.encode()],
+                Some(token) if self.ack || self.shares_a_feeds_name => vec![token.encode()],
                 token => {
                     self.said.extend(token);
                     Vec::new()

@@ -69,5 +69,10 @@ fn run(args: Args) -> Result<ExitCode> {
     let memory =
         (!stateless).then(|| Memory::claim(&settings.state_dir(), "health", args.name.as_deref().unwrap_or("default")));
     cli::exit_when_unread();
-    filter::run(policy, memory.transpose()?, args.ack).map(|()| ExitCode::SUCCESS)
+    let remember = match (args.ack, &args.name) {
+        (true, _) => filter::Remember::OnceAcknowledged,
+        (false, Some(_)) => filter::Remember::OnceWritten,
+        (false, None) => filter::Remember::AsTheNameIsUsed,
+    };
+    filter::run(policy, memory.transpose()?, remember).map(|()| ExitCode::SUCCESS)
 }
