@@ -20,6 +20,9 @@ use crate::follow::Follower;
 /// A commit is visible only when its writer has synced the log, some time after the write that we
 /// are told of. These are the milliseconds between looks.
 const RECHECKS: [u64; 8] = [2, 6, 16, 32, 64, 130, 750, 3000];
+/// How long a database stays open after a write to it. An open one cannot be locked, as OpenClaw
+/// must do to roll back an update.
+const KEEP_OPEN: Duration = Duration::from_secs(3);
 /// How often to scan with no notifications.
 const BLIND_POLL: Duration = Duration::from_secs(2);
 /// FSEvents says nothing of writes to a file that stays open, as a database does.
@@ -92,6 +95,7 @@ pub fn follow(follower: &mut Follower, poll: Duration) -> Result<()> {
     stop_on_signal(follower.stop.clone(), tell.clone())?;
     let mut watch = Watch::new(tell, rescan.clone());
     let (mut next_scan, mut rechecks, mut next_check) = (Instant::now(), RECHECKS[..0].iter(), None::<Instant>);
+    let mut close_at = Instant::now();
     while !follower.stop.load(Ordering::Relaxed) {
         if rescan.swap(false, Ordering::Relaxed) || Instant::now() >= next_scan {
             follower.scan()?;
@@ -113,6 +117,9 @@ pub fn follow(follower: &mut Follower, poll: Duration) -> Result<()> {
                 .map(|wait| Instant::now() + wait);
         }
         follower.drain()?;
+        if Instant::now() >= close_at {
+            follower.close_databases();
+        }
         let due = if rescan.load(Ordering::Relaxed) {
             Instant::now()
         } else {
@@ -134,6 +141,7 @@ pub fn follow(follower: &mut Follower, poll: Duration) -> Result<()> {
         }
         for path in changed {
             if follower.look_at(&path) {
+                close_at = Instant::now() + KEEP_OPEN;
                 (rechecks, next_check) = (RECHECKS.iter(), Some(Instant::now()));
             }
         }

@@ -147,3 +147,34 @@ fn a_look_leaves_the_backlog_of_a_feed_without_acks_too() {
     assert_eq!(texts(&world.records("oc-tail --once")), ["backlog"]);
     assert_eq!(texts(&world.start("exec oc-tail").sees("backlog")), ["backlog"]);
 }
+
+#[test]
+fn a_look_leaves_the_alerts_of_a_feed_that_is_down() {
+    let world = World::new();
+    let mut store = Store::new(&world, Era::Jsonl);
+    store.open(MAIN, "s", &[sized("small", 1000)]);
+    let feed = format!("oc-tail --ack --once | oc-health | {FEED}");
+    world.ok(&feed);
+    store.append("s", &[user("more")]);
+    world.ok(&feed);
+    store.append("s", &[sized("large", 190_000)]);
+    assert!(world.ok("oc-tail --once | oc-health | oc-fmt --text").contains("95% full"));
+    world.ok(&feed);
+    assert_eq!(world.telegram.count("95% full"), 1);
+}
+
+#[test]
+fn openclaw_can_lock_its_database_beside_an_idle_reader() {
+    let world = World::new();
+    let mut store = Store::new(&world, Era::Sqlite);
+    store.open(MAIN, "s", &[user("before")]);
+    store.db = None;
+    let tail = world.start("POLL=200 exec oc-tail --from start");
+    tail.sees("before");
+    let path = store.dir.join("agent/openclaw-agent.sqlite");
+    let lock = "PRAGMA busy_timeout = 0; PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT";
+    until("the database can be locked", || rusqlite::Connection::open(&path).unwrap().execute_batch(lock).is_ok());
+    store.db = Some(rusqlite::Connection::open(&path).unwrap());
+    store.append("s", &[user("after")]);
+    assert_eq!(texts(&tail.sees("after")), ["before", "after"]);
+}

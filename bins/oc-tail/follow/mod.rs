@@ -68,7 +68,7 @@ pub struct Follower {
     /// The complaints made, so that a lasting fault is reported once.
     complaints: HashSet<String>,
     saved: Instant,
-    pruned: Option<Time>,
+    pruned: Option<Instant>,
     pub stop: Arc<AtomicBool>,
 }
 
@@ -104,6 +104,7 @@ impl Follower {
 
     /// Looks at everything.
     pub fn scan(&mut self) -> Result<()> {
+        self.positions.check_in_place()?;
         let known = self.stores.len();
         self.discover()?;
         for at in 0..self.stores.len() {
@@ -142,12 +143,11 @@ impl Follower {
             .iter_mut()
             .filter(|followed| followed.readable)
             .for_each(|followed| followed.store.look_at_index(true));
-        let now = Time::now();
-        if self.pruned.is_none_or(|last| now - last > DAY) {
-            self.pruned = Some(now);
+        if self.pruned.is_none_or(|last| last.elapsed() > DAY) {
+            self.pruned = Some(Instant::now());
             let roots: Vec<_> = self.roots.iter().map(|followed| self.root_name(&followed.root)).collect();
             let stores: Vec<_> = self.stores.iter().map(|followed| (&followed.store, followed.readable)).collect();
-            self.positions.prune(&roots, &stores, now)?;
+            self.positions.prune(&roots, &stores, Time::now())?;
             self.complaints.clear();
         }
         Ok(())
@@ -180,6 +180,13 @@ impl Follower {
             }
         }
         of_database
+    }
+
+    /// Lets go of every database until it is next read.
+    pub fn close_databases(&mut self) {
+        for followed in &mut self.stores {
+            followed.store.close_database();
+        }
     }
 
     /// Looks for commits. Returns false if a store needs a whole [`scan`](Self::scan) first.

@@ -88,9 +88,9 @@ impl Positions {
         let mut began = None;
         let mut is_new = true;
         if let Some(saved) = &saved {
-            if ack && saved.memory.get::<bool>("issued")?.is_some() {
+            if saved.memory.get::<bool>("issued")?.is_some() {
                 saved.memory.forget("issued")?;
-                if !saved.memory.was_acknowledged {
+                if ack && !saved.memory.was_acknowledged {
                     warn_unredeemed();
                 }
             }
@@ -210,6 +210,11 @@ impl Positions {
             }
         }
         self.note(store_slot(store), &Visit::default())
+    }
+
+    /// Fails if the ledger has been deleted, moved or replaced.
+    pub fn check_in_place(&self) -> Result<()> {
+        self.saved.as_ref().map_or(Ok(()), |saved| saved.memory.check_in_place())
     }
 
     /// Warns once if tokens go out and none comes back.
