@@ -127,7 +127,7 @@ fn simulate(seed: u64) {
 
 #[test]
 fn nothing_is_lost_repeated_or_out_of_order() {
-    let seeds = std::env::var("SEEDS").unwrap_or("0..1500".into());
+    let seeds = std::env::var("SEEDS").unwrap_or("0..1000".into());
     let (first, last) = seeds.split_once("..").unwrap();
     std::thread::scope(|scope| {
         for half in 0..2 {

@@ -86,7 +86,9 @@ impl Feed {
             Ok(event) => Block {
                 text: event.text().into(),
                 title: Some("title".into()),
-                thread: event.session.map(|session| session.handle().to_owned()),
+                // A transcript that began and ended between two looks at the index has no key, so the
+                // thread comes from the text, which starts with the key's number.
+                thread: event.text().split('.').next().map(str::to_owned),
                 ack: event.ack,
                 ..Block::default()
             },
