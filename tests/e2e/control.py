@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 from common import chat, check, install, records, sh, soon, stop_gateway
 from scenario import MAIN, OTHER_AGENT, WINDOWS, call  # noqa: F401
@@ -25,8 +26,12 @@ def used(rig, key):
 def play(rig):
     skill(rig)
     clean(rig)
+    copied_store(rig)
     send_and_spawn(rig)
     gateway_down(rig)
+    use_global_scope(rig)
+    rig.start()
+    global_key(rig)
 
 
 def skill(rig):
@@ -66,15 +71,54 @@ def clean(rig):
         )
     soon(rig, lambda: sum("context resolved" in message for message in chat(rig)) == 2, "both resolved")
     rig.chat(OTHER, "Before the reset.", "Before.")
-    run = rig.chat(OTHER, "Take your time.", {"text": "Slowly. " * 60, "delay": 1}, wait=False)
+    run = rig.chat(OTHER, "Take your time.", {"text": "Slowly. " * 60, "delay": 2}, wait=False)
     check(
         rig, "busy" in sh(rig, f"oc-clean {OTHER} --action reset --apply", status=1), "a busy session was not skipped"
     )
-    rig.rpc("agent.wait", runId=run, timeoutMs=60_000)
+    rig.rpc("agent.wait", runId=run, timeoutMs=120_000)
     print(sh(rig, f"oc-clean {OTHER} --action reset --apply --format table"), end="")
     rig.chat(OTHER, "After the reset.", "After.")
     print(sh(rig, f"oc-clean {OTHER} --action delete --apply --format table"), end="")
     check(rig, OTHER not in sh(rig, "oc-sessions list"), "the session was not deleted")
+
+
+def copied_store(rig):
+    """A copy has the live store's ids, and its configuration leads to the live gateway."""
+    copy = rig.home / "copy"
+    shutil.copytree(rig.state / "agents", copy / "agents", symlinks=True)
+    shutil.copy(rig.state / "openclaw.json", copy)
+    said = sh(rig, f"oc-clean --store {copy} {FULL} --action reset --apply", status=1)
+    check(rig, "the gateway keeps its sessions in" in said, f"a copy: {said}")
+    check(rig, f"Yes, {FULL}." in sh(rig, f"oc-sessions history {FULL} --limit 1"), "a copy reset the live session")
+
+
+def use_global_scope(rig):
+    """Only with this setting does OpenClaw store a session under the key `global`."""
+    rig.config["session"]["scope"] = "global"
+    (rig.state / "openclaw.json").write_text(json.dumps(rig.config))
+
+
+def global_key(rig):
+    """Two agents have the key `global`. The caller's environment describes some other OpenClaw."""
+    for agent in "main", OTHER_AGENT:
+        rig.cue(f"Hello, global {agent}.", f"Global {agent} here.")
+        run = f"global-{agent}"
+        rig.rpc("chat.send", sessionKey="global", agentId=agent, message=f"Hello, global {agent}.", idempotencyKey=run)
+        rig.rpc("agent.wait", runId=run, timeoutMs=120_000)
+
+    def sessions():
+        return {r["agent"]: r for r in records(rig, "oc-sessions list") if r["session"]["key"] == "global"}
+
+    if not check(rig, len(sessions()) == 2, f"two global sessions: {sessions()}"):
+        return
+    other = sessions()[OTHER_AGENT]["session"]["id"]
+    elsewhere = "OPENCLAW_STATE_DIR=~/none OPENCLAW_CONFIG_PATH=~/none/openclaw.json"
+    rig.cue("Which one?", "The other one.")
+    said = sh(rig, f"{elsewhere} oc-sessions --store {rig.state} send {other} 'Which one?' --wait")
+    check(rig, "The other one." in said, f"send to global: {said}")
+    print(sh(rig, f"{elsewhere} oc-clean --store {rig.state} {other} --action reset --apply --format table"), end="")
+    used_by = {agent: session["context"].get("used") for agent, session in sessions().items()}
+    check(rig, used_by["main"] and not used_by[OTHER_AGENT], f"after the reset: {used_by}")
 
 
 def send_and_spawn(rig):
@@ -100,4 +144,3 @@ def gateway_down(rig):
         said = sh(rig, line, status=1)
         check(rig, "the gateway is not running" in said, f"{line}: {said}")
     check(rig, sh(rig, "oc-clean --backups") == backups, "something changed with the gateway down")
-    rig.start()
