@@ -127,3 +127,26 @@ fn a_restore_loses_nothing() {
     follower.store.look_at_database(false).unwrap();
     assert_eq!(follower.news(), ["a", "b"]);
 }
+
+#[test]
+fn copied_history_is_known_among_many_transcripts() {
+    let world = World::new();
+    let mut store = Store::new(&world, Era::Sqlite);
+    let mut expected = Vec::new();
+    for number in 0..100 {
+        let said = ["first", "rewound", "forked"].map(|word| format!("{word} {number}"));
+        let first = user(&said[0]);
+        store.open(MAIN, &format!("s{number}"), std::slice::from_ref(&first));
+        store.open(MAIN, &format!("r{number}"), &[first.clone(), user(&said[1])]);
+        // Only the search can tell that this history is a copy, for it is no older than the header.
+        let fork = format!("f{number}");
+        store.index(&format!("agent:main:{fork}"), json!({ "sessionId": fork }));
+        let header = with(header(&fork), json!({ "parentSession": "s", "timestamp": first["timestamp"] }));
+        store.append(&fork, &[header, first, user(&said[2])]);
+        expected.extend(said);
+    }
+    let mut shown = texts(&world.records("oc-tail --all"));
+    shown.sort();
+    expected.sort();
+    assert_eq!(shown, expected);
+}

@@ -6,5 +6,6 @@ CREATE TABLE session_windows (session_id TEXT PRIMARY KEY, session_key TEXT, cre
 CREATE INDEX windows_key ON session_windows (session_key);
 CREATE TABLE transcript_events (session_id TEXT, seq INTEGER, event_json TEXT, event_zstd BLOB, PRIMARY KEY (session_id, seq));
 CREATE TABLE transcript_event_identities (session_id TEXT, event_id TEXT, seq INTEGER, PRIMARY KEY (session_id, event_id));
-CREATE TABLE session_transcript_archives (session_id TEXT, session_key TEXT, archive_blob BLOB, archive_name TEXT);
+CREATE TABLE session_transcript_archives (session_id TEXT, session_key TEXT, archive_blob BLOB, archive_name TEXT UNIQUE);
+CREATE INDEX archives_session ON session_transcript_archives (session_id);
 CREATE TABLE session_transcript_cold_archives (session_id TEXT PRIMARY KEY, archive_name TEXT, archive_blob BLOB);

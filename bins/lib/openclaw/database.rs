@@ -4,16 +4,17 @@
 //! open to stall the gateway's checkpoints. The file is never opened except through SQLite: closing
 //! any other descriptor would drop SQLite's locks.
 
-use std::cell::{RefCell, RefMut};
+use std::cell::{Cell, RefCell, RefMut};
 use std::collections::HashSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row, params};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row, StatementStatus, params};
 
 use super::entry::LINE_LIMIT;
+use super::lineage::{Lineage, Scope};
 use super::source::{self, Page, Place};
 use super::{hash, hash_on};
 use crate::time::Time;
@@ -23,6 +24,9 @@ const NEEDED: [(&str, &[&str]); 3] = [
     ("session_windows", &["session_id", "session_key"]),
     ("session_nodes", &["session_key", "current_session_id", "entry_json"]),
 ];
+
+/// Adding an entry to a [`Lineage`] costs about this many steps of SQLite's virtual machine.
+const STEPS_PER_ENTRY: i64 = 10;
 
 /// The state of one transcript's rows.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,6 +54,9 @@ pub struct Database {
     rows_sql: String,
     windows_sql: String,
     unpacker: RefCell<Option<zstd::bulk::Decompressor<'static>>>,
+    lineage: RefCell<Lineage>,
+    /// What the searches that `lineage` could not answer have cost since it was built.
+    search_steps: Cell<i64>,
 }
 
 impl Database {
@@ -72,6 +79,8 @@ impl Database {
             rows_sql: String::new(),
             windows_sql: String::new(),
             unpacker: RefCell::default(),
+            lineage: RefCell::default(),
+            search_steps: Cell::default(),
         };
         database.rows_sql = format!(
             "SELECT seq, CASE WHEN octet_length(event_json) <= {LINE_LIMIT} THEN event_json END, {}, event_json IS NOT NULL
@@ -115,6 +124,8 @@ impl Database {
     /// Drops the connection, and with it every lock. The next query makes another.
     pub fn close(&self) {
         self.connection.take();
+        self.lineage.take();
+        self.search_steps.take();
     }
 
     fn connection(&self) -> rusqlite::Result<RefMut<'_, Connection>> {
@@ -249,19 +260,61 @@ impl Database {
         Ok(self.one(&sql, [&shelved.name], |row| row.get(0))?.flatten())
     }
 
-    /// Where an older transcript has an entry with this id: one of the same key, or if `wide` of any.
-    pub fn elsewhere(&self, session: &str, entry: &str, wide: bool) -> Result<Option<(String, u64)>> {
-        if !self.has("transcript_event_identities.event_id") || !self.has("session_windows.created_at") {
+    /// Where an older transcript has an entry with this id.
+    pub fn elsewhere(&self, session: &str, entry: &str, scope: Scope) -> Result<Option<(String, u64)>> {
+        let searchable = self.has("transcript_event_identities.event_id") && self.has("session_windows.created_at");
+        if !searchable || entry.is_empty() {
             return Ok(None);
         }
+        if let Some(older) = self.lineage.borrow().older(session, entry, scope) {
+            for origin in older {
+                if let Some(seq) = self.seq_of(origin, entry)? {
+                    return Ok(Some((origin.to_owned(), seq)));
+                }
+            }
+            return Ok(None);
+        }
+        let found = self.search(session, entry, scope).map_err(|error| unreadable(&self.path, error))?;
+        let count = "SELECT coalesce(max(rowid), 0) FROM transcript_event_identities";
+        let entries: i64 = self.one(count, [], |row| row.get(0))?.unwrap_or(0);
+        if self.search_steps.get() > entries.saturating_mul(STEPS_PER_ENTRY) {
+            self.search_steps.set(0);
+            self.lineage.replace(self.read_lineage()?);
+        }
+        Ok(found)
+    }
+
+    /// [`elsewhere`](Self::elsewhere), by trying each older transcript.
+    fn search(&self, session: &str, entry: &str, scope: Scope) -> rusqlite::Result<Option<(String, u64)>> {
         let sql = format!(
             "SELECT w.session_id, i.seq
              FROM session_windows me CROSS JOIN session_windows w CROSS JOIN transcript_event_identities i
              WHERE me.session_id = ? AND (w.created_at, w.rowid) < (me.created_at, me.rowid) {}
              AND i.session_id = w.session_id AND i.event_id = ?",
-            if wide { "" } else { "AND w.session_key = me.session_key" }
+            if scope == Scope::AnyKey { "" } else { "AND w.session_key = me.session_key" }
         );
-        self.one(&sql, [session, entry], |row| Ok((row.get(0)?, row.get::<_, i64>(1)? as u64)))
+        let connection = self.connection()?;
+        let mut statement = connection.prepare_cached(&sql)?;
+        let found = statement.query_row([session, entry], |row| Ok((row.get(0)?, row.get::<_, i64>(1)? as u64)));
+        let steps = statement.reset_status(StatementStatus::VmStep);
+        self.search_steps.set(self.search_steps.get() + i64::from(steps));
+        found.optional()
+    }
+
+    fn read_lineage(&self) -> Result<Lineage> {
+        let mut lineage = Lineage::default();
+        self.all("SELECT session_id, session_key FROM session_windows ORDER BY created_at, rowid", [], |row| {
+            lineage.add_transcript(row.get(0)?, row.get(1).unwrap_or_default());
+            Ok(())
+        })?;
+        self.all("SELECT session_id, event_id FROM transcript_event_identities", [], |row| {
+            if let (Ok(transcript), Ok(entry)) = (row.get_ref(0)?.as_str(), row.get_ref(1)?.as_str()) {
+                lineage.add_entry(transcript, entry);
+            }
+            Ok(())
+        })?;
+        lineage.sort();
+        Ok(lineage)
     }
 
     /// The `seq` of an entry in one transcript.

@@ -19,6 +19,7 @@ pub mod history;
 pub mod home;
 mod index;
 pub mod key;
+mod lineage;
 mod naming;
 mod position;
 mod reader;

@@ -11,6 +11,7 @@ use anyhow::Result;
 use serde_json::value::RawValue;
 
 use super::entry::Entry;
+use super::lineage::Scope;
 use super::source::{Place, Source};
 use super::{Position, hash};
 use crate::json;
@@ -201,9 +202,10 @@ impl Sieve {
         let Some((database, session)) = source.and_then(Source::database) else { return Ok(has_parent && time < born) };
         // A session's own first message can be dated a little before its header.
         let old = born - time > Duration::from_secs(2);
+        let scope = if old || has_parent { Scope::AnyKey } else { Scope::SameKey };
         let found = match &self.origin {
             Some(origin) => database.seq_of(origin, &entry.id)?.map(|seq| (origin.clone(), seq)),
-            None => database.elsewhere(session, &entry.id, old || has_parent)?,
+            None => database.elsewhere(session, &entry.id, scope)?,
         };
         let Some((origin, seq)) = found else { return Ok(has_parent && old) };
         let page = database.page(&origin, seq..seq.saturating_add(1), false, 1)?;
