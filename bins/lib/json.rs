@@ -1,12 +1,45 @@
 //! Reading JSON that other programs wrote.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 use serde::de::{self, Deserialize, Deserializer, IgnoredAny, Visitor};
 use serde_json::value::RawValue;
+
+/// How many list items and objects [`parse`] keeps of one document. Each takes some 200 bytes in
+/// memory, and can take as few as two in the text.
+const PART_LIMIT: usize = 100_000;
+
+/// The longest id, label or model name. Every event repeats them.
+pub const NAME_LIMIT: usize = 4 << 10;
+
+/// The longest value that [`lenient`] reads.
+const SMALL_VALUE: usize = 1 << 20;
+
+thread_local! {
+    /// Serde passes no state to a nested value, so the count for the current document is kept here.
+    static PARTS_LEFT: Cell<usize> = const { Cell::new(usize::MAX) };
+}
+
+/// Parses a document of [`Loose`] values, and refuses one that has too many parts to hold.
+pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
+    PARTS_LEFT.set(PART_LIMIT);
+    let parsed = serde_json::from_str(text);
+    PARTS_LEFT.set(usize::MAX);
+    parsed
+}
+
+/// Counts a value against [`PART_LIMIT`], unless it is of a type that keeps nothing.
+fn count_part<T, E: de::Error>() -> Result<(), E> {
+    if size_of::<T>() > 0 {
+        let left = PARTS_LEFT.get().checked_sub(1);
+        PARTS_LEFT.set(left.ok_or_else(|| E::custom(format_args!("it has over {PART_LIMIT} parts")))?);
+    }
+    Ok(())
+}
 
 /// Returns text that serde_json accepts: no BOM, no blank edges, no half of a surrogate pair.
 ///
@@ -36,14 +69,19 @@ pub fn mend(bytes: &[u8]) -> Cow<'_, str> {
 /// For `deserialize_with`: a value of an unexpected type costs that field, not the whole entry.
 pub fn lenient<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
     let raw = <&RawValue>::deserialize(from)?.get();
+    if raw.len() > SMALL_VALUE {
+        return Ok(None);
+    }
     // Other tools write a count as `"3"` or `3.0`.
     Ok(serde_json::from_str(raw).or_else(|_| serde_json::from_str(raw.trim_matches('"').trim_end_matches(".0"))).ok())
 }
 
-/// [`lenient`] for a string in a document that has not been through [`mend`].
+/// [`lenient`] for a name in a document that has not been through [`mend`]. It keeps 4 KiB at most.
 pub fn mended<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
-    let text: Option<String> = serde_json::from_str(&mend(<&RawValue>::deserialize(from)?.get().as_bytes())).ok();
-    Ok(text.filter(|text| !text.is_empty()))
+    let text: String =
+        serde_json::from_str(&mend(<&RawValue>::deserialize(from)?.get().as_bytes())).unwrap_or_default();
+    let name = &text[..text.floor_char_boundary(NAME_LIMIT)];
+    Ok((!name.is_empty()).then(|| name.to_owned()))
 }
 
 /// A value that is worth having as a string, a list or an object, and is nothing otherwise.
@@ -75,8 +113,13 @@ impl<'de: 'a, 'a, I: Deserialize<'de>, O: Deserialize<'de>> Visitor<'de> for Loo
         O::deserialize(de::value::MapAccessDeserializer::new(map)).map(Loose::Object)
     }
 
-    fn visit_seq<A: de::SeqAccess<'de>>(self, seq: A) -> Result<Self, A::Error> {
-        Vec::deserialize(de::value::SeqAccessDeserializer::new(seq)).map(Loose::List)
+    fn visit_seq<A: de::SeqAccess<'de>>(self, mut seq: A) -> Result<Self, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = seq.next_element()? {
+            count_part::<I, A::Error>()?;
+            items.push(item);
+        }
+        Ok(Loose::List(items))
     }
 
     fn visit_borrowed_str<E>(self, text: &'de str) -> Result<Self, E> {
@@ -110,7 +153,9 @@ impl<'de: 'a, 'a, I: Deserialize<'de>, O: Deserialize<'de>> Visitor<'de> for Loo
 
 /// For `deserialize_with`: an object, or nothing.
 pub fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
-    Ok(if let Loose::Object(object) = Loose::<IgnoredAny, T>::deserialize(from)? { Some(object) } else { None })
+    let Loose::Object(object) = Loose::<IgnoredAny, T>::deserialize(from)? else { return Ok(None) };
+    count_part::<T, D::Error>()?;
+    Ok(Some(object))
 }
 
 /// For `deserialize_with`: a string or a number, or else an empty string.

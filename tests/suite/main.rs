@@ -16,6 +16,7 @@ mod real;
 mod report;
 mod sessions;
 mod store_database;
+mod tail_limits;
 mod tail_meaning;
 mod tail_moved;
 mod tail_once;

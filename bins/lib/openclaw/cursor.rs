@@ -48,17 +48,51 @@ impl Cursor<'_> {
         self.peek().inspect(|_| self.at += 1)
     }
 
-    pub fn value<T: DeserializeOwned>(&mut self) -> Result<T> {
+    /// The next value, or `None` if it is over [`LINE_LIMIT`] and has been passed over.
+    pub fn value<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
         loop {
             let mut values = serde_json::Deserializer::from_slice(&self.bytes[self.at..]).into_iter();
             match values.next() {
                 Some(Ok(value)) => {
                     self.at += values.byte_offset();
-                    return Ok(value);
+                    return Ok(Some(value));
                 }
                 Some(Err(error)) if !error.is_eof() => return Err(anyhow!(json::reason(&error))),
+                _ if self.bytes.len() - self.at >= LINE_LIMIT => return self.skip().map(|()| None),
                 _ => self.more()?,
             }
+        }
+    }
+
+    /// Passes over a string, a list or an object without holding it.
+    fn skip(&mut self) -> Result<()> {
+        let mut depth = 0_i64;
+        loop {
+            match self.punctuation()? {
+                b'{' | b'[' => depth += 1,
+                b'}' | b']' => depth -= 1,
+                b'"' => self.skip_string()?,
+                _ => {}
+            }
+            if depth <= 0 {
+                return Ok(());
+            }
+        }
+    }
+
+    fn skip_string(&mut self) -> Result<()> {
+        loop {
+            let Some(found) = memchr::memchr2(b'"', b'\\', &self.bytes[self.at..]) else {
+                self.at = self.bytes.len();
+                self.more()?;
+                continue;
+            };
+            self.at += found;
+            if self.punctuation()? == b'"' {
+                return Ok(());
+            }
+            // The character that the backslash escapes.
+            self.punctuation()?;
         }
     }
 }

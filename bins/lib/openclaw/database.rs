@@ -332,7 +332,7 @@ impl Database {
             let connection = self.connection()?;
             let mut statement = connection.prepare_cached(backwards.as_ref().unwrap_or(&self.rows_sql))?;
             let mut rows = statement.query(params![session, from, to])?;
-            while page.bytes.len() < size
+            while page.bytes.len().max(page.lines.len()) < size
                 && let Some(row) = rows.next()?
             {
                 let (at, start) = (row.get::<_, i64>(0)? as u64, page.bytes.len());
@@ -341,6 +341,7 @@ impl Database {
                         page.bytes.extend_from_slice(text);
                         None
                     }
+                    (_, Ok(frame)) if unpacked_size(frame) > LINE_LIMIT as u64 => Some(source::TOO_LONG),
                     (_, Ok(frame)) => self.unpack(frame, &mut page.bytes).err().map(|_| "its zstd frame is damaged"),
                     _ if row.get(3)? => Some(source::TOO_LONG),
                     _ => Some("it has no payload in a form that this oc knows"),
@@ -360,16 +361,19 @@ impl Database {
     }
 
     fn unpack(&self, frame: &[u8], out: &mut Vec<u8>) -> std::io::Result<()> {
-        // OpenClaw compresses no entry over 4 MiB.
-        let size = zstd::zstd_safe::get_frame_content_size(frame).ok().flatten().unwrap_or(4 << 20);
         let mut unpacker = self.unpacker.borrow_mut();
         let unpacker = match &mut *unpacker {
             Some(unpacker) => unpacker,
             empty => empty.insert(zstd::bulk::Decompressor::new()?),
         };
-        out.extend_from_slice(&unpacker.decompress(frame, size.min(LINE_LIMIT as u64) as usize)?);
+        out.extend_from_slice(&unpacker.decompress(frame, unpacked_size(frame) as usize)?);
         Ok(())
     }
+}
+
+fn unpacked_size(frame: &[u8]) -> u64 {
+    // A frame need not state its size, but OpenClaw compresses no entry over 4 MiB.
+    zstd::zstd_safe::get_frame_content_size(frame).ok().flatten().unwrap_or(4 << 20)
 }
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {

@@ -144,7 +144,12 @@ impl<'a> Entry<'a> {
         if !line.starts_with('{') {
             return Err("expected a JSON object".into());
         }
-        serde_json::from_str(line).map_err(|error| json::reason(&error))
+        let entry: Entry = json::parse(line).map_err(|error| json::reason(&error))?;
+        let model = entry.message.as_ref().map_or(&entry.model, |message| &message.model);
+        if [&entry.id, &entry.flat_session, &entry.model_id, model].iter().any(|name| name.len() > json::NAME_LIMIT) {
+            return Err(format!("it has an id or a model name of over {} KiB", json::NAME_LIMIT >> 10));
+        }
+        Ok(entry)
     }
 
     pub fn is_header(&self) -> bool {

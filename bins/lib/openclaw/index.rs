@@ -6,17 +6,17 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
 use super::cursor::Cursor;
-use super::source;
+use super::entry::LINE_LIMIT;
+use super::{footprint, source};
 use crate::json;
 use crate::time::Time;
 
@@ -38,15 +38,27 @@ indexed!(IndexEntry {
     session_id, session_file, status, label, subject, display_name, channel, last_channel, spawned_by, model, model_override,
     model_override_source, hook_external_content_source;
     updated_at: Time, started_at: Time, ended_at: Time, archived_at: Time, total_tokens: u64, total_tokens_fresh: bool,
-    total_tokens_version: u8, context_tokens: u64, system_sent: bool, origin: Box<Route>, delivery: Box<Route>,
+    total_tokens_version: u8, context_tokens: u64, system_sent: bool, origin: Box<Route>, delivery: Box<Delivery>,
     usage_family_session_ids: Vec<String>
 });
 
-indexed!(Route { label, provider; origin: Box<Route> });
+indexed!(Delivery { ; origin: Box<Route> });
+
+indexed!(Route { label, provider; });
 
 impl IndexEntry {
     pub fn origin(&self) -> Option<&Route> {
         self.delivery.as_ref().and_then(|delivery| delivery.origin.as_deref()).or(self.origin.as_deref())
+    }
+}
+
+/// One entry was left out. The others have been read.
+#[derive(Debug)]
+pub struct EntryTooLarge(String);
+
+impl std::fmt::Display for EntryTooLarge {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} is over {} MiB: skipped", self.0, LINE_LIMIT >> 20)
     }
 }
 
@@ -88,15 +100,7 @@ impl Index {
         let open = || {
             let file = File::open(&self.path)?;
             let about = file.metadata()?;
-            Ok((
-                file,
-                super::hash(
-                    [about.ino(), about.len(), about.mtime() as u64, about.mtime_nsec() as u64]
-                        .map(u64::to_le_bytes)
-                        .as_flattened(),
-                ),
-                about.len(),
-            ))
+            Ok((file, footprint::stamp(&about), about.len()))
         };
         match open() {
             Err::<_, io::Error>(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -116,16 +120,20 @@ impl Index {
         // Set first, so that a damaged file is reported once for each version of it.
         let first = self.parsed.replace(version).is_none();
         let mut cursor = Cursor::new(&file, 0, 256 << 10);
+        let mut too_large = None;
         let mut parse = || {
             let mut more = true;
             anyhow::ensure!(cursor.punctuation()? == b'{', "expected an object");
             while more && cursor.peek()? != b'}' {
                 let offset = cursor.offset();
-                let key: Box<RawValue> = cursor.value()?;
+                let key: Box<RawValue> = cursor.value()?.context("a key is too long")?;
                 let key: String = serde_json::from_str(&json::mend(key.get().as_bytes()))?;
                 cursor.punctuation()?;
                 if cursor.peek()? == b'{' {
-                    self.set(&key, Known { entry: cursor.value()?, offset, version }, first);
+                    match cursor.value()? {
+                        Some(entry) => self.set(&key, Known { entry, offset, version }, first),
+                        None => too_large = Some(key),
+                    }
                 } else {
                     cursor.value::<serde::de::IgnoredAny>()?;
                 }
@@ -137,6 +145,9 @@ impl Index {
         self.changed.extend(
             self.entries.extract_if(|_, known| known.version != version).filter_map(|(_, gone)| gone.entry.session_id),
         );
+        if let Some(key) = too_large {
+            bail!(EntryTooLarge(format!("{}: the entry of {key:?}", self.path.display())));
+        }
         Ok(())
     }
 
@@ -227,7 +238,7 @@ fn find_near<T: DeserializeOwned>(file: &File, key: &str, offset: u64) -> Option
         memchr::memmem::find_iter(&bytes, &quoted).find_map(|at| {
             let mut cursor = Cursor::new(file, from + (at + quoted.len()) as u64, 16 << 10);
             let is_key = cursor.punctuation().ok()? == b':' && cursor.peek().ok()? == b'{';
-            Some((from + at as u64, is_key.then(|| cursor.value().ok())??))
+            Some((from + at as u64, is_key.then(|| cursor.value().ok().flatten())??))
         })
     })
 }

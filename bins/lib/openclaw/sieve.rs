@@ -24,6 +24,10 @@ const REMEMBERED: usize = 2048;
 /// Entries are not in strict order of time, so a search by time goes this many further.
 pub const DISORDER: usize = 500;
 
+/// An entry of more than so many events is not repeated on each if that would take more than so many bytes.
+const RAW_EVENTS: usize = 16;
+const RAW_BYTES: usize = 16 << 20;
+
 #[derive(Default)]
 pub struct Sieve {
     pub position: Position,
@@ -110,9 +114,12 @@ impl Sieve {
             .take_if(|(entry, _)| *entry == id || !self.events.is_empty())
             .filter(|(entry, _)| *entry == id);
         let (count, mut number) = (self.events.len(), itoa::Buffer::new());
+        let raw_on_each = count <= RAW_EVENTS || count.saturating_mul(line.len()) <= RAW_BYTES;
         for (part, mut event) in self.events.drain(..).enumerate().skip(done.map_or(0, |(_, done)| done)) {
             (event.id, event.ts, event.session) = (Some([&name, number.format(part)].concat()), time, flat.clone());
-            event.raw = self.raw.then(|| RawValue::from_string(line.to_owned()).ok().map(Raw)).flatten();
+            if self.raw && (raw_on_each || part == 0) {
+                event.raw = RawValue::from_string(line.to_owned()).ok().map(Raw);
+            }
             if part + 1 == count {
                 emit(event, &next)?;
             } else {

@@ -1,17 +1,54 @@
 //! What OpenClaw's tools are called with.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
+use serde::de::{Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
+
+/// How many of an object's fields are looked at for a call's summary.
+const FIELD_LIMIT: usize = 1000;
+
+/// Reads the first fields of an object, or the first item of a list as the field `0`.
+struct FirstFields;
+
+impl<'a> Visitor<'a> for FirstFields {
+    type Value = BTreeMap<&'a str, &'a RawValue>;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object or a list")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(self, mut object: A) -> Result<Self::Value, A::Error> {
+        let mut fields = BTreeMap::new();
+        while let Some((name, value)) = object.next_entry()? {
+            if fields.len() < FIELD_LIMIT {
+                fields.insert(name, value);
+            }
+        }
+        Ok(fields)
+    }
+
+    fn visit_seq<A: SeqAccess<'a>>(self, mut list: A) -> Result<Self::Value, A::Error> {
+        let first = list.next_element()?;
+        while list.next_element::<IgnoredAny>()?.is_some() {}
+        Ok(first.map(|item| ("0", item)).into_iter().collect())
+    }
+}
+
+fn fields_of(value: &RawValue) -> Option<BTreeMap<&str, &RawValue>> {
+    serde_json::Deserializer::from_str(value.get()).deserialize_any(FirstFields).ok()
+}
 
 /// The argument that tells most about a call, whole.
 pub fn telling(name: &str, args: &RawValue) -> String {
-    let Ok(fields) = serde_json::from_str::<BTreeMap<&str, &RawValue>>(args.get()) else { return plain(args) };
+    let fields = if args.get().starts_with('{') { fields_of(args) } else { None };
+    let Some(fields) = fields else { return plain(args) };
     let field = |path: &&str| match path.split_once('/') {
         None => fields.get(path).map(|value| plain(value)),
         Some((name, inner)) => {
-            let value: serde_json::Value = serde_json::from_str(fields.get(name)?.get()).ok()?;
-            value.pointer(&format!("/{inner}"))?.as_str().map(str::to_owned)
+            let value = inner.split('/').try_fold(*fields.get(name)?, |value, step| fields_of(value)?.remove(step))?;
+            serde_json::from_str(value.get()).ok()
         }
     };
     let first = |paths: &[&str]| paths.iter().filter_map(field).find(|value| !value.is_empty());

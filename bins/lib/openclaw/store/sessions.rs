@@ -11,7 +11,7 @@ use crate::json;
 use crate::openclaw::chain::Holder;
 use crate::openclaw::files::{self, Role};
 use crate::openclaw::gauge::Latest;
-use crate::openclaw::index::IndexEntry;
+use crate::openclaw::index::{EntryTooLarge, IndexEntry};
 use crate::openclaw::summary::{self, Facts};
 use crate::openclaw::{Chain, backup, key};
 use crate::wire::Session;
@@ -86,7 +86,13 @@ impl Store {
         let mut keys = match &self.database {
             Some(database) => database.keys()?,
             None if self.location.only.is_some() => Vec::new(),
-            None => self.index.refresh(true).map(|()| self.index.keys())?,
+            None => {
+                match self.index.refresh(true) {
+                    Err(error) if error.is::<EntryTooLarge>() => self.problems.push(error),
+                    other => other?,
+                }
+                self.index.keys()
+            }
         };
         let unindexed = keys.is_empty() && !self.sqlite;
         keys.retain(|(key, _)| !key::is_internal(key) && key::lasting(key) == key);
