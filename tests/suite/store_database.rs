@@ -150,3 +150,16 @@ fn copied_history_is_known_among_many_transcripts() {
     expected.sort();
     assert_eq!(shown, expected);
 }
+
+#[test]
+fn an_unchanged_archive_is_not_unpacked_again_for_its_state() {
+    let world = World::new();
+    let mut store = Store::new(&world, Era::Sqlite);
+    store.open(MAIN, "s", &[reply("a")]);
+    store.archive("s", "deleted");
+    let mut follower = Follower::of(&store);
+    let mut model = || follower.store.session(&mut follower.store.chain("s")).unwrap().model;
+    assert_eq!(model().as_deref(), Some("sonnet"));
+    store.db.as_ref().unwrap().execute_batch("UPDATE session_transcript_archives SET archive_blob = x'00'").unwrap();
+    assert_eq!(model().as_deref(), Some("sonnet"));
+}

@@ -70,3 +70,49 @@ fn a_huge_or_deep_index_entry_costs_only_itself() {
     let done = world.run("oc-tail --all").ends(1, "the entry of \"huge\" is over 64 MiB");
     assert_eq!(pluck(&parse(&done.out), "event", "/session/key"), [MAIN]);
 }
+
+/// An archive of session `id` that unpacks to 600 MiB.
+fn bomb(id: &str) -> Vec<u8> {
+    let pack = |bytes: &[u8]| zstd::bulk::compress(bytes, 1).unwrap();
+    [pack(lines(&[header(id)]).as_bytes()), pack(&vec![0; 1 << 20]).repeat(600)].concat()
+}
+
+#[test]
+fn an_archive_that_unpacks_too_far_is_refused_and_its_session_goes_on() {
+    let name = "s.jsonl.reset.2026-01-01T00-00-00.000Z.zst";
+    let in_database = [
+        "INSERT INTO session_transcript_archives VALUES ('s', 'agent:main:main', ?1, ?2)",
+        "INSERT INTO session_transcript_cold_archives VALUES ('s', ?2, ?1)",
+    ];
+    for insert in in_database.map(Some).into_iter().chain([None]) {
+        let world = World::new();
+        let mut store = Store::new(&world, if insert.is_some() { Era::Sqlite } else { Era::Jsonl });
+        store.open(MAIN, "s", &[user("live")]);
+        match store.db.as_ref().zip(insert) {
+            Some((db, insert)) => drop(db.execute(insert, rusqlite::params![bomb("s"), name]).unwrap()),
+            None => fs::write(store.dir.join("sessions").join(name), bomb("s")).unwrap(),
+        }
+        // No file of over 100 MB or so may be written.
+        let tail = "ulimit -f 200000; oc-tail --name n --from start --once";
+        let done = world.run(tail).ends(1, &format!("{name}: it unpacks to over 512 MiB"));
+        assert_eq!(texts(&parse(&done.out)), ["live"]);
+        store.append("s", &[user("more")]);
+        assert_eq!(texts(&world.records(tail)), ["more"]);
+    }
+}
+
+#[test]
+fn many_old_files_of_one_session_are_not_open_at_once() {
+    for reason in ["bak", "reset"] {
+        let world = World::new();
+        let mut store = Store::new(&world, Era::Jsonl);
+        let said: Vec<_> = (0..100).map(|number| user(&format!("m{number}"))).collect();
+        store.open(MAIN, "s", &said[..1]);
+        for pair in said.windows(2) {
+            store.archive("s", reason);
+            store.replace("s", pair);
+        }
+        let shown = texts(&world.records("ulimit -n 40; oc-tail --all"));
+        assert_eq!(shown.iter().filter(|text| *text != "reset").count(), 100, "{reason}");
+    }
+}

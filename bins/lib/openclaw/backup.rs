@@ -2,7 +2,8 @@
 //!
 //! The database is never copied, since it holds credentials too.
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{BufReader, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
@@ -11,7 +12,8 @@ use serde_json::value::RawValue;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::source::Source;
-use super::{Store, files};
+use super::{LINE_LIMIT, Store, archive, files};
+use crate::lines::Lines;
 use crate::time::Time;
 use crate::wire::Session;
 
@@ -44,19 +46,17 @@ pub struct Digest {
     hash: u128,
 }
 
-fn copy(source: &mut Source, skip: usize, out: &mut impl Write) -> Result<Digest> {
-    let (mut seen, mut lines, mut hasher, mut lost) = (0, 0, Xxh3::new(), None);
+fn copy(source: &mut Source, out: &mut impl Write) -> Result<Digest> {
+    let (mut lines, mut hasher, mut lost) = (0, Xxh3::new(), None);
     source.walk(0, |place, line| {
-        seen += 1;
         match line.map(<[u8]>::trim_ascii_end) {
             Err(why) => lost = Some((place, why)),
-            Ok(line) if seen > skip => {
+            Ok(line) => {
                 lines += 1;
                 hasher.update(line);
                 out.write_all(line)?;
                 out.write_all(b"\n")?;
             }
-            Ok(_) => {}
         }
         Ok(lost.is_none())
     })?;
@@ -68,7 +68,7 @@ fn copy(source: &mut Source, skip: usize, out: &mut impl Write) -> Result<Digest
 
 /// The digest of what the store holds now.
 pub fn digest(store: &Store, id: &str) -> Result<Digest> {
-    copy(store.chain(id).last()?.context("the session has no transcript")?, 0, &mut std::io::sink())
+    copy(store.chain(id).last()?.context("the session has no transcript")?, &mut std::io::sink())
 }
 
 /// Writes the backup of a session.
@@ -89,7 +89,7 @@ pub fn export(store: &mut Store, session: &Session, out: impl Write) -> Result<D
     let mut packer = zstd::Encoder::new(out, 3)?;
     packer.include_checksum(true)?;
     writeln!(packer, "{}", serde_json::to_string(&header)?)?;
-    let digest = copy(chain.last()?.context("the session has no transcript")?, 0, &mut packer)?;
+    let digest = copy(chain.last()?.context("the session has no transcript")?, &mut packer)?;
     packer.finish()?;
     Ok(digest)
 }
@@ -97,5 +97,17 @@ pub fn export(store: &mut Store, session: &Session, out: impl Write) -> Result<D
 /// The digest of the transcript in a backup.
 pub fn read_back(path: &Path) -> Result<Digest> {
     Header::read(path).context("it has no header")?;
-    copy(&mut Source::file(files::open(path)?, path.display().to_string(), true), 1, &mut std::io::sink())
+    let mut stream = Lines::new(archive::contents(BufReader::new(File::open(path)?))?, LINE_LIMIT);
+    let mut hasher = Xxh3::new();
+    let mut lines = 0;
+    while stream.fill()? {
+        while let Some(line) = stream.take() {
+            let is_header = line.offset == 0;
+            if !is_header {
+                lines += 1;
+                hasher.update(line.bytes.context("it has a line that is too long")?.trim_ascii_end());
+            }
+        }
+    }
+    Ok(Digest { lines, hash: hasher.digest128() })
 }

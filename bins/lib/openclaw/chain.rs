@@ -3,17 +3,22 @@
 //! Usually there is one link. A cut leaves the old file beside the new one, a reset or a deletion
 //! leaves an archive, and cold storage moves rows into one. Links may overlap.
 
-use std::io::{self, BufReader};
+use std::collections::VecDeque;
+use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
+use super::archive::{self, Layout, Refusals, Refused};
 use super::database::{Database, Shelved};
 use super::files::{self, Role};
 use super::sieve::{identity, with_entry};
 use super::source::Source;
 use crate::time::Time;
+
+/// How many links are open at once. Each takes a descriptor, and an archive takes disk space too.
+const OPEN_LIMIT: usize = 3;
 
 pub(super) enum Holder {
     File(PathBuf),
@@ -27,12 +32,13 @@ pub(super) struct Link {
     pub role: Role,
     /// When it was put aside.
     pub time: Option<Time>,
-    source: Option<Source>,
+    /// It is a `.bak` file that the next link is known to have been cut from.
+    vetted: bool,
 }
 
 impl Link {
     pub fn new(holder: Holder, role: Role, time: Option<Time>) -> Link {
-        Link { holder, role, time, source: None }
+        Link { holder, role, time, vetted: false }
     }
 }
 
@@ -43,34 +49,84 @@ pub struct Chain {
     pub(super) modified: Option<Time>,
     /// Take a last line that lacks its newline, since nobody will wait for that.
     pub last_look: bool,
+    /// The store's stamp of the transcript.
+    pub(super) stamp: Option<u64>,
+    /// An archive that a read has had to leave out.
+    pub(super) refused: Option<Refused>,
+    refusals: Rc<Refusals>,
+    /// The open links, the last used first.
+    open: VecDeque<Opened>,
+}
+
+struct Opened {
+    link: usize,
+    source: Source,
 }
 
 impl Chain {
-    /// Opens a link when it is first needed, since an archive has to be unpacked.
-    pub(super) fn source(&mut self, at: usize) -> Result<&mut Source> {
-        let link = self.links.get_mut(at).context("no transcript")?;
-        let source = match (link.source.take(), &link.holder) {
-            (Some(source), _) => source,
-            (_, Holder::Rows(database)) => Source::rows(database.clone(), &self.id),
-            (_, Holder::File(path)) => {
-                let file = files::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-                Source::file(file, path.display().to_string(), self.last_look || link.role != Role::Live)
-            }
-            (_, Holder::Shelved(database, shelved, dir)) => {
-                let path = if shelved.cold { dir.join("cold") } else { dir.clone() }.join(&shelved.name);
-                let file = match database.blob(shelved)? {
-                    Some(blob) => files::unpack(&blob[..], shelved.cold),
-                    None => {
-                        std::fs::File::open(&path).and_then(|file| files::unpack(BufReader::new(file), shelved.cold))
-                    }
-                };
-                match file {
-                    Ok(file) => Source::file(file, path.display().to_string(), true),
-                    Err(error) => bail!("cannot read the archive {}: {error}", path.display()),
-                }
+    pub(super) fn new(id: &str, refusals: Rc<Refusals>) -> Chain {
+        Chain {
+            id: id.to_owned(),
+            links: Vec::new(),
+            modified: None,
+            last_look: true,
+            stamp: None,
+            refused: None,
+            refusals,
+            open: VecDeque::new(),
+        }
+    }
+
+    /// Opens a link when it is needed, since an archive has to be unpacked.
+    pub(super) fn source(&mut self, link: usize) -> Result<&mut Source> {
+        let known = self.open.iter().position(|opened| opened.link == link);
+        let opened = match known.and_then(|at| self.open.remove(at)) {
+            Some(opened) => opened,
+            None => {
+                self.open.truncate(OPEN_LIMIT - 1);
+                Opened { link, source: self.open_link(self.links.get(link).context("no transcript")?)? }
             }
         };
-        Ok(link.source.insert(source))
+        self.open.push_front(opened);
+        Ok(&mut self.open[0].source)
+    }
+
+    fn open_link(&self, link: &Link) -> Result<Source> {
+        match &link.holder {
+            Holder::Rows(database) => Ok(Source::rows(database.clone(), &self.id)),
+            Holder::File(path) => {
+                let file = self.refusals.unless_refused(path, || files::open(path))?;
+                Ok(Source::file(file, path.display().to_string(), self.last_look || link.role != Role::Live))
+            }
+            Holder::Shelved(database, shelved, dir) => {
+                let path = if shelved.cold { dir.join("cold") } else { dir.clone() }.join(&shelved.name);
+                let layout = if shelved.cold { Layout::Rows } else { Layout::Lines };
+                let unpack = || match database.blob(shelved)? {
+                    Some(blob) => archive::unpack_blob(&path, &blob, layout),
+                    // The database names this file, so it has not merely moved.
+                    None if !path.exists() => Err(Refused::new(&path, "there is no such file").into()),
+                    None => archive::unpack_file(&path, layout),
+                };
+                Ok(Source::file(self.refusals.unless_refused(&path, unpack)?, path.display().to_string(), true))
+            }
+        }
+    }
+
+    /// A link's source, or `None` for an archive that is refused, which is noted in `refused`.
+    pub(super) fn readable(&mut self, link: usize) -> Result<Option<&mut Source>> {
+        if let Err(error) = self.source(link) {
+            self.refused = Some(error.downcast()?);
+            return Ok(None);
+        }
+        self.source(link).map(Some)
+    }
+
+    /// Puts the links that `is_early` picks before the others.
+    pub(super) fn move_to_front(&mut self, is_early: impl Fn(&Link) -> bool) {
+        if !self.links.is_sorted_by_key(|link| !is_early(link)) {
+            self.links.sort_by_key(|link| !is_early(link));
+            self.open.clear();
+        }
     }
 
     /// The newest link, which is where the session's present state is.
@@ -81,26 +137,39 @@ impl Chain {
     /// Drops each `.bak` file that the link after it was not cut from.
     pub(super) fn drop_strays(&mut self) -> Result<()> {
         for at in (0..self.links.len()).rev() {
-            if self.links[at].role != Role::Trimmed || self.links[at].source.is_some() {
+            if self.links[at].role != Role::Trimmed || self.links[at].vetted {
                 continue;
             }
-            let (mut first, mut found) = (None, false);
-            if at + 1 < self.links.len() {
-                self.source(at + 1)?.walk(0, |_, line| {
-                    first =
-                        with_entry(line, |entry, line| (!entry.is_header()).then(|| identity(&entry, line))).flatten();
-                    Ok(first.is_none())
-                })?;
-                self.source(at)?.walk_back(u64::MAX, |_, line| {
-                    found = first.is_none() || with_entry(line, |entry, line| identity(&entry, line)) == first;
-                    Ok(!found)
-                })?;
+            if at + 1 < self.links.len() && self.leads_to_next(at)? {
+                self.links[at].vetted = true;
+                continue;
             }
-            if !found {
-                self.links.remove(at);
+            self.links.remove(at);
+            self.open.retain(|opened| opened.link != at);
+            for opened in self.open.iter_mut().filter(|opened| opened.link > at) {
+                opened.link -= 1;
             }
         }
         Ok(())
+    }
+
+    /// Whether a link holds the first entry of the link after it.
+    fn leads_to_next(&mut self, link: usize) -> Result<bool> {
+        let mut first = None;
+        if let Some(next) = self.readable(link + 1)? {
+            next.walk(0, |_, line| {
+                first = with_entry(line, |entry, line| (!entry.is_header()).then(|| identity(&entry, line))).flatten();
+                Ok(first.is_none())
+            })?;
+        }
+        let mut found = false;
+        if let Some(source) = self.readable(link)? {
+            source.walk_back(u64::MAX, |_, line| {
+                found = first.is_none() || with_entry(line, |entry, line| identity(&entry, line)) == first;
+                Ok(!found)
+            })?;
+        }
+        Ok(found)
     }
 
     /// The time of the first entry, to put transcripts in order.

@@ -13,6 +13,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row, StatementStatus, params};
 
+use super::archive::{Refused, SIZE_LIMIT};
 use super::entry::LINE_LIMIT;
 use super::lineage::{Lineage, Scope};
 use super::source::{self, Page, Place};
@@ -255,6 +256,11 @@ impl Database {
         let table = if shelved.cold { "session_transcript_cold_archives" } else { "session_transcript_archives" };
         if !self.has(&format!("{table}.archive_blob")) {
             return Ok(None);
+        }
+        let sql = format!("SELECT length(archive_blob) FROM {table} WHERE archive_name = ?");
+        let size: Option<i64> = self.one(&sql, [&shelved.name], |row| row.get(0))?.flatten();
+        if size > Some(SIZE_LIMIT as i64) {
+            bail!(Refused::new(Path::new(&shelved.name), format!("it is over {} MiB", SIZE_LIMIT >> 20)));
         }
         let sql = format!("SELECT archive_blob FROM {table} WHERE archive_name = ?");
         Ok(self.one(&sql, [&shelved.name], |row| row.get(0))?.flatten())

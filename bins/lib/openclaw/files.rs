@@ -1,14 +1,15 @@
 //! The files in a `sessions` directory: which are transcripts, and whose.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
+use anyhow::Context;
 use serde::Deserialize;
 
+use super::archive::{self, Layout, is_packed};
 use super::entry::{Entry, LINE_LIMIT};
 use crate::json;
-use crate::lines::Lines;
 use crate::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,10 +41,6 @@ pub fn stem(name: &str) -> &str {
     name.split_once(".jsonl").map_or(name, |(stem, _)| stem)
 }
 
-fn is_packed(start: &[u8]) -> bool {
-    start.starts_with(&[0x28, 0xb5, 0x2f, 0xfd])
-}
-
 /// The start of a file, unpacked.
 fn head(path: &Path) -> io::Result<Box<dyn BufRead>> {
     let mut file = BufReader::with_capacity(1024, File::open(path)?);
@@ -64,7 +61,13 @@ pub fn first_line(path: &Path) -> io::Result<(String, bool)> {
 
 /// The session id in a file's header, or else its stem. `None` while the header is being written.
 pub fn session_id(path: &Path, name: &str) -> io::Result<Option<String>> {
-    let (line, whole) = first_line(path)?;
+    let archived = role(name).is_some_and(|(role, _)| role != Role::Live);
+    let (line, whole) = match first_line(path) {
+        // Nothing is added to an archive. One that is damaged is refused when it is read.
+        Ok((line, _)) if archived => (line, true),
+        Err(error) if archived && error.raw_os_error().is_none() => (String::new(), true),
+        other => other?,
+    };
     Ok(match Entry::parse(&line) {
         Ok(entry) if (entry.is_header() || entry.r#type == super::backup::TYPE) && !entry.id.is_empty() => {
             Some(entry.id.into_owned())
@@ -90,38 +93,13 @@ pub fn key_from_trajectory(transcript: &Path) -> Option<String> {
 }
 
 /// A file that can be read at any offset: this one, or an unnamed copy of what it packs.
-pub fn open(path: &Path) -> io::Result<File> {
-    let file = File::open(path)?;
-    if is_packed(&super::source::read(&file, 0, 4)?) { unpack(BufReader::new(file), false) } else { Ok(file) }
-}
-
-/// Unpacks an archive into an unnamed file. A cold archive has each entry inside a row.
-pub fn unpack(mut archive: impl BufRead, cold: bool) -> io::Result<File> {
-    #[derive(Deserialize)]
-    struct Cold {
-        row: Row,
+pub fn open(path: &Path) -> anyhow::Result<File> {
+    let unreadable = || format!("cannot read {}", path.display());
+    let file = File::open(path).with_context(unreadable)?;
+    match is_packed(&super::source::read(&file, 0, 4).with_context(unreadable)?) {
+        true => archive::unpack_file(path, Layout::Lines),
+        false => Ok(file),
     }
-    #[derive(Deserialize)]
-    struct Row {
-        event_json: String,
-    }
-    let mut archive: Box<dyn Read> = match is_packed(archive.fill_buf()?) {
-        true => Box::new(zstd::Decoder::with_buffer(archive)?),
-        false => Box::new(archive),
-    };
-    let mut copy = io::BufWriter::new(tempfile::tempfile()?);
-    if !cold {
-        io::copy(&mut archive, &mut copy)?;
-    }
-    let mut lines = Lines::new(archive, 2 * LINE_LIMIT);
-    while lines.fill()? {
-        while let Some(line) = lines.take() {
-            if let Ok(Cold { row }) = serde_json::from_str(&json::mend(line.bytes.unwrap_or_default())) {
-                writeln!(copy, "{}", row.event_json.replace('\n', " "))?;
-            }
-        }
-    }
-    copy.into_inner().map_err(io::IntoInnerError::into_error)
 }
 
 #[cfg(test)]

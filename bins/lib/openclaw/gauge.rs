@@ -12,7 +12,7 @@ use super::{Chain, some};
 use crate::time::Time;
 
 /// What the end of a transcript says.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Latest {
     /// The time of the last entry.
     pub time: Option<Time>,
@@ -20,6 +20,7 @@ pub struct Latest {
     size: Option<Size>,
 }
 
+#[derive(Clone)]
 struct Size {
     /// `None` when the context changed to a size that was not recorded.
     tokens: Option<u64>,

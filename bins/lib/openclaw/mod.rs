@@ -4,6 +4,7 @@
 //! holds transcripts. Whatever the era, a transcript opens as a [`Chain`] of sources of lines. A
 //! [`Reader`] turns the lines after its [`Position`] into events, each once.
 
+mod archive;
 pub mod backup;
 mod chain;
 pub mod command;

@@ -28,7 +28,19 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads one page. Returns false at the end of the transcript.
+    ///
+    /// An archive that is refused is an error, but only once the rest has been read.
     pub fn read(&mut self, emit: &mut Emit) -> Result<bool> {
+        if self.read_page(emit)? {
+            return Ok(true);
+        }
+        match self.chain.refused.take() {
+            Some(refused) => Err(refused.into()),
+            None => Ok(false),
+        }
+    }
+
+    fn read_page(&mut self, emit: &mut Emit) -> Result<bool> {
         let link = match self.link {
             Some(link) => link,
             None => match self.locate()? {
@@ -66,7 +78,10 @@ impl<'a> Reader<'a> {
     fn next_link(&mut self, mut link: usize, emit: &mut Emit) -> Result<bool> {
         loop {
             let (role, time) = (self.chain.links[link].role, self.chain.links[link].time);
-            if let Some(time) = time.filter(|_| role != Role::Trimmed) {
+            if let Some(time) = time
+                && role != Role::Trimmed
+                && self.chain.readable(link)?.is_some()
+            {
                 self.sieve.seal(&self.chain.id, time, role == Role::Reset, emit)?;
             }
             link += 1;
@@ -90,7 +105,8 @@ impl<'a> Reader<'a> {
         }
         // A header is the same in every link, so a position with no trail starts again.
         if let Some(place) = position.place.filter(|_| last == 0 || !position.trail.is_empty())
-            && self.chain.source(last)?.holds(place)?
+            && let Some(source) = self.chain.readable(last)?
+            && source.holds(place)?
         {
             return Ok(Some(last));
         }
@@ -113,8 +129,10 @@ impl<'a> Reader<'a> {
     /// Moves to the last entry of the trail that this link has.
     fn find_trail(&mut self, link: usize) -> Result<bool> {
         let (position, mut found) = (&mut self.sieve.position, None);
-        if !position.trail.is_empty() {
-            self.chain.source(link)?.walk_back(u64::MAX, |place, line| {
+        if !position.trail.is_empty()
+            && let Some(source) = self.chain.readable(link)?
+        {
+            source.walk_back(u64::MAX, |place, line| {
                 let known = |entry: Entry, line: &str| {
                     let (id, print) = (identity(&entry, line), entry.fingerprint());
                     // Other tools number the entries of every file from one.
@@ -134,11 +152,12 @@ impl<'a> Reader<'a> {
     /// Moves to just before the first entry that is not older than the position.
     fn find_news(&mut self, link: usize) -> Result<bool> {
         let (position, mut before, mut found) = (&mut self.sieve.position, None, false);
+        let Some(source) = self.chain.readable(link)? else { return Ok(false) };
         if position.trail.is_empty() && position.time.is_none() {
             position.place = None;
             return Ok(true);
         }
-        self.chain.source(link)?.walk(0, |place, line| {
+        source.walk(0, |place, line| {
             let new = |entry: Entry, _: &str| {
                 !entry.is_header() && entry.time().is_none_or(|time| Some(time) >= position.time)
             };
@@ -175,7 +194,7 @@ impl Position {
         }
         let (id, margin) = (chain.id.clone(), if old(chain.modified) { RUN_UP } else { DISORDER });
         for link in (0..chain.links.len()).rev() {
-            let source = chain.source(link)?;
+            let Some(source) = chain.readable(link)? else { continue };
             run_up(source, &id, &mut sieve, margin, since.is_some(), &old)?;
             if !sieve.position.trail.is_empty() || since.is_none() {
                 break;

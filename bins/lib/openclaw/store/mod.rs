@@ -3,7 +3,7 @@
 mod commits;
 mod sessions;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::io;
 use std::rc::Rc;
@@ -11,6 +11,7 @@ use std::rc::Rc;
 use anyhow::{Context, Error, Result};
 use rustix::fs::{AtFlags, FileType};
 
+use super::archive::Refusals;
 use super::chain::{Holder, Link};
 use super::database::{Database, Shelved, Window};
 use super::files::{self, Role};
@@ -45,6 +46,9 @@ pub struct Store {
     sqlite: bool,
     progress: commits::Progress,
     changed: BTreeSet<Rc<str>>,
+    refusals: Rc<Refusals>,
+    /// How each transcript that ends in an archive ends, so that it is unpacked for that only once.
+    endings: HashMap<String, sessions::Ending>,
     /// What went wrong with single files. The rest of the store can still be read.
     pub problems: Vec<Error>,
 }
@@ -62,6 +66,8 @@ impl Store {
             sqlite: false,
             progress: commits::Progress::default(),
             changed: BTreeSet::new(),
+            refusals: Rc::default(),
+            endings: HashMap::new(),
             problems: Vec::new(),
         }
     }
@@ -187,6 +193,7 @@ impl Store {
         change(transcript);
         if transcript.files.is_empty() && transcript.window.is_none() && transcript.shelved.is_empty() {
             self.transcripts.remove(&id);
+            self.endings.remove(&*id);
         }
         self.changed.insert(id);
     }
@@ -221,12 +228,8 @@ impl Store {
     }
 
     pub fn chain(&self, id: &str) -> Chain {
-        let mut chain = Chain {
-            id: id.split('#').next().unwrap_or(id).to_owned(),
-            links: Vec::new(),
-            modified: None,
-            last_look: true,
-        };
+        let mut chain = Chain::new(id.split('#').next().unwrap_or(id), self.refusals.clone());
+        chain.stamp = self.stamp(id);
         let Some(transcript) = self.transcripts.get(id) else { return chain };
         let database = self.database.as_ref();
         let superseded = database.is_some() && (transcript.window.is_some() || !transcript.shelved.is_empty());
@@ -237,9 +240,8 @@ impl Store {
             }
         }
         if let Some(database) = database {
-            for shelved in
-                transcript.shelved.iter().filter(|shelved| !transcript.files.iter().any(|name| **name == shelved.name))
-            {
+            let exported: HashSet<&str> = transcript.files.iter().map(|name| &**name).collect();
+            for shelved in transcript.shelved.iter().filter(|shelved| !exported.contains(&*shelved.name)) {
                 let (role, time) = files::role(&shelved.name).filter(|_| !shelved.cold).unwrap_or((Role::Live, None));
                 chain.links.push(Link::new(
                     Holder::Shelved(database.clone(), shelved.clone(), self.location.sessions.clone()),

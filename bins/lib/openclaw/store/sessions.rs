@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 
 use super::Store;
 use crate::json;
+use crate::openclaw::archive::Refused;
 use crate::openclaw::chain::Holder;
 use crate::openclaw::files::{self, Role};
 use crate::openclaw::gauge::Latest;
@@ -15,6 +16,11 @@ use crate::openclaw::index::{EntryTooLarge, IndexEntry};
 use crate::openclaw::summary::{self, Facts};
 use crate::openclaw::{Chain, backup, key};
 use crate::wire::Session;
+
+pub(super) struct Ending {
+    stamp: Option<u64>,
+    latest: Latest,
+}
 
 impl Store {
     /// A transcript's key and that key's entry.
@@ -78,7 +84,27 @@ impl Store {
         // In the middle of a trim there is only the `.bak` file, and the session goes on.
         let put_aside = chain.links.last().map_or(!current, |link| matches!(link.role, Role::Reset | Role::Deleted));
         let facts = Facts { id: &id, key, entry, current, put_aside, sqlite: self.sqlite };
-        Ok(summary::session(&self.location, facts, Latest::of(chain)?))
+        let latest = self.latest(chain)?;
+        Ok(summary::session(&self.location, facts, latest))
+    }
+
+    fn latest(&mut self, chain: &mut Chain) -> Result<Latest> {
+        if let Some(ending) = self.endings.get(&chain.id).filter(|ending| ending.stamp == chain.stamp) {
+            return Ok(ending.latest.clone());
+        }
+        let latest = match Latest::of(chain) {
+            // The index still knows the session, and its other links can still be read.
+            Err(error) if error.is::<Refused>() => {
+                self.problems.push(error);
+                return Ok(Latest::default());
+            }
+            other => other?,
+        };
+        let last = chain.links.last();
+        if last.is_some_and(|link| link.role != Role::Live || matches!(link.holder, Holder::Shelved(..))) {
+            self.endings.insert(chain.id.clone(), Ending { stamp: chain.stamp, latest: latest.clone() });
+        }
+        Ok(latest)
     }
 
     /// The sessions that OpenClaw lists: one for each key. Where there is no index, one for each file.
