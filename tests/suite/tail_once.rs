@@ -145,6 +145,55 @@ fn through_cold_storage_and_back() {
 }
 
 #[test]
+fn through_a_copy_of_the_file() {
+    for name in ["s-backup", "s copy", "a", "z"] {
+        story(&[Era::Jsonl], &["a", "b", "c", "reset", "d"], |store, look| {
+            store.open(MAIN, "s", &[user("a")]);
+            look("a");
+            fs::copy(store.file("s"), store.file(name)).unwrap();
+            store.append("s", &[reply("b")]);
+            look("b");
+            fs::copy(store.file("s"), store.file(name)).unwrap();
+            store.append("s", &[user("c")]);
+            store.archive("s", "reset");
+            store.open(MAIN, "t", &[user("d")]);
+        });
+    }
+}
+
+#[test]
+fn a_copy_adds_nothing_when_the_original_is_trimmed_or_removed() {
+    let world = World::new();
+    let mut store = Store::new(&world, Era::Jsonl);
+    let news = || world.records("oc-tail --name n --from start --once");
+    let kept = sized("b", 2000);
+    store.open(MAIN, "s", &[user("a"), kept.clone()]);
+    assert_eq!(texts(&news()), ["a", "b"]);
+    fs::copy(store.file("s"), store.file("s-backup")).unwrap();
+    store.replace("s", &[kept, sized("c", 3000)]);
+    let records = news();
+    assert_eq!(texts(&records), ["c"]);
+    let sessions = records.iter().filter(|record| record["type"] == "session");
+    assert_eq!(sessions.map(|session| session["context"]["used"].clone()).collect::<Vec<_>>(), [3000]);
+    fs::remove_file(store.file("s")).unwrap();
+    assert_eq!(texts(&news()), [""; 0]);
+}
+
+#[test]
+fn two_different_files_with_one_header_are_both_read() {
+    story(&[Era::Jsonl], &["a", "b", "c", "d"], |store, look| {
+        store.open(MAIN, "s", &[user("a")]);
+        look("a");
+        fs::copy(store.file("s"), store.file("s-2")).unwrap();
+        store.append("s-2", &[user("b")]);
+        look("b");
+        store.append("s", &[user("c")]);
+        look("c");
+        store.append("s-2", &[user("d")]);
+    });
+}
+
+#[test]
 fn a_copy_of_a_long_history_adds_nothing() {
     let world = World::new();
     let history: Vec<_> = (0..3000).map(|number| user(&format!("m{number}"))).collect();

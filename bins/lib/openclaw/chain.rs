@@ -3,6 +3,7 @@
 //! Usually there is one link. A cut leaves the old file beside the new one, a reset or a deletion
 //! leaves an archive, and cold storage moves rows into one. Links may overlap.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::io;
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use anyhow::{Context, Result};
 use super::archive::{self, Layout, Refusals, Refused};
 use super::database::{Database, Shelved};
 use super::files::{self, Role};
+use super::originals::Originals;
 use super::sieve::{identity, with_entry};
 use super::source::Source;
 use crate::time::Time;
@@ -53,6 +55,10 @@ pub struct Chain {
     pub(super) stamp: Option<u64>,
     /// An archive that a read has had to leave out.
     pub(super) refused: Option<Refused>,
+    /// Other files, whose entries are no news in this one.
+    pub(super) originals: Option<Rc<RefCell<Originals>>>,
+    /// It is a second file with its session's header.
+    pub(super) is_twin: bool,
     refusals: Rc<Refusals>,
     /// The open links, the last used first.
     open: VecDeque<Opened>,
@@ -72,6 +78,8 @@ impl Chain {
             last_look: true,
             stamp: None,
             refused: None,
+            originals: None,
+            is_twin: false,
             refusals,
             open: VecDeque::new(),
         }

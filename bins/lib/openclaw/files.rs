@@ -59,8 +59,15 @@ pub fn first_line(path: &Path) -> io::Result<(String, bool)> {
     Ok((json::mend(&line).into_owned(), line.ends_with(b"\n") || line.len() >= LINE_LIMIT))
 }
 
-/// The session id in a file's header, or else its stem. `None` while the header is being written.
-pub fn session_id(path: &Path, name: &str) -> io::Result<Option<String>> {
+pub struct Header {
+    /// The session id, or else the file's stem.
+    pub id: String,
+    /// A fork's parent, if the header is dated in the future and so cannot say what was copied from it.
+    pub undated_parent: Option<Box<str>>,
+}
+
+/// `None` while the header is being written.
+pub fn header(path: &Path, name: &str) -> io::Result<Option<Header>> {
     let archived = role(name).is_some_and(|(role, _)| role != Role::Live);
     let (line, whole) = match first_line(path) {
         // Nothing is added to an archive. One that is damaged is refused when it is read.
@@ -70,13 +77,15 @@ pub fn session_id(path: &Path, name: &str) -> io::Result<Option<String>> {
     };
     Ok(match Entry::parse(&line) {
         Ok(entry) if (entry.is_header() || entry.r#type == super::backup::TYPE) && !entry.id.is_empty() => {
-            Some(entry.id.into_owned())
+            let undated = entry.timestamp.is_some_and(|time| super::is_future(time, Time::now()));
+            let undated_parent = (undated && !entry.parent_session.is_empty()).then(|| entry.parent_session.into());
+            Some(Header { id: entry.id.into_owned(), undated_parent })
         }
         Err(_) if line.contains("}\r{") => {
             return Err(io::Error::other("its lines end in CR alone: convert them to LF"));
         }
         Err(_) if !whole => None,
-        _ => Some(stem(name).to_owned()),
+        _ => Some(Header { id: stem(name).to_owned(), undated_parent: None }),
     })
 }
 

@@ -22,6 +22,7 @@ mod index;
 pub mod key;
 mod lineage;
 mod naming;
+mod originals;
 mod position;
 mod reader;
 mod recognise;
@@ -43,6 +44,8 @@ pub use sieve::Sieve;
 pub use store::Store;
 pub use summary::HOST;
 
+use crate::time::Time;
+
 /// A hash that is stored in the ledger, so it must never change. 48 bits keep tokens short.
 fn hash(bytes: impl AsRef<[u8]>) -> u64 {
     hash_on(0, bytes)
@@ -51,6 +54,11 @@ fn hash(bytes: impl AsRef<[u8]>) -> u64 {
 /// Continues a hash.
 fn hash_on(before: u64, bytes: impl AsRef<[u8]>) -> u64 {
     xxhash_rust::xxh3::xxh3_64_with_seed(bytes.as_ref(), before) >> 16
+}
+
+/// Whether a stored time is wrong for being later than `now`. Clocks may differ by a second.
+fn is_future(time: Time, now: Time) -> bool {
+    time - now > std::time::Duration::from_secs(1)
 }
 
 fn some(text: &str) -> Option<String> {

@@ -18,13 +18,15 @@ pub struct Reader<'a> {
     pub sieve: &'a mut Sieve,
     /// The link being read, once the position has been found in it.
     link: Option<usize>,
+    /// The lines of that link before this offset were copied from the chain's originals.
+    copied_until: Option<u64>,
     /// False if a half-written line was left for later.
     pub complete: bool,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(chain: &'a mut Chain, sieve: &'a mut Sieve) -> Reader<'a> {
-        Reader { chain, sieve, link: None, complete: true }
+        Reader { chain, sieve, link: None, copied_until: None, complete: true }
     }
 
     /// Reads one page. Returns false at the end of the transcript.
@@ -50,17 +52,35 @@ impl<'a> Reader<'a> {
         };
         self.link = Some(link);
         let id = self.chain.id.clone();
+        let originals = self.chain.originals.clone();
         let source = self.chain.source(link)?;
         let Some(page) = source.after(self.sieve.position.place)? else {
             self.link = None;
+            self.copied_until = None;
             return Ok(true);
         };
         self.complete = !page.held;
+        if let Some(originals) = &originals
+            && let Some((first, _)) = page.lines.first()
+            && self.copied_until.is_none()
+        {
+            self.copied_until = Some(originals.borrow_mut().copied_until(source, first.at)?);
+        }
         for (place, line) in page.iter() {
             let line = line.map(json::mend);
             let entry = line.as_ref().map_err(|why| why.to_string()).and_then(|line| Ok((Entry::parse(line)?, line)));
             match entry {
-                Ok((entry, line)) => self.sieve.step(&id, entry, line, place, Some(source), emit)?,
+                Ok((entry, line)) => {
+                    let copied = match &originals {
+                        // A copy that is still being written has lines past `copied_until`.
+                        Some(originals) => {
+                            Some(place.at) < self.copied_until || originals.borrow_mut().hold(&entry, line)?
+                        }
+                        None => false,
+                    };
+                    let emit: &mut Emit = if copied { &mut |_, _| Ok(()) } else { &mut *emit };
+                    self.sieve.step(&id, entry, line, place, Some(source), emit)?;
+                }
                 Err(why) => {
                     if !line.is_ok_and(|line| line.is_empty()) {
                         warn!("{}: skipped: {why}", source.name_of(place));
@@ -90,6 +110,7 @@ impl<'a> Reader<'a> {
             }
             if self.find_trail(link)? || self.find_news(link)? {
                 self.link = Some(link);
+                self.copied_until = None;
                 return Ok(true);
             }
         }

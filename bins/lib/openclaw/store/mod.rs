@@ -2,7 +2,9 @@
 
 mod commits;
 mod sessions;
+mod twins;
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::io;
@@ -30,12 +32,15 @@ struct Seen {
     id: Rc<str>,
     stamp: u64,
     modified: Time,
+    undated_parent: Option<Box<str>>,
 }
 
 pub struct Store {
     pub location: Location,
     transcripts: HashMap<Rc<str>, Transcript>,
     files: HashMap<Rc<str>, Seen>,
+    /// The names of the files that are [`twins`], by session id.
+    twins: HashMap<String, BTreeSet<Rc<str>>>,
     /// Transcripts whose header is not yet whole, or that could not be opened.
     unready: BTreeSet<String>,
     /// The directory's time at its last listing, if that was long enough ago to trust.
@@ -60,6 +65,7 @@ impl Store {
             location,
             transcripts: HashMap::new(),
             files: HashMap::new(),
+            twins: HashMap::new(),
             unready: BTreeSet::new(),
             listed: None,
             database: None,
@@ -96,7 +102,7 @@ impl Store {
         if self.role(name).is_some()
             && let Ok(dir) = File::open(&self.location.sessions)
         {
-            self.look(&dir, name);
+            self.look(&dir, [name]);
         }
     }
 
@@ -125,7 +131,9 @@ impl Store {
         let unreadable = || format!("cannot read {}", path.display());
         let dir = match File::open(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
-                self.files.keys().cloned().collect::<Vec<_>>().iter().for_each(|name| self.forget(name));
+                for name in self.files.keys().cloned().collect::<Vec<_>>() {
+                    self.forget(&name);
+                }
                 return Ok(());
             }
             dir => dir.with_context(unreadable)?,
@@ -147,44 +155,74 @@ impl Store {
         new.extend(self.files.iter().filter(moved).map(|(name, _)| name.to_string()));
         new.sort();
         new.dedup();
-        new.iter().for_each(|name| self.look(&dir, name));
+        self.look(&dir, new.iter().map(String::as_str));
         Ok(())
     }
 
-    fn look(&mut self, dir: &File, name: &str) {
-        let Some((stamp, modified)) = stat(dir, name) else { return self.forget(name) };
-        if self.files.get(name).is_some_and(|seen| seen.stamp == stamp) {
-            return;
-        }
-        let path = self.location.sessions.join(name);
-        let id = match files::session_id(&path, name) {
-            Ok(Some(id)) => id,
-            other => {
-                let error = other.err().filter(|error| error.kind() != io::ErrorKind::NotFound);
-                self.problems
-                    .extend(error.map(|error| Error::from(error).context(format!("cannot read {}", path.display()))));
-                self.unready.insert(name.to_owned());
-                return;
+    fn look<'a>(&mut self, dir: &File, names: impl IntoIterator<Item = &'a str>) {
+        let mut changed = Vec::new();
+        for name in names {
+            if let Some(seen) = self.read_header(dir, name) {
+                changed.push((name, seen));
             }
-        };
-        self.forget(name);
-        // Two live files can have one header. The name tells the second apart.
-        let live = |name: &str| self.role(name).is_some_and(|(role, _)| role == Role::Live);
-        let twin = live(name)
-            && self
-                .transcripts
-                .get(&*id)
-                .is_some_and(|other| other.files.iter().any(|name| live(name) && stat(dir, name).is_some()));
-        let (id, name) = (Rc::<str>::from(if twin { format!("{id}#{name}") } else { id }), Rc::<str>::from(name));
-        self.transcripts.entry(id.clone()).or_default().files.push(name.clone());
-        self.files.insert(name, Seen { id: id.clone(), stamp, modified });
-        self.changed.insert(id);
+        }
+        changed.sort_by_cached_key(|(name, seen)| twins::Claim::of(name, &seen.id));
+        for (name, mut seen) in changed {
+            seen.id = self.transcript_for(dir, name, &seen.id);
+            match self.files.get_mut(name).filter(|known| known.id == seen.id) {
+                Some(known) => {
+                    self.changed.insert(seen.id.clone());
+                    *known = seen;
+                }
+                None => {
+                    self.forget(name);
+                    self.remember(name.into(), seen);
+                }
+            }
+        }
     }
 
-    fn forget(&mut self, name: &str) {
-        if let Some(seen) = self.files.remove(name) {
-            self.update(&seen.id, |transcript| transcript.files.retain(|file| **file != *name));
+    /// What a file is now, if it has changed and can be read.
+    fn read_header(&mut self, dir: &File, name: &str) -> Option<Seen> {
+        let Some((stamp, modified)) = stat(dir, name) else {
+            self.forget(name);
+            return None;
+        };
+        if self.files.get(name).is_some_and(|seen| seen.stamp == stamp) {
+            return None;
         }
+        let path = self.location.sessions.join(name);
+        match files::header(&path, name) {
+            Ok(Some(header)) => {
+                return Some(Seen { id: header.id.into(), stamp, modified, undated_parent: header.undated_parent });
+            }
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                self.problems.push(Error::from(error).context(format!("cannot read {}", path.display())));
+            }
+            _ => {}
+        }
+        self.unready.insert(name.to_owned());
+        None
+    }
+
+    fn remember(&mut self, name: Rc<str>, seen: Seen) {
+        if let Some((session, _)) = seen.id.split_once('#') {
+            self.twins.entry(session.to_owned()).or_default().insert(name.clone());
+        }
+        self.transcripts.entry(seen.id.clone()).or_default().files.push(name.clone());
+        self.changed.insert(seen.id.clone());
+        self.files.insert(name, seen);
+    }
+
+    fn forget(&mut self, name: &str) -> Option<Seen> {
+        let seen = self.files.remove(name)?;
+        if let Some((session, _)) = seen.id.split_once('#')
+            && let Some(twins) = self.twins.get_mut(session)
+        {
+            twins.remove(name);
+        }
+        self.update(&seen.id, |transcript| transcript.files.retain(|file| **file != *name));
+        Some(seen)
     }
 
     fn update(&mut self, id: &str, change: impl FnOnce(&mut Transcript)) {
@@ -228,6 +266,13 @@ impl Store {
     }
 
     pub fn chain(&self, id: &str) -> Chain {
+        let mut chain = self.own_chain(id);
+        chain.is_twin = chain.id != id;
+        chain.originals = self.originals(id).map(|originals| Rc::new(RefCell::new(originals)));
+        chain
+    }
+
+    fn own_chain(&self, id: &str) -> Chain {
         let mut chain = Chain::new(id.split('#').next().unwrap_or(id), self.refusals.clone());
         chain.stamp = self.stamp(id);
         let Some(transcript) = self.transcripts.get(id) else { return chain };

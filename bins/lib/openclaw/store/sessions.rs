@@ -74,6 +74,15 @@ impl Store {
     /// The present state of the session that `chain` is the transcript of.
     pub fn session(&mut self, chain: &mut Chain) -> Result<Session> {
         let id = chain.id.clone();
+        // A mere copy shows the session as it was, and must not speak for it.
+        if chain.is_twin
+            && self.transcripts.contains_key(&*id)
+            && let Some(originals) = chain.originals.clone()
+            && let Some(copy) = chain.last()?
+            && originals.borrow_mut().hold_end_of(copy)?
+        {
+            return self.session(&mut self.chain(&id));
+        }
         let (key, entry) = self.entry_of(&id, chain)?;
         let is_file = |path: &str| {
             let name = path.rsplit('/').next().unwrap_or(path);

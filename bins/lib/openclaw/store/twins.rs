@@ -1,0 +1,96 @@
+//! Live files that have the same session id in their headers, as after `cp s.jsonl s-backup.jsonl`.
+//!
+//! One of them is the transcript `ID`, together with the archives. Each other is a twin: the
+//! transcript `ID#NAME`, with a position of its own, of which only what the others lack is news.
+
+use std::fs::File;
+use std::rc::Rc;
+
+use super::{Store, stat};
+use crate::openclaw::chain::{Holder, Link};
+use crate::openclaw::files::{self, Role};
+use crate::openclaw::originals::Originals;
+
+/// How many other twins a twin is compared with.
+const COMPARED: usize = 16;
+
+/// A file's claim to be the session's own transcript. The least is the best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Claim {
+    /// OpenClaw gives such names to this session's files.
+    Named,
+    /// The length of another name. A copy's name is usually the longer.
+    Other(usize),
+}
+
+impl Claim {
+    pub fn of(name: &str, id: &str) -> Claim {
+        let stem = files::stem(name);
+        let topic = stem.strip_prefix(id).and_then(|rest| rest.strip_prefix("-topic-"));
+        let is_topic = topic.is_some_and(|topic| topic.chars().all(|c| c.is_ascii_digit() || c == '.'));
+        let is_dated = stem.strip_suffix(id).is_some_and(|time| time.ends_with("Z_"));
+        if stem == id || is_topic || is_dated { Claim::Named } else { Claim::Other(stem.len()) }
+    }
+}
+
+fn twin_id(id: &str, name: &str) -> Rc<str> {
+    format!("{id}#{name}").into()
+}
+
+impl Store {
+    fn is_live(&self, name: &str) -> bool {
+        self.role(name).is_some_and(|(role, _)| role == Role::Live)
+    }
+
+    /// The transcript that a file with `id` in its header belongs to.
+    pub(super) fn transcript_for(&mut self, dir: &File, name: &str, id: &str) -> Rc<str> {
+        let twin = twin_id(id, name);
+        // A file keeps its transcript, and so its position, for as long as it keeps its header.
+        if let Some(seen) = self.files.get(name).filter(|seen| *seen.id == *id || seen.id == twin) {
+            return seen.id.clone();
+        }
+        let claim = Claim::of(name, id);
+        if claim == Claim::Named {
+            self.displace_misnamed(id);
+        }
+        let is_rival = |other: &Rc<str>| {
+            let has_claim = self.is_live(other) || Claim::of(other, id) < claim;
+            has_claim && stat(dir, other).is_some()
+        };
+        let has_rival = || self.transcripts.get(id).is_some_and(|transcript| transcript.files.iter().any(is_rival));
+        if self.is_live(name) && has_rival() { twin } else { id.into() }
+    }
+
+    /// Makes a twin of a copy that was taken for the transcript while the original was away.
+    fn displace_misnamed(&mut self, id: &str) {
+        let Some(transcript) = self.transcripts.get(id) else { return };
+        let misnamed = transcript.files.iter().find(|name| Claim::of(name, id) != Claim::Named && self.is_live(name));
+        if let Some(name) = misnamed.cloned()
+            && let Some(mut seen) = self.forget(&name)
+        {
+            seen.id = twin_id(id, &name);
+            self.remember(name, seen);
+        }
+    }
+
+    /// What a transcript may have been copied from, where its own times cannot tell.
+    pub(super) fn originals(&self, id: &str) -> Option<Originals> {
+        let Some((session, name)) = id.split_once('#') else { return self.parent_of(id) };
+        let mut chain = self.own_chain(session);
+        let rank = |name: &str| (Claim::of(name, session), name.to_owned());
+        let own_rank = rank(name);
+        let earlier = self.twins.get(session)?.iter().filter(|other| rank(other) < own_rank).take(COMPARED);
+        let link = |other: &Rc<str>| Link::new(Holder::File(self.location.sessions.join(&**other)), Role::Live, None);
+        chain.links.splice(..0, earlier.map(link));
+        Some(Originals::new(chain))
+    }
+
+    /// The transcript that a fork with a header from the future was made from.
+    fn parent_of(&self, id: &str) -> Option<Originals> {
+        let files = &self.transcripts.get(id)?.files;
+        let parent = files.iter().find_map(|name| self.files.get(name)?.undated_parent.as_deref())?;
+        // The header names it by path or by id.
+        let parent = self.files.get(parent.rsplit('/').next()?).map_or(parent, |seen| &seen.id);
+        (parent != id).then(|| Originals::new(self.own_chain(parent)))
+    }
+}
