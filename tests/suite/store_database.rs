@@ -163,3 +163,18 @@ fn an_unchanged_archive_is_not_unpacked_again_for_its_state() {
     store.db.as_ref().unwrap().execute_batch("UPDATE session_transcript_archives SET archive_blob = x'00'").unwrap();
     assert_eq!(model().as_deref(), Some("sonnet"));
 }
+
+#[test]
+fn an_index_entry_from_the_future_hides_no_later_one() {
+    let world = World::new();
+    let mut store = Store::new(&world, Era::Sqlite);
+    store.open("agent:main:ahead", "t", &[]);
+    store.open(MAIN, "s", &[]);
+    let db = store.db.as_ref().unwrap();
+    db.execute_batch("UPDATE session_nodes SET updated_at = iif(current_session_id = 't', 1 << 50, 1)").unwrap();
+    let mut follower = Follower::of(&store);
+    follower.store.changes();
+    db.execute_batch("UPDATE session_nodes SET updated_at = 2 WHERE current_session_id = 's'").unwrap();
+    follower.store.look_at_database(false).unwrap();
+    assert_eq!(follower.store.changes(), ["s".into()].into());
+}

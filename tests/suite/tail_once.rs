@@ -193,6 +193,75 @@ fn two_different_files_with_one_header_are_both_read() {
     });
 }
 
+fn tomorrow(entry: Value) -> Value {
+    aged(-24 * 60, entry)
+}
+
+#[test]
+fn through_a_restore_after_an_entry_from_the_future() {
+    for keeps_it in [false, true] {
+        story(&ERAS, &["a", "future", "b", "b", "b", "b", "last", "c"], |store, look| {
+            let history = [user("a"), tomorrow(reply("future"))];
+            store.open(MAIN, "s", &history);
+            store.append("s", &[reply("b"), reply("b"), reply("b"), reply("b"), reply("last")]);
+            look("last");
+            let restored = if keeps_it { &history[..] } else { &history[..1] };
+            store.replace("s", &[restored, &[user("c")]].concat());
+        });
+    }
+}
+
+#[test]
+fn through_a_rewrite_that_copies_an_entry_from_the_future() {
+    story(&ERAS, &["future", "a", "b"], |store, look| {
+        let future = tomorrow(user("future"));
+        store.open(MAIN, "s", std::slice::from_ref(&future));
+        let padding = (0..600).map(|number| entry("custom", json!({ "id": number.to_string(), "timestamp": 1 })));
+        store.append("s", &padding.chain([reply("a")]).collect::<Vec<_>>());
+        look("a");
+        store.append("s", &[copy(&future), reply("b")]);
+    });
+}
+
+#[test]
+fn through_a_fork_with_a_header_from_the_future() {
+    story(&ERAS, &["a", "b"], |store, look| {
+        let a = user("a");
+        store.open(MAIN, "s", std::slice::from_ref(&a));
+        look("a");
+        store.index("agent:main:fork", json!({ "sessionId": "t" }));
+        let header = with(header("t"), json!({ "parentSession": "s", "timestamp": tomorrow(user(""))["timestamp"] }));
+        store.append("t", &[header, a, user("b")]);
+    });
+}
+
+#[test]
+fn an_archive_named_in_the_future_hides_no_later_one() {
+    let world = World::new();
+    let mut store = Store::new(&world, Era::Jsonl);
+    let news = || texts(&world.records("oc-tail --name n --from start --once"));
+    store.open(MAIN, "s", &[user("a")]);
+    fs::rename(store.file("s"), store.dir.join("sessions/s.jsonl.reset.2999-01-01T00-00-00.000Z")).unwrap();
+    assert_eq!(news(), ["a", "reset"]);
+    store.open(MAIN, "s", &[user("b")]);
+    store.archive("s", "reset");
+    assert_eq!(news(), ["b", "reset"]);
+    assert_eq!(news(), [""; 0]);
+}
+
+#[test]
+fn an_entry_from_the_future_is_neither_recent_nor_the_last_activity() {
+    for era in ERAS {
+        let world = World::new();
+        let entries = [tomorrow(user("a")), aged(90, user("b")), user("c"), tomorrow(reply("d"))];
+        Store::new(&world, era).open(MAIN, "s", &entries);
+        let records = world.records("oc-tail --all --from 1h");
+        assert_eq!(texts(&records), ["c", "d"]);
+        let updated = oc::time::Time::parse(&pluck(&records, "session", "/updated")[0]).unwrap();
+        assert!(updated < oc::time::Time::now() + oc::time::MINUTE);
+    }
+}
+
 #[test]
 fn a_copy_of_a_long_history_adds_nothing() {
     let world = World::new();

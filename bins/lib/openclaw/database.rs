@@ -36,6 +36,13 @@ pub struct Window {
     pub updated: Option<Time>,
 }
 
+/// The latest times of the index entries. One from the future must not hide those written after it.
+#[derive(Clone, Copy, PartialEq)]
+pub struct NewestEntries {
+    past: i64,
+    any: i64,
+}
+
 /// A transcript that was deleted, reset or put in cold storage.
 #[derive(Clone, PartialEq)]
 pub struct Shelved {
@@ -201,18 +208,23 @@ impl Database {
     }
 
     /// The sessions whose index entry was written since `newest`, which it moves on.
-    pub fn lately_indexed(&self, newest: &mut Option<i64>) -> Result<Vec<String>> {
+    pub fn lately_indexed(&self, newest: &mut Option<NewestEntries>) -> Result<Vec<String>> {
         if !self.has("session_nodes.updated_at") {
             return Ok(Vec::new());
         }
-        let last =
-            self.one("SELECT max(updated_at) FROM session_nodes", [], |row| row.get::<_, Option<i64>>(0))?.flatten();
-        match newest.replace(last.unwrap_or(0)) {
-            Some(since) if Some(since) != last => {
-                self.all("SELECT current_session_id FROM session_nodes WHERE updated_at > ?", [since], |row| row.get(0))
-            }
-            _ => Ok(Vec::new()),
-        }
+        let newest_until = |limit: i64| -> Result<i64> {
+            let sql = "SELECT coalesce(max(updated_at), 0) FROM session_nodes WHERE updated_at <= ?";
+            Ok(self.one(sql, [limit], |row| row.get(0))?.unwrap_or(0))
+        };
+        let now = Time::now().0;
+        let found = NewestEntries { past: newest_until(now)?, any: newest_until(i64::MAX)? };
+        let Some(before) = newest.replace(found).filter(|before| *before != found) else { return Ok(Vec::new()) };
+        let sql = "SELECT current_session_id FROM session_nodes WHERE updated_at > ? AND updated_at <= ?";
+        // After our own clock is set back, a time that was past can be in the future.
+        let past = if before.past > now { found.past.saturating_sub(1) } else { before.past };
+        let mut sessions = self.all(sql, [past, now], |row| row.get(0))?;
+        sessions.extend(self.all(sql, [before.any.max(now), i64::MAX], |row| row.get(0))?);
+        Ok(sessions)
     }
 
     /// The key that a transcript belongs to, or belonged to.

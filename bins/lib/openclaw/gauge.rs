@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::entry::Entry;
 use super::index::IndexEntry;
 use super::sieve::{DISORDER, with_entry};
-use super::{Chain, some};
+use super::{Chain, is_future, some};
 use crate::time::Time;
 
 /// What the end of a transcript says.
@@ -31,6 +31,8 @@ impl Latest {
     pub fn of(chain: &mut Chain) -> Result<Latest> {
         let (mut latest, mut count) = (Latest::default(), 0);
         let mut wanted: Option<String> = None;
+        let now = Time::now();
+        let written = chain.modified.filter(|&time| !is_future(time, now));
         let Some(source) = chain.last()? else { return Ok(latest) };
         source.walk_back(u64::MAX, |_, line| {
             with_entry(line, |entry, _| {
@@ -46,6 +48,11 @@ impl Latest {
             count += 1;
             Ok((latest.size.is_none() || latest.model.is_none()) && count < DISORDER)
         })?;
+        // The store's own time of the last write is the best guess at a time that is in the future.
+        let size_at = latest.size.as_mut().and_then(|size| size.at.as_mut());
+        for time in [latest.time.as_mut(), size_at].into_iter().flatten().filter(|time| is_future(**time, now)) {
+            *time = written.unwrap_or(*time);
+        }
         Ok(latest)
     }
 
@@ -78,7 +85,14 @@ impl Latest {
             // A failed first turn leaves a zero and no window.
             return indexed.filter(|&tokens| tokens > 0 || index.context_tokens.is_some());
         };
-        let newer = index.updated_at > size.at;
+        let now = Time::now();
+        let ahead = |time: Option<Time>| time.is_some_and(|time| is_future(time, now));
+        let newer = match (ahead(index.updated_at), ahead(size.at)) {
+            // Of a right time and a wrong one, only the right one says that something has happened.
+            (true, false) => false,
+            (false, true) => index.updated_at.is_some(),
+            _ => index.updated_at > size.at,
+        };
         // `--max-lines` cuts the transcript and leaves no trace but a total removed from the index.
         let cut = index.total_tokens.is_none() && index.context_tokens.is_some() && index.system_sent == Some(true);
         match size.tokens {

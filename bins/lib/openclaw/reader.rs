@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 
+use super::chain::Link;
 use super::entry::Entry;
 use super::files::Role;
 use super::sieve::{DISORDER, Emit, identity, with_entry};
 use super::source::{Place, Source};
-use super::{Chain, Position, Sieve};
+use super::{Chain, Position, Sieve, is_future};
 use crate::time::Time;
 use crate::{json, warn};
 
@@ -60,6 +61,7 @@ impl<'a> Reader<'a> {
             return Ok(true);
         };
         self.complete = !page.held;
+        self.sieve.now = Time::now();
         if let Some(originals) = &originals
             && let Some((first, _)) = page.lines.first()
             && self.copied_until.is_none()
@@ -118,12 +120,16 @@ impl<'a> Reader<'a> {
 
     /// Finds the link to go on in, and the place in it. `None` if nothing in the chain is new.
     fn locate(&mut self) -> Result<Option<usize>> {
-        let (Some(last), position) = (self.chain.links.len().checked_sub(1), &self.sieve.position) else {
-            return Ok(None);
-        };
-        if position.sealed.is_some() && position.sealed >= self.chain.links[last].time.or(Some(Time(i64::MAX))) {
+        self.sieve.now = Time::now();
+        self.sieve.position.correct(self.sieve.now);
+        let position = &self.sieve.position;
+        let is_read = |link: &Link| link.time.is_some_and(|time| position.is_sealed(time));
+        // An archive with a name from the future would otherwise come after those made since.
+        self.chain.move_to_front(is_read);
+        if self.chain.links.last().is_none_or(is_read) {
             return Ok(None);
         }
+        let last = self.chain.links.len() - 1;
         // A header is the same in every link, so a position with no trail starts again.
         if let Some(place) = position.place.filter(|_| last == 0 || !position.trail.is_empty())
             && let Some(source) = self.chain.readable(last)?
@@ -157,10 +163,11 @@ impl<'a> Reader<'a> {
                 let known = |entry: Entry, line: &str| {
                     let (id, print) = (identity(&entry, line), entry.fingerprint());
                     // Other tools number the entries of every file from one.
-                    position.trail.iter().any(|seen| {
-                        seen.0 == id
-                            && (entry.time() <= position.time || print.is_some_and(|(_, print)| print == seen.1))
-                    })
+                    let dated_before = entry.time() <= position.time
+                        || entry.time().is_some_and(|time| position.future.covers(time))
+                        || position.future.holds(&entry);
+                    let same_content = |seen: u64| print.is_some_and(|(_, print)| print == seen);
+                    position.trail.iter().any(|seen| seen.0 == id && (dated_before || same_content(seen.1)))
                 };
                 found = with_entry(line, known).filter(|known| *known).map(|_| place);
                 Ok(found.is_none())
@@ -179,9 +186,7 @@ impl<'a> Reader<'a> {
             return Ok(true);
         }
         source.walk(0, |place, line| {
-            let new = |entry: Entry, _: &str| {
-                !entry.is_header() && entry.time().is_none_or(|time| Some(time) >= position.time)
-            };
+            let new = |entry: Entry, _: &str| !entry.is_header() && !position.is_past(&entry, self.sieve.now);
             found = with_entry(line, new) == Some(true);
             before = if found { before } else { Some(place) };
             Ok(!found)
@@ -199,16 +204,17 @@ impl Position {
     /// The position before the first entry from `since` on, or at the end if there is no `since`.
     pub fn seek(chain: &mut Chain, since: Option<Time>) -> Result<Position> {
         let old = |time: Option<Time>| since.is_none_or(|since| time.is_some_and(|time| time < since));
-        let sealed = chain
-            .links
-            .iter()
-            .filter(|link| link.role != Role::Trimmed)
-            .filter_map(|link| link.time)
-            .filter(|&time| old(Some(time)))
-            .max();
         let mut sieve = Sieve::default();
-        if sealed.is_some() && chain.links.last().is_some_and(|link| link.time == sealed) {
-            return Ok(Position { sealed, time: sealed, ..Position::default() });
+        sieve.now = Time::now();
+        for link in chain.links.iter().filter(|link| link.role != Role::Trimmed) {
+            if let Some(time) = link.time.filter(|&time| old(Some(time))) {
+                sieve.position.seal(time, sieve.now);
+            }
+        }
+        if let Some(time) = chain.links.last().and_then(|link| link.time)
+            && sieve.position.is_sealed(time)
+        {
+            return Ok(Position { time: Some(time.min(sieve.now)), ..sieve.position });
         }
         if since.is_some() {
             chain.drop_strays()?;
@@ -222,7 +228,7 @@ impl Position {
             }
         }
         let Position { high, time, .. } = sieve.position;
-        Ok(Position { sealed, high: high.max(time), ..sieve.position })
+        Ok(Position { high: high.max(time), ..sieve.position })
     }
 }
 
@@ -235,17 +241,27 @@ fn run_up(
     with_header: bool,
     old: &dyn Fn(Option<Time>) -> bool,
 ) -> Result<()> {
-    let (mut start, mut run) = (0, 0);
+    let now = sieve.now;
+    let ahead = |entry: &Entry| entry.time().is_some_and(|time| is_future(time, now));
+    let mut start = 0;
+    let mut old_in_a_row = 0;
+    let mut last_old = None;
     source.walk_back(u64::MAX, |place, line| {
         start = place.at;
-        run = match with_entry(line, |entry, _| old(entry.time())) {
-            Some(old) => usize::from(old) * (run + 1),
-            None => run,
-        };
-        Ok(run < margin)
+        with_entry(line, |entry, _| {
+            if old(entry.time()) {
+                old_in_a_row += 1;
+                last_old = last_old.or(Some(place.at));
+            } else if !ahead(&entry) {
+                old_in_a_row = 0;
+            }
+        });
+        Ok(old_in_a_row < margin)
     })?;
+    // An entry from the future is old if an old one was written after it.
+    let is_old = |entry: &Entry, place: Place| old(entry.time()) || ahead(entry) && Some(place.at) < last_old;
     let mut step = |place: Place, line: super::source::Line| {
-        let stepped = with_entry(line, |entry, line| match entry.is_header() || old(entry.time()) {
+        let stepped = with_entry(line, |entry, line| match entry.is_header() || is_old(&entry, place) {
             true => {
                 sieve.step(id, entry, line, place, with_header.then_some(source), &mut |_, _| Ok(())).map(|()| true)
             }

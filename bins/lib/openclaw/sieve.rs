@@ -13,9 +13,9 @@ use serde_json::value::RawValue;
 use super::entry::Entry;
 use super::lineage::Scope;
 use super::source::{Place, Source};
-use super::{Position, hash};
+use super::{Position, hash, is_future};
 use crate::json;
-use crate::time::Time;
+use crate::time::{MINUTE, Time};
 use crate::wire::{Event, Kind, Raw, SessionRef};
 
 /// How many fingerprints are kept. Older ones are read again when they are needed.
@@ -33,6 +33,8 @@ pub struct Sieve {
     pub position: Position,
     /// Add the stored entry to each event.
     pub raw: bool,
+    /// When the entries that it is given were read from their store.
+    pub(super) now: Time,
     prints: HashMap<u64, Time>,
     /// `prints` lacks messages up to this time.
     horizon: Option<Time>,
@@ -62,6 +64,7 @@ impl Sieve {
 
     /// Takes the next entry of a stream, which cannot be read again.
     pub fn pour(&mut self, session: &str, entry: Entry, line: &str, offset: u64, emit: &mut Emit) -> Result<()> {
+        self.now = Time::now();
         self.step(session, entry, line, Place { at: offset, ..Place::default() }, None, emit)
     }
 
@@ -89,7 +92,8 @@ impl Sieve {
         let mut next = self.position.clone();
         (next.place, next.stamp) = (Some(place), None);
         if !known {
-            next.pass(id, print.map_or(0, |(_, print)| print), time);
+            next.pass(id, print.map_or(0, |(_, print)| print));
+            next.pass_time(&entry, self.now);
         }
         if let Some(message) = &entry.message {
             next.unsettled = copy || message.stop_reason == "error";
@@ -97,7 +101,10 @@ impl Sieve {
             next.high = next.high.max(message.timestamp);
         }
         if let Some((at, print)) = print {
-            self.remember(at, print);
+            if !copy {
+                self.make_room(at);
+            }
+            self.prints.insert(print, at);
         }
         let session = if entry.flat_session.is_empty() { session } else { &entry.flat_session };
         let name = match &*entry.id {
@@ -133,23 +140,28 @@ impl Sieve {
 
     /// Ends an archive. Until 2026.7 the rename is the only record of a reset.
     pub(super) fn seal(&mut self, session: &str, at: Time, reset: bool, emit: &mut Emit) -> Result<()> {
-        if self.position.sealed >= Some(at) {
+        if self.position.is_sealed(at) {
             return Ok(());
         }
-        (self.position.sealed, self.position.stamp) = (Some(at), None);
+        self.position.seal(at, self.now);
+        self.position.stamp = None;
         let id = Some(format!("{session}:reset-{}:0", at.0));
         let event = Event { kind: Kind::Reset, text: Some("reset".into()), id, ts: Some(at), ..Event::default() };
         if reset { emit(event, &self.position) } else { Ok(()) }
     }
 
-    fn remember(&mut self, at: Time, print: u64) {
-        if self.prints.len() >= REMEMBERED && Some(at) > self.position.high {
+    /// Forgets old fingerprints, but only for a message that is the newest, since others need them.
+    fn make_room(&mut self, at: Time) {
+        let newest = match self.position.high {
+            Some(high) if is_future(high, self.now) => at > high || Some(at + MINUTE) >= self.position.time,
+            high => Some(at) > high,
+        };
+        if self.prints.len() >= REMEMBERED && newest {
             let mut times: Vec<Time> = self.prints.values().copied().collect();
             let cut = *times.select_nth_unstable(self.prints.len() - REMEMBERED / 2).1;
             self.prints.retain(|_, time| *time > cut);
             self.horizon = self.horizon.max(Some(cut));
         }
-        self.prints.insert(print, at);
     }
 
     fn is_copy(
@@ -178,6 +190,10 @@ impl Sieve {
         {
             return Ok(false);
         }
+        // A search by time may not reach a message that is dated in the future.
+        if self.position.future.holds(entry) {
+            return Ok(true);
+        }
         if let Some(source) = source.filter(|_| !just_said && Some(at) <= self.horizon) {
             self.recall(source, place.at, at)?;
         }
@@ -187,7 +203,7 @@ impl Sieve {
     /// Reads again the fingerprints of the messages from `since` on.
     fn recall(&mut self, source: &Source, before: u64, since: Time) -> Result<()> {
         // Twice as far back as is needed, so that ever older messages do not each cost a walk.
-        let since = since - (self.position.high.unwrap_or(since) - since);
+        let since = since - (self.position.high.unwrap_or(since).min(self.now) - since);
         let mut older = 0;
         source.walk_back(before, |_, line| {
             match with_entry(line, |entry, _| entry.fingerprint()).flatten() {
@@ -206,9 +222,13 @@ impl Sieve {
     /// Whether the entry is history that a fork or a rewind brought along.
     fn is_inherited(&mut self, entry: &Entry, source: Option<&Source>) -> Result<bool> {
         let (Some((born, has_parent)), Some(time)) = (self.position.born, entry.time()) else { return Ok(false) };
-        let Some((database, session)) = source.and_then(Source::database) else { return Ok(has_parent && time < born) };
+        // Everything is older than a header from the future, unless one wrong clock dated both.
+        let comparable = !is_future(born, self.now) || is_future(time, self.now);
+        let Some((database, session)) = source.and_then(Source::database) else {
+            return Ok(has_parent && comparable && time < born);
+        };
         // A session's own first message can be dated a little before its header.
-        let old = born - time > Duration::from_secs(2);
+        let old = comparable && born - time > Duration::from_secs(2);
         let scope = if old || has_parent { Scope::AnyKey } else { Scope::SameKey };
         let found = match &self.origin {
             Some(origin) => database.seq_of(origin, &entry.id)?.map(|seq| (origin.clone(), seq)),

@@ -4,7 +4,8 @@ use std::sync::{Arc, LazyLock};
 
 use super::gauge::Latest;
 use super::index::IndexEntry;
-use super::{Location, key};
+use super::{Location, is_future, key};
+use crate::time::Time;
 use crate::wire::{Context, Session, SessionKind, SessionRef};
 
 pub static HOST: LazyLock<Arc<str>> = LazyLock::new(|| rustix::system::uname().nodename().to_string_lossy().into());
@@ -26,6 +27,13 @@ pub fn session(location: &Location, facts: Facts, latest: Latest) -> Session {
     let superseded = !current && entry.session_id.is_some();
     let limit = entry.context_tokens.filter(|&limit| limit > 0);
     let entry = if current { entry } else { IndexEntry::default() };
+    // The index's own time moves at any write, so it is not activity.
+    let times = [latest.time, entry.updated_at];
+    let now = Time::now();
+    let updated = match times.into_iter().flatten().find(|&time| !is_future(time, now)) {
+        None if times != [None, None] => Some(now),
+        time => time,
+    };
     Session {
         context: Context { used: latest.used(&entry, sqlite), limit },
         agent: location.agent.clone().or(agent),
@@ -33,8 +41,7 @@ pub fn session(location: &Location, facts: Facts, latest: Latest) -> Session {
         host: Some(HOST.clone()),
         model: latest.model.or(entry.model),
         chosen_model: entry.model_override.filter(|_| entry.model_override_source.as_deref() != Some("auto")),
-        // The index's own time moves at any write, so it is not activity.
-        updated: latest.time.or(entry.updated_at),
+        updated,
         started: entry.started_at,
         ended: entry.ended_at,
         archived: put_aside || superseded || entry.archived_at.is_some(),

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::{Result, bail};
 
 use super::Store;
-use crate::openclaw::database::{Database, Shelved, Window};
+use crate::openclaw::database::{Database, NewestEntries, Shelved, Window};
 use crate::openclaw::footprint::Footprint;
 
 /// Up to this many transcripts, every commit gets a whole listing of the database.
@@ -24,7 +24,7 @@ pub(super) struct Progress {
     /// While the database has this footprint, the last whole listing is still right.
     settled: Option<Footprint>,
     newest_row: i64,
-    newest_entry: Option<i64>,
+    newest_entry: Option<NewestEntries>,
 }
 
 impl Store {

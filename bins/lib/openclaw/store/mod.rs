@@ -18,7 +18,7 @@ use super::chain::{Holder, Link};
 use super::database::{Database, Shelved, Window};
 use super::files::{self, Role};
 use super::index::Index;
-use super::{Chain, Location, hash, hash_on};
+use super::{Chain, Location, hash, hash_on, is_future};
 use crate::time::Time;
 
 #[derive(Default)]
@@ -302,8 +302,18 @@ impl Store {
                 chain.links.push(Link::new(Holder::Rows(database.clone()), Role::Live, None));
             }
         }
-        chain.links.sort_by_key(|link| (link.time.is_none(), link.time));
+        let now = Time::now();
+        chain.links.sort_by_cached_key(|link| (link.time.is_none(), self.put_aside_at(link, now)));
         chain
+    }
+
+    /// The time in an archive's name or, if that is in the future, the time of its last write.
+    fn put_aside_at(&self, link: &Link, now: Time) -> Option<Time> {
+        let named = link.time?;
+        match &link.holder {
+            Holder::File(path) if is_future(named, now) => Some(self.files.get(path.file_name()?.to_str()?)?.modified),
+            _ => Some(named),
+        }
     }
 }
 
