@@ -321,9 +321,8 @@ fn it_polls_when_notifications_run_out() {
         let world = World::new();
         // The limit is lowered in a user namespace of its own.
         let lowered = |then: &str| format!("exec unshare -Ur sh -c 'echo 0 >/proc/sys/user/{limit} && exec {then}'");
-        if world.run(&lowered("true")).status != 0 {
-            return eprintln!("skipped: no user namespaces");
-        }
+        let tried = world.run(&lowered("true"));
+        assert_eq!(tried.status, 0, "this test needs user namespaces: {}", tried.err);
         let mut store = Store::new(&world, Era::Sqlite);
         store.open(MAIN, "s", &[user("one")]);
         let tail = world.start(&lowered("env POLL=600000 oc-tail --from start"));
