@@ -47,6 +47,11 @@ impl std::error::Error for Refused {}
 pub struct Refusals(RefCell<HashMap<PathBuf, (Option<u64>, Refused)>>);
 
 impl Refusals {
+    /// Whether some version of the archive has been refused.
+    pub fn has(&self, path: &Path) -> bool {
+        self.0.borrow().contains_key(path)
+    }
+
     /// Calls `open`, unless the archive was refused before and has not changed.
     pub fn unless_refused(&self, path: &Path, open: impl FnOnce() -> Result<File>) -> Result<File> {
         let stamp = path.metadata().ok().map(|file| footprint::stamp(&file));

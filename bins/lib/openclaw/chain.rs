@@ -57,8 +57,8 @@ pub struct Chain {
     pub(super) refused: Option<Refused>,
     /// Other files, whose entries are no news in this one.
     pub(super) originals: Option<Rc<RefCell<Originals>>>,
-    /// It is a second file with its session's header.
-    pub(super) is_twin: bool,
+    /// The file's name, if it is a second file with its session's header.
+    pub(super) twin: Option<String>,
     refusals: Rc<Refusals>,
     /// The open links, the last used first.
     open: VecDeque<Opened>,
@@ -79,7 +79,7 @@ impl Chain {
             stamp: None,
             refused: None,
             originals: None,
-            is_twin: false,
+            twin: None,
             refusals,
             open: VecDeque::new(),
         }
@@ -184,7 +184,9 @@ impl Chain {
     pub fn started(&mut self) -> Option<Time> {
         let mut time = None;
         let first = |entry: super::Entry, _: &str| entry.time();
-        if let Some(Link { holder: Holder::File(path), .. }) = self.links.first() {
+        if let Some(Link { holder: Holder::File(path), .. }) = self.links.first()
+            && !self.refusals.has(path)
+        {
             return with_entry(Ok(files::first_line(path).ok()?.0.as_bytes()), first).flatten().or(self.modified);
         }
         let walked = self.source(0).ok()?.walk(0, |_, line| {

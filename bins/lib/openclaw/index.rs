@@ -9,7 +9,7 @@ use std::io;
 use std::path::PathBuf;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, anyhow};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
@@ -52,16 +52,6 @@ impl IndexEntry {
     }
 }
 
-/// One entry was left out. The others have been read.
-#[derive(Debug)]
-pub struct EntryTooLarge(String);
-
-impl std::fmt::Display for EntryTooLarge {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} is over {} MiB: skipped", self.0, LINE_LIMIT >> 20)
-    }
-}
-
 struct Known {
     entry: Box<IndexEntry>,
     /// Where its key was in the file.
@@ -81,6 +71,8 @@ pub struct Index {
     misses: HashMap<String, u8>,
     /// Sessions whose entry has changed since [`Index::changes`] was last called.
     changed: Vec<String>,
+    /// The entries that had to be left out.
+    pub problems: Vec<Error>,
 }
 
 impl Index {
@@ -92,6 +84,7 @@ impl Index {
             keys: HashMap::new(),
             misses: HashMap::new(),
             changed: Vec::new(),
+            problems: Vec::new(),
         }
     }
 
@@ -120,7 +113,6 @@ impl Index {
         // Set first, so that a damaged file is reported once for each version of it.
         let first = self.parsed.replace(version).is_none();
         let mut cursor = Cursor::new(&file, 0, 256 << 10);
-        let mut too_large = None;
         let mut parse = || {
             let mut more = true;
             anyhow::ensure!(cursor.punctuation()? == b'{', "expected an object");
@@ -132,7 +124,11 @@ impl Index {
                 if cursor.peek()? == b'{' {
                     match cursor.value()? {
                         Some(entry) => self.set(&key, Known { entry, offset, version }, first),
-                        None => too_large = Some(key),
+                        None => self.problems.push(anyhow!(
+                            "{}: the entry of {key:?} is over {} MiB: skipped",
+                            self.path.display(),
+                            LINE_LIMIT >> 20
+                        )),
                     }
                 } else {
                     cursor.value::<serde::de::IgnoredAny>()?;
@@ -145,9 +141,6 @@ impl Index {
         self.changed.extend(
             self.entries.extract_if(|_, known| known.version != version).filter_map(|(_, gone)| gone.entry.session_id),
         );
-        if let Some(key) = too_large {
-            bail!(EntryTooLarge(format!("{}: the entry of {key:?}", self.path.display())));
-        }
         Ok(())
     }
 

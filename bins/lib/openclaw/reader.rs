@@ -227,6 +227,10 @@ impl Position {
                 break;
             }
         }
+        if chain.refused.is_some() && sieve.position.trail.is_empty() {
+            // Its entries may come back as rows, and would then pass for news.
+            sieve.position.time = since.or(Some(sieve.now));
+        }
         let Position { high, time, .. } = sieve.position;
         Ok(Position { high: high.max(time), ..sieve.position })
     }

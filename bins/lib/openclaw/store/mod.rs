@@ -33,6 +33,8 @@ struct Seen {
     stamp: u64,
     modified: Time,
     undated_parent: Option<Box<str>>,
+    /// Whether it is a twin that adds nothing, once that has been found out.
+    mere_copy: Option<bool>,
 }
 
 pub struct Store {
@@ -94,6 +96,7 @@ impl Store {
     pub fn look_at_index(&mut self, thorough: bool) {
         if !self.sqlite && self.location.only.is_none() {
             self.problems.extend(self.index.refresh(thorough).err());
+            self.problems.append(&mut self.index.problems);
         }
     }
 
@@ -194,7 +197,13 @@ impl Store {
         let path = self.location.sessions.join(name);
         match files::header(&path, name) {
             Ok(Some(header)) => {
-                return Some(Seen { id: header.id.into(), stamp, modified, undated_parent: header.undated_parent });
+                return Some(Seen {
+                    id: header.id.into(),
+                    stamp,
+                    modified,
+                    undated_parent: header.undated_parent,
+                    mere_copy: None,
+                });
             }
             Err(error) if error.kind() != io::ErrorKind::NotFound => {
                 self.problems.push(Error::from(error).context(format!("cannot read {}", path.display())));
@@ -267,7 +276,7 @@ impl Store {
 
     pub fn chain(&self, id: &str) -> Chain {
         let mut chain = self.own_chain(id);
-        chain.is_twin = chain.id != id;
+        chain.twin = id.split_once('#').map(|(_, name)| name.to_owned());
         chain.originals = self.originals(id).map(|originals| Rc::new(RefCell::new(originals)));
         chain
     }

@@ -12,7 +12,7 @@ use crate::openclaw::archive::Refused;
 use crate::openclaw::chain::Holder;
 use crate::openclaw::files::{self, Role};
 use crate::openclaw::gauge::Latest;
-use crate::openclaw::index::{EntryTooLarge, IndexEntry};
+use crate::openclaw::index::IndexEntry;
 use crate::openclaw::summary::{self, Facts};
 use crate::openclaw::{Chain, backup, key};
 use crate::wire::Session;
@@ -75,15 +75,11 @@ impl Store {
     pub fn session(&mut self, chain: &mut Chain) -> Result<Session> {
         let id = chain.id.clone();
         // A mere copy shows the session as it was, and must not speak for it.
-        if chain.is_twin
-            && self.transcripts.contains_key(&*id)
-            && let Some(originals) = chain.originals.clone()
-            && let Some(copy) = chain.last()?
-            && originals.borrow_mut().hold_end_of(copy)?
-        {
+        if self.transcripts.contains_key(&*id) && self.is_mere_copy(chain)? {
             return self.session(&mut self.chain(&id));
         }
         let (key, entry) = self.entry_of(&id, chain)?;
+        self.problems.append(&mut self.index.problems);
         let is_file = |path: &str| {
             let name = path.rsplit('/').next().unwrap_or(path);
             chain.links.iter().any(|link| matches!(&link.holder, Holder::File(file) if file.ends_with(name)))
@@ -122,10 +118,8 @@ impl Store {
             Some(database) => database.keys()?,
             None if self.location.only.is_some() => Vec::new(),
             None => {
-                match self.index.refresh(true) {
-                    Err(error) if error.is::<EntryTooLarge>() => self.problems.push(error),
-                    other => other?,
-                }
+                self.index.refresh(true)?;
+                self.problems.append(&mut self.index.problems);
                 self.index.keys()
             }
         };

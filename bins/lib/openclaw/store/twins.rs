@@ -6,7 +6,10 @@
 use std::fs::File;
 use std::rc::Rc;
 
+use anyhow::Result;
+
 use super::{Store, stat};
+use crate::openclaw::Chain;
 use crate::openclaw::chain::{Holder, Link};
 use crate::openclaw::files::{self, Role};
 use crate::openclaw::originals::Originals;
@@ -64,13 +67,27 @@ impl Store {
     /// Makes a twin of a copy that was taken for the transcript while the original was away.
     fn displace_misnamed(&mut self, id: &str) {
         let Some(transcript) = self.transcripts.get(id) else { return };
-        let misnamed = transcript.files.iter().find(|name| Claim::of(name, id) != Claim::Named && self.is_live(name));
+        // Any that came before a well named file was displaced by that one.
+        let mut latest = transcript.files.iter().rev().take_while(|name| Claim::of(name, id) != Claim::Named);
+        let misnamed = latest.find(|name| self.is_live(name));
         if let Some(name) = misnamed.cloned()
             && let Some(mut seen) = self.forget(&name)
         {
             seen.id = twin_id(id, &name);
             self.remember(name, seen);
         }
+    }
+
+    /// Whether a transcript is a twin that has added nothing of its own.
+    pub(super) fn is_mere_copy(&mut self, chain: &mut Chain) -> Result<bool> {
+        let Some(seen) = chain.twin.as_deref().and_then(|name| self.files.get_mut(name)) else { return Ok(false) };
+        if seen.mere_copy.is_none()
+            && let Some(originals) = chain.originals.clone()
+            && let Some(copy) = chain.last()?
+        {
+            seen.mere_copy = Some(originals.borrow_mut().hold_end_of(copy)?);
+        }
+        Ok(seen.mere_copy == Some(true))
     }
 
     /// What a transcript may have been copied from, where its own times cannot tell.
