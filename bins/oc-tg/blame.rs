@@ -7,8 +7,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// After this many strikes the rows behind a row may go first.
+/// After this many strikes the rows of other threads may go first.
 const STRIKES_TO_PASS_OVER: u32 = 4;
+/// After this many, which take over an hour, so may the later rows of its own thread.
+const STRIKES_TO_BREAK_ORDER: u32 = 200;
 /// After this many more, once one of them has been delivered, the fault is the row's own.
 const STRIKES_TO_GIVE_UP: u32 = 2;
 
@@ -22,6 +24,13 @@ impl Suspect {
     fn is_passed_over(&self) -> bool {
         !self.was_overtaken && self.strikes >= STRIKES_TO_PASS_OVER
     }
+}
+
+/// A row that others may overtake.
+pub struct PassedOver {
+    pub row: i64,
+    /// The later rows of its thread still wait for it.
+    pub holds_its_thread: bool,
 }
 
 #[derive(PartialEq)]
@@ -49,8 +58,11 @@ impl Unanswered {
         }
     }
 
-    pub fn passed_over(&self) -> Vec<i64> {
-        self.0.iter().filter(|(_, suspect)| suspect.is_passed_over()).map(|(row, _)| *row).collect()
+    pub fn passed_over(&self) -> Vec<PassedOver> {
+        let suspects = self.0.iter().filter(|(_, suspect)| suspect.is_passed_over());
+        suspects
+            .map(|(&row, suspect)| PassedOver { row, holds_its_thread: suspect.strikes < STRIKES_TO_BREAK_ORDER })
+            .collect()
     }
 
     pub fn forget(&mut self, row: i64) {

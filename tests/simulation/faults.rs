@@ -134,6 +134,22 @@ fn a_long_outage_changes_no_order_and_ends_in_a_file() {
 }
 
 #[test]
+fn an_hour_in_which_only_sends_fail_changes_no_order_within_a_thread() {
+    for minutes in [1, 2, 3, 10, 60] {
+        story(|desk, run| {
+            let in_thread = |text: &str| Op { thread: Some("notice/one".into()), ..op(text, text) };
+            desk.put(["first", "second", "third"].map(in_thread));
+            run.network.0.always.push(("sendMessage", Fault::Page));
+            run.pass(minutes * MINUTE);
+            run.network.0.always.clear();
+            run.pass(2 * MINUTE);
+            let texts: Vec<_> = run.network.0.messages.iter().map(|message| message.text.as_str()).collect();
+            assert_eq!(texts, ["first", "second", "third"], "after {minutes} minutes");
+        });
+    }
+}
+
+#[test]
 fn messages_that_never_get_an_answer_block_no_other() {
     for fault in [Fault::Page, Fault::PageWith(403), Fault::HangUp] {
         story(|desk, run| {

@@ -10,6 +10,7 @@ use oc::time::Time;
 use oc::wire::{Ack, Markup, Op, Verb};
 use rusqlite::{Connection, OptionalExtension, params};
 
+use super::blame::PassedOver;
 use super::config::Chat;
 use super::errors::BAD_TOKEN;
 
@@ -31,7 +32,7 @@ pub struct Row {
 }
 
 const ROW: &str = "SELECT id, key, revision, text, html, urgent, message_id, topic, topic_key, topic_name,
-                   filed, filed_hash, shown, shown_hash FROM outbox";
+                   filed, filed_hash, shown, shown_hash, thread FROM outbox";
 const INSERT: &str = "INSERT INTO outbox
     (chat, key, thread, state, turn, urgent, html, lines, topic, topic_key, topic_name, changed_at, text)";
 
@@ -165,11 +166,23 @@ impl Outbox {
     }
 
     /// The row whose turn it is, leaving out those that are `passed_over`.
-    pub fn first(&self, passed_over: &[i64]) -> Result<Option<Row>> {
+    pub fn first(&self, passed_over: &[PassedOver]) -> Result<Option<Row>> {
         let sql = format!("{ROW} WHERE chat = ? AND state = 'waiting' ORDER BY urgent DESC, turn, id");
-        let is_passed_over = |row: &rusqlite::Result<Row>| row.as_ref().is_ok_and(|row| passed_over.contains(&row.id));
         self.ledger.read(|db| {
-            db.prepare_cached(&sql)?.query_map([self.chat], row)?.find(|row| !is_passed_over(row)).transpose()
+            let mut statement = db.prepare_cached(&sql)?;
+            let mut waiting = statement.query([self.chat])?;
+            let mut held_threads: Vec<String> = Vec::new();
+            while let Some(stored) = waiting.next()? {
+                let id: i64 = stored.get("id")?;
+                let thread: Option<String> = stored.get("thread")?;
+                match passed_over.iter().find(|passed_over| passed_over.row == id) {
+                    Some(passed_over) if passed_over.holds_its_thread => held_threads.extend(thread),
+                    Some(_) => {}
+                    None if thread.is_some_and(|thread| held_threads.contains(&thread)) => {}
+                    None => return row(stored).map(Some),
+                }
+            }
+            Ok(None)
         })
     }
 
