@@ -8,8 +8,8 @@ use oc::names::{self, Names};
 use oc::text;
 use oc::time::Time;
 use oc::wire::{
-    Ack, Alert, Block, Event, Kind, Level, Markup, Notice, Output, Owner, Record, Session, SessionKind, SessionRef,
-    Size, Topic,
+    Ack, Alert, Block, Event, Kind, Level, Mark, Markup, Notice, Output, Owner, Record, Refusals, Session, SessionKind,
+    SessionRef, Size, Topic,
 };
 
 use super::describe::{Describer, Hidden};
@@ -43,21 +43,33 @@ pub struct Formatter {
     target: Target,
     threads: HashMap<String, Thread>,
     count: u64,
+    refusals: Refusals,
 }
 
 impl Formatter {
     pub fn new(describer: Describer, names: Names, hidden: Hidden, target: Target) -> Formatter {
-        Formatter { describer, names, hidden, target, threads: HashMap::new(), count: 0 }
+        Formatter { describer, names, hidden, target, threads: HashMap::new(), count: 0, refusals: Refusals::default() }
     }
 
-    pub fn take(&mut self, record: &Record, out: &mut Output) -> io::Result<()> {
-        match &*record.kind() {
-            "event" => record.parse().map_or(Ok(()), |event| self.event(event, out)),
-            "session" => record.parse().map_or(Ok(()), |session| self.session(session, out)),
-            "alert" => record.parse().map_or(Ok(()), |alert| self.alert(alert, out)),
-            "notice" => record.parse().map_or(Ok(()), |notice| self.notice(notice, out)),
-            _ if matches!(self.target, Target::Terminal(_)) => self.mark(record.tokens().unwrap_or_default(), out),
-            _ => out.pass(record),
+    pub fn take(&mut self, record: &Record, out: &mut Output) -> anyhow::Result<()> {
+        let written = match &*record.kind() {
+            "event" => self.read(record)?.map(|event| self.event(event, out)),
+            "session" => self.read(record)?.map(|session| self.session(session, out)),
+            "alert" => self.read(record)?.map(|alert| self.alert(alert, out)),
+            "notice" => self.read(record)?.map(|notice| self.notice(notice, out)),
+            _ => match (self.read::<Mark>(record)?, &self.target) {
+                (Some(_), Target::Blocks(_)) => Some(out.line(&record.line)),
+                _ => None,
+            },
+        };
+        Ok(written.unwrap_or(Ok(()))?)
+    }
+
+    /// A terminal passes on no ack, so there a malformed record costs only itself.
+    fn read<'a, T: serde::Deserialize<'a>>(&mut self, record: &'a Record) -> anyhow::Result<Option<T>> {
+        match self.target {
+            Target::Blocks(_) => Ok(self.refusals.read(record)?),
+            Target::Terminal(_) => Ok(record.parse()),
         }
     }
 

@@ -40,7 +40,11 @@ fn offer(record: &Record, feedback: &mut Feedback, ack: &mut Held) -> Option<(St
             feedback.is_ours(&serde_json::from_str::<Session>(&record.line).ok()?.session);
             None
         }
-        _ => Some((String::new(), serde_json::from_str::<Notice>(&record.line).ok()?.text)),
+        "mark" | "receipt" => None,
+        _ => match serde_json::from_str::<Notice>(&record.line) {
+            Ok(notice) => Some((String::new(), notice.text)),
+            Err(_) => line(),
+        },
     }
 }
 

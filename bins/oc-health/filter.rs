@@ -11,7 +11,7 @@ use oc::mask::Masker;
 use oc::policy::{Policy, Rule};
 use oc::settings::Settings;
 use oc::time::{HOUR, MINUTE, Time};
-use oc::wire::{Alert, Event, Input, Level, Output, Session};
+use oc::wire::{Alert, Event, Input, Level, Mark, Output, Refusals, Session};
 
 use crate::facts::Facts;
 use crate::watcher::{Change, Touched, Watcher};
@@ -71,6 +71,7 @@ pub fn run(policy: Policy, memory: Option<Memory>, remember: Remember) -> Result
     let mut ticked = Instant::now();
     let mut next_prune = Instant::now();
     let mut behind = false;
+    let mut refusals = Refusals::default();
     let mut wait = TICK;
     loop {
         let asleep = Time::now();
@@ -84,13 +85,22 @@ pub fn run(policy: Policy, memory: Option<Memory>, remember: Remember) -> Result
         }
         while let Some(record) = input.take() {
             let noted = match &*record.kind() {
-                "event" => record
-                    .parse::<Event>()
-                    .map(|event| (Some((filter.watcher.note_event(&event, now), event.ts)), event.ack)),
-                "session" => record
-                    .parse::<Session>()
-                    .map(|session| (Some((filter.watcher.note_session(&session, now), session.updated)), session.ack)),
-                _ => record.tokens().map(|ack| (None, ack)),
+                "event" => refusals.read::<Event>(&record).map(|event| {
+                    event.map(|event| (Some((filter.watcher.note_event(&event, now), event.ts)), event.ack))
+                }),
+                "session" => refusals.read::<Session>(&record).map(|session| {
+                    session.map(|session| {
+                        (Some((filter.watcher.note_session(&session, now), session.updated)), session.ack)
+                    })
+                }),
+                _ => refusals.read::<Mark>(&record).map(|mark| mark.map(|mark| (None, mark.ack))),
+            };
+            let noted = match noted {
+                Ok(noted) => noted,
+                Err(undelivered) => {
+                    filter.flush()?;
+                    return Err(undelivered.into());
+                }
             };
             let Some((noted, ack)) = noted else { continue };
             if !ack.is_empty() && !filter.ack {
@@ -181,7 +191,7 @@ impl Filter {
             let line = match alert {
                 Some(alert) => serde_json::to_string(&Alert { ack, ..alert })?,
                 None if ack.is_empty() => continue,
-                None => serde_json::to_string(&oc::wire::Mark { ack })?,
+                None => serde_json::to_string(&Mark { ack })?,
             };
             self.lines.extend([&line, "\n"]);
         }

@@ -154,3 +154,14 @@ fn real_output_meets_the_schema() {
     );
     assert!(!validator.is_valid(&json!({ "type": "op", "op": "send", "text": "no key" })));
 }
+
+#[test]
+fn no_filter_passes_an_ack_over_a_record_that_it_could_not_read() {
+    let sound = json!({ "type": "event", "kind": "user", "text": "sound", "ack": ["first"] });
+    let malformed = json!({ "type": "event", "kind": "user", "text": ["not", "text"] });
+    let input = lines(&[sound, malformed, json!({ "type": "mark", "ack": ["second"] })]);
+    for filter in ["oc-health --no-state", "oc-fmt"] {
+        let done = World::new().feed(filter, input.clone()).ends(1, "no ack covers line 2");
+        assert!(done.out.contains("first") && !done.out.contains("second"), "{filter}: {}", done.out);
+    }
+}
