@@ -7,10 +7,11 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use oc::cli::Format;
 use oc::ledger::{Ledger, private_file};
+use oc::mask::Masker;
 use oc::settings::Settings;
 use oc::time::Time;
 use oc::wire::{Notice, Output};
-use oc::{table, text, warn};
+use oc::{table, warn};
 
 use crate::cool_down;
 use crate::plan::{Job, Step};
@@ -73,6 +74,7 @@ pub struct Report {
     audit: File,
     out: Output,
     format: Format,
+    masker: Masker,
 }
 
 impl Report {
@@ -80,7 +82,7 @@ impl Report {
         let path = settings.state_dir().join("audit.log");
         let audit =
             private_file().append(true).open(&path).with_context(|| format!("cannot open {}", path.display()))?;
-        Ok(Report { audit, out: Output::stdout()?, format })
+        Ok(Report { audit, out: Output::stdout()?, format, masker: Masker::new(settings, &[])? })
     }
 
     pub fn is_for_a_pipe(&self) -> bool {
@@ -100,7 +102,7 @@ impl Report {
     pub fn tell(&mut self, job: &Job, outcome: Outcome, text: String, backup: Option<&Path>) -> Result<()> {
         self.log(job, outcome, &text, backup)?;
         match self.format {
-            Format::Table => self.out.line(&text::clean(&text))?,
+            Format::Table => self.out.line(&self.masker.all(&text))?,
             Format::Json if job.notify || outcome == Outcome::Failed => self.out.put(&notice(job, text))?,
             Format::Json => {}
         }

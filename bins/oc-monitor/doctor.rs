@@ -17,32 +17,40 @@ use oc::time::{self, Time};
 use crate::stages::NAME;
 use crate::{lock, say, setup, status};
 
-#[derive(Default)]
 struct Doctor {
     failed: bool,
+    /// An error may quote a stage, a session's name or Telegram.
+    masker: Masker,
 }
 
 impl Doctor {
     fn check(&mut self, what: &str, result: Result<String>) -> Result<()> {
         self.failed |= result.is_err();
         match result {
-            Ok(found) => say(format!("ok    {what:9} {found}")),
-            Err(error) => say(format!("FAIL  {what:9} {error:#}")),
+            Ok(found) => self.say("ok", what, &found),
+            Err(error) => self.say("FAIL", what, &format!("{error:#}")),
         }
     }
 
     /// Worth knowing, but no reason for silence.
     fn note(&self, what: &str, note: impl std::fmt::Display) -> Result<()> {
-        say(format!("note  {what:9} {note}"))
+        self.say("note", what, &note.to_string())
+    }
+
+    fn say(&self, verdict: &str, what: &str, text: &str) -> Result<()> {
+        say(format!("{verdict:5} {what:9} {}", self.masker.all(text)))
     }
 }
 
 pub fn run() -> Result<ExitCode> {
-    let mut doctor = Doctor::default();
+    let mut doctor = Doctor { failed: false, masker: Masker::of(&[], &[])? };
     let settings = match Settings::load() {
         Ok(settings) => settings,
         Err(error) => return doctor.check("settings", Err(error)).map(|()| ExitCode::FAILURE),
     };
+    if let Ok(masker) = Masker::new(&settings, &[]) {
+        doctor.masker = masker;
+    }
     doctor.check("settings", check_settings(&settings))?;
     let path = Settings::path();
     if settings.is_saved("BOT_TOKEN") && path.metadata().is_ok_and(|file| file.permissions().mode() & 0o077 != 0) {

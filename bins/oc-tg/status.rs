@@ -5,9 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 use oc::cli::Format;
 use oc::ledger::Ledger;
+use oc::mask::Masker;
+use oc::settings::Settings;
+use oc::table;
 use oc::time::Time;
 use oc::wire::{Aside, OutboxState, plain_text, print_all};
-use oc::{table, text};
 
 fn read(ledger: &Ledger) -> Result<Vec<OutboxState>> {
     ledger.read(|db| {
@@ -56,10 +58,11 @@ pub fn print(state_dir: &Path, format: Format) -> Result<()> {
         ]
     };
     table::print(["CHAT", "BOT", ">WAITING", ">ASIDE", "LAST DELIVERY", "TROUBLE"], chats.iter().map(row))?;
+    let masker = Masker::new(&Settings::load()?, &[])?;
     let aside: Vec<_> = chats
         .iter()
         .flat_map(|chat| &chat.set_aside)
-        .map(|row| [row.key.clone(), row.error.clone(), text::cut(&row.text, 40).into_owned()])
+        .map(|row| [row.key.clone(), row.error.clone(), table::cell(&masker, &row.text, 40)])
         .collect();
     if !aside.is_empty() {
         table::print(["SET ASIDE", "WHY", "TEXT"], aside)?;
