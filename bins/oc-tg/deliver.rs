@@ -180,7 +180,7 @@ fn send_out(
     receipts: &Receipts,
     woken: &Receiver<()>,
 ) -> Result<()> {
-    let Some(_turn) = wait_for_turn(config, outbox, shared, receipts, woken)? else { return Ok(()) };
+    let Some(turn) = wait_for_turn(config, outbox, shared, receipts, woken)? else { return Ok(()) };
     let (mut api, mut courier) =
         (Http::new(config.bot.clone()), Courier::new(outbox, &Time::now, config.interval, fastrand::Rng::new())?);
     let mut last_turn = None;
@@ -206,6 +206,8 @@ fn send_out(
             }
         }
         drop(state);
+        // Without its file the lock keeps no second sender out.
+        turn.check_in_place()?;
         match courier.step(&mut api)? {
             Step::Did(done) => receipts.print(done)?,
             Step::WaitUntil(due) => drop(woken.recv_timeout((due - Time::now()).min(IDLE_LOOK))),
