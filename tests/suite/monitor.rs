@@ -346,15 +346,22 @@ fn doctor_names_each_cause() {
 
 #[test]
 #[cfg(target_os = "linux")]
+#[ignore = "needs systemd-analyze: make test-tools"]
+fn systemd_accepts_the_unit() {
+    let (world, _) = world();
+    world.script("bin/systemctl", "");
+    world.run("oc-monitor service install").ends(0, "");
+    assert_eq!(world.ok("systemd-analyze verify --man=no .config/systemd/user/oc-monitor.service"), "");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
 fn start_and_stop_use_the_service_when_it_is_there() {
     let (world, _) = world();
     world.script("bin/systemctl", r#"echo "$*" >>calls; [ "$2" != start ] || oc-monitor run --detach >/dev/null 2>&1 & [ "$2" != start ] || until oc-monitor status; do :; done"#);
     world.run("oc-monitor service install").ends(0, "oc-monitor setup");
     let unit = ".config/systemd/user/oc-monitor.service";
     assert!(world.read(unit).contains("oc-monitor\" run") && !world.read(unit).contains(TOKEN));
-    if world.has("systemd-analyze") {
-        assert_eq!(world.ok(&format!("systemd-analyze verify --man=no {unit}")), "");
-    }
     world.ok("oc-monitor start; oc-monitor stop; oc-monitor service remove");
     let verbs: Vec<_> = world.read("calls").lines().map(|call| call.split(' ').nth(1).unwrap().to_owned()).collect();
     assert!(verbs == ["daemon-reload", "enable", "start", "stop", "disable"] && !world.path(unit).exists());

@@ -190,15 +190,6 @@ impl World {
         let (out, err) = (collect(child.stdout.take().unwrap()), collect(child.stderr.take().unwrap()));
         Running { child, out, err }
     }
-
-    /// Whether jq is installed. `make test` needs only cargo and make; CI has jq.
-    pub fn has(&self, program: &str) -> bool {
-        let found = self.run(&format!("command -v {program}")).status == 0;
-        if !found {
-            eprintln!("skipped: no {program}");
-        }
-        found
-    }
 }
 
 impl Drop for World {
