@@ -68,7 +68,7 @@ fn simulate(seed: u64) {
     let clock = || now.get();
     let courier = |random: &mut fastrand::Rng| Courier::new(&outbox, &clock, interval, random.fork()).unwrap();
     let (mut feed, mut sender, mut late) =
-        (Feed::start(dir.path(), 0, random.bool()), courier(&mut random), Vec::new());
+        (Feed::start(dir.path(), &writer.root, 0, random.bool()), courier(&mut random), Vec::new());
     let send = |sender: &mut Courier, network: &mut Network| match sender.step(network).unwrap() {
         Step::WaitUntil(due) => now.replace(due) > Time(0),
         step => !matches!(step, Step::Idle),
@@ -79,7 +79,7 @@ fn simulate(seed: u64) {
         network.0.always.push(("sendDocument", fault.unwrap()));
     }
     for step in 1..random.u32(20..90) {
-        match random.u8(..21) {
+        match random.u8(..22) {
             0..6 => writer.act(),
             6..9 => feed.read(),
             9..12 => feed.plan(random.usize(1..9)),
@@ -94,14 +94,20 @@ fn simulate(seed: u64) {
             19 => {
                 // A run without oc-merge, and then the right one.
                 drop(feed);
-                Feed::start(dir.path(), step, false).run_without_planner(&outbox, now.get());
-                feed = Feed::start(dir.path(), step, random.bool());
+                Feed::start(dir.path(), &writer.root, step, false).run_without_planner(&outbox, now.get());
+                feed = Feed::start(dir.path(), &writer.root, step, random.bool());
+            }
+            20 => {
+                drop(feed);
+                writer.move_store();
+                writer.act();
+                feed = Feed::start(dir.path(), &writer.root, step, random.bool());
             }
             _ => {
                 // What was in the old pipe is lost, or reaches the outbox after the new run has begun.
                 stages::take(&outbox, std::mem::replace(&mut late, feed.ops(random.usize(..3))), now.get());
                 drop(feed);
-                feed = Feed::start(dir.path(), step, random.bool());
+                feed = Feed::start(dir.path(), &writer.root, step, random.bool());
             }
         }
     }

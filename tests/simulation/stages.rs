@@ -49,7 +49,7 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn start(dir: &Path, run: u32, merging: bool) -> Feed {
+    pub fn start(dir: &Path, root: &Path, run: u32, merging: bool) -> Feed {
         let (events, memory) = (Pipe::default(), Memory::claim(&dir.join("state"), "tail", "n").unwrap());
         let options = Options {
             begin: Begin::Start,
@@ -58,7 +58,7 @@ impl Feed {
             agents: Default::default(),
             sessions: Default::default(),
         };
-        let roots = Root::all(&[dir.join("openclaw")], &Settings::default()).unwrap();
+        let roots = Root::all(&[root.to_owned()], &Settings::default()).unwrap();
         let follower = Follower::new(
             Settings::default(),
             roots,

@@ -1,6 +1,7 @@
 //! OpenClaw at random: appends, and every way in which it rewrites what it has stored.
 
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 
 use crate::support::*;
 
@@ -15,14 +16,17 @@ pub struct Writer {
     /// The current transcript of each key.
     current: Vec<Transcript>,
     opened: usize,
+    /// OpenClaw's state directory.
+    pub root: PathBuf,
     /// Every text, by its key.
     pub said: Vec<Vec<String>>,
 }
 
 impl Writer {
     pub fn new(dir: &Path, mut random: fastrand::Rng) -> Writer {
-        let store = Store::at(dir.join("openclaw/agents/main"), ERAS[random.usize(..2)]);
-        let mut writer = Writer { store, random, current: Vec::new(), opened: 0, said: vec![Vec::new(); 2] };
+        let root = dir.join("openclaw0");
+        let store = Store::at(root.join("agents/main"), ERAS[random.usize(..2)]);
+        let mut writer = Writer { store, random, current: Vec::new(), opened: 0, root, said: vec![Vec::new(); 2] };
         for key in 0..2 {
             let opened = writer.open(key);
             writer.current.push(opened);
@@ -35,6 +39,29 @@ impl Writer {
         self.opened += 1;
         self.store.open(&format!("agent:main:k{key}"), &id, &[]);
         Transcript { id, entries: Vec::new() }
+    }
+
+    /// Moves the state directory, perhaps to where it has been before, and perhaps leaves a link behind.
+    pub fn move_store(&mut self) {
+        let target = self.root.with_file_name(format!("openclaw{}", self.random.u8(..3)));
+        if target == self.root {
+            return;
+        }
+        let had_database = self.store.db.take().is_some();
+        if target.is_symlink() {
+            fs::remove_file(&target).unwrap();
+        }
+        fs::rename(&self.root, &target).unwrap();
+        if self.random.bool() {
+            std::os::unix::fs::symlink(&target, &self.root).unwrap();
+        }
+        self.store.dir = target.join("agents/main");
+        self.root = target;
+        if had_database {
+            let db = rusqlite::Connection::open(self.store.dir.join("agent/openclaw-agent.sqlite")).unwrap();
+            db.execute_batch("PRAGMA synchronous = OFF").unwrap();
+            self.store.db = Some(db);
+        }
     }
 
     pub fn key_of(&self, text: &str) -> usize {
@@ -50,7 +77,9 @@ impl Writer {
             text
         };
         let new = match choice {
-            0..6 => vec![user(&say())],
+            // OpenClaw's clock is a day ahead for a moment.
+            0 => vec![aged(-24 * 60, user(&say()))],
+            1..6 => vec![user(&say())],
             6..9 => vec![
                 message(
                     json!({ "role": "assistant", "content": [{ "type": "thinking", "thinking": say() }, { "type": "text", "text": say() }] }),
