@@ -43,6 +43,8 @@ pub struct Store {
     files: HashMap<Rc<str>, Seen>,
     /// The names of the files that are [`twins`], by session id.
     twins: HashMap<String, BTreeSet<Rc<str>>>,
+    /// A file that has a twin has gone, and may be there under a name that has not been seen yet.
+    original_has_gone: bool,
     /// Transcripts whose header is not yet whole, or that could not be opened.
     unready: BTreeSet<String>,
     /// The directory's time at its last listing, if that was long enough ago to trust.
@@ -68,6 +70,7 @@ impl Store {
             transcripts: HashMap::new(),
             files: HashMap::new(),
             twins: HashMap::new(),
+            original_has_gone: false,
             unready: BTreeSet::new(),
             listed: None,
             database: None,
@@ -88,6 +91,7 @@ impl Store {
     pub fn scan(&mut self) -> Result<()> {
         self.look_at_database(true)?;
         self.list_files()?;
+        self.find_renamed_originals()?;
         self.index.retain(|id| self.transcripts.contains_key(id));
         Ok(())
     }
@@ -106,7 +110,17 @@ impl Store {
             && let Ok(dir) = File::open(&self.location.sessions)
         {
             self.look(&dir, [name]);
+            let found = self.find_renamed_originals();
+            self.problems.extend(found.err());
         }
+    }
+
+    /// Until an original is found under its new name, all of its twin would pass for news.
+    fn find_renamed_originals(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.original_has_gone) {
+            self.list_files()?;
+        }
+        Ok(())
     }
 
     /// The transcripts whose lines or index entry have changed since the last call.
@@ -188,7 +202,9 @@ impl Store {
     /// What a file is now, if it has changed and can be read.
     fn read_header(&mut self, dir: &File, name: &str) -> Option<Seen> {
         let Some((stamp, modified)) = stat(dir, name) else {
-            self.forget(name);
+            if let Some(gone) = self.forget(name) {
+                self.original_has_gone |= self.twins.contains_key(&*gone.id);
+            }
             return None;
         };
         if self.files.get(name).is_some_and(|seen| seen.stamp == stamp) {
