@@ -20,7 +20,9 @@ macro_rules! warn {
 
 pub fn complain(message: &str) {
     // Outside a program, this is a test, and its harness captures only the macro.
-    let Some(program) = PROGRAM.get() else { return eprintln!("{message}") };
+    let Some(program) = PROGRAM.get() else {
+        return eprintln!("{message}");
+    };
     // One write, so that the stages of a pipeline do not interleave their lines.
     let _ = io::stderr().write_all(format!("{program}: {}\n", text::clean(message)).as_bytes());
 }
@@ -55,7 +57,9 @@ pub fn main(program: &'static str, run: impl FnOnce() -> Result<ExitCode>) -> Ex
 }
 
 pub fn is_closed_pipe(error: &Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe)
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// Parses the command line, or answers `--completions SHELL`.
@@ -103,6 +107,10 @@ pub enum Format {
 impl Format {
     /// The choice made, or else a table on a terminal and records in a pipe.
     pub fn or_by_stdout(choice: Option<Format>) -> Format {
-        choice.unwrap_or(if io::stdout().is_terminal() { Format::Table } else { Format::Json })
+        choice.unwrap_or(if io::stdout().is_terminal() {
+            Format::Table
+        } else {
+            Format::Json
+        })
     }
 }

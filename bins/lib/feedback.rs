@@ -41,7 +41,10 @@ impl Feedback {
     pub fn is_ours(&mut self, session: &SessionRef) -> bool {
         let ours = self.has(session.handle())
             || !self.trust_hooks && session.kind() == SessionKind::Hook
-            || session.parent.as_deref().is_some_and(|parent| self.has(parent));
+            || session
+                .parent
+                .as_deref()
+                .is_some_and(|parent| self.has(parent));
         if ours {
             self.add(session);
         }
@@ -51,7 +54,9 @@ impl Feedback {
     /// Whether the event is part of a watcher's turn, or quotes a watcher.
     pub fn is_echo(&mut self, event: &Event) -> bool {
         let marked = is_marked(event.text());
-        let Some(session) = &event.session else { return marked };
+        let Some(session) = &event.session else {
+            return marked;
+        };
         match event.kind {
             Kind::System if marked => self.add(session),
             // A job can run in a session that people use too.

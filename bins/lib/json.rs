@@ -36,7 +36,8 @@ pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
 fn count_part<T, E: de::Error>() -> Result<(), E> {
     if size_of::<T>() > 0 {
         let left = PARTS_LEFT.get().checked_sub(1);
-        PARTS_LEFT.set(left.ok_or_else(|| E::custom(format_args!("it has over {PART_LIMIT} parts")))?);
+        PARTS_LEFT
+            .set(left.ok_or_else(|| E::custom(format_args!("it has over {PART_LIMIT} parts")))?);
     }
     Ok(())
 }
@@ -46,14 +47,21 @@ fn count_part<T, E: de::Error>() -> Result<(), E> {
 /// JavaScript writes a lone `\ud83d` when it cuts a string inside an emoji.
 pub fn mend(bytes: &[u8]) -> Cow<'_, str> {
     static ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(br"\u"));
-    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii();
-    let mut text = simdutf8::basic::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
+    let bytes = bytes
+        .strip_prefix("\u{feff}".as_bytes())
+        .unwrap_or(bytes)
+        .trim_ascii();
+    let mut text = simdutf8::basic::from_utf8(bytes)
+        .map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
     let mut from = 0;
     while let Some(found) = ESCAPE.find(&text.as_bytes()[from..]) {
         let at = from + found;
         from = at + 2;
-        let unit = |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix(r"\u")?, 16).ok();
-        let Some(first @ 0xD800..=0xDFFF) = unit(at) else { continue };
+        let unit =
+            |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix(r"\u")?, 16).ok();
+        let Some(first @ 0xD800..=0xDFFF) = unit(at) else {
+            continue;
+        };
         if text[..at].bytes().rev().take_while(|&b| b == b'\\').count() % 2 == 1 {
             continue;
         }
@@ -67,19 +75,24 @@ pub fn mend(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 /// For `deserialize_with`: a value of an unexpected type costs that field, not the whole entry.
-pub fn lenient<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
+pub fn lenient<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Result<Option<T>, D::Error> {
     let raw = <&RawValue>::deserialize(from)?.get();
     if raw.len() > SMALL_VALUE {
         return Ok(None);
     }
     // Other tools write a count as `"3"` or `3.0`.
-    Ok(serde_json::from_str(raw).or_else(|_| serde_json::from_str(raw.trim_matches('"').trim_end_matches(".0"))).ok())
+    Ok(serde_json::from_str(raw)
+        .or_else(|_| serde_json::from_str(raw.trim_matches('"').trim_end_matches(".0")))
+        .ok())
 }
 
 /// [`lenient`] for a name in a document that has not been through [`mend`]. It keeps 4 KiB at most.
 pub fn mended<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
     let text: String =
-        serde_json::from_str(&mend(<&RawValue>::deserialize(from)?.get().as_bytes())).unwrap_or_default();
+        serde_json::from_str(&mend(<&RawValue>::deserialize(from)?.get().as_bytes()))
+            .unwrap_or_default();
     let name = &text[..text.floor_char_boundary(NAME_LIMIT)];
     Ok((!name.is_empty()).then(|| name.to_owned()))
 }
@@ -152,24 +165,44 @@ impl<'de: 'a, 'a, I: Deserialize<'de>, O: Deserialize<'de>> Visitor<'de> for Loo
 }
 
 /// For `deserialize_with`: an object, or nothing.
-pub fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<T>, D::Error> {
-    let Loose::Object(object) = Loose::<IgnoredAny, T>::deserialize(from)? else { return Ok(None) };
+pub fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Result<Option<T>, D::Error> {
+    let Loose::Object(object) = Loose::<IgnoredAny, T>::deserialize(from)? else {
+        return Ok(None);
+    };
     count_part::<T, D::Error>()?;
     Ok(Some(object))
 }
 
 /// For `deserialize_with`: a string or a number, or else an empty string.
 pub fn string<'de, D: Deserializer<'de>>(from: D) -> Result<Cow<'de, str>, D::Error> {
-    Ok(if let Loose::Text(text) = Loose::<IgnoredAny, IgnoredAny>::deserialize(from)? { text } else { "".into() })
+    Ok(
+        if let Loose::Text(text) = Loose::<IgnoredAny, IgnoredAny>::deserialize(from)? {
+            text
+        } else {
+            "".into()
+        },
+    )
 }
 
 /// Why a line was refused, without serde's position, which counts from that line.
 pub fn reason(error: &serde_json::Error) -> String {
     let message = error.to_string();
     // Serde quotes a string of the wrong type, and transcript text does not belong in a log.
-    match message.split_once('"').and(message.rsplit_once(", expected")) {
-        Some((_, expected)) => format!("expected{}", expected.split(" at line ").next().unwrap_or_default()),
-        None => message.split(" at line ").next().unwrap_or_default().to_owned(),
+    match message
+        .split_once('"')
+        .and(message.rsplit_once(", expected"))
+    {
+        Some((_, expected)) => format!(
+            "expected{}",
+            expected.split(" at line ").next().unwrap_or_default()
+        ),
+        None => message
+            .split(" at line ")
+            .next()
+            .unwrap_or_default()
+            .to_owned(),
     }
 }
 

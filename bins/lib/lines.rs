@@ -33,7 +33,17 @@ pub struct Lines<R> {
 impl<R: Read> Lines<R> {
     pub fn new(source: R, limit: usize) -> Self {
         let buffer = Vec::new();
-        Lines { source, limit, buffer, start: 0, searched: 0, end: 0, offset: 0, dropped: 0, ended: false }
+        Lines {
+            source,
+            limit,
+            buffer,
+            start: 0,
+            searched: 0,
+            end: 0,
+            offset: 0,
+            dropped: 0,
+            ended: false,
+        }
     }
 
     /// Reads once. Returns false when there is nothing more to [`take`](Self::take).
@@ -47,15 +57,21 @@ impl<R: Read> Lines<R> {
         }
         if self.start > 0 {
             self.buffer.copy_within(self.start..self.end, 0);
-            (self.searched, self.end, self.start) = (self.searched - self.start, self.end - self.start, 0);
+            (self.searched, self.end, self.start) =
+                (self.searched - self.start, self.end - self.start, 0);
             if self.buffer.len() > 16 * CHUNK {
                 self.buffer.truncate(self.end);
                 self.buffer.shrink_to(self.end + CHUNK);
             }
         }
         // Most reads of a transcript find a line or two, so the first one is small.
-        let room = if self.buffer.is_empty() { CHUNK / 4 } else { CHUNK };
-        self.buffer.resize(self.buffer.len().max(self.end + room), 0);
+        let room = if self.buffer.is_empty() {
+            CHUNK / 4
+        } else {
+            CHUNK
+        };
+        self.buffer
+            .resize(self.buffer.len().max(self.end + room), 0);
         let count = loop {
             match self.source.read(&mut self.buffer[self.end..]) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -82,7 +98,11 @@ impl<R: Read> Lines<R> {
         self.searched = self.start;
         self.offset += dropped + (self.start - start) as u64;
         let fits = dropped == 0 && stop - start <= self.limit;
-        Some(Line { offset, bytes: fits.then(|| &self.buffer[start..stop]), whole })
+        Some(Line {
+            offset,
+            bytes: fits.then(|| &self.buffer[start..stop]),
+            whole,
+        })
     }
 }
 
@@ -101,6 +121,13 @@ mod tests {
             assert!(lines.buffer.len() < 2 * CHUNK);
         }
         let last = 5 + 5 * CHUNK as u64;
-        assert_eq!(seen, [(0, Some("one".into()), true), (4, None, true), (last, Some("two".into()), false)]);
+        assert_eq!(
+            seen,
+            [
+                (0, Some("one".into()), true),
+                (4, None, true),
+                (last, Some("two".into()), false)
+            ]
+        );
     }
 }

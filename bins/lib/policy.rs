@@ -27,7 +27,12 @@ pub struct Globs(Vec<WildMatch>);
 
 impl Globs {
     pub fn new(patterns: &[String]) -> Globs {
-        Globs(patterns.iter().map(|pattern| WildMatch::new_case_insensitive(pattern.trim())).collect())
+        Globs(
+            patterns
+                .iter()
+                .map(|pattern| WildMatch::new_case_insensitive(pattern.trim()))
+                .collect(),
+        )
     }
 
     pub fn is_empty(&self) -> bool {
@@ -39,21 +44,34 @@ impl Globs {
     }
 
     pub fn match_session(&self, session: &SessionRef) -> bool {
-        [session.key.as_ref(), Some(&session.id), session.label.as_ref()]
-            .into_iter()
-            .flatten()
-            .any(|word| self.match_word(word))
+        [
+            session.key.as_ref(),
+            Some(&session.id),
+            session.label.as_ref(),
+        ]
+        .into_iter()
+        .flatten()
+        .any(|word| self.match_word(word))
     }
 
     /// Whether a pattern spells out the key.
     fn name(&self, session: &SessionRef) -> bool {
-        self.0.iter().any(|pattern| pattern.to_string().ends_with(":main") && pattern.matches(session.handle()))
+        self.0.iter().any(|pattern| {
+            pattern.to_string().ends_with(":main") && pattern.matches(session.handle())
+        })
     }
 }
 
 impl std::fmt::Display for Globs {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&self.0.iter().map(WildMatch::to_string).collect::<Vec<_>>().join(", "))
+        f.write_str(
+            &self
+                .0
+                .iter()
+                .map(WildMatch::to_string)
+                .collect::<Vec<_>>()
+                .join(", "),
+        )
     }
 }
 
@@ -64,7 +82,9 @@ impl<'de> Deserialize<'de> for Globs {
 }
 
 /// One word or a list of words.
-fn words<'de, D: Deserializer<'de>, T: FromStr<Err: std::fmt::Display>>(from: D) -> Result<Vec<T>, D::Error> {
+fn words<'de, D: Deserializer<'de>, T: FromStr<Err: std::fmt::Display>>(
+    from: D,
+) -> Result<Vec<T>, D::Error> {
     #[derive(Deserialize)]
     #[serde(untagged, expecting = "expected a string or a list of strings")]
     enum Words {
@@ -85,7 +105,9 @@ fn word<'de, D: Deserializer<'de>, T: FromStr<Err = String>>(from: D) -> Result<
 }
 
 fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
-    crate::time::duration(&String::deserialize(from)?).map(Some).map_err(D::Error::custom)
+    crate::time::duration(&String::deserialize(from)?)
+        .map(Some)
+        .map_err(D::Error::custom)
 }
 
 fn percent<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
@@ -99,14 +121,18 @@ fn percent<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> 
 
 fn amount<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
     let amount = f64::deserialize(from)?;
-    (amount > 0.0).then_some(Some(amount)).ok_or_else(|| D::Error::custom("expected a number above 0"))
+    (amount > 0.0)
+        .then_some(Some(amount))
+        .ok_or_else(|| D::Error::custom("expected a number above 0"))
 }
 
 fn hours<'de, D: Deserializer<'de>>(from: D) -> Result<Option<[jiff::civil::Time; 2]>, D::Error> {
     let text = String::deserialize(from)?;
-    let pair =
-        text.split_once(['-', '–']).and_then(|(from, to)| Some([crate::time::clock(from)?, crate::time::clock(to)?]));
-    pair.map(Some).ok_or_else(|| D::Error::custom("expected local times, such as 08:00-22:00"))
+    let pair = text
+        .split_once(['-', '–'])
+        .and_then(|(from, to)| Some([crate::time::clock(from)?, crate::time::clock(to)?]));
+    pair.map(Some)
+        .ok_or_else(|| D::Error::custom("expected local times, such as 08:00-22:00"))
 }
 
 crate::named!(Rule {
@@ -202,7 +228,8 @@ pub struct Clean {
 impl Clean {
     pub fn covers(&self, session: &SessionRef) -> bool {
         let kind = session.kind();
-        let named = kind != SessionKind::Main || self.kind.contains(&kind) || self.r#match.name(session);
+        let named =
+            kind != SessionKind::Main || self.kind.contains(&kind) || self.r#match.name(session);
         (named || matches!(self.action, Action::Keep | Action::Report))
             && (self.kind.is_empty() || self.kind.contains(&kind))
             && (self.r#match.is_empty() || self.r#match.match_session(session))
@@ -227,10 +254,16 @@ impl Policy {
     /// The user's policy, with the default cleanup rules if it has none.
     pub fn load(settings: &Settings) -> Result<Policy> {
         let chosen = settings.place("OC_POLICY");
-        let path = chosen.clone().unwrap_or_else(|| settings::config_home().join("oc/policy.toml"));
+        let path = chosen
+            .clone()
+            .unwrap_or_else(|| settings::config_home().join("oc/policy.toml"));
         let mut policy = match settings::read_optional(&path)? {
-            Some(text) => Policy::parse(&text).map_err(|error| anyhow!("{}:{error}", path.display()))?,
-            None if chosen.is_some() => bail!("{} does not exist: correct OC_POLICY", path.display()),
+            Some(text) => {
+                Policy::parse(&text).map_err(|error| anyhow!("{}:{error}", path.display()))?
+            }
+            None if chosen.is_some() => {
+                bail!("{} does not exist: correct OC_POLICY", path.display())
+            }
             None => Policy::default(),
         };
         if policy.clean.is_empty() {
@@ -244,11 +277,22 @@ impl Policy {
         let line = |at: usize| text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1;
         let explain = |error: toml::de::Error| {
             let at = line(error.span().map_or(0, |span| span.start));
-            let has = |odd: &[char]| text.lines().nth(at - 1).is_some_and(|line| line.contains(odd));
+            let has = |odd: &[char]| {
+                text.lines()
+                    .nth(at - 1)
+                    .is_some_and(|line| line.contains(odd))
+            };
             match error.message().trim() {
-                _ if has(&['“', '”', '‘', '’']) => anyhow!("{at}: the quotes are curly: type straight ones"),
-                _ if has(&['\u{a0}', '\u{3000}']) => anyhow!("{at}: a space is not an ordinary one: type it again"),
-                message => anyhow!("{at}: {}", message.replace("expected f64", "expected a number")),
+                _ if has(&['“', '”', '‘', '’']) => {
+                    anyhow!("{at}: the quotes are curly: type straight ones")
+                }
+                _ if has(&['\u{a0}', '\u{3000}']) => {
+                    anyhow!("{at}: a space is not an ordinary one: type it again")
+                }
+                message => anyhow!(
+                    "{at}: {}",
+                    message.replace("expected f64", "expected a number")
+                ),
             }
         };
         let policy: Policy = toml::from_str(text).map_err(explain)?;
@@ -257,35 +301,64 @@ impl Policy {
             #[serde(default)]
             clean: Vec<toml::Spanned<serde::de::IgnoredAny>>,
         }
-        for (rule, span) in policy.clean.iter().zip(toml::from_str::<Spans>(text).map_err(explain)?.clean) {
-            if rule.threshold.is_none() && rule.max_tokens.is_none() && rule.action != Action::Keep {
-                bail!("{}: this rule needs a threshold or max_tokens", line(span.span().start));
+        for (rule, span) in policy
+            .clean
+            .iter()
+            .zip(toml::from_str::<Spans>(text).map_err(explain)?.clean)
+        {
+            if rule.threshold.is_none() && rule.max_tokens.is_none() && rule.action != Action::Keep
+            {
+                bail!(
+                    "{}: this rule needs a threshold or max_tokens",
+                    line(span.span().start)
+                );
             }
         }
         Ok(policy)
     }
 
     /// A health setting for a session: that of the last rule that covers it and has one.
-    pub fn tuning<T>(&self, session: &SessionRef, pick: impl Fn(&Health) -> Option<T>) -> Option<T> {
-        self.health.iter().rev().find_map(|rule| pick(rule).filter(|_| rule.covers(session)))
+    pub fn tuning<T>(
+        &self,
+        session: &SessionRef,
+        pick: impl Fn(&Health) -> Option<T>,
+    ) -> Option<T> {
+        self.health
+            .iter()
+            .rev()
+            .find_map(|rule| pick(rule).filter(|_| rule.covers(session)))
     }
 
     /// The percentages at which a session's context is a warning, critical and an emergency.
     pub fn thresholds(&self, session: &SessionRef) -> [f64; 3] {
         let warning = self.tuning(session, |rule| rule.warning).unwrap_or(70.0);
-        let critical = self.tuning(session, |rule| rule.critical).unwrap_or(warning.max(80.0));
-        [warning, critical, self.tuning(session, |rule| rule.emergency).unwrap_or(critical.max(90.0))]
+        let critical = self
+            .tuning(session, |rule| rule.critical)
+            .unwrap_or(warning.max(80.0));
+        [
+            warning,
+            critical,
+            self.tuning(session, |rule| rule.emergency)
+                .unwrap_or(critical.max(90.0)),
+        ]
     }
 
     /// The level of a context that is this full.
     pub fn level(&self, session: &SessionRef, percent: f64) -> Level {
-        let mut levels = self.thresholds(session).into_iter().zip([Level::Warning, Level::Critical, Level::Emergency]);
-        levels.rfind(|(threshold, _)| percent + 1e-9 >= *threshold).map_or(Level::Resolved, |(_, level)| level)
+        let mut levels = self.thresholds(session).into_iter().zip([
+            Level::Warning,
+            Level::Critical,
+            Level::Emergency,
+        ]);
+        levels
+            .rfind(|(threshold, _)| percent + 1e-9 >= *threshold)
+            .map_or(Level::Resolved, |(_, level)| level)
     }
 
     pub fn is_on(&self, rule: Rule, session: &SessionRef) -> bool {
         let choice = |health: &Health| {
-            (health.on.contains(&rule) || health.off.contains(&rule)).then(|| health.on.contains(&rule))
+            (health.on.contains(&rule) || health.off.contains(&rule))
+                .then(|| health.on.contains(&rule))
         };
         self.tuning(session, choice).unwrap_or(true)
     }

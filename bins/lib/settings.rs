@@ -23,12 +23,19 @@ impl Settings {
 
     pub fn load() -> Result<Settings> {
         let path = Settings::path();
-        Ok(Settings { file: read_optional(&path)?.map(|text| parse(&text, &path)).transpose()?.unwrap_or_default() })
+        Ok(Settings {
+            file: read_optional(&path)?
+                .map(|text| parse(&text, &path))
+                .transpose()?
+                .unwrap_or_default(),
+        })
     }
 
     /// A setting's value. An empty one counts as not set.
     pub fn get(&self, name: &str) -> Option<String> {
-        let value = env::var(name).ok().or_else(|| self.file.get(name).cloned())?;
+        let value = env::var(name)
+            .ok()
+            .or_else(|| self.file.get(name).cloned())?;
         Some(value.trim().to_owned()).filter(|value| !value.is_empty())
     }
 
@@ -39,12 +46,20 @@ impl Settings {
 
     /// A setting that must be there. `what` completes "set it to".
     pub fn require(&self, name: &str, what: &str) -> Result<String> {
-        self.get(name)
-            .with_context(|| format!("{name} is not set: set it to {what}, in {}", Settings::path().display()))
+        self.get(name).with_context(|| {
+            format!(
+                "{name} is not set: set it to {what}, in {}",
+                Settings::path().display()
+            )
+        })
     }
 
     /// A number that is not negative.
-    pub fn number<T: FromStr + PartialOrd + Default>(&self, name: &str, unit: &str) -> Result<Option<T>> {
+    pub fn number<T: FromStr + PartialOrd + Default>(
+        &self,
+        name: &str,
+        unit: &str,
+    ) -> Result<Option<T>> {
         let parse = |value: String| {
             let number = value.parse().ok().filter(|number| *number >= T::default());
             number.ok_or_else(|| anyhow!("{name} is {value:?}: it must be a number of {unit}"))
@@ -66,12 +81,29 @@ impl Settings {
     }
 
     /// A list such as `1001:Alice,1002:Bob`. A comma with no `between` after it is part of a value.
-    pub fn pairs(&self, name: &str, between: [char; 2], example: &str) -> Result<Vec<(String, String)>> {
+    pub fn pairs(
+        &self,
+        name: &str,
+        between: [char; 2],
+        example: &str,
+    ) -> Result<Vec<(String, String)>> {
         let mut pairs: Vec<(String, String)> = Vec::new();
-        for item in self.get(name).unwrap_or_default().split([',', '，']).filter(|item| !item.trim().is_empty()) {
-            match (item.rsplit_once(":topic:"), item.split_once(between), pairs.last_mut()) {
+        for item in self
+            .get(name)
+            .unwrap_or_default()
+            .split([',', '，'])
+            .filter(|item| !item.trim().is_empty())
+        {
+            match (
+                item.rsplit_once(":topic:"),
+                item.split_once(between),
+                pairs.last_mut(),
+            ) {
                 (Some((chat, rest)), ..) if let Some((topic, value)) = rest.split_once(between) => {
-                    pairs.push((format!("{}:topic:{topic}", chat.trim()), value.trim().into()));
+                    pairs.push((
+                        format!("{}:topic:{topic}", chat.trim()),
+                        value.trim().into(),
+                    ));
                 }
                 (_, Some((key, value)), _) => pairs.push((key.trim().into(), value.trim().into())),
                 (_, None, Some((_, value))) if name != "AGENTS" => value.extend([",", item]),
@@ -85,20 +117,33 @@ impl Settings {
     pub fn agents(&self) -> Result<Vec<(Option<String>, PathBuf)>> {
         let listed = self.pairs("AGENTS", ['|', '｜'], "Name|/path,Other name|/path")?;
         if listed.is_empty() {
-            return Ok(self.place("SESSIONS_DIR").map(|path| (self.get("AGENT_NAME"), path)).into_iter().collect());
+            return Ok(self
+                .place("SESSIONS_DIR")
+                .map(|path| (self.get("AGENT_NAME"), path))
+                .into_iter()
+                .collect());
         }
-        Ok(listed.into_iter().map(|(name, path)| (Some(name), expand(&path, &home()))).collect())
+        Ok(listed
+            .into_iter()
+            .map(|(name, path)| (Some(name), expand(&path, &home())))
+            .collect())
     }
 
     /// Where the ledger, locks, logs and backups are.
     pub fn state_dir(&self) -> PathBuf {
-        let default = || variable("XDG_STATE_HOME").unwrap_or_else(|| home().join(".local/state")).join("oc");
+        let default = || {
+            variable("XDG_STATE_HOME")
+                .unwrap_or_else(|| home().join(".local/state"))
+                .join("oc")
+        };
         self.place("OC_STATE_DIR").unwrap_or_else(default)
     }
 }
 
 fn variable(name: &str) -> Option<PathBuf> {
-    env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
+    env::var_os(name)
+        .filter(|value| !value.is_empty())
+        .map(PathBuf::from)
 }
 
 pub fn home() -> PathBuf {
@@ -110,7 +155,9 @@ pub fn config_home() -> PathBuf {
 }
 
 pub fn expand(path: &str, home: &Path) -> PathBuf {
-    let rest = ["~", "$HOME", "${HOME}"].iter().find_map(|prefix| Path::new(path).strip_prefix(prefix).ok());
+    let rest = ["~", "$HOME", "${HOME}"]
+        .iter()
+        .find_map(|prefix| Path::new(path).strip_prefix(prefix).ok());
     rest.map_or_else(|| path.into(), |rest| home.join(rest))
 }
 
@@ -129,13 +176,20 @@ pub fn read_optional(path: &Path) -> Result<Option<String>> {
 /// Parses a settings file. An error gives a line's number but never its text, which may be a token.
 pub fn parse(text: &str, path: &Path) -> Result<BTreeMap<String, String>> {
     let mut values = BTreeMap::new();
-    for (line, number) in text.lines().flat_map(|line| line.split('\r')).map(str::trim).zip(1..) {
+    for (line, number) in text
+        .lines()
+        .flat_map(|line| line.split('\r'))
+        .map(str::trim)
+        .zip(1..)
+    {
         if line.is_empty() || line.starts_with('#') {
             continue;
         }
         let at = || format!("{}:{number}", path.display());
-        let (name, value) = assignment(line).with_context(|| format!("{}: expected NAME=value", at()))?;
-        let value = unquote(&name, value).with_context(|| format!("{}: the quote in {name} is not closed", at()))?;
+        let (name, value) =
+            assignment(line).with_context(|| format!("{}: expected NAME=value", at()))?;
+        let value = unquote(&name, value)
+            .with_context(|| format!("{}: the quote in {name} is not closed", at()))?;
         values.insert(name, value.to_owned());
     }
     Ok(values)
@@ -145,24 +199,48 @@ pub fn parse(text: &str, path: &Path) -> Result<BTreeMap<String, String>> {
 pub fn assignment(line: &str) -> Option<(String, &str)> {
     let (name, value) = line.split_once('=')?;
     let name = name.trim();
-    let name = name.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t'])).unwrap_or(name).trim();
-    let valid = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
+    let name = name
+        .strip_prefix("export")
+        .filter(|rest| rest.starts_with([' ', '\t']))
+        .unwrap_or(name)
+        .trim();
+    let valid = !name.is_empty()
+        && name
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
     valid.then(|| (name.to_ascii_uppercase(), value))
 }
 
 fn unquote<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     for (open, close) in [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')] {
-        let Some(inner) = value.trim().strip_prefix(open) else { continue };
+        let Some(inner) = value.trim().strip_prefix(open) else {
+            continue;
+        };
         let last = |rest: &str| rest.is_empty() || rest.trim_start().starts_with('#');
-        let end = inner.match_indices(close).find(|(at, quote)| last(&inner[at + quote.len()..]));
+        let end = inner
+            .match_indices(close)
+            .find(|(at, quote)| last(&inner[at + quote.len()..]));
         // A command may open with a quoted word: `"my stage" --flag`.
-        return end.map(|(at, _)| &inner[..at]).or(inner.contains(close).then_some(value.trim()));
+        return end
+            .map(|(at, _)| &inner[..at])
+            .or(inner.contains(close).then_some(value.trim()));
     }
     // In a list of names, `Team #1` is a name and `Team # one` has a comment.
     let names = matches!(name, "AGENT_NAME" | "AGENTS" | "DIRECT_USERS" | "GROUPS");
     let opens_comment = |at: &usize| {
         value[..*at].ends_with([' ', '\t'])
-            && (!names || value[at + 1..].chars().next().is_none_or(char::is_whitespace))
+            && (!names
+                || value[at + 1..]
+                    .chars()
+                    .next()
+                    .is_none_or(char::is_whitespace))
     };
-    Some(value[..value.match_indices('#').map(|(at, _)| at).find(opens_comment).unwrap_or(value.len())].trim())
+    Some(
+        value[..value
+            .match_indices('#')
+            .map(|(at, _)| at)
+            .find(opens_comment)
+            .unwrap_or(value.len())]
+            .trim(),
+    )
 }

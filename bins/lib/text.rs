@@ -26,16 +26,27 @@ fn without_controls(text: &str) -> Cow<'_, str> {
     loop {
         // A block at a time, which the compiler can do in parallel.
         let blocks = text.as_bytes()[at..].as_chunks::<16>().0.iter();
-        at += 16 * blocks.take_while(|block| !block.iter().fold(false, |found, &b| found | suspect(b))).count();
-        let Some(skipped) = text.as_bytes()[at..].iter().position(|&b| suspect(b)) else { break };
+        at += 16
+            * blocks
+                .take_while(|block| !block.iter().fold(false, |found, &b| found | suspect(b)))
+                .count();
+        let Some(skipped) = text.as_bytes()[at..].iter().position(|&b| suspect(b)) else {
+            break;
+        };
         at += skipped;
         let mut chars = text[at..].chars();
-        let (Some(c), rest) = (chars.next(), chars.as_str()) else { break };
+        let (Some(c), rest) = (chars.next(), chars.as_str()) else {
+            break;
+        };
         let (instead, rest) = match c {
             '\x1b' => ("", after_escape(rest)),
             '\r' if !rest.starts_with(['\n', '\r']) && !rest.is_empty() => ("\n", rest),
             '\u{2028}' | '\u{2029}' => ("\n", rest),
-            _ if c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') => ("", rest),
+            _ if c.is_control()
+                || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}') =>
+            {
+                ("", rest)
+            }
             _ => {
                 at += c.len_utf8();
                 continue;
@@ -45,18 +56,26 @@ fn without_controls(text: &str) -> Cow<'_, str> {
         at = text.len() - rest.len();
         copied = at;
     }
-    if copied == 0 { text.into() } else { (out + &text[copied..]).into() }
+    if copied == 0 {
+        text.into()
+    } else {
+        (out + &text[copied..]).into()
+    }
 }
 
 fn after_escape(rest: &str) -> &str {
     fn after_final(rest: &str, last_inner: char) -> &str {
         let rest = rest.trim_start_matches(|c| ('!'..=last_inner).contains(&c));
-        rest.strip_prefix(|c: char| c.is_ascii_graphic()).unwrap_or(rest)
+        rest.strip_prefix(|c: char| c.is_ascii_graphic())
+            .unwrap_or(rest)
     }
     if let Some(sequence) = rest.strip_prefix('[') {
         return after_final(sequence, '?');
     }
-    match rest.strip_prefix([']', 'P', '_', '^']).and_then(|s| s.find(['\x07', '\x1b', '\n']).map(|at| &s[at..])) {
+    match rest
+        .strip_prefix([']', 'P', '_', '^'])
+        .and_then(|s| s.find(['\x07', '\x1b', '\n']).map(|at| &s[at..]))
+    {
         Some(terminator) if !terminator.starts_with('\n') => terminator,
         _ => after_final(rest, '/'),
     }
@@ -68,7 +87,9 @@ fn without_bare_colours(text: &str) -> Option<String> {
     let mut copied = 0;
     let mut is_coloured = false;
     for at in memchr::memchr_iter(b'[', text.as_bytes()) {
-        if let Some(code) = BareColour::read(&text[at + 1..]).filter(|code| code.is_meant(is_coloured)) {
+        if let Some(code) =
+            BareColour::read(&text[at + 1..]).filter(|code| code.is_meant(is_coloured))
+        {
             is_coloured = !code.is_reset();
             out.push_str(&text[copied..at]);
             copied = text.len() - code.after.len();
@@ -86,10 +107,17 @@ struct BareColour<'a> {
 impl BareColour<'_> {
     /// `rest` is the text after a `[`.
     fn read(rest: &str) -> Option<BareColour<'_>> {
-        let size = rest.bytes().take(24).take_while(|b| b.is_ascii_digit() || *b == b';').count();
+        let size = rest
+            .bytes()
+            .take(24)
+            .take_while(|b| b.is_ascii_digit() || *b == b';')
+            .count();
         let numbers = &rest[..size];
         let after = rest[size..].strip_prefix('m')?;
-        let is_known = matches!(numbers.split(';').next()?.parse(), Ok(0..=4u8 | 22..=24 | 30..=49 | 90..=107));
+        let is_known = matches!(
+            numbers.split(';').next()?.parse(),
+            Ok(0..=4u8 | 22..=24 | 30..=49 | 90..=107)
+        );
         is_known.then_some(BareColour { numbers, after })
     }
 
@@ -99,9 +127,18 @@ impl BareColour<'_> {
 
     /// Whether it is a code, and not the start of `[45ms]`, `[30min`, `[1m 20s]` or `[3m, 5m)`.
     fn is_meant(&self, is_coloured: bool) -> bool {
-        let line = self.after[..self.after.floor_char_boundary(120)].lines().next().unwrap_or_default();
-        let word = line.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
-        let ends_unit = matches!(word, "s" | "sec" | "in" | "ins" | "inutes" | "b" | "B" | "m");
+        let line = self.after[..self.after.floor_char_boundary(120)]
+            .lines()
+            .next()
+            .unwrap_or_default();
+        let word = line
+            .split(|c: char| !c.is_ascii_alphabetic())
+            .next()
+            .unwrap_or_default();
+        let ends_unit = matches!(
+            word,
+            "s" | "sec" | "in" | "ins" | "inutes" | "b" | "B" | "m"
+        );
         if self.numbers.contains(';') || is_coloured && self.is_reset() && !ends_unit {
             return true;
         }
@@ -121,7 +158,13 @@ impl BareColour<'_> {
 /// The text on one line, with each run of white space made one space.
 pub fn one_line(text: &str) -> String {
     let mut out = text.trim().as_bytes().to_vec();
-    out.iter_mut().for_each(|byte| *byte = if byte.is_ascii_whitespace() { b' ' } else { *byte });
+    out.iter_mut().for_each(|byte| {
+        *byte = if byte.is_ascii_whitespace() {
+            b' '
+        } else {
+            *byte
+        }
+    });
     if memchr::memmem::find(&out, b"  ").is_some() {
         out.dedup_by(|a, b| (*a, *b) == (b' ', b' '));
     }
@@ -140,7 +183,9 @@ pub fn prefix(text: &str, most: usize) -> &str {
         size += c.len_utf16();
         size > most
     });
-    let Some((at, c)) = over.map(|(at, c)| (sure + at, c)) else { return text };
+    let Some((at, c)) = over.map(|(at, c)| (sure + at, c)) else {
+        return text;
+    };
     match text[..at + c.len_utf8()].grapheme_indices(true).next_back() {
         Some((start, _)) if start > 0 => &text[..start],
         // One grapheme can be longer than a whole message.
@@ -162,13 +207,17 @@ pub fn fitting(text: &str, most: usize) -> &str {
     if start.len() == text.len() {
         return text;
     }
-    let end = ['\n', ' '].iter().find_map(|&gap| start.rfind(gap).filter(|at| *at >= start.len() / 2));
+    let end = ['\n', ' ']
+        .iter()
+        .find_map(|&gap| start.rfind(gap).filter(|at| *at >= start.len() / 2));
     end.map_or(start, |at| &start[..=at])
 }
 
 /// Length as Telegram may count it.
 pub fn units(text: &str) -> usize {
-    text.bytes().map(|b| usize::from(b & 0xc0 != 0x80) + usize::from(b >= 0xf0)).sum()
+    text.bytes()
+        .map(|b| usize::from(b & 0xc0 != 0x80) + usize::from(b >= 0xf0))
+        .sum()
 }
 
 pub fn escape_into(out: &mut String, text: &str) {
@@ -207,7 +256,11 @@ pub fn strip_html(html: &str) -> String {
         "tg-time",
     ];
     let is_tag = |tag: &str| {
-        let name = tag.trim_start_matches('/').split(' ').next().unwrap_or_default();
+        let name = tag
+            .trim_start_matches('/')
+            .split(' ')
+            .next()
+            .unwrap_or_default();
         TAGS.iter().any(|known| known.eq_ignore_ascii_case(name))
     };
     let mut pieces = html.split('<');
@@ -218,7 +271,10 @@ pub fn strip_html(html: &str) -> String {
             _ => out.extend(["<", piece]),
         }
     }
-    out.replace("&lt;", "<").replace("&gt;", ">").replace("&quot;", "\"").replace("&amp;", "&")
+    out.replace("&lt;", "<")
+        .replace("&gt;", ">")
+        .replace("&quot;", "\"")
+        .replace("&amp;", "&")
 }
 
 /// Where Telegram would see a command or a mention.
@@ -226,7 +282,10 @@ pub fn tappable(text: &str) -> impl Iterator<Item = Range<usize>> {
     let word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
     let (bytes, mut done) = (text.as_bytes(), 0);
     memchr::memchr2_iter(b'/', b'@', bytes).filter_map(move |at| {
-        let (before, slash) = (at.checked_sub(1).map(|before| bytes[before]), bytes[at] == b'/');
+        let (before, slash) = (
+            at.checked_sub(1).map(|before| bytes[before]),
+            bytes[at] == b'/',
+        );
         if at < done || before.is_some_and(|byte| word(&byte) || slash && byte == b'/') {
             return None;
         }
@@ -252,7 +311,12 @@ pub fn defuse(text: &str) -> String {
 
 /// `950`, `9.5k`, `145k`, `1.2M`.
 pub fn count(n: u64) -> String {
-    let scaled = |by: f64, unit: &str| format!("{:.1}", n as f64 / by).trim_end_matches(".0").to_owned() + unit;
+    let scaled = |by: f64, unit: &str| {
+        format!("{:.1}", n as f64 / by)
+            .trim_end_matches(".0")
+            .to_owned()
+            + unit
+    };
     match n {
         ..1000 => n.to_string(),
         1000..100_000 => scaled(1e3, "k"),
@@ -263,7 +327,11 @@ pub fn count(n: u64) -> String {
 
 /// `$12.30`, with more digits for less than ten cents.
 pub fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.0995 { format!("${amount:.3}") } else { format!("${amount:.2}") }
+    if amount > 0.0 && amount < 0.0995 {
+        format!("${amount:.3}")
+    } else {
+        format!("${amount:.2}")
+    }
 }
 
 /// `1 turn`, `2 turns`.
@@ -278,14 +346,28 @@ mod tests {
 
     #[test]
     fn terminal_codes_go_and_text_stays() {
-        assert_eq!(clean("\x1b[1;31mred\x1b[0m\r\n\x1b]0;title\x07ok\0\u{202e}\u{9b}"), "red\nok");
+        assert_eq!(
+            clean("\x1b[1;31mred\x1b[0m\r\n\x1b]0;title\x07ok\0\u{202e}\u{9b}"),
+            "red\nok"
+        );
         assert_eq!(clean("[36m====[0m"), "====");
-        assert_eq!(clean("[[1m[32mINFO[0m] [32m[Client] sent[39m"), "[INFO] [Client] sent");
+        assert_eq!(
+            clean("[[1m[32mINFO[0m] [32m[Client] sent[39m"),
+            "[INFO] [Client] sent"
+        );
     }
 
     #[test]
     fn amounts_in_brackets_are_not_colours() {
-        for text in ["x[30m] a[1] → é", "[45ms] [0ms]", "[30min", "[1m 20s]", "[4mb]", "[3m, 45ms)", "[1m30s<2m]"] {
+        for text in [
+            "x[30m] a[1] → é",
+            "[45ms] [0ms]",
+            "[30min",
+            "[1m 20s]",
+            "[4mb]",
+            "[3m, 45ms)",
+            "[1m30s<2m]",
+        ] {
             assert_eq!(clean(text), text);
         }
     }
@@ -299,6 +381,9 @@ mod tests {
 
     #[test]
     fn only_known_tags_are_stripped() {
-        assert_eq!(strip_html("<b>a &amp;lt;</b> Vec<T> 1 < 2"), "a &lt; Vec<T> 1 < 2");
+        assert_eq!(
+            strip_html("<b>a &amp;lt;</b> Vec<T> 1 < 2"),
+            "a &lt; Vec<T> 1 < 2"
+        );
     }
 }

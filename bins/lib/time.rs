@@ -29,12 +29,21 @@ impl Time {
 
     /// Parses an age such as `2h`, or a date with an optional time, local unless it names an offset.
     pub fn parse(text: &str) -> Result<Time, String> {
-        let local = || text.parse::<civil::DateTime>().ok()?.to_zoned_datetime(TimeZone::system()).ok();
-        match text.parse::<Timestamp>().ok().or_else(|| local().map(|zoned| zoned.timestamp())) {
+        let local = || {
+            text.parse::<civil::DateTime>()
+                .ok()?
+                .to_zoned_datetime(TimeZone::system())
+                .ok()
+        };
+        match text
+            .parse::<Timestamp>()
+            .ok()
+            .or_else(|| local().map(|zoned| zoned.timestamp()))
+        {
             Some(at) => Ok(Time(at.as_millisecond())),
-            None => duration(text)
-                .map(|age| Time::now() - age)
-                .map_err(|_| "expected a date such as 2026-07-01T12:30, or an age such as 2h".to_owned()),
+            None => duration(text).map(|age| Time::now() - age).map_err(|_| {
+                "expected a date such as 2026-07-01T12:30, or an age such as 2h".to_owned()
+            }),
         }
     }
 
@@ -122,7 +131,9 @@ impl<'de> Deserialize<'de> for Time {
                 f.write_str("an RFC 3339 time")
             }
             fn visit_str<E: de::Error>(self, text: &str) -> Result<Time, E> {
-                let at = text.parse::<Timestamp>().map_err(|_| E::custom("a time is not RFC 3339"))?;
+                let at = text
+                    .parse::<Timestamp>()
+                    .map_err(|_| E::custom("a time is not RFC 3339"))?;
                 Ok(Time(at.as_millisecond()))
             }
             fn visit_u64<E>(self, millis: u64) -> Result<Time, E> {
@@ -156,13 +167,27 @@ pub fn brief(duration: Duration) -> String {
 }
 
 /// The wait before another try: it doubles from `first` up to `most`, less up to a quarter at random.
-pub fn backoff(failures: u32, first: Duration, most: Duration, random: &mut fastrand::Rng) -> Duration {
-    first.saturating_mul(1 << failures.saturating_sub(1).min(20)).min(most).mul_f64(1.0 - random.f64() / 4.0)
+pub fn backoff(
+    failures: u32,
+    first: Duration,
+    most: Duration,
+    random: &mut fastrand::Rng,
+) -> Duration {
+    first
+        .saturating_mul(1 << failures.saturating_sub(1).min(20))
+        .min(most)
+        .mul_f64(1.0 - random.f64() / 4.0)
 }
 
 /// Parses a time of day: `8:00`, `08:00` or `24:00`.
 pub fn clock(text: &str) -> Option<civil::Time> {
     let (hour, minute) = text.trim().split_once([':', '：'])?;
     let (hour, minute) = (hour.parse::<i8>().ok()?, minute.parse().ok()?);
-    civil::Time::new(if (hour, minute) == (24, 0) { 0 } else { hour }, minute, 0, 0).ok()
+    civil::Time::new(
+        if (hour, minute) == (24, 0) { 0 } else { hour },
+        minute,
+        0,
+        0,
+    )
+    .ok()
 }

@@ -36,19 +36,33 @@ impl Cleaner {
             let (key, store) = (job.session.session.handle(), &mut stores[at]);
             if let Some(until) = cool_down::until(&job, now, |slot| self.memory.get(slot))? {
                 if job.step != Step::Report {
-                    let text = format!("Skipped {key}: it is cooling down until {}.", until.local("%F %R"));
+                    let text = format!(
+                        "Skipped {key}: it is cooling down until {}.",
+                        until.local("%F %R")
+                    );
                     self.report.tell(&job, Outcome::Skipped, text, None)?;
                 }
                 continue;
             }
             if job.step == Step::Report {
                 // Each agent may have a key such as `global`, so that would not name one session.
-                let name = if key::parse(key).agent.is_some() { key } else { &job.session.session.id };
-                let remedy = format!("oc-clean {} --action compact --apply", oc::process::quote(name));
+                let name = if key::parse(key).agent.is_some() {
+                    key
+                } else {
+                    &job.session.session.id
+                };
+                let remedy = format!(
+                    "oc-clean {} --action compact --apply",
+                    oc::process::quote(name)
+                );
                 self.report.tell(
                     &job,
                     Outcome::Reported,
-                    format!("{key} is {} full, but {}. By hand: {remedy}", job.session.context.share(), job.why),
+                    format!(
+                        "{key} is {} full, but {}. By hand: {remedy}",
+                        job.session.context.share(),
+                        job.why
+                    ),
                     None,
                 )?;
                 cool_down::start(&mut self.memory, &job)?;
@@ -57,25 +71,36 @@ impl Cleaner {
             let mut backup = None;
             let (outcome, said, down) = match self.clean(store, &job, &mut backup) {
                 Ok((outcome, said)) => (outcome, said, false),
-                Err(error) if error.is::<Down>() && backup.is_none() => {
-                    (Outcome::Failed, format!("Changed nothing: {error:#}."), true)
-                }
+                Err(error) if error.is::<Down>() && backup.is_none() => (
+                    Outcome::Failed,
+                    format!("Changed nothing: {error:#}."),
+                    true,
+                ),
                 Err(error) => (
                     Outcome::Failed,
                     format!(
                         "Could not {} {key}: {error:#}.",
-                        if job.step == Step::Refuse { "clean" } else { job.verb() }
+                        if job.step == Step::Refuse {
+                            "clean"
+                        } else {
+                            job.verb()
+                        }
                     ),
                     false,
                 ),
             };
-            let kept = backup.as_ref().map(|path| format!("\nBackup: {}", path.display())).unwrap_or_default();
+            let kept = backup
+                .as_ref()
+                .map(|path| format!("\nBackup: {}", path.display()))
+                .unwrap_or_default();
             if outcome == Outcome::Failed && self.report.is_for_a_pipe() {
                 oc::warn!("{said}");
             }
-            self.report.tell(&job, outcome, said + &kept, backup.as_deref())?;
+            self.report
+                .tell(&job, outcome, said + &kept, backup.as_deref())?;
             // A busy session is no failure for a timer, but it is for a person who named it.
-            fine &= outcome == Outcome::Done || outcome == Outcome::Skipped && job.cool_down.is_some();
+            fine &=
+                outcome == Outcome::Done || outcome == Outcome::Skipped && job.cool_down.is_some();
             if down {
                 break;
             }
@@ -101,7 +126,10 @@ impl Cleaner {
             Standing::Idle(_) if store.stamp(id) == job.stamp => {}
             _ => return skipped("it has changed since the plan was made"),
         }
-        let (path, digest) = self.backups.make(store, &job.session).context("no backup, so nothing was changed")?;
+        let (path, digest) = self
+            .backups
+            .make(store, &job.session)
+            .context("no backup, so nothing was changed")?;
         let path: &Path = kept.insert(path);
         // Asking takes seconds, so it comes between the backup and the last look at the transcript.
         let identity = match openclaw.standing(store, &job.session)? {
@@ -113,7 +141,8 @@ impl Cleaner {
         if backup::digest(store, id).ok() != Some(digest) {
             return skipped("it has changed since the backup");
         }
-        self.report.log(job, Outcome::Started, &job.why, Some(path))?;
+        self.report
+            .log(job, Outcome::Started, &job.why, Some(path))?;
         // A failure cools down too: a compaction that does not help still costs tokens.
         cool_down::start(&mut self.memory, job)?;
         let claimed = match job.step {
@@ -123,8 +152,12 @@ impl Cleaner {
             _ => openclaw.delete(&identity).map(|()| None)?,
         };
         store.scan()?;
-        let after = store.sessions()?.into_iter().find(|session| session.session.handle() == key);
-        self.confirm(store, job, after, claimed, digest.lines).map(|said| (Outcome::Done, said))
+        let after = store
+            .sessions()?
+            .into_iter()
+            .find(|session| session.session.handle() == key);
+        self.confirm(store, job, after, claimed, digest.lines)
+            .map(|said| (Outcome::Done, said))
     }
 
     /// Looks in the store for proof that the step worked.
@@ -144,15 +177,17 @@ impl Cleaner {
                 bail!("it is no longer listed")
             };
         };
-        let was = before.context.used.map_or("an unknown size".into(), |used| {
-            format!("{} tokens ({})", text::count(used), before.context.share())
-        });
-        let lines = backup::digest(store, &after.session.id).map_or(0, |digest| digest.lines);
-        let changed = after.session.id != before.session.id || lines != lines_before;
-        let used = after
+        let was = before
             .context
             .used
-            .filter(|_| after.context.used != before.context.used || !matches!(job.step, Step::Trim(_)));
+            .map_or("an unknown size".into(), |used| {
+                format!("{} tokens ({})", text::count(used), before.context.share())
+            });
+        let lines = backup::digest(store, &after.session.id).map_or(0, |digest| digest.lines);
+        let changed = after.session.id != before.session.id || lines != lines_before;
+        let used = after.context.used.filter(|_| {
+            after.context.used != before.context.used || !matches!(job.step, Step::Trim(_))
+        });
         let done = match job.step {
             Step::Delete => bail!("OpenClaw said yes, but still lists it"),
             Step::Trim(_) if changed && lines < lines_before && used.is_none() => {
@@ -165,13 +200,23 @@ impl Cleaner {
             Step::Reset => "Reset",
             _ => "Compacted",
         };
-        match used.or(claimed.filter(|_| changed)).or((job.step == Step::Reset && changed).then_some(0)) {
-            Some(now) if before.context.used.is_none_or(|used| now < used || used == 0) => {
-                let context =
-                    oc::wire::Context { used: Some(now), limit: after.context.limit.or(before.context.limit) };
-                let still = context
-                    .percent()
-                    .is_some_and(|percent| self.policy.level(&before.session, percent) > oc::wire::Level::Resolved);
+        match used
+            .or(claimed.filter(|_| changed))
+            .or((job.step == Step::Reset && changed).then_some(0))
+        {
+            Some(now)
+                if before
+                    .context
+                    .used
+                    .is_none_or(|used| now < used || used == 0) =>
+            {
+                let context = oc::wire::Context {
+                    used: Some(now),
+                    limit: after.context.limit.or(before.context.limit),
+                };
+                let still = context.percent().is_some_and(|percent| {
+                    self.policy.level(&before.session, percent) > oc::wire::Level::Resolved
+                });
                 Ok(format!(
                     "{done} {key} from {was} to {} ({}){}.",
                     text::count(now),
@@ -179,7 +224,9 @@ impl Cleaner {
                     if still { ", which is still high" } else { "" }
                 ))
             }
-            None if changed => Ok(format!("{done} {key}. It was {was}; its next turn will tell the new size.")),
+            None if changed => Ok(format!(
+                "{done} {key}. It was {was}; its next turn will tell the new size."
+            )),
             _ => bail!("OpenClaw said yes, but the context did not fall from {was}"),
         }
     }

@@ -24,14 +24,26 @@ pub struct Backups {
 }
 
 fn modified(file: &Path) -> Option<Time> {
-    let since_epoch = file.metadata().ok()?.modified().ok()?.duration_since(UNIX_EPOCH).ok()?;
+    let since_epoch = file
+        .metadata()
+        .ok()?
+        .modified()
+        .ok()?
+        .duration_since(UNIX_EPOCH)
+        .ok()?;
     Some(Time(0) + since_epoch)
 }
 
 impl Backups {
     pub fn new(settings: &Settings) -> Result<Backups> {
-        let days = settings.number::<u16>("OC_BACKUP_DAYS", "days")?.unwrap_or(7).max(1);
-        Ok(Backups { dir: settings.state_dir().join("backups"), kept_for: DAY * days.into() })
+        let days = settings
+            .number::<u16>("OC_BACKUP_DAYS", "days")?
+            .unwrap_or(7)
+            .max(1);
+        Ok(Backups {
+            dir: settings.state_dir().join("backups"),
+            kept_for: DAY * days.into(),
+        })
     }
 
     /// Writes a backup, makes it durable, and reads it back. It has its name only once that has worked.
@@ -42,12 +54,24 @@ impl Backups {
         let digest = backup::export(store, session, file.as_file_mut())?;
         file.as_file().sync_all()?;
         ensure!(digest.lines > 0, "the transcript is empty");
-        ensure!(backup::read_back(file.path())? == digest, "it does not read back as it was written");
+        ensure!(
+            backup::read_back(file.path())? == digest,
+            "it does not read back as it was written"
+        );
         let key: String = text::prefix(session.session.handle(), 120)
             .chars()
-            .map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' })
+            .map(|c| {
+                if c.is_ascii_alphanumeric() || c == '-' {
+                    c
+                } else {
+                    '_'
+                }
+            })
             .collect();
-        let path = self.dir.join(format!("{key}.{}.jsonl.zst", Time::now().to_string().replace(':', "-")));
+        let path = self.dir.join(format!(
+            "{key}.{}.jsonl.zst",
+            Time::now().to_string().replace(':', "-")
+        ));
         file.persist_noclobber(&path)?;
         File::open(&self.dir)?.sync_all()?;
         Ok((path, digest))
@@ -55,8 +79,16 @@ impl Backups {
 
     /// Oldest first. A file that is not a backup of ours is neither listed nor ever removed.
     fn list(&self) -> Vec<(Header, PathBuf)> {
-        let files = self.dir.read_dir().into_iter().flatten().flatten().map(|file| file.path());
-        let mut found: Vec<_> = files.filter_map(|path| Some((Header::read(&path)?, path))).collect();
+        let files = self
+            .dir
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|file| file.path());
+        let mut found: Vec<_> = files
+            .filter_map(|path| Some((Header::read(&path)?, path)))
+            .collect();
         found.sort_by_key(|(header, _)| header.made);
         found
     }
@@ -66,7 +98,9 @@ impl Backups {
     /// The clock may be ahead for a moment, so its word is not enough. A backup must also be too old by
     /// what the clock said a day ago or more, or by the time of its session's newest backup.
     pub fn prune(&self, memory: &mut Memory, now: Time) -> Result<()> {
-        let overdue_since = memory.get::<Time>(OVERDUE_SINCE)?.filter(|since| *since <= now);
+        let overdue_since = memory
+            .get::<Time>(OVERDUE_SINCE)?
+            .filter(|since| *since <= now);
         let confirmed = overdue_since.filter(|since| now - *since >= DAY);
         let backups = self.list();
         let mut newest = HashMap::new();
@@ -78,7 +112,8 @@ impl Backups {
             let made = modified(path).map_or(header.made, |modified| modified.min(header.made));
             let trusted = confirmed.max(newest.get(&(&header.agent, &header.key)).copied());
             if trusted.is_some_and(|trusted| trusted - made > self.kept_for) {
-                fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+                fs::remove_file(path)
+                    .with_context(|| format!("cannot remove {}", path.display()))?;
             } else if now - made > self.kept_for {
                 any_overdue = true;
             }
@@ -93,12 +128,22 @@ impl Backups {
     }
 
     pub fn print(&self, format: Format) -> Result<()> {
-        let (found, size) = (self.list(), |path: &PathBuf| path.metadata().map_or(0, |file| file.len()));
+        let (found, size) = (self.list(), |path: &PathBuf| {
+            path.metadata().map_or(0, |file| file.len())
+        });
         if format == Format::Table {
             let row = |(header, path): &(Header, PathBuf)| {
-                [header.made.local("%F %T"), header.key.clone(), text::count(size(path)), path.display().to_string()]
+                [
+                    header.made.local("%F %T"),
+                    header.key.clone(),
+                    text::count(size(path)),
+                    path.display().to_string(),
+                ]
             };
-            return Ok(table::print(["MADE", "SESSION", ">BYTES", "FILE"], found.iter().map(row))?);
+            return Ok(table::print(
+                ["MADE", "SESSION", ">BYTES", "FILE"],
+                found.iter().map(row),
+            )?);
         }
         let mut out = Output::stdout()?;
         for (header, path) in &found {

@@ -11,7 +11,11 @@ const REPORTED: &str = "reported/";
 
 /// The ledger's slot for a key in any store. Ledgers of format 1 may hold these, so they are read.
 fn shared_slot(job: &Job) -> String {
-    let prefix = if job.step == Step::Report { REPORTED } else { CLEANED };
+    let prefix = if job.step == Step::Report {
+        REPORTED
+    } else {
+        CLEANED
+    };
     format!("{prefix}{}", job.session.session.handle())
 }
 
@@ -26,11 +30,23 @@ fn is_ahead(stored: Time, now: Time) -> bool {
 }
 
 /// When the job's cool-down ends, if it has not yet. `recall` reads a slot.
-pub fn until(job: &Job, now: Time, recall: impl Fn(&str) -> Result<Option<Time>>) -> Result<Option<Time>> {
-    let Some(cool_down) = job.cool_down else { return Ok(None) };
+pub fn until(
+    job: &Job,
+    now: Time,
+    recall: impl Fn(&str) -> Result<Option<Time>>,
+) -> Result<Option<Time>> {
+    let Some(cool_down) = job.cool_down else {
+        return Ok(None);
+    };
     let stored = [recall(&slot(job))?, recall(&shared_slot(job))?];
-    let last = stored.into_iter().flatten().filter(|at| !is_ahead(*at, now)).max();
-    Ok(last.map(|last| last + cool_down).filter(|until| *until > now))
+    let last = stored
+        .into_iter()
+        .flatten()
+        .filter(|at| !is_ahead(*at, now))
+        .max();
+    Ok(last
+        .map(|last| last + cool_down)
+        .filter(|until| *until > now))
 }
 
 pub fn start(memory: &mut Memory, job: &Job) -> Result<()> {

@@ -59,26 +59,46 @@ fn main() -> ExitCode {
 }
 
 fn run(args: Args) -> Result<ExitCode> {
-    let (settings, format, now) = (Settings::load()?, Format::or_by_stdout(args.format), Time::now());
+    let (settings, format, now) = (
+        Settings::load()?,
+        Format::or_by_stdout(args.format),
+        Time::now(),
+    );
     let backups = Backups::new(&settings)?;
     if args.backups {
         return backups.print(format).map(|()| ExitCode::SUCCESS);
     }
     let policy = Policy::load(&settings)?;
     let (mut stores, whole) = open_stores(&args.store, &settings)?;
-    let memory = args.apply.then(|| Memory::claim(&settings.state_dir(), "clean", "default")).transpose()?;
+    let memory = args
+        .apply
+        .then(|| Memory::claim(&settings.state_dir(), "clean", "default"))
+        .transpose()?;
     let mut sessions = Vec::new();
     for (at, store) in stores.iter_mut().enumerate() {
         sessions.extend(store.sessions()?.into_iter().map(|session| (at, session)));
     }
     if let Some(name) = &args.session {
-        sessions = vec![sessions.swap_remove(find_session(sessions.iter().map(|(_, session)| session), name)?)];
+        sessions = vec![sessions.swap_remove(find_session(
+            sessions.iter().map(|(_, session)| session),
+            name,
+        )?)];
     }
-    let by_hand = args.action.map(|action| action.parse::<Action>()).transpose().map_err(cli::usage)?;
+    let by_hand = args
+        .action
+        .map(|action| action.parse::<Action>())
+        .transpose()
+        .map_err(cli::usage)?;
     let mut jobs = Vec::new();
     for (at, session) in sessions {
         let job = match by_hand {
-            Some(action) => Some(Job::by_hand(&stores[at], session, action, args.retain, now)?),
+            Some(action) => Some(Job::by_hand(
+                &stores[at],
+                session,
+                action,
+                args.retain,
+                now,
+            )?),
             None => Job::by_policy(&stores[at], session, &policy, now)?,
         };
         jobs.extend(job.map(|job| (at, job)));
@@ -87,7 +107,13 @@ fn run(args: Args) -> Result<ExitCode> {
         return report::plan(jobs.iter().map(|(_, job)| job), &settings, format)
             .map(|()| ExitCode::from(u8::from(!whole)));
     };
-    let mut cleaner = Cleaner { report: Report::open(&settings, format)?, settings, backups, memory, policy };
+    let mut cleaner = Cleaner {
+        report: Report::open(&settings, format)?,
+        settings,
+        backups,
+        memory,
+        policy,
+    };
     let done = cleaner.run(&mut stores, jobs)?;
     Ok(ExitCode::from(u8::from(!(done && whole))))
 }

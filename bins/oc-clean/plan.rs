@@ -40,13 +40,28 @@ pub struct Job {
 
 /// The tokens at which a rule applies to this session.
 fn trigger(rule: &Clean, session: &Session) -> Option<f64> {
-    let share = rule.threshold.zip(session.context.limit).map(|(percent, limit)| percent * limit as f64 / 100.0);
-    share.into_iter().chain(rule.max_tokens.map(|tokens| tokens as f64)).reduce(f64::min)
+    let share = rule
+        .threshold
+        .zip(session.context.limit)
+        .map(|(percent, limit)| percent * limit as f64 / 100.0);
+    share
+        .into_iter()
+        .chain(rule.max_tokens.map(|tokens| tokens as f64))
+        .reduce(f64::min)
 }
 
 impl Job {
-    pub fn by_policy(store: &Store, session: Session, policy: &Policy, now: Time) -> Result<Option<Job>> {
-        let Some(used) = session.context.used.filter(|_| !session.archived && session.session.key.is_some()) else {
+    pub fn by_policy(
+        store: &Store,
+        session: Session,
+        policy: &Policy,
+        now: Time,
+    ) -> Result<Option<Job>> {
+        let Some(used) = session
+            .context
+            .used
+            .filter(|_| !session.archived && session.session.key.is_some())
+        else {
             return Ok(None);
         };
         let reached = |rule: &&Clean| match trigger(rule, &session) {
@@ -63,12 +78,31 @@ impl Job {
             return Ok(None);
         };
         let most = trigger(rule, &session).map(|tokens| (tokens * ENOUGH) as u64);
-        let job = Job::new(store, session, rule.action, rule.retain_history.unwrap_or(DAY), most, now)?;
-        let cool_down = rule.cool_down.unwrap_or(if job.step == Step::Report { DAY } else { HOUR });
-        Ok(Some(Job { notify: rule.notify != Some(false), cool_down: Some(cool_down), ..job }))
+        let job = Job::new(
+            store,
+            session,
+            rule.action,
+            rule.retain_history.unwrap_or(DAY),
+            most,
+            now,
+        )?;
+        let cool_down = rule
+            .cool_down
+            .unwrap_or(if job.step == Step::Report { DAY } else { HOUR });
+        Ok(Some(Job {
+            notify: rule.notify != Some(false),
+            cool_down: Some(cool_down),
+            ..job
+        }))
     }
 
-    pub fn by_hand(store: &Store, session: Session, action: Action, retain: Duration, now: Time) -> Result<Job> {
+    pub fn by_hand(
+        store: &Store,
+        session: Session,
+        action: Action,
+        retain: Duration,
+        now: Time,
+    ) -> Result<Job> {
         Job::new(store, session, action, retain, None, now)
     }
 
@@ -81,7 +115,10 @@ impl Job {
         most: Option<u64>,
         now: Time,
     ) -> Result<Job> {
-        let (id, is_main) = (&session.session.id, session.session.kind() == SessionKind::Main);
+        let (id, is_main) = (
+            &session.session.id,
+            session.session.kind() == SessionKind::Main,
+        );
         let span = time::brief(retain);
         let (step, why) = match action {
             Action::Keep | Action::Report if is_main => (
@@ -108,7 +145,15 @@ impl Job {
             },
         };
         let stamp = store.stamp(id);
-        Ok(Job { stamp, store: store.location.path.clone(), session, step, why, notify: true, cool_down: None })
+        Ok(Job {
+            stamp,
+            store: store.location.path.clone(),
+            session,
+            step,
+            why,
+            notify: true,
+            cool_down: None,
+        })
     }
 
     pub fn verb(&self) -> &'static str {

@@ -8,8 +8,8 @@ use oc::names::{self, Names};
 use oc::text;
 use oc::time::Time;
 use oc::wire::{
-    Ack, Alert, Block, Event, Kind, Level, Mark, Markup, Notice, Output, Owner, Record, Refusals, Session, SessionKind,
-    SessionRef, Size, Topic,
+    Ack, Alert, Block, Event, Kind, Level, Mark, Markup, Notice, Output, Owner, Record, Refusals,
+    Session, SessionKind, SessionRef, Size, Topic,
 };
 
 use super::describe::{Describer, Hidden};
@@ -48,7 +48,15 @@ pub struct Formatter {
 
 impl Formatter {
     pub fn new(describer: Describer, names: Names, hidden: Hidden, target: Target) -> Formatter {
-        Formatter { describer, names, hidden, target, threads: HashMap::new(), count: 0, refusals: Refusals::default() }
+        Formatter {
+            describer,
+            names,
+            hidden,
+            target,
+            threads: HashMap::new(),
+            count: 0,
+            refusals: Refusals::default(),
+        }
     }
 
     pub fn take(&mut self, record: &Record, out: &mut Output) -> anyhow::Result<()> {
@@ -66,7 +74,10 @@ impl Formatter {
     }
 
     /// A terminal passes on no ack, so there a malformed record costs only itself.
-    fn read<'a, T: serde::Deserialize<'a>>(&mut self, record: &'a Record) -> anyhow::Result<Option<T>> {
+    fn read<'a, T: serde::Deserialize<'a>>(
+        &mut self,
+        record: &'a Record,
+    ) -> anyhow::Result<Option<T>> {
         match self.target {
             Target::Blocks(_) => Ok(self.refusals.read(record)?),
             Target::Terminal(_) => Ok(record.parse()),
@@ -89,14 +100,34 @@ impl Formatter {
     }
 
     fn session(&mut self, record: Session, out: &mut Output) -> io::Result<()> {
-        let Session { host, agent, agent_name, session, model, context, archived, ack, .. } = record;
-        let owner = Owner { host, agent, agent_name, session: Some(session) };
+        let Session {
+            host,
+            agent,
+            agent_name,
+            session,
+            model,
+            context,
+            archived,
+            ack,
+            ..
+        } = record;
+        let owner = Owner {
+            host,
+            agent,
+            agent_name,
+            session: Some(session),
+        };
         let name = owner.thread();
         // After a reset, the old transcript's last record must not speak for the new one.
-        let ids = self.threads.get(&name).and_then(|thread| thread.owner.session.as_ref()).zip(owner.session.as_ref());
+        let ids = self
+            .threads
+            .get(&name)
+            .and_then(|thread| thread.owner.session.as_ref())
+            .zip(owner.session.as_ref());
         if !archived || ids.is_none_or(|(known, this)| known.id == this.id) {
             let thread = self.thread(&name, owner);
-            (thread.model, thread.percent, thread.heading) = (model.or(thread.model.take()), context.percent(), None);
+            (thread.model, thread.percent, thread.heading) =
+                (model.or(thread.model.take()), context.percent(), None);
         }
         self.mark(ack, out)
     }
@@ -108,8 +139,13 @@ impl Formatter {
             agent_name: event.agent_name.take(),
             session: event.session.clone(),
         };
-        let (name, in_group) =
-            (owner.thread(), event.session.as_ref().is_some_and(|session| session.kind() == SessionKind::Group));
+        let (name, in_group) = (
+            owner.thread(),
+            event
+                .session
+                .as_ref()
+                .is_some_and(|session| session.kind() == SessionKind::Group),
+        );
         let thread = self.thread(&name, owner);
         if event.model.is_some() && thread.model != event.model {
             (thread.model, thread.heading) = (event.model.clone(), None);
@@ -120,23 +156,60 @@ impl Formatter {
         let heartbeat = thread.in_heartbeat;
         thread.in_heartbeat &= !event.ends_turn;
         let ack = std::mem::take(&mut event.ack);
-        match (!self.hidden.hides(&event, heartbeat)).then(|| self.describer.event(&event, in_group)).flatten() {
-            Some(rich) => self.say_in(name, &rich, Block { ts: event.ts, ack, ..Block::default() }, out),
+        match (!self.hidden.hides(&event, heartbeat))
+            .then(|| self.describer.event(&event, in_group))
+            .flatten()
+        {
+            Some(rich) => self.say_in(
+                name,
+                &rich,
+                Block {
+                    ts: event.ts,
+                    ack,
+                    ..Block::default()
+                },
+                out,
+            ),
             None => self.mark(ack, out),
         }
     }
 
     fn alert(&mut self, alert: Alert, out: &mut Output) -> io::Result<()> {
         let rich = self.describer.alert(&alert);
-        let Alert { host, agent, agent_name, session, ts, rule, level, ack, .. } = alert;
-        let owner = Owner { host, agent, agent_name, session };
+        let Alert {
+            host,
+            agent,
+            agent_name,
+            session,
+            ts,
+            rule,
+            level,
+            ack,
+            ..
+        } = alert;
+        let owner = Owner {
+            host,
+            agent,
+            agent_name,
+            session,
+        };
         let name = owner.thread();
         let thread = self.thread(&name, owner);
         if rule == "context" {
             // The alert comes before the record with the new percentage.
             (thread.percent, thread.heading) = (None, None);
         }
-        self.say_in(name, &rich, Block { ts, urgent: level > Level::Resolved, ack, ..Block::default() }, out)
+        self.say_in(
+            name,
+            &rich,
+            Block {
+                ts,
+                urgent: level > Level::Resolved,
+                ack,
+                ..Block::default()
+            },
+            out,
+        )
     }
 
     fn notice(&mut self, notice: Notice, out: &mut Output) -> io::Result<()> {
@@ -156,9 +229,16 @@ impl Formatter {
     /// A title as text, and in markup.
     fn title(&self, name: &str, details: &str) -> (String, String) {
         let mut rich = Rich::default();
-        rich.push(Style::Bold, &text::one_line(&self.describer.masker.start(name, Size::TITLE_UNITS - 90)))
-            .plain(details);
-        let markup = if let Target::Blocks(markup) = self.target { markup } else { Markup::Plain };
+        rich.push(
+            Style::Bold,
+            &text::one_line(&self.describer.masker.start(name, Size::TITLE_UNITS - 90)),
+        )
+        .plain(details);
+        let markup = if let Target::Blocks(markup) = self.target {
+            markup
+        } else {
+            Markup::Plain
+        };
         let marked = html::write(&rich, 0..rich.text.len(), markup);
         (rich.text, marked)
     }
@@ -175,25 +255,58 @@ impl Formatter {
     fn topic(&self, owner: &Owner) -> Option<Topic> {
         let (mut owner, mut session) = (owner, owner.session.clone()?);
         for _ in 0..8 {
-            let Some(parent) = session.parent.clone() else { break };
-            let known = self.threads.get(&owner.thread_of(&parent)).map(|thread| &thread.owner);
+            let Some(parent) = session.parent.clone() else {
+                break;
+            };
+            let known = self
+                .threads
+                .get(&owner.thread_of(&parent))
+                .map(|thread| &thread.owner);
             owner = known.unwrap_or(owner);
-            session = known.and_then(|known| known.session.clone()).unwrap_or_else(|| {
-                Arc::new(SessionRef { id: parent.clone(), key: Some(parent), ..SessionRef::default() })
-            });
+            session = known
+                .and_then(|known| known.session.clone())
+                .unwrap_or_else(|| {
+                    Arc::new(SessionRef {
+                        id: parent.clone(),
+                        key: Some(parent),
+                        ..SessionRef::default()
+                    })
+                });
         }
         let (key, name) = match session.kind() {
-            SessionKind::Hook => (owner.thread_of("hooks"), format!("🪝 {}∙hooks", self.name(owner, None))),
-            _ => (owner.thread_of(session.handle()), self.name(owner, Some(&session))),
+            SessionKind::Hook => (
+                owner.thread_of("hooks"),
+                format!("🪝 {}∙hooks", self.name(owner, None)),
+            ),
+            _ => (
+                owner.thread_of(session.handle()),
+                self.name(owner, Some(&session)),
+            ),
         };
-        Some(Topic { key, name: self.describer.name(&name) })
+        Some(Topic {
+            key,
+            name: self.describer.name(&name),
+        })
     }
 
-    fn say_in(&mut self, name: String, rich: &Rich, block: Block, out: &mut Output) -> io::Result<()> {
-        let Some(thread) = self.threads.get(&name) else { return Ok(()) };
+    fn say_in(
+        &mut self,
+        name: String,
+        rich: &Rich,
+        block: Block,
+        out: &mut Output,
+    ) -> io::Result<()> {
+        let Some(thread) = self.threads.get(&name) else {
+            return Ok(());
+        };
         let (title, marked, topic) = thread.heading.clone().unwrap_or_else(|| {
-            let model = thread.model.as_deref().map(|model| format!(" · {}", self.describer.name(names::model(model))));
-            let percent = thread.percent.map(|percent| format!(" · {}%", (percent + 1e-6).floor().min(999.0)));
+            let model = thread
+                .model
+                .as_deref()
+                .map(|model| format!(" · {}", self.describer.name(names::model(model))));
+            let percent = thread
+                .percent
+                .map(|percent| format!(" · {}%", (percent + 1e-6).floor().min(999.0)));
             let (title, marked) = self.title(
                 &self.name(&thread.owner, thread.owner.session.as_deref()),
                 &(model.unwrap_or_default() + &percent.unwrap_or_default()),
@@ -204,13 +317,33 @@ impl Formatter {
                 self.topic(&thread.owner),
             )
         });
-        if let Some(thread) = self.threads.get_mut(&name).filter(|thread| thread.heading.is_none()) {
+        if let Some(thread) = self
+            .threads
+            .get_mut(&name)
+            .filter(|thread| thread.heading.is_none())
+        {
             thread.heading = Some((title.clone(), marked.clone(), topic.clone()));
         }
-        self.say(&title, rich, Block { thread: Some(name), title: Some(marked), topic, ..block }, out)
+        self.say(
+            &title,
+            rich,
+            Block {
+                thread: Some(name),
+                title: Some(marked),
+                topic,
+                ..block
+            },
+            out,
+        )
     }
 
-    fn say(&mut self, title: &str, rich: &Rich, mut block: Block, out: &mut Output) -> io::Result<()> {
+    fn say(
+        &mut self,
+        title: &str,
+        rich: &Rich,
+        mut block: Block,
+        out: &mut Output,
+    ) -> io::Result<()> {
         block.format = match &mut self.target {
             Target::Terminal(terminal) => {
                 return terminal.print(
@@ -224,8 +357,10 @@ impl Formatter {
             Target::Blocks(markup) => *markup,
         };
         block.title.take_if(|title| title.is_empty());
-        let (mut ack, mut pieces) =
-            (std::mem::take(&mut block.ack), html::pieces(rich, block.format).into_iter().peekable());
+        let (mut ack, mut pieces) = (
+            std::mem::take(&mut block.ack),
+            html::pieces(rich, block.format).into_iter().peekable(),
+        );
         while let Some(piece) = pieces.next() {
             block.text = piece;
             if pieces.peek().is_none() {
@@ -237,6 +372,10 @@ impl Formatter {
     }
 
     fn mark(&self, ack: Ack, out: &mut Output) -> io::Result<()> {
-        if matches!(self.target, Target::Blocks(_)) { out.mark(ack) } else { Ok(()) }
+        if matches!(self.target, Target::Blocks(_)) {
+            out.mark(ack)
+        } else {
+            Ok(())
+        }
     }
 }

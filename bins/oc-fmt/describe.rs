@@ -24,14 +24,22 @@ pub struct Hidden {
 
 impl Hidden {
     pub fn add(&mut self, list: &str) -> Result<(), String> {
-        for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
+        for word in list
+            .split(',')
+            .map(str::trim)
+            .filter(|word| !word.is_empty())
+        {
             match (word.parse(), word.parse()) {
                 (_, Ok(session)) => self.sessions.push(session),
                 (Ok(event), _) => self.events.push(event),
                 _ if word.eq_ignore_ascii_case("silent") => self.silent = true,
                 (Err(events), Err(_)) => {
-                    let sessions: Vec<_> = SessionKind::ALL.iter().map(|kind| kind.name()).collect();
-                    return Err(format!("--hide: {events}, silent, {}", sessions[..sessions.len() - 1].join(", ")));
+                    let sessions: Vec<_> =
+                        SessionKind::ALL.iter().map(|kind| kind.name()).collect();
+                    return Err(format!(
+                        "--hide: {events}, silent, {}",
+                        sessions[..sessions.len() - 1].join(", ")
+                    ));
                 }
             }
         }
@@ -42,14 +50,19 @@ impl Hidden {
     pub fn hides(&self, event: &Event, heartbeat: bool) -> bool {
         self.events.contains(&event.kind)
             || self.silent && event.silent
-            || event.session.as_ref().is_some_and(|session| self.sessions.contains(&session.kind()))
+            || event
+                .session
+                .as_ref()
+                .is_some_and(|session| self.sessions.contains(&session.kind()))
             || heartbeat && self.sessions.contains(&SessionKind::Heartbeat)
     }
 }
 
 /// Whether a reply is only a word such as `NO_REPLY`, which its icon says already.
 fn is_one_keyword(text: &str) -> bool {
-    text.trim().bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_')
+    text.trim()
+        .bytes()
+        .all(|byte| byte.is_ascii_uppercase() || byte == b'_')
 }
 
 pub struct Describer {
@@ -74,7 +87,11 @@ impl Describer {
             return self.masker.start(text, most);
         }
         // Indented JSON is mostly white space.
-        let reach = if text.starts_with(['{', '[']) { 2 * most } else { most };
+        let reach = if text.starts_with(['{', '[']) {
+            2 * most
+        } else {
+            most
+        };
         text::cut(&text::one_line(&self.masker.start(text, reach)), most).into_owned()
     }
 
@@ -86,7 +103,8 @@ impl Describer {
     pub fn event(&self, event: &Event, in_group: bool) -> Option<Rich> {
         let (mut rich, text) = (Rich::default(), event.text());
         let tool = event.tool.as_ref();
-        let is_silent = event.silent || event.kind == Kind::Assistant && oc::openclaw::envelope::is_silent(text);
+        let is_silent = event.silent
+            || event.kind == Kind::Assistant && oc::openclaw::envelope::is_silent(text);
         let is_full = self.detail == Detail::Full;
         let icon = if is_silent { "💤 " } else { "🤖 " };
         match event.kind {
@@ -102,31 +120,53 @@ impl Describer {
                 }
                 rich.plain(&self.masker.start(text, self.most(200, 1500)));
             }
-            Kind::System if event.is_from("heartbeat") && self.detail != Detail::Full => _ = rich.plain("💓"),
-            Kind::System if event.is_from("startup") && self.detail != Detail::Full => _ = rich.plain("⚡ new session"),
+            Kind::System if event.is_from("heartbeat") && self.detail != Detail::Full => {
+                _ = rich.plain("💓")
+            }
+            Kind::System if event.is_from("startup") && self.detail != Detail::Full => {
+                _ = rich.plain("⚡ new session")
+            }
             Kind::System => {
                 _ = rich
-                    .plain(if event.is_from("heartbeat") { "💓 " } else { "⚡ " })
+                    .plain(if event.is_from("heartbeat") {
+                        "💓 "
+                    } else {
+                        "⚡ "
+                    })
                     .plain(&self.glimpse(text, 80, 300))
             }
             Kind::Assistant => rich = self.reply(icon, text),
-            Kind::Thinking => _ = rich.plain("💭 ").push(Style::Italic, &self.glimpse(text, 60, 200)),
+            Kind::Thinking => {
+                _ = rich
+                    .plain("💭 ")
+                    .push(Style::Italic, &self.glimpse(text, 60, 200))
+            }
             Kind::ToolCall => {
                 let name = tool.map_or("tool", |tool| &tool.name);
-                let args = tool.and_then(|tool| tool.args.as_ref()).filter(|_| event.text.is_none());
+                let args = tool
+                    .and_then(|tool| tool.args.as_ref())
+                    .filter(|_| event.text.is_none());
                 let told = args.map(|args| oc::openclaw::tools::telling(name, &args.0));
-                rich.plain(icon).push(Style::Bold, &self.name(name)).plain(" ");
-                rich.push(Style::Code, &self.glimpse(told.as_deref().unwrap_or(text), 60, 200));
+                rich.plain(icon)
+                    .push(Style::Bold, &self.name(name))
+                    .plain(" ");
+                rich.push(
+                    Style::Code,
+                    &self.glimpse(told.as_deref().unwrap_or(text), 60, 200),
+                );
             }
             Kind::ToolResult => self.result(event, &mut rich),
             Kind::Error if event.is_from("aborted") => _ = rich.plain("⏹ stopped"),
             Kind::Error => _ = rich.plain("❌ ").plain(&self.glimpse(text, 150, 400)),
             Kind::Compaction => {
                 rich.plain("🗜 compacted");
-                let sizes = [(" from ", event.tokens_before), (" to ", event.tokens_after)];
-                sizes
-                    .iter()
-                    .for_each(|(word, tokens)| _ = tokens.map(|tokens| rich.plain(word).plain(&text::count(tokens))));
+                let sizes = [
+                    (" from ", event.tokens_before),
+                    (" to ", event.tokens_after),
+                ];
+                sizes.iter().for_each(|(word, tokens)| {
+                    _ = tokens.map(|tokens| rich.plain(word).plain(&text::count(tokens)))
+                });
                 if self.detail == Detail::Full && !text.is_empty() {
                     rich.plain("\n").plain(&self.masker.all(text));
                 }
@@ -140,7 +180,11 @@ impl Describer {
                     100,
                 ))
             }
-            Kind::Other => _ = rich.plain("• ").plain(&self.glimpse(event.text.as_ref()?, 80, 300)),
+            Kind::Other => {
+                _ = rich
+                    .plain("• ")
+                    .plain(&self.glimpse(event.text.as_ref()?, 80, 300))
+            }
         }
         rich.trim_end();
         Some(rich)
@@ -154,7 +198,9 @@ impl Describer {
         markdown::render(&masked, rich.plain(icon));
         // Escapes, entities and emphasis can spell what masking did not see.
         if masked.contains(['\\', '&', '*', '`']) {
-            rich.links.iter_mut().for_each(|link| *link = self.masker.all(link));
+            rich.links
+                .iter_mut()
+                .for_each(|link| *link = self.masker.all(link));
             let safe = self.masker.excerpt(&rich.text, 0, most);
             if safe != text::cut(&rich.text, most) {
                 rich = Rich::default();
@@ -166,19 +212,33 @@ impl Describer {
     }
 
     fn result(&self, event: &Event, rich: &mut Rich) {
-        let exit = event.tool.as_ref().and_then(|tool| tool.exit).filter(|&code| code != 0);
+        let exit = event
+            .tool
+            .as_ref()
+            .and_then(|tool| tool.exit)
+            .filter(|&code| code != 0);
         let mut text = event.text().trim();
-        rich.plain(if event.failed() { "↩️ ✗ " } else { "↩️ " });
+        rich.plain(if event.failed() {
+            "↩️ ✗ "
+        } else {
+            "↩️ "
+        });
         if let Some(code) = exit {
-            text = text.strip_suffix(&format!("(Command exited with code {code})")).unwrap_or(text).trim_end();
-            rich.plain(&format!("exit {code}")).plain(if text.is_empty() { "" } else { " · " });
+            text = text
+                .strip_suffix(&format!("(Command exited with code {code})"))
+                .unwrap_or(text)
+                .trim_end();
+            rich.plain(&format!("exit {code}"))
+                .plain(if text.is_empty() { "" } else { " · " });
         }
         #[derive(serde::Deserialize)]
         struct Failure {
             error: String,
         }
         let short = event.failed() && self.detail != Detail::Full && text.starts_with('{');
-        let reason = short.then(|| serde_json::from_str::<Failure>(text).ok()).flatten();
+        let reason = short
+            .then(|| serde_json::from_str::<Failure>(text).ok())
+            .flatten();
         let shown = self.glimpse(
             reason.as_ref().map_or(text, |failure| &failure.error),
             60,
@@ -188,7 +248,11 @@ impl Describer {
             "" if !event.failed() => rich.plain("✓"),
             _ if shown.contains('\n') => rich.plain("\n").push(Style::Pre, &shown),
             // Telegram would make a link of `notes.md`.
-            _ if shown.split('.').skip(1).any(|rest| rest.starts_with(char::is_alphabetic)) => {
+            _ if shown
+                .split('.')
+                .skip(1)
+                .any(|rest| rest.starts_with(char::is_alphabetic)) =>
+            {
                 rich.push(Style::Code, &shown)
             }
             _ => rich.plain(&shown),
@@ -203,7 +267,12 @@ impl Describer {
             Level::Emergency => "🚨 ",
         };
         let mut rich = Rich::default();
-        rich.plain(icon).push(Style::Bold, &format!("{} {}", self.name(&alert.rule), alert.level.name())).plain("\n");
+        rich.plain(icon)
+            .push(
+                Style::Bold,
+                &format!("{} {}", self.name(&alert.rule), alert.level.name()),
+            )
+            .plain("\n");
         // A command between backticks can be copied with a tap.
         let text = self.masker.all(&alert.text);
         let paired = text.matches('`').count().is_multiple_of(2);

@@ -31,7 +31,11 @@ fn html(rich: &Rich, range: Range<usize>) -> String {
             Style::Italic => "i",
             Style::Struck => "s",
             Style::Code | Style::Pre => {
-                tagged(&mut out, if style == Style::Pre { "pre" } else { "code" }, text);
+                tagged(
+                    &mut out,
+                    if style == Style::Pre { "pre" } else { "code" },
+                    text,
+                );
                 continue;
             }
             Style::Link(link) => {
@@ -50,7 +54,9 @@ fn html(rich: &Rich, range: Range<usize>) -> String {
         tagged(&mut out, tag, &text[from..]);
         // `/**reset**` is a command too.
         if text.ends_with(['/', '@'])
-            && runs.peek().is_some_and(|(next, _)| !matches!(next, Style::Code | Style::Pre | Style::Link(_)))
+            && runs
+                .peek()
+                .is_some_and(|(next, _)| !matches!(next, Style::Code | Style::Pre | Style::Link(_)))
         {
             out.push('\u{2060}');
         }
@@ -90,7 +96,10 @@ pub fn pieces(rich: &Rich, markup: Markup) -> Vec<String> {
             if markup == Markup::Html {
                 Size::of(&piece)
             } else {
-                Size { units: text::units(&piece), ..Size::default() }
+                Size {
+                    units: text::units(&piece),
+                    ..Size::default()
+                }
             }
         };
         if piece.len() > 500 && room > 8 && !size().within(Size::BLOCK) {
@@ -118,8 +127,14 @@ mod tests {
     #[test]
     fn markdown_becomes_telegram_html() {
         for (markdown, html) in [
-            ("# Plan\n\n- **a** <b>\n- `x < y`", "<b>Plan</b>\n• <b>a</b> &lt;b&gt;\n• <code>x &lt; y</code>"),
-            ("[site](https://example.com/?a=1&b=\"2)", "<a href=\"https://example.com/?a=1&amp;b=%222\">site</a>"),
+            (
+                "# Plan\n\n- **a** <b>\n- `x < y`",
+                "<b>Plan</b>\n• <b>a</b> &lt;b&gt;\n• <code>x &lt; y</code>",
+            ),
+            (
+                "[site](https://example.com/?a=1&b=\"2)",
+                "<a href=\"https://example.com/?a=1&amp;b=%222\">site</a>",
+            ),
             ("[you](tg://user?id=1)", "you <code>tg://user?id=1</code>"),
             (
                 "**try /reset** or ask @admin in /tmp/x",

@@ -62,7 +62,9 @@ fn parse() -> Result<Args, lexopt::Error> {
             Long("hide") => args.hidden.add(&parser.value()?.string()?)?,
             Long("mask") => args.masks.push(parser.value()?.string()?),
             Short('h') | Long("help") => cli::answer(HELP),
-            Short('V') | Long("version") => cli::answer(concat!("oc-fmt ", env!("CARGO_PKG_VERSION"))),
+            Short('V') | Long("version") => {
+                cli::answer(concat!("oc-fmt ", env!("CARGO_PKG_VERSION")))
+            }
             _ => return Err(arg.unexpected()),
         }
     }
@@ -75,8 +77,15 @@ fn main() -> ExitCode {
 
 fn run(args: Args) -> Result<ExitCode> {
     let settings = Settings::load()?;
-    let describer = Describer { masker: Masker::new(&settings, &args.masks)?, detail: args.detail };
-    let target = if args.text { Target::Terminal(terminal::Terminal::new()) } else { Target::Blocks(args.markup) };
+    let describer = Describer {
+        masker: Masker::new(&settings, &args.masks)?,
+        detail: args.detail,
+    };
+    let target = if args.text {
+        Target::Terminal(terminal::Terminal::new())
+    } else {
+        Target::Blocks(args.markup)
+    };
     let mut formatter = Formatter::new(describer, Names::new(&settings)?, args.hidden, target);
     let (mut input, mut output) = (Input::stdin(), Output::stdout()?);
     cli::exit_when_unread();

@@ -10,9 +10,16 @@ const LINK_LIMIT: usize = 1000;
 /// Whether the text would come out as it went in. Most short replies do.
 fn is_plain(text: &str) -> bool {
     let marks = text.bytes().fold(false, |found, byte| {
-        found | matches!(byte, b'*' | b'_' | b'`' | b'[' | b'~' | b'\\' | b'&' | b'<' | b'|')
+        found
+            | matches!(
+                byte,
+                b'*' | b'_' | b'`' | b'[' | b'~' | b'\\' | b'&' | b'<' | b'|'
+            )
     });
-    !marks && text.lines().all(|line| line.is_empty() || line.starts_with(char::is_alphabetic))
+    !marks
+        && text
+            .lines()
+            .all(|line| line.is_empty() || line.starts_with(char::is_alphabetic))
 }
 
 pub fn render(markdown: &str, out: &mut Rich) {
@@ -30,8 +37,11 @@ pub fn render(markdown: &str, out: &mut Rich) {
         cells: 0,
         link_start: 0,
     };
-    Parser::new_ext(markdown, Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS)
-        .for_each(|event| writer.take(event));
+    Parser::new_ext(
+        markdown,
+        Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS,
+    )
+    .for_each(|event| writer.take(event));
     if writer.out.text.len() == writer.start {
         // All of it was syntax, such as a link definition.
         writer.out.plain(markdown);
@@ -70,7 +80,12 @@ impl Writer<'_> {
     }
 
     fn style(&self) -> Style {
-        let link = self.styles.iter().rev().take(8).find(|style| matches!(style, Style::Link(_)));
+        let link = self
+            .styles
+            .iter()
+            .rev()
+            .take(8)
+            .find(|style| matches!(style, Style::Link(_)));
         link.or(self.styles.last()).copied().unwrap_or_default()
     }
 
@@ -78,7 +93,9 @@ impl Writer<'_> {
         match event {
             Event::Start(tag) => self.open(tag),
             Event::End(tag) => self.close(tag),
-            Event::Code(code) if !matches!(self.style(), Style::Link(_)) => self.write(Style::Code, &code),
+            Event::Code(code) if !matches!(self.style(), Style::Link(_)) => {
+                self.write(Style::Code, &code)
+            }
             // HTML in a reply is text like any other.
             Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) => {
                 self.write(self.style(), &text)
@@ -108,7 +125,10 @@ impl Writer<'_> {
             Tag::Item => {
                 let indent = "  ".repeat(self.lists.len().clamp(1, 6) - 1);
                 let marker = match self.lists.last_mut() {
-                    Some(Some(number)) => format!("{indent}{}. ", std::mem::replace(number, number.saturating_add(1))),
+                    Some(Some(number)) => format!(
+                        "{indent}{}. ",
+                        std::mem::replace(number, number.saturating_add(1))
+                    ),
                     _ => format!("{indent}• "),
                 };
                 self.gap = 1;
@@ -137,7 +157,11 @@ impl Writer<'_> {
                     && !telegram
                     && dest_url.len() < LINK_LIMIT
                     && !dest_url.contains(char::is_whitespace);
-                self.styles.push(if web { Style::Link(self.out.links.len()) } else { self.style() });
+                self.styles.push(if web {
+                    Style::Link(self.out.links.len())
+                } else {
+                    self.style()
+                });
                 self.out.links.push(dest_url);
                 self.link_start = self.out.text.len();
             }
@@ -146,14 +170,23 @@ impl Writer<'_> {
     }
 
     fn close(&mut self, tag: TagEnd) {
-        let paragraph = if self.lists.is_empty() && self.quotes == 0 { 2 } else { 1 };
+        let paragraph = if self.lists.is_empty() && self.quotes == 0 {
+            2
+        } else {
+            1
+        };
         match tag {
             TagEnd::Strong | TagEnd::Emphasis | TagEnd::Strikethrough => drop(self.styles.pop()),
             TagEnd::Link | TagEnd::Image => {
-                let (style, address) = (self.styles.pop(), self.out.links.last().cloned().unwrap_or_default());
+                let (style, address) = (
+                    self.styles.pop(),
+                    self.out.links.last().cloned().unwrap_or_default(),
+                );
                 let label = self.out.text.get(self.link_start..).unwrap_or_default();
                 if label.is_empty()
-                    || !matches!(style, Some(Style::Link(_))) && !address.is_empty() && !address.ends_with(label)
+                    || !matches!(style, Some(Style::Link(_)))
+                        && !address.is_empty()
+                        && !address.ends_with(label)
                 {
                     self.write(Style::Plain, if label.is_empty() { "" } else { " " });
                     self.write(Style::Code, &address);

@@ -44,7 +44,10 @@ impl Rich {
 
     /// The runs inside `range`.
     pub fn runs(&self, range: Range<usize>) -> impl Iterator<Item = (Style, &str)> {
-        let (first, mut from) = (self.runs.partition_point(|(end, _)| *end <= range.start), range.start);
+        let (first, mut from) = (
+            self.runs.partition_point(|(end, _)| *end <= range.start),
+            range.start,
+        );
         self.runs[first..].iter().map_while(move |&(end, style)| {
             let run = from..end.min(range.end);
             from = run.end;

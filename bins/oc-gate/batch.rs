@@ -18,15 +18,27 @@ pub struct Batcher {
 
 impl Batcher {
     pub fn new(quiet: Duration, gap: Duration, room: usize) -> Batcher {
-        Batcher { quiet, gap, room, text: String::new(), left_out: 0, span: None, sent: None }
+        Batcher {
+            quiet,
+            gap,
+            room,
+            text: String::new(),
+            left_out: 0,
+            span: None,
+            sent: None,
+        }
     }
 
     /// `line` is asked for only if there may be room for it.
     pub fn add(&mut self, now: Time, line: impl FnOnce() -> String) {
         self.span = Some((self.span.map_or(now, |(first, _)| first), now));
         match (self.left_out == 0).then(line) {
-            Some(line) if self.text.is_empty() => self.text = line[..line.floor_char_boundary(self.room)].to_owned(),
-            Some(line) if self.text.len() + line.len() < self.room => self.text.extend(["\n", &line]),
+            Some(line) if self.text.is_empty() => {
+                self.text = line[..line.floor_char_boundary(self.room)].to_owned()
+            }
+            Some(line) if self.text.len() + line.len() < self.room => {
+                self.text.extend(["\n", &line])
+            }
             _ => self.left_out += 1,
         }
     }
@@ -40,7 +52,10 @@ impl Batcher {
         } else {
             (last + self.quiet).min(first + self.gap.max(self.quiet.saturating_mul(10)))
         };
-        Some(self.sent.map_or(closed, |sent| closed.max(sent.min(last) + self.gap)))
+        Some(
+            self.sent
+                .map_or(closed, |sent| closed.max(sent.min(last) + self.gap)),
+        )
     }
 
     pub fn take(&mut self, now: Time) -> Option<String> {
@@ -66,7 +81,10 @@ mod tests {
         assert_eq!(batcher.take(Time(1500)).unwrap(), "one\ntwo");
         (0..5).for_each(|_| batcher.add(Time(2000), || "three".into()));
         assert_eq!(batcher.due(), Some(Time(31_500)));
-        assert_eq!(batcher.take(Time(31_500)).unwrap(), "three\n… and 4 more lines");
+        assert_eq!(
+            batcher.take(Time(31_500)).unwrap(),
+            "three\n… and 4 more lines"
+        );
         assert_eq!(batcher.due(), None);
     }
 }

@@ -25,7 +25,10 @@ pub struct Verdict {
 
 impl Gate {
     pub fn saw(&mut self, hash: &str, confirm: u32) -> Verdict {
-        let mut verdict = Verdict { mended: std::mem::take(&mut self.alerted) > 0, ..Verdict::default() };
+        let mut verdict = Verdict {
+            mended: std::mem::take(&mut self.alerted) > 0,
+            ..Verdict::default()
+        };
         let count = self
             .candidate
             .take()
@@ -43,15 +46,26 @@ impl Gate {
     /// The alerts come at the 2nd, 8th, 32nd and 128th failure, and then at every 384th.
     pub fn failed(&mut self) -> Verdict {
         self.failures = self.failures.saturating_add(1);
-        let broken = self.failures >= self.alerted.saturating_mul(4).min(self.alerted.saturating_add(384)).max(2);
+        let broken = self.failures
+            >= self
+                .alerted
+                .saturating_mul(4)
+                .min(self.alerted.saturating_add(384))
+                .max(2);
         if broken {
             self.alerted = self.failures;
         }
-        Verdict { broken, ..Verdict::default() }
+        Verdict {
+            broken,
+            ..Verdict::default()
+        }
     }
 
     pub fn broken(&self, why: &str) -> String {
-        format!("The probe has failed {} times in a row: {why}", self.failures)
+        format!(
+            "The probe has failed {} times in a row: {why}",
+            self.failures
+        )
     }
 }
 
@@ -64,8 +78,10 @@ mod tests {
     #[test]
     fn a_flap_is_not_believed() {
         let mut gate = Gate::default();
-        let changes: Vec<_> =
-            "aababbb".chars().map(|look| gate.saw(&look.to_string(), 2).changed_from.is_some()).collect();
+        let changes: Vec<_> = "aababbb"
+            .chars()
+            .map(|look| gate.saw(&look.to_string(), 2).changed_from.is_some())
+            .collect();
         assert_eq!(changes, [false, false, false, false, false, true, false]);
     }
 
@@ -73,7 +89,18 @@ mod tests {
     fn alerts_back_off_and_leave_the_belief_alone() {
         let mut gate = Gate::default();
         gate.saw("a", 1);
-        assert_eq!((1..=1000).filter(|_| gate.failed().broken).collect::<Vec<_>>(), [2, 8, 32, 128, 512, 896]);
-        assert_eq!(gate.saw("a", 1), Verdict { mended: true, ..Verdict::default() });
+        assert_eq!(
+            (1..=1000)
+                .filter(|_| gate.failed().broken)
+                .collect::<Vec<_>>(),
+            [2, 8, 32, 128, 512, 896]
+        );
+        assert_eq!(
+            gate.saw("a", 1),
+            Verdict {
+                mended: true,
+                ..Verdict::default()
+            }
+        );
     }
 }

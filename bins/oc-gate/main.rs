@@ -123,19 +123,48 @@ fn main() -> ExitCode {
     cli::main("oc-gate", || run(cli::parse()))
 }
 
-fn run(Args { command, name, output, mut look, pick, count }: Args) -> Result<ExitCode> {
+fn run(
+    Args {
+        command,
+        name,
+        output,
+        mut look,
+        pick,
+        count,
+    }: Args,
+) -> Result<ExitCode> {
     let settings = Settings::load()?;
     if count.stats {
-        stats::print(&settings.state_dir(), name.as_deref(), count.turn_tokens, Format::or_by_stdout(count.format))?;
+        stats::print(
+            &settings.state_dir(),
+            name.as_deref(),
+            count.turn_tokens,
+            Format::or_by_stdout(count.format),
+        )?;
         return Ok(ExitCode::SUCCESS);
     }
     let one_answer = matches!(output, Mode::Trigger | Mode::Payload);
     for (wrong, why) in [
-        (one_answer && (command.is_empty() || look.every.is_some()), "this --output is for a single look at a command"),
-        (look.ack && output != Mode::Json, "only --output json carries the tokens of --ack"),
-        (look.previous.is_some() && output != Mode::Trigger, "--previous goes with --output trigger"),
-        (!command.is_empty() && name.is_none() && output != Mode::Trigger, "give the probe a --name to remember it by"),
-        (look.every.is_some_and(|every| every.is_zero()), "--every must be more than 0"),
+        (
+            one_answer && (command.is_empty() || look.every.is_some()),
+            "this --output is for a single look at a command",
+        ),
+        (
+            look.ack && output != Mode::Json,
+            "only --output json carries the tokens of --ack",
+        ),
+        (
+            look.previous.is_some() && output != Mode::Trigger,
+            "--previous goes with --output trigger",
+        ),
+        (
+            !command.is_empty() && name.is_none() && output != Mode::Trigger,
+            "give the probe a --name to remember it by",
+        ),
+        (
+            look.every.is_some_and(|every| every.is_zero()),
+            "--every must be more than 0",
+        ),
     ] {
         if wrong {
             return Err(cli::usage(why));
@@ -157,7 +186,11 @@ fn run(Args { command, name, output, mut look, pick, count }: Args) -> Result<Ex
         )
         .map(|()| ExitCode::SUCCESS);
     }
-    look.ignore.extend(look.ignore_times.then(|| pattern(probe::TIMES)).transpose()?);
+    look.ignore.extend(
+        look.ignore_times
+            .then(|| pattern(probe::TIMES))
+            .transpose()?,
+    );
     let probe = Probe {
         command,
         timeout: look.timeout,
@@ -167,7 +200,9 @@ fn run(Args { command, name, output, mut look, pick, count }: Args) -> Result<Ex
         confirm: look.confirm.get(),
     };
     let worked = match name.as_deref() {
-        Some(name) if output != Mode::Trigger => watch::run(&probe, look.every, look.ack, speaker, claim(name)?)?,
+        Some(name) if output != Mode::Trigger => {
+            watch::run(&probe, look.every, look.ack, speaker, claim(name)?)?
+        }
         name => trigger::run(&probe, name, look.previous.as_deref().unwrap_or_default())?,
     };
     Ok(ExitCode::from(u8::from(!worked)))

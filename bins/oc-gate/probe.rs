@@ -37,23 +37,40 @@ impl Probe {
         let done = process::run(Command::new(program).args(args), self.timeout, OUTPUT_LIMIT)
             .map_err(|error| glimpse(&format!("{error:#}")))?;
         if !done.status.success() {
-            let said = [&done.stderr, &done.stdout].into_iter().find(|said| !said.trim().is_empty());
+            let said = [&done.stderr, &done.stdout]
+                .into_iter()
+                .find(|said| !said.trim().is_empty());
             return Err(format!(
                 "{program} failed ({}){}",
                 done.status,
-                said.map(|said| format!(": {}", glimpse(said))).unwrap_or_default()
+                said.map(|said| format!(": {}", glimpse(said)))
+                    .unwrap_or_default()
             ));
         }
-        let mut output = text::clean(done.stdout.trim_start_matches('\u{feff}').trim_end()).into_owned();
-        if self.expect.as_ref().is_some_and(|expect| !expect.is_match(&output)) {
-            return Err(format!("the output does not match --expect: {:?}", glimpse(&output)));
+        let mut output =
+            text::clean(done.stdout.trim_start_matches('\u{feff}').trim_end()).into_owned();
+        if self
+            .expect
+            .as_ref()
+            .is_some_and(|expect| !expect.is_match(&output))
+        {
+            return Err(format!(
+                "the output does not match --expect: {:?}",
+                glimpse(&output)
+            ));
         }
         for ignored in &self.ignore {
             output = ignored
-                .replace_all(&output, |found: &regex::Captures| if found[0].is_empty() { "" } else { "…" })
+                .replace_all(
+                    &output,
+                    |found: &regex::Captures| if found[0].is_empty() { "" } else { "…" },
+                )
                 .into_owned();
         }
         let text = self.masker.excerpt(&output, 0, MASKED_LIMIT);
-        Ok(Look { hash: format!("{:032x}", xxh3_128(output.as_bytes())), text })
+        Ok(Look {
+            hash: format!("{:032x}", xxh3_128(output.as_bytes())),
+            text,
+        })
     }
 }

@@ -27,7 +27,12 @@ pub struct Speaker {
 
 impl Speaker {
     pub fn new(name: Option<String>, mode: Mode) -> io::Result<Speaker> {
-        Ok(Speaker { name, mode, out: Output::stdout()?, spoke: false })
+        Ok(Speaker {
+            name,
+            mode,
+            out: Output::stdout()?,
+            spoke: false,
+        })
     }
 
     pub fn named(&self, text: &str) -> String {
@@ -40,13 +45,23 @@ impl Speaker {
             return self.out.line(&self.named(text));
         }
         // On every line, since a stream schedule may match lines one by one.
-        let mark = format!("{GATE_MARK}{}]", self.name.as_ref().map(|name| format!(" {name}")).unwrap_or_default());
-        text.lines().try_for_each(|line| self.out.line(&format!("{mark} {line}")))
+        let mark = format!(
+            "{GATE_MARK}{}]",
+            self.name
+                .as_ref()
+                .map(|name| format!(" {name}"))
+                .unwrap_or_default()
+        );
+        text.lines()
+            .try_for_each(|line| self.out.line(&format!("{mark} {line}")))
     }
 
     pub fn notice(&mut self, text: String, ack: Ack) -> io::Result<()> {
         match self.mode {
-            Mode::Json => self.out.put(&Notice { ack, ..Notice::new(self.name.as_deref().unwrap_or("oc-gate"), text) }),
+            Mode::Json => self.out.put(&Notice {
+                ack,
+                ..Notice::new(self.name.as_deref().unwrap_or("oc-gate"), text)
+            }),
             _ => self.plain(&text),
         }
     }
@@ -66,7 +81,11 @@ impl Speaker {
     }
 
     pub fn mark(&mut self, ack: Ack) -> io::Result<()> {
-        if self.mode == Mode::Json { self.out.mark(ack) } else { Ok(()) }
+        if self.mode == Mode::Json {
+            self.out.mark(ack)
+        } else {
+            Ok(())
+        }
     }
 
     /// Ends what there is to say for now.
@@ -81,6 +100,11 @@ impl Speaker {
 pub fn named(name: Option<&str>, text: &str) -> String {
     name.map_or_else(
         || text.to_owned(),
-        |name| format!("{name}:{}{text}", if text.contains('\n') { '\n' } else { ' ' }),
+        |name| {
+            format!(
+                "{name}:{}{text}",
+                if text.contains('\n') { '\n' } else { ' ' }
+            )
+        },
     )
 }

@@ -19,8 +19,11 @@ pub struct Stats {
 
 impl Stats {
     pub fn count(&mut self, looks: u64, changes: u64, failures: u64) {
-        (self.looks, self.changes, self.failures) =
-            (self.looks + looks, self.changes + changes, self.failures + failures);
+        (self.looks, self.changes, self.failures) = (
+            self.looks + looks,
+            self.changes + changes,
+            self.failures + failures,
+        );
     }
 }
 
@@ -35,11 +38,22 @@ struct Line {
     tokens_saved: Option<u64>,
 }
 
-pub fn print(state_dir: &Path, only: Option<&str>, turn_tokens: Option<u64>, format: Format) -> Result<()> {
+pub fn print(
+    state_dir: &Path,
+    only: Option<&str>,
+    turn_tokens: Option<u64>,
+    format: Format,
+) -> Result<()> {
     let mut lines = Vec::new();
     if let Some(ledger) = Ledger::existing(state_dir)? {
-        for name in ledger.names("gate")?.into_iter().filter(|name| only.is_none_or(|only| only == name)) {
-            let stats: Stats = ledger.recall(&format!("gate/{name}"), "stats")?.unwrap_or_default();
+        for name in ledger
+            .names("gate")?
+            .into_iter()
+            .filter(|name| only.is_none_or(|only| only == name))
+        {
+            let stats: Stats = ledger
+                .recall(&format!("gate/{name}"), "stats")?
+                .unwrap_or_default();
             let turns_saved = stats.looks.saturating_sub(stats.changes);
             lines.push(Line {
                 name,
@@ -53,19 +67,32 @@ pub fn print(state_dir: &Path, only: Option<&str>, turn_tokens: Option<u64>, for
         return print_all(lines);
     }
     let row = |line: &Line| {
-        let [looks, changes, failures, turns] =
-            [line.stats.looks, line.stats.changes, line.stats.failures, line.turns_saved].map(|n| n.to_string());
+        let [looks, changes, failures, turns] = [
+            line.stats.looks,
+            line.stats.changes,
+            line.stats.failures,
+            line.turns_saved,
+        ]
+        .map(|n| n.to_string());
         [
             line.name.clone(),
             looks,
             changes,
             failures,
             turns,
-            line.tokens_saved.map_or("-".into(), |tokens| tokens.to_string()),
+            line.tokens_saved
+                .map_or("-".into(), |tokens| tokens.to_string()),
         ]
     };
     Ok(table::print(
-        ["NAME", ">LOOKS", ">CHANGES", ">FAILURES", ">TURNS SAVED", ">TOKENS SAVED"],
+        [
+            "NAME",
+            ">LOOKS",
+            ">CHANGES",
+            ">FAILURES",
+            ">TURNS SAVED",
+            ">TOKENS SAVED",
+        ],
         lines.iter().map(row),
     )?)
 }

@@ -15,9 +15,15 @@ use crate::stats::Stats;
 
 /// The text that a line offers, after the name of its session. A watcher's own turn offers none.
 fn offer(record: &Record, feedback: &mut Feedback, ack: &mut Held) -> Option<(String, String)> {
-    let whose =
-        |session: Option<&SessionRef>| session.map(|session| format!("{}: ", session.handle())).unwrap_or_default();
-    let line = || Some((String::new(), record.line.to_string())).filter(|(_, line)| !feedback::is_marked(line));
+    let whose = |session: Option<&SessionRef>| {
+        session
+            .map(|session| format!("{}: ", session.handle()))
+            .unwrap_or_default()
+    };
+    let line = || {
+        Some((String::new(), record.line.to_string()))
+            .filter(|(_, line)| !feedback::is_marked(line))
+    };
     if !record.is_known() {
         return line();
     }
@@ -29,7 +35,14 @@ fn offer(record: &Record, feedback: &mut Feedback, ack: &mut Held) -> Option<(St
             Err(_) => line(),
         },
         "alert" => match serde_json::from_str::<Alert>(&record.line) {
-            Ok(alert) if alert.session.as_ref().is_some_and(|session| feedback.is_ours(session)) => None,
+            Ok(alert)
+                if alert
+                    .session
+                    .as_ref()
+                    .is_some_and(|session| feedback.is_ours(session)) =>
+            {
+                None
+            }
             Ok(alert) => Some((
                 whose(alert.session.as_deref()),
                 format!("{} {}: {}", alert.rule, alert.level.name(), alert.text),
@@ -57,7 +70,12 @@ pub fn run(
     mut memory: Option<Memory>,
 ) -> Result<()> {
     let (mut input, mut feedback, mut ack) = (Input::stdin(), Feedback::default(), Held::default());
-    let mut stats: Stats = memory.as_ref().map(|memory| memory.get("stats")).transpose()?.flatten().unwrap_or_default();
+    let mut stats: Stats = memory
+        .as_ref()
+        .map(|memory| memory.get("stats"))
+        .transpose()?
+        .flatten()
+        .unwrap_or_default();
     feedback.trust_hooks = hooks;
     let (mut open, mut saved) = (true, Time(0));
     while open {
@@ -76,7 +94,9 @@ pub fn run(
             if let Some(at) = if patterns.is_empty() {
                 Some(0)
             } else {
-                patterns.iter().find_map(|pattern| Some(pattern.find(&text)?.start()))
+                patterns
+                    .iter()
+                    .find_map(|pattern| Some(pattern.find(&text)?.start()))
             } {
                 let most = batcher.room.min(1000);
                 batcher.add(now, || {
@@ -86,7 +106,9 @@ pub fn run(
                 });
             }
         }
-        let said = (!open || batcher.due().is_some_and(|due| due <= now)).then(|| batcher.take(now)).flatten();
+        let said = (!open || batcher.due().is_some_and(|due| due <= now))
+            .then(|| batcher.take(now))
+            .flatten();
         let spoke = said.is_some();
         match said {
             Some(text) => speaker.notice(text, ack.take())?,
@@ -95,7 +117,10 @@ pub fn run(
         }
         speaker.flush()?;
         stats.count(0, u64::from(spoke), 0);
-        if let Some(memory) = memory.as_mut().filter(|_| spoke || !open || now - saved > oc::time::MINUTE) {
+        if let Some(memory) = memory
+            .as_mut()
+            .filter(|_| spoke || !open || now - saved > oc::time::MINUTE)
+        {
             saved = now;
             memory.save("stats", &stats)?;
         }
@@ -109,6 +134,8 @@ fn excerpt(text: &str, at: usize, most: usize, masker: &Masker) -> String {
         return masker.start(text, most);
     }
     let earliest = text.floor_char_boundary(at - most / 4);
-    let from = text[earliest..at].rfind('\n').map_or(earliest, |line_end| earliest + line_end + 1);
+    let from = text[earliest..at]
+        .rfind('\n')
+        .map_or(earliest, |line_end| earliest + line_end + 1);
     format!("…{}", masker.excerpt(text, from, most))
 }

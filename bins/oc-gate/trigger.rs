@@ -29,16 +29,26 @@ struct State {
 pub fn run(probe: &Probe, name: Option<&str>, previous: &str) -> Result<bool> {
     let mut state = match previous.trim() {
         "" | "null" | "undefined" => State::default(),
-        json => serde_json::from_str(json)
-            .map_err(|error| cli::usage(format!("--previous is not a state: {}", json::reason(&error))))?,
+        json => serde_json::from_str(json).map_err(|error| {
+            cli::usage(format!(
+                "--previous is not a state: {}",
+                json::reason(&error)
+            ))
+        })?,
     };
     let (look, mut said) = (probe.look(), Vec::new());
     match &look {
         Ok(look) => {
-            let (first, verdict) = (state.gate.believed.is_none(), state.gate.saw(&look.hash, probe.confirm));
+            let (first, verdict) = (
+                state.gate.believed.is_none(),
+                state.gate.saw(&look.hash, probe.confirm),
+            );
             said.extend(verdict.mended.then(|| judge::MENDED.to_owned()));
             if verdict.changed_from.is_some() {
-                let old = BASE64.decode(&state.text).ok().and_then(|old| String::from_utf8(old).ok());
+                let old = BASE64
+                    .decode(&state.text)
+                    .ok()
+                    .and_then(|old| String::from_utf8(old).ok());
                 said.push(change::describe(old.as_deref(), &look.text, KEPT));
             }
             if first || verdict.changed_from.is_some() {

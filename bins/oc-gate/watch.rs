@@ -50,7 +50,11 @@ pub fn run(
             Err(_) => gate.failed(),
         };
         if verdict.mended {
-            speaker.alert(Level::Resolved, judge::MENDED, carry(memory.token("alerted", &0)?))?;
+            speaker.alert(
+                Level::Resolved,
+                judge::MENDED,
+                carry(memory.token("alerted", &0)?),
+            )?;
         }
         match &look {
             Ok(look) if first || verdict.changed_from.is_some() => {
@@ -59,7 +63,12 @@ pub fn run(
                     .as_ref()
                     .map(|old| memory.get::<String>(&format!("text/{old}")))
                     .transpose()?;
-                remember(&mut memory, &look.hash, change::keep(&look.text, KEPT), verdict.changed_from.as_deref())?;
+                remember(
+                    &mut memory,
+                    &look.hash,
+                    change::keep(&look.text, KEPT),
+                    verdict.changed_from.as_deref(),
+                )?;
                 match old {
                     Some(old) => speaker.notice(
                         change::describe(old.as_deref(), &look.text, KEPT),
@@ -85,15 +94,28 @@ pub fn run(
                     Mode::Payload => {}
                     // A stream schedule would wake the agent for each line on stderr.
                     Mode::Text if every.is_some() => {}
-                    _ if every.is_none() || gate.failures == 1 || verdict.broken => warn!("{}", speaker.named(why)),
+                    _ if every.is_none() || gate.failures == 1 || verdict.broken => {
+                        warn!("{}", speaker.named(why))
+                    }
                     _ => {}
                 }
             }
         }
         speaker.flush()?;
-        stats.count(1, u64::from(verdict.changed_from.is_some()), u64::from(look.is_err()));
+        stats.count(
+            1,
+            u64::from(verdict.changed_from.is_some()),
+            u64::from(look.is_err()),
+        );
         said.extend([
-            memory.token("looks", &Gate { believed: None, alerted: 0, ..gate.clone() })?,
+            memory.token(
+                "looks",
+                &Gate {
+                    believed: None,
+                    alerted: 0,
+                    ..gate.clone()
+                },
+            )?,
             memory.token("stats", &stats)?,
         ]);
         memory.commit(said)?;

@@ -37,27 +37,44 @@ impl Beats {
 
     /// The usual gap, if most gaps are close to it. Events wake an agent between beats.
     fn interval(&self) -> Option<Duration> {
-        let mut gaps: Vec<Duration> = self.times.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        let mut gaps: Vec<Duration> = self
+            .times
+            .windows(2)
+            .map(|pair| pair[1] - pair[0])
+            .collect();
         gaps.sort();
         let median = *gaps.get(gaps.len() / 2)?;
-        let regular = gaps.iter().filter(|gap| gap.abs_diff(median) <= median / 5).count();
+        let regular = gaps
+            .iter()
+            .filter(|gap| gap.abs_diff(median) <= median / 5)
+            .count();
         (regular >= 2 && 2 * regular >= gaps.len()).then_some(median)
     }
 
     pub fn verdict(&self, policy: &Policy, now: Time) -> Verdict {
         let session = self.owner.session.clone().unwrap_or_default();
-        let (Some(interval), Some(&last)) =
-            (self.interval().filter(|_| policy.is_on(Rule::Heartbeat, &session)), self.times.last())
-        else {
+        let (Some(interval), Some(&last)) = (
+            self.interval()
+                .filter(|_| policy.is_on(Rule::Heartbeat, &session)),
+            self.times.last(),
+        ) else {
             return Verdict::Fine("Heartbeats are back.".into());
         };
         let allowed = interval.mul_f64(
-            f64::from(policy.tuning(&session, |rule| rule.heartbeat_missed).map_or(2, |missed| missed.get())) + 0.25,
+            f64::from(
+                policy
+                    .tuning(&session, |rule| rule.heartbeat_missed)
+                    .map_or(2, |missed| missed.get()),
+            ) + 0.25,
         );
         let awake = match policy.tuning(&session, |rule| rule.heartbeat_hours) {
             Some([from, to]) if from != to => {
-                let since_start =
-                    |time: jiff::civil::Time| from.duration_until(time).as_secs().rem_euclid(86_400).unsigned_abs();
+                let since_start = |time: jiff::civil::Time| {
+                    from.duration_until(time)
+                        .as_secs()
+                        .rem_euclid(86_400)
+                        .unsigned_abs()
+                };
                 let passed = since_start(now.zoned().time());
                 Duration::from_secs(if passed < since_start(to) { passed } else { 0 })
             }
@@ -98,7 +115,8 @@ pub fn budgets(rule: &Health) -> impl Iterator<Item = Budget> {
         ("cost_per_hour", HOUR, true, rule.cost_per_hour),
         ("cost_per_day", DAY, true, rule.cost_per_day),
     ];
-    all.into_iter().filter_map(|(name, period, money, amount)| Some((name, period, money, amount?)))
+    all.into_iter()
+        .filter_map(|(name, period, money, amount)| Some((name, period, money, amount?)))
 }
 
 fn minute(time: Time) -> i64 {
@@ -107,10 +125,22 @@ fn minute(time: Time) -> i64 {
 
 impl Spend {
     pub fn note(&mut self, usage: &Usage, at: Time, now: Time) {
-        let mut entries = std::mem::take(&mut self.minutes).into_iter().collect::<Vec<_>>();
-        entries.push((minute(at.min(now)), (usage.total() as f64, usage.cost.unwrap_or(0.0))));
+        let mut entries = std::mem::take(&mut self.minutes)
+            .into_iter()
+            .collect::<Vec<_>>();
+        entries.push((
+            minute(at.min(now)),
+            (usage.total() as f64, usage.cost.unwrap_or(0.0)),
+        ));
         for (when, (tokens, cost)) in entries {
-            let sum = self.minutes.entry(if when > minute(now - HOUR) { when } else { when - when % 15 }).or_default();
+            let sum = self
+                .minutes
+                .entry(if when > minute(now - HOUR) {
+                    when
+                } else {
+                    when - when % 15
+                })
+                .or_default();
             *sum = (sum.0 + tokens, sum.1 + cost);
         }
         // Old sums go by their number and not their age, since the clock may be ahead.
@@ -129,17 +159,31 @@ impl Spend {
         !ahead.is_empty()
     }
 
-    pub fn verdict(&self, (_, period, money, budget): Budget, scope: &str, raised: Level, now: Time) -> Verdict {
+    pub fn verdict(
+        &self,
+        (_, period, money, budget): Budget,
+        scope: &str,
+        raised: Level,
+        now: Time,
+    ) -> Verdict {
         let spent: f64 = self
             .minutes
             .range(minute(now - period) + 1..)
             .map(|(_, (tokens, cost))| if money { cost } else { tokens })
             .sum();
         let show = |amount: f64| {
-            if money { text::dollars(amount.max(0.0) + 0.0) } else { format!("{} tokens", text::count(amount as u64)) }
+            if money {
+                text::dollars(amount.max(0.0) + 0.0)
+            } else {
+                format!("{} tokens", text::count(amount as u64))
+            }
         };
         let said = || {
-            let whose = if scope.is_empty() { String::new() } else { format!(" by {scope}") };
+            let whose = if scope.is_empty() {
+                String::new()
+            } else {
+                format!(" by {scope}")
+            };
             format!(
                 "{} spent{whose} in the last {}; the budget is {}.",
                 show(spent),
@@ -170,7 +214,14 @@ mod tests {
             spend.note(&usage, now, now);
         }
         assert!(spend.rewind(noon));
-        let verdict = |now| spend.verdict(("tokens_per_day", DAY, false, 1000.0), "", Level::Warning, now);
+        let verdict = |now| {
+            spend.verdict(
+                ("tokens_per_day", DAY, false, 1000.0),
+                "",
+                Level::Warning,
+                now,
+            )
+        };
         assert!(matches!(verdict(noon + HOUR), Verdict::Trouble(..)));
         assert!(matches!(verdict(noon + 2 * DAY), Verdict::Fine(_)));
     }

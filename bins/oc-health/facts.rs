@@ -81,7 +81,9 @@ pub struct Facts {
 fn same_model(a: &str, b: &str) -> bool {
     let bare = |name: &str| {
         let name = name.rsplit('/').next().unwrap_or(name).to_lowercase();
-        name.rsplit_once("-20").filter(|(_, date)| date.len() >= 6).map_or(name.clone(), |(base, _)| base.to_owned())
+        name.rsplit_once("-20")
+            .filter(|(_, date)| date.len() >= 6)
+            .map_or(name.clone(), |(base, _)| base.to_owned())
     };
     a == b || bare(a) == bare(b)
 }
@@ -93,14 +95,26 @@ impl Facts {
 
     /// Whether the record is about a transcript that a newer one has replaced under the same key.
     pub fn is_past(&self, id: &str, time: Option<Time>) -> bool {
-        self.owner.session.as_ref().is_some_and(|known| known.id != id)
+        self.owner
+            .session
+            .as_ref()
+            .is_some_and(|known| known.id != id)
             && time.is_some_and(|time| time < self.latest.max(self.updated.unwrap_or_default()))
     }
 
     fn belong_to(&mut self, owner: Owner) {
-        if self.owner.session.as_ref().zip(owner.session.as_ref()).is_some_and(|(old, new)| old.id != new.id) {
+        if self
+            .owner
+            .session
+            .as_ref()
+            .zip(owner.session.as_ref())
+            .is_some_and(|(old, new)| old.id != new.id)
+        {
             // A job has failed until a later run of it does not.
-            let failure = self.failure.take().filter(|_| self.session().kind() == SessionKind::Cron);
+            let failure = self
+                .failure
+                .take()
+                .filter(|_| self.session().kind() == SessionKind::Cron);
             *self = Facts {
                 failure,
                 restored: self.restored,
@@ -136,7 +150,9 @@ impl Facts {
             self.updated = Some(self.latest);
             changed = true;
         }
-        self.restored = self.restored.map(|restored| restored.min(self.latest).min(now));
+        self.restored = self
+            .restored
+            .map(|restored| restored.min(self.latest).min(now));
         let optional_times = [
             self.ended.as_mut(),
             self.updated.as_mut(),
@@ -173,7 +189,9 @@ impl Facts {
             self.ended = session.ended;
         }
         self.rewind(now);
-        if std::mem::replace(&mut self.chosen_model, session.chosen_model.clone()) != session.chosen_model {
+        if std::mem::replace(&mut self.chosen_model, session.chosen_model.clone())
+            != session.chosen_model
+        {
             (self.usual_model, self.fallback) = (None, None);
         }
     }
@@ -190,13 +208,19 @@ impl Facts {
     pub fn turns_left(&self) -> Option<u64> {
         let (used, limit) = (self.context.used?, self.context.limit?);
         let turns = self.sizes.iter().filter(|size| **size < used).count() as u64;
-        limit.saturating_sub(used).checked_div(used.checked_sub(*self.sizes.first()?)?.checked_div(turns)?)
+        limit
+            .saturating_sub(used)
+            .checked_div(used.checked_sub(*self.sizes.first()?)?.checked_div(turns)?)
     }
 
     /// Whether an earlier run has noted the event with this id and date.
     fn was_noted(&self, id: u64, dated: Time) -> bool {
-        let Some(restored) = self.restored else { return false };
-        dated < restored || dated == restored && self.latest_ids.contains(&id) || self.ahead_ids.contains(&id)
+        let Some(restored) = self.restored else {
+            return false;
+        };
+        dated < restored
+            || dated == restored && self.latest_ids.contains(&id)
+            || self.ahead_ids.contains(&id)
     }
 
     /// Returns false for an event that an earlier run has already noted.
@@ -226,20 +250,35 @@ impl Facts {
             Kind::ToolResult => self.note_result(event),
             Kind::Error => {
                 self.end_turn();
-                let failure = Failure { at, text: text::one_line(&masker.start(event.text(), 200)), last: false };
-                self.failure = if event.is_from("aborted") { None } else { Some(failure) };
+                let failure = Failure {
+                    at,
+                    text: text::one_line(&masker.start(event.text(), 200)),
+                    last: false,
+                };
+                self.failure = if event.is_from("aborted") {
+                    None
+                } else {
+                    Some(failure)
+                };
             }
             Kind::Reset => {
                 self.end_turn();
-                (self.failure, self.usual_model, self.fallback, self.size, self.sizes) =
-                    (None, None, None, None, Vec::new());
+                (
+                    self.failure,
+                    self.usual_model,
+                    self.fallback,
+                    self.size,
+                    self.sizes,
+                ) = (None, None, None, None, Vec::new());
             }
             // A change in the middle of a failing turn is OpenClaw's own.
             Kind::ModelChange if self.failure.is_none() || self.unanswered.is_some() => {
                 (self.usual_model, self.fallback) = (None, None)
             }
             Kind::Assistant if event.is_from("gateway") => self.unanswered = None,
-            Kind::Assistant | Kind::Thinking | Kind::ToolCall | Kind::Usage => self.note_answer(event, at, masker),
+            Kind::Assistant | Kind::Thinking | Kind::ToolCall | Kind::Usage => {
+                self.note_answer(event, at, masker)
+            }
             _ => {}
         }
         true
@@ -256,7 +295,8 @@ impl Facts {
             failure.last = true;
         }
         self.note_size(self.size);
-        (self.in_job, self.in_heartbeat, self.finished) = (event.is_from("cron"), event.is_from("heartbeat"), None);
+        (self.in_job, self.in_heartbeat, self.finished) =
+            (event.is_from("cron"), event.is_from("heartbeat"), None);
         let command = event
             .text()
             .strip_prefix('/')
@@ -267,7 +307,9 @@ impl Facts {
             Some("stop" | "new" | "reset") => self.end_turn(),
             Some("model") => (self.usual_model, self.fallback) = (None, None),
             Some(_) => {}
-            None if typed => (self.unanswered, self.calls) = (self.unanswered.or(Some(at)), Calls::default()),
+            None if typed => {
+                (self.unanswered, self.calls) = (self.unanswered.or(Some(at)), Calls::default())
+            }
             None if self.in_job || self.in_heartbeat => self.calls = Calls::default(),
             None => {}
         }
@@ -283,35 +325,60 @@ impl Facts {
         }
         // The usage of a failed call follows its error.
         if event.kind != Kind::Usage {
-            let job = self.in_job || matches!(self.session().kind(), SessionKind::Cron | SessionKind::Hook);
+            let job = self.in_job
+                || matches!(self.session().kind(), SessionKind::Cron | SessionKind::Hook);
             let gave_up = job
                 && event.kind == Kind::Assistant
-                && event.text().trim_start_matches([' ', '\n', '*', '`']).starts_with("AUTOMATION_FAILED");
+                && event
+                    .text()
+                    .trim_start_matches([' ', '\n', '*', '`'])
+                    .starts_with("AUTOMATION_FAILED");
             // A job that failed last time has not recovered until it ends well.
             if gave_up || !job || event.kind == Kind::Assistant {
-                self.failure =
-                    gave_up.then(|| Failure { at, text: text::one_line(&masker.start(event.text(), 200)), last: true });
+                self.failure = gave_up.then(|| Failure {
+                    at,
+                    text: text::one_line(&masker.start(event.text(), 200)),
+                    last: true,
+                });
             }
             self.finished = (event.kind == Kind::Assistant && !event.silent).then_some(at);
         }
         // A result that has not come by the model's next call never will.
         if event.kind == Kind::Usage {
-            self.open.retain(|open| at - open.at < std::time::Duration::from_secs(1));
+            self.open
+                .retain(|open| at - open.at < std::time::Duration::from_secs(1));
         }
         if event.ends_turn {
             self.end_turn();
         }
-        if let Some(tool) = event.tool.as_ref().filter(|_| event.kind == Kind::ToolCall && self.open.len() < 64) {
+        if let Some(tool) = event
+            .tool
+            .as_ref()
+            .filter(|_| event.kind == Kind::ToolCall && self.open.len() < 64)
+        {
             let args = tool.args.as_ref().map_or(event.text(), |args| args.0.get());
-            let (id, call) = (call_id(event), xxh3_64_with_seed(args.as_bytes(), xxh3_64(tool.name.as_bytes())));
-            self.open.push(Open { at, tool: text::cut(&tool.name, 40).into_owned(), id, call });
+            let (id, call) = (
+                call_id(event),
+                xxh3_64_with_seed(args.as_bytes(), xxh3_64(tool.name.as_bytes())),
+            );
+            self.open.push(Open {
+                at,
+                tool: text::cut(&tool.name, 40).into_owned(),
+                id,
+                call,
+            });
         }
         if let Some(model) = event.model.as_deref().filter(|_| !self.in_heartbeat) {
-            let asked = self.chosen_model.as_deref().is_some_and(|chosen| same_model(chosen, model));
+            let asked = self
+                .chosen_model
+                .as_deref()
+                .is_some_and(|chosen| same_model(chosen, model));
             let since = self.fallback.take().map_or(at, |(_, since)| since);
             match &self.usual_model {
                 // After a day the change is a fact of life, such as a new default.
-                Some(usual) if !asked && !same_model(usual, model) && at - since < oc::time::DAY => {
+                Some(usual)
+                    if !asked && !same_model(usual, model) && at - since < oc::time::DAY =>
+                {
                     self.fallback = Some((model.to_owned(), since))
                 }
                 _ => self.usual_model = Some(model.to_owned()),
@@ -325,15 +392,25 @@ impl Facts {
             .iter()
             .position(|open| open.id == call_id(event))
             .or((call_id(event) == 0 && !self.open.is_empty()).then_some(0));
-        let Some(open) = found.map(|at| self.open.remove(at)) else { return };
+        let Some(open) = found.map(|at| self.open.remove(at)) else {
+            return;
+        };
         if tools::ends_turn(&open.tool) {
             self.end_turn();
-        } else if !tools::waits(&open.tool) && !event.tool.as_ref().is_some_and(|tool| tool.running) {
-            self.calls.push(&open.tool, xxh3_64_with_seed(event.text().as_bytes(), open.call));
+        } else if !tools::waits(&open.tool) && !event.tool.as_ref().is_some_and(|tool| tool.running)
+        {
+            self.calls.push(
+                &open.tool,
+                xxh3_64_with_seed(event.text().as_bytes(), open.call),
+            );
         }
     }
 }
 
 fn call_id(event: &Event) -> u64 {
-    event.tool.as_ref().and_then(|tool| tool.id.as_ref()).map_or(0, |id| xxh3_64(id.as_bytes()))
+    event
+        .tool
+        .as_ref()
+        .and_then(|tool| tool.id.as_ref())
+        .map_or(0, |id| xxh3_64(id.as_bytes()))
 }

@@ -56,18 +56,32 @@ struct Filter {
 pub fn run(policy: Policy, memory: Option<Memory>, remember: Remember) -> Result<()> {
     let watcher = Watcher::new(policy, Masker::new(&Settings::load()?, &[])?);
     let shares_a_feeds_name = match &memory {
-        Some(memory) if remember == Remember::AsTheNameIsUsed => memory.get(USED_WITH_ACKS)?.unwrap_or(false),
+        Some(memory) if remember == Remember::AsTheNameIsUsed => {
+            memory.get(USED_WITH_ACKS)?.unwrap_or(false)
+        }
         _ => false,
     };
     let out = Output::stdout()?;
-    let mut filter =
-        Filter { watcher, memory, ack: false, shares_a_feeds_name, out, lines: String::new(), said: Vec::new() };
+    let mut filter = Filter {
+        watcher,
+        memory,
+        ack: false,
+        shares_a_feeds_name,
+        out,
+        lines: String::new(),
+        said: Vec::new(),
+    };
     if remember == Remember::OnceAcknowledged {
         filter.use_acks()?;
     }
     filter.restore()?;
     let (mut input, mut changes) = (Input::stdin(), Vec::new());
-    let mut hold = Instant::now() + if filter.watcher.facts.is_empty() { Duration::ZERO } else { RESTART_GRACE };
+    let mut hold = Instant::now()
+        + if filter.watcher.facts.is_empty() {
+            Duration::ZERO
+        } else {
+            RESTART_GRACE
+        };
     let mut ticked = Instant::now();
     let mut next_prune = Instant::now();
     let mut behind = false;
@@ -86,14 +100,24 @@ pub fn run(policy: Policy, memory: Option<Memory>, remember: Remember) -> Result
         while let Some(record) = input.take() {
             let noted = match &*record.kind() {
                 "event" => refusals.read::<Event>(&record).map(|event| {
-                    event.map(|event| (Some((filter.watcher.note_event(&event, now), event.ts)), event.ack))
+                    event.map(|event| {
+                        (
+                            Some((filter.watcher.note_event(&event, now), event.ts)),
+                            event.ack,
+                        )
+                    })
                 }),
                 "session" => refusals.read::<Session>(&record).map(|session| {
                     session.map(|session| {
-                        (Some((filter.watcher.note_session(&session, now), session.updated)), session.ack)
+                        (
+                            Some((filter.watcher.note_session(&session, now), session.updated)),
+                            session.ack,
+                        )
                     })
                 }),
-                _ => refusals.read::<Mark>(&record).map(|mark| mark.map(|mark| (None, mark.ack))),
+                _ => refusals
+                    .read::<Mark>(&record)
+                    .map(|mark| mark.map(|mark| (None, mark.ack))),
             };
             let noted = match noted {
                 Ok(noted) => noted,
@@ -111,8 +135,17 @@ pub fn run(policy: Policy, memory: Option<Memory>, remember: Remember) -> Result
                 if !behind {
                     // A session's record says how things are now, but comes before the events that led there.
                     let early = record.kind() == "session"
-                        && filter.watcher.facts.get(&subject).is_some_and(|facts| Some(facts.latest) < time);
-                    filter.watcher.judge(&subject, if early { &[Rule::Context] } else { Rule::ALL }, now, &mut changes);
+                        && filter
+                            .watcher
+                            .facts
+                            .get(&subject)
+                            .is_some_and(|facts| Some(facts.latest) < time);
+                    filter.watcher.judge(
+                        &subject,
+                        if early { &[Rule::Context] } else { Rule::ALL },
+                        now,
+                        &mut changes,
+                    );
                 }
                 filter.say(&mut changes)?;
             }
@@ -148,7 +181,9 @@ impl Filter {
     }
 
     fn restore(&mut self) -> Result<()> {
-        let (Some(memory), watcher) = (&self.memory, &mut self.watcher) else { return Ok(()) };
+        let (Some(memory), watcher) = (&self.memory, &mut self.watcher) else {
+            return Ok(());
+        };
         for (subject, mut facts) in memory.list::<Facts>("facts/")? {
             facts.restore();
             watcher.pending.insert(subject.clone());
@@ -168,19 +203,26 @@ impl Filter {
 
     fn prune(&mut self, now: Time) -> Result<()> {
         let said = self.watcher.prune(now);
-        let Some(memory) = &self.memory else { return Ok(()) };
+        let Some(memory) = &self.memory else {
+            return Ok(());
+        };
         let cleared = memory
             .list::<Level>("raised/")?
             .into_iter()
             .filter(|(_, level)| *level == Level::Resolved)
             .map(|(slot, _)| slot);
-        cleared.chain(said).try_for_each(|slot| memory.forget(&format!("raised/{slot}")))
+        cleared
+            .chain(said)
+            .try_for_each(|slot| memory.forget(&format!("raised/{slot}")))
     }
 
     fn say(&mut self, changes: &mut Vec<Change>) -> Result<()> {
         for Change { slot, level, alert } in changes.drain(..) {
-            let token =
-                self.memory.as_mut().map(|memory| memory.token(&format!("raised/{slot}"), &level)).transpose()?;
+            let token = self
+                .memory
+                .as_mut()
+                .map(|memory| memory.token(&format!("raised/{slot}"), &level))
+                .transpose()?;
             let ack = match token {
                 Some(token) if self.ack || self.shares_a_feeds_name => vec![token.encode()],
                 token => {
@@ -205,16 +247,16 @@ impl Filter {
             for touched in touched {
                 match touched {
                     Touched::Facts(subject) => match watcher.facts.get(&subject) {
-                        Some(facts) => writes.push(memory.token(&format!("facts/{subject}"), facts)?),
+                        Some(facts) => {
+                            writes.push(memory.token(&format!("facts/{subject}"), facts)?)
+                        }
                         None => memory.forget(&format!("facts/{subject}"))?,
                     },
                     Touched::Sweeps => writes.push(memory.token("sweeps", &watcher.sweeps)?),
-                    Touched::Beats(agent) => {
-                        writes.push(memory.token(&format!("beats/{agent}"), &watcher.beats.get(&agent))?)
-                    }
-                    Touched::Spend(scope) => {
-                        writes.push(memory.token(&format!("spend/{scope}"), &watcher.spend.get(&scope))?)
-                    }
+                    Touched::Beats(agent) => writes
+                        .push(memory.token(&format!("beats/{agent}"), &watcher.beats.get(&agent))?),
+                    Touched::Spend(scope) => writes
+                        .push(memory.token(&format!("spend/{scope}"), &watcher.spend.get(&scope))?),
                 }
             }
             memory.commit(writes)?;
@@ -223,6 +265,8 @@ impl Filter {
             self.out.line(lines)?;
             self.out.flush()?;
         }
-        self.memory.as_ref().map_or(Ok(()), |memory| memory.commit(self.said.drain(..)))
+        self.memory
+            .as_ref()
+            .map_or(Ok(()), |memory| memory.commit(self.said.drain(..)))
     }
 }

@@ -19,9 +19,17 @@ pub struct Calls {
 impl Calls {
     pub fn push(&mut self, tool: &str, call: u64) {
         for (back, run) in self.runs.iter_mut().enumerate() {
-            *run = if self.last.get(back) == Some(&call) { *run + 1 } else { 0 };
+            *run = if self.last.get(back) == Some(&call) {
+                *run + 1
+            } else {
+                0
+            };
         }
-        self.fresh = if self.runs == [0; LONGEST_CYCLE] { self.fresh + 1 } else { 0 };
+        self.fresh = if self.runs == [0; LONGEST_CYCLE] {
+            self.fresh + 1
+        } else {
+            0
+        };
         self.last.insert(0, call);
         self.last.truncate(LONGEST_CYCLE);
         tool.clone_into(&mut self.tool);
@@ -30,7 +38,14 @@ impl Calls {
     /// The last tool, the cycle's length and its rounds, if that is a loop when `repeats` of one call are.
     pub fn cycle(&self, repeats: usize) -> Option<(&str, usize, usize)> {
         (1..).zip(self.runs).find_map(|(length, run)| {
-            let (rounds, needed) = (run / length + 1, if length == 1 { repeats } else { (repeats * 3).div_ceil(5) });
+            let (rounds, needed) = (
+                run / length + 1,
+                if length == 1 {
+                    repeats
+                } else {
+                    (repeats * 3).div_ceil(5)
+                },
+            );
             (rounds >= needed.max(2)).then_some((&*self.tool, length, rounds))
         })
     }

@@ -56,18 +56,23 @@ fn main() -> ExitCode {
 
 fn run(args: Args) -> Result<ExitCode> {
     if args.check {
-        return Ok(ExitCode::from(check::run(&args.paths, Format::or_by_stdout(args.format)).unwrap_or_else(
-            |error| {
+        return Ok(ExitCode::from(
+            check::run(&args.paths, Format::or_by_stdout(args.format)).unwrap_or_else(|error| {
                 warn!("{error:#}");
                 check::UNKNOWN
-            },
-        )));
+            }),
+        ));
     }
     let settings = Settings::load()?;
     let policy = Policy::load(&settings)?;
     let stateless = args.no_state || io::stdout().is_terminal() && args.name.is_none() && !args.ack;
-    let memory =
-        (!stateless).then(|| Memory::claim(&settings.state_dir(), "health", args.name.as_deref().unwrap_or("default")));
+    let memory = (!stateless).then(|| {
+        Memory::claim(
+            &settings.state_dir(),
+            "health",
+            args.name.as_deref().unwrap_or("default"),
+        )
+    });
     cli::exit_when_unread();
     let remember = match (args.ack, &args.name) {
         (true, _) => filter::Remember::OnceAcknowledged,

@@ -96,8 +96,14 @@ impl Watcher {
     pub fn note_session(&mut self, session: &Session, now: Time) -> String {
         let subject = Owner::of_session(session).thread();
         let facts = self.touch(&subject, now);
-        let other = facts.owner.session.as_ref().is_some_and(|known| known.id != session.session.id);
-        if !(other && session.archived && !facts.archived || facts.is_past(&session.session.id, session.updated)) {
+        let other = facts
+            .owner
+            .session
+            .as_ref()
+            .is_some_and(|known| known.id != session.session.id);
+        if !(other && session.archived && !facts.archived
+            || facts.is_past(&session.session.id, session.updated))
+        {
             facts.note_session(session, now);
         }
         subject
@@ -107,27 +113,35 @@ impl Watcher {
         let (owner, at) = (Owner::of_event(event), event.ts.unwrap_or(now));
         let (subject, session) = (owner.thread(), event.session.clone().unwrap_or_default());
         self.touch(&subject, now);
-        let Some(facts) = self.facts.get_mut(&subject) else { return subject };
+        let Some(facts) = self.facts.get_mut(&subject) else {
+            return subject;
+        };
         let new = if facts.is_past(&session.id, event.ts) {
             facts.restored < Some(at)
         } else {
             facts.note_event(event, now, &self.masker)
         };
-        let is_heartbeat =
-            event.kind == Kind::System && (event.is_from("heartbeat") || session.kind() == SessionKind::Heartbeat);
+        let is_heartbeat = event.kind == Kind::System
+            && (event.is_from("heartbeat") || session.kind() == SessionKind::Heartbeat);
         if is_heartbeat && !at.is_ahead_of(now) {
             let agent = owner.thread_of("");
             self.beats.entry(agent.clone()).or_default().note(owner, at);
             self.touched.insert(Touched::Beats(agent));
         }
-        if let Some(usage) = event.usage.filter(|_| new && now - at < DAY && self.policy.is_on(Rule::Spend, &session)) {
+        if let Some(usage) = event
+            .usage
+            .filter(|_| new && now - at < DAY && self.policy.is_on(Rule::Spend, &session))
+        {
             let covering = self
                 .policy
                 .health
                 .iter()
                 .filter(|rule| agents::budgets(rule).next().is_some() && rule.covers(&session));
             for scope in covering.map(|rule| rule.scope()).collect::<BTreeSet<_>>() {
-                self.spend.entry(scope.clone()).or_default().note(&usage, at, now);
+                self.spend
+                    .entry(scope.clone())
+                    .or_default()
+                    .note(&usage, at, now);
                 self.touched.insert(Touched::Spend(scope));
             }
         }
@@ -147,7 +161,10 @@ impl Watcher {
             self.judge_session(&subject, Rule::ALL, now, closing, changes);
         }
         for (agent, beats) in &self.beats {
-            let alert = || Alert { session: None, ..beats.owner.alert(Rule::Heartbeat, now) };
+            let alert = || Alert {
+                session: None,
+                ..beats.owner.alert(Rule::Heartbeat, now)
+            };
             settle(
                 &mut self.raised,
                 format!("heartbeat {agent}"),
@@ -159,16 +176,40 @@ impl Watcher {
         self.judge_spend(now, changes);
     }
 
-    fn judge_session(&mut self, subject: &str, rules: &[Rule], now: Time, closing: bool, changes: &mut Vec<Change>) {
-        let Some(facts) = self.facts.get(subject) else { return };
-        let parent = facts.session().parent.as_ref().and_then(|parent| self.facts.get(&facts.owner.thread_of(parent)));
-        let (case, mut pending) = (Case { facts, parent, policy: &self.policy, now, closing }, rules != Rule::ALL);
+    fn judge_session(
+        &mut self,
+        subject: &str,
+        rules: &[Rule],
+        now: Time,
+        closing: bool,
+        changes: &mut Vec<Change>,
+    ) {
+        let Some(facts) = self.facts.get(subject) else {
+            return;
+        };
+        let parent = facts
+            .session()
+            .parent
+            .as_ref()
+            .and_then(|parent| self.facts.get(&facts.owner.thread_of(parent)));
+        let (case, mut pending) = (
+            Case {
+                facts,
+                parent,
+                policy: &self.policy,
+                now,
+                closing,
+            },
+            rules != Rule::ALL,
+        );
         for &rule in rules {
             let verdict = |raised| {
                 let verdict = case.verdict(rule, raised);
                 // What clears this one is in the parent's records.
                 pending |= matches!(verdict, Verdict::Pending)
-                    || rule == Rule::Subagent && matches!(verdict, Verdict::Trouble(..)) && facts.finished.is_some();
+                    || rule == Rule::Subagent
+                        && matches!(verdict, Verdict::Trouble(..))
+                        && facts.finished.is_some();
                 verdict
             };
             settle(
@@ -211,16 +252,31 @@ impl Watcher {
     pub fn prune(&mut self, now: Time) -> Vec<String> {
         self.read_clock(now);
         self.touched.insert(Touched::Sweeps);
-        let Some(last_sweep) = self.sweeps.begin(now) else { return Vec::new() };
-        let slots =
-            |subject: &str| Rule::ALL.iter().map(|rule| format!("{} {subject}", rule.name())).collect::<Vec<_>>();
+        let Some(last_sweep) = self.sweeps.begin(now) else {
+            return Vec::new();
+        };
+        let slots = |subject: &str| {
+            Rule::ALL
+                .iter()
+                .map(|rule| format!("{} {subject}", rule.name()))
+                .collect::<Vec<_>>()
+        };
         let stale = |subject: &String, facts: &mut Facts| {
-            let alarmed = slots(subject).iter().any(|slot| self.raised.contains_key(slot));
+            let alarmed = slots(subject)
+                .iter()
+                .any(|slot| self.raised.contains_key(slot));
             last_sweep - facts.touched > DAY * if alarmed { 90 } else { 3 }
         };
-        let gone: Vec<String> = self.facts.extract_if(stale).map(|(subject, _)| subject).collect();
-        let said =
-            gone.iter().flat_map(|subject| slots(subject)).filter(|slot| self.raised.remove(slot).is_some()).collect();
+        let gone: Vec<String> = self
+            .facts
+            .extract_if(stale)
+            .map(|(subject, _)| subject)
+            .collect();
+        let said = gone
+            .iter()
+            .flat_map(|subject| slots(subject))
+            .filter(|slot| self.raised.remove(slot).is_some())
+            .collect();
         self.touched.extend(gone.into_iter().map(Touched::Facts));
         said
     }
@@ -246,7 +302,11 @@ fn settle(
         changes.push(Change {
             slot,
             level,
-            alert: (level > before || level == Level::Resolved).then(|| Alert { level, text, ..alert() }),
+            alert: (level > before || level == Level::Resolved).then(|| Alert {
+                level,
+                text,
+                ..alert()
+            }),
         });
     }
 }
@@ -262,7 +322,10 @@ mod tests {
     const NOON: Time = Time(1_782_907_200_000);
 
     fn watcher() -> Watcher {
-        Watcher::new(Policy::default(), Masker::new(&Settings::default(), &[]).unwrap())
+        Watcher::new(
+            Policy::default(),
+            Masker::new(&Settings::default(), &[]).unwrap(),
+        )
     }
 
     fn note(watcher: &mut Watcher, kind: &str, now: Time) {
@@ -273,7 +336,11 @@ mod tests {
     fn raised_at(watcher: &mut Watcher, now: Time) -> Vec<String> {
         let mut changes = Vec::new();
         watcher.tick(now, false, &mut changes);
-        changes.iter().filter_map(|change| change.slot.split(' ').next()).map(str::to_owned).collect()
+        changes
+            .iter()
+            .filter_map(|change| change.slot.split(' ').next())
+            .map(str::to_owned)
+            .collect()
     }
 
     #[test]
@@ -288,7 +355,13 @@ mod tests {
     fn a_quiet_session_is_forgotten_in_days_and_not_by_a_jump_of_the_clock() {
         let mut watcher = watcher();
         note(&mut watcher, "assistant", NOON);
-        for now in [NOON, NOON + 30 * DAY, NOON + 30 * DAY + MINUTE, NOON + MINUTE, NOON + 4 * DAY] {
+        for now in [
+            NOON,
+            NOON + 30 * DAY,
+            NOON + 30 * DAY + MINUTE,
+            NOON + MINUTE,
+            NOON + 4 * DAY,
+        ] {
             watcher.prune(now);
             assert_eq!(watcher.facts.len(), 1);
         }

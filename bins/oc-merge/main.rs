@@ -36,7 +36,9 @@ fn parse() -> Result<(Option<Duration>, Layout), lexopt::Error> {
             Long("window") => window = Some(parser.value()?.parse_with(time::duration)?),
             Long("layout") => layout = parser.value()?.parse()?,
             Short('h') | Long("help") => cli::answer(HELP),
-            Short('V') | Long("version") => cli::answer(concat!("oc-merge ", env!("CARGO_PKG_VERSION"))),
+            Short('V') | Long("version") => {
+                cli::answer(concat!("oc-merge ", env!("CARGO_PKG_VERSION")))
+            }
             _ => return Err(arg.unexpected()),
         }
     }
@@ -44,14 +46,21 @@ fn parse() -> Result<(Option<Duration>, Layout), lexopt::Error> {
 }
 
 fn main() -> ExitCode {
-    cli::main("oc-merge", || parse().map_err(cli::usage).and_then(|(window, layout)| run(window, layout)))
+    cli::main("oc-merge", || {
+        parse()
+            .map_err(cli::usage)
+            .and_then(|(window, layout)| run(window, layout))
+    })
 }
 
 fn run(window: Option<Duration>, layout: Layout) -> Result<ExitCode> {
     let window = match window {
         Some(window) => window,
         None => Duration::from_secs_f64(
-            60.0 * Settings::load()?.number::<f64>("MERGE_WINDOW", "minutes")?.unwrap_or(3.0).min(1e9),
+            60.0 * Settings::load()?
+                .number::<f64>("MERGE_WINDOW", "minutes")?
+                .unwrap_or(3.0)
+                .min(1e9),
         ),
     };
     let mut planner = Planner::new(format!("{:012x}", fastrand::u64(..1 << 48)), window, layout);
@@ -73,14 +82,22 @@ fn run(window: Option<Duration>, layout: Layout) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn take(record: &Record, now: Time, planner: &mut Planner, refusals: &mut Refusals, out: &mut Output) -> Result<()> {
+fn take(
+    record: &Record,
+    now: Time,
+    planner: &mut Planner,
+    refusals: &mut Refusals,
+    out: &mut Output,
+) -> Result<()> {
     if record.kind() == "block" {
         if let Some(block) = refusals.read(record)? {
             planner.add(block, now, out)?;
         }
         return Ok(());
     }
-    let Some(Mark { ack }) = refusals.read(record)? else { return Ok(()) };
+    let Some(Mark { ack }) = refusals.read(record)? else {
+        return Ok(());
+    };
     if record.kind() == "mark" && planner.is_holding() {
         planner.hold(ack);
     } else {

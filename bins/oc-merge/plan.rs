@@ -47,22 +47,42 @@ pub struct Planner {
 impl Planner {
     /// `run` starts every key.
     pub fn new(run: String, quiet: Duration, layout: Layout) -> Planner {
-        Planner { run, quiet, layout, windows: HashMap::new(), count: 0, held: None, swept: Time(0) }
+        Planner {
+            run,
+            quiet,
+            layout,
+            windows: HashMap::new(),
+            count: 0,
+            held: None,
+            swept: Time(0),
+        }
     }
 
     /// `now` stands in for a time that the block lacks.
     pub fn add(&mut self, mut block: Block, now: Time, out: &mut Output) -> io::Result<()> {
         let time = block.ts.unwrap_or(now);
-        let slot = block.thread.clone().filter(|_| self.layout == Layout::Session);
+        let slot = block
+            .thread
+            .clone()
+            .filter(|_| self.layout == Layout::Session);
         let alone = block.urgent || self.quiet.is_zero();
-        let (title, lines) =
-            if block.text.trim().is_empty() { Default::default() } else { message::pieces(&mut block) };
+        let (title, lines) = if block.text.trim().is_empty() {
+            Default::default()
+        } else {
+            message::pieces(&mut block)
+        };
         for (line, size) in lines {
             if self.held.as_ref().is_some_and(|(held, _)| *held != slot) {
                 self.flush(out)?;
             }
-            let stale = |window: &Window| time - window.last > self.quiet || window.last - time > self.quiet;
-            let left = match self.windows.get_mut(&slot).filter(|window| !alone && !window.urgent && !stale(window)) {
+            let stale = |window: &Window| {
+                time - window.last > self.quiet || window.last - time > self.quiet
+            };
+            let left = match self
+                .windows
+                .get_mut(&slot)
+                .filter(|window| !alone && !window.urgent && !stale(window))
+            {
                 Some(window) => window
                     .message
                     .add(&block.thread, &title, line, size)
@@ -77,10 +97,20 @@ impl Planner {
                 let mut message = Message::default();
                 message.add(&block.thread, &title, line, size).ok();
                 self.count += 1;
-                let topic = block.topic.clone().filter(|_| self.layout == Layout::Session || block.urgent);
+                let topic = block
+                    .topic
+                    .clone()
+                    .filter(|_| self.layout == Layout::Session || block.urgent);
                 self.windows.insert(
                     slot.clone(),
-                    Window { number: self.count, message, sent: false, urgent: block.urgent, topic, last: time },
+                    Window {
+                        number: self.count,
+                        message,
+                        sent: false,
+                        urgent: block.urgent,
+                        topic,
+                        last: time,
+                    },
                 );
             }
             self.held.get_or_insert_with(|| (slot.clone(), Ack::new()));
@@ -105,11 +135,31 @@ impl Planner {
 
     /// Writes the op that is being held.
     pub fn flush(&mut self, out: &mut Output) -> io::Result<()> {
-        let Some((slot, ack)) = self.held.take() else { return Ok(()) };
-        let Some(window) = self.windows.get_mut(&slot) else { return out.mark(ack) };
-        let op = if std::mem::replace(&mut window.sent, true) { Verb::Edit } else { Verb::Send };
-        let ((text, format), key) = (window.message.text(), format!("{}-{}", self.run, window.number));
-        out.put(&Op { op, key, text, format, thread: slot, topic: window.topic.clone(), urgent: window.urgent, ack })
+        let Some((slot, ack)) = self.held.take() else {
+            return Ok(());
+        };
+        let Some(window) = self.windows.get_mut(&slot) else {
+            return out.mark(ack);
+        };
+        let op = if std::mem::replace(&mut window.sent, true) {
+            Verb::Edit
+        } else {
+            Verb::Send
+        };
+        let ((text, format), key) = (
+            window.message.text(),
+            format!("{}-{}", self.run, window.number),
+        );
+        out.put(&Op {
+            op,
+            key,
+            text,
+            format,
+            thread: slot,
+            topic: window.topic.clone(),
+            urgent: window.urgent,
+            ack,
+        })
     }
 
     /// Forgets the windows that have closed.
@@ -121,9 +171,14 @@ impl Planner {
             self.windows.retain(|_, window| time - window.last <= grace);
         }
         if self.windows.len() >= OPEN {
-            let mut ages: Vec<(Time, u64)> = self.windows.values().map(|window| (window.last, window.number)).collect();
+            let mut ages: Vec<(Time, u64)> = self
+                .windows
+                .values()
+                .map(|window| (window.last, window.number))
+                .collect();
             let middle = *ages.select_nth_unstable(OPEN / 2).1;
-            self.windows.retain(|_, window| (window.last, window.number) >= middle);
+            self.windows
+                .retain(|_, window| (window.last, window.number) >= middle);
         }
     }
 }

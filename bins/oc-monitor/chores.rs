@@ -34,7 +34,9 @@ pub struct Warning {
 }
 
 pub fn is_told(ledger: &Ledger, warning: &Warning) -> bool {
-    ledger.recall(OWNER, WARNED).is_ok_and(|told| told == Some(warning.at))
+    ledger
+        .recall(OWNER, WARNED)
+        .is_ok_and(|told| told == Some(warning.at))
 }
 
 fn note(ledger: &Ledger, slot: &str, time: Time) -> Result<()> {
@@ -43,8 +45,14 @@ fn note(ledger: &Ledger, slot: &str, time: Time) -> Result<()> {
 
 /// The last moment at which the local clock showed `clock`.
 fn latest(clock: civil::Time, now: &jiff::ZonedDateTime) -> Option<Time> {
-    let on = |date: civil::Date| date.to_datetime(clock).to_zoned_datetime(now.time_zone().clone()).ok();
-    let at = on(now.date()).filter(|at| at <= now).or_else(|| on(now.date().yesterday().ok()?))?;
+    let on = |date: civil::Date| {
+        date.to_datetime(clock)
+            .to_zoned_datetime(now.time_zone().clone())
+            .ok()
+    };
+    let at = on(now.date())
+        .filter(|at| at <= now)
+        .or_else(|| on(now.date().yesterday().ok()?))?;
     Some(Time(at.timestamp().as_millisecond()))
 }
 
@@ -95,7 +103,12 @@ impl Chore {
         }
     }
 
-    fn due_job(&mut self, ledger: &Ledger, settings: &Settings, warning: Option<&Warning>) -> Result<Option<Job>> {
+    fn due_job(
+        &mut self,
+        ledger: &Ledger,
+        settings: &Settings,
+        warning: Option<&Warning>,
+    ) -> Result<Option<Job>> {
         match (self, warning) {
             (Chore::Clean, _) => cleaning_job(ledger),
             (Chore::Digest { clock, last_sent }, _) => {
@@ -105,7 +118,9 @@ impl Chore {
                 }
                 digest_job(ledger, settings, *clock, *last_sent)
             }
-            (Chore::Warn, Some(warning)) if !is_told(ledger, warning) => warning_job(settings, warning).map(Some),
+            (Chore::Warn, Some(warning)) if !is_told(ledger, warning) => {
+                warning_job(settings, warning).map(Some)
+            }
             (Chore::Warn, _) => Ok(None),
         }
     }
@@ -118,30 +133,58 @@ fn cleaning_job(ledger: &Ledger) -> Result<Option<Job>> {
         return Ok(None);
     }
     note(ledger, CLEANED, now)?;
-    Ok(Some(Job { sources: vec![Stage::ours(&["oc-clean", "--apply"])], completion: None }))
+    Ok(Some(Job {
+        sources: vec![Stage::ours(&["oc-clean", "--apply"])],
+        completion: None,
+    }))
 }
 
-fn digest_job(ledger: &Ledger, settings: &Settings, clock: civil::Time, last: Option<Time>) -> Result<Option<Job>> {
+fn digest_job(
+    ledger: &Ledger,
+    settings: &Settings,
+    clock: civil::Time,
+    last: Option<Time>,
+) -> Result<Option<Job>> {
     let now = Time::now();
-    let sent: Vec<Time> = [last, ledger.recall(OWNER, REPORTED_BEFORE)?].into_iter().flatten().collect();
+    let sent: Vec<Time> = [last, ledger.recall(OWNER, REPORTED_BEFORE)?]
+        .into_iter()
+        .flatten()
+        .collect();
     if !is_digest_due(clock, &sent, &now.zoned()) {
         return Ok(None);
     }
     // With a time on record, however old, the digest stays due past midnight.
     let before = sent.into_iter().filter(|time| !time.is_ahead_of(now)).max();
     note(ledger, REPORTED_BEFORE, before.unwrap_or_default())?;
-    let completion = Completion { slot: REPORTED, time: now };
+    let completion = Completion {
+        slot: REPORTED,
+        time: now,
+    };
     // oc-report puts the acks of its input on the digest.
-    let mark = Stage::printing(&Mark { ack: completion.ack(settings)? })?;
+    let mark = Stage::printing(&Mark {
+        ack: completion.ack(settings)?,
+    })?;
     let events = mark.followed_by(&Stage::ours(&["oc-tail", "--all", "--from", "48h"]));
     let sources = vec![events, Stage::ours(&["oc-report", "--period", "24h"])];
-    Ok(Some(Job { sources, completion: Some(completion) }))
+    Ok(Some(Job {
+        sources,
+        completion: Some(completion),
+    }))
 }
 
 fn warning_job(settings: &Settings, warning: &Warning) -> Result<Job> {
-    let completion = Completion { slot: WARNED, time: warning.at };
-    let notice = Notice { ack: completion.ack(settings)?, ..Notice::new("⚠️ oc-monitor", &warning.text) };
-    Ok(Job { sources: vec![Stage::printing(&notice)?], completion: Some(completion) })
+    let completion = Completion {
+        slot: WARNED,
+        time: warning.at,
+    };
+    let notice = Notice {
+        ack: completion.ack(settings)?,
+        ..Notice::new("⚠️ oc-monitor", &warning.text)
+    };
+    Ok(Job {
+        sources: vec![Stage::printing(&notice)?],
+        completion: Some(completion),
+    })
 }
 
 struct Running {
@@ -157,13 +200,25 @@ struct Duty {
 
 impl Duty {
     fn reap(&mut self, ledger: &Ledger) -> Result<()> {
-        let ended = self.running.take_if(|running| running.pipeline.wait(Duration::ZERO));
-        let Some(Running { pipeline, completion: Some(completion) }) = ended else { return Ok(()) };
+        let ended = self
+            .running
+            .take_if(|running| running.pipeline.wait(Duration::ZERO));
+        let Some(Running {
+            pipeline,
+            completion: Some(completion),
+        }) = ended
+        else {
+            return Ok(());
+        };
         if ledger.recall(OWNER, completion.slot)? == Some(completion.time) {
             return Ok(());
         }
         // A failed oc-tail has still read the other stores.
-        if pipeline.ends.iter().any(|end| end.failed() && end.stage > 0) {
+        if pipeline
+            .ends
+            .iter()
+            .any(|end| end.failed() && end.stage > 0)
+        {
             bail!("{} was not sent", self.chore.name());
         }
         // A sink of the user's need not redeem acks.
@@ -181,16 +236,26 @@ impl Duty {
         if self.running.is_some() || waiting_to_retry {
             return Ok(());
         }
-        if let Some(Job { sources, completion }) = self.chore.due_job(ledger, settings, warning)? {
+        if let Some(Job {
+            sources,
+            completion,
+        }) = self.chore.due_job(ledger, settings, warning)?
+        {
             (launcher.tell)(&format!("oc-monitor: starting {}", self.chore.name()));
             let pipeline = launcher.start(&stages::to_chat(settings, sources))?;
-            self.running = Some(Running { pipeline, completion });
+            self.running = Some(Running {
+                pipeline,
+                completion,
+            });
         }
         Ok(())
     }
 
     fn fail(&mut self, error: &anyhow::Error, launcher: &Launcher) {
-        (launcher.tell)(&format!("oc-monitor: {error:#}; trying again in {}", time::brief(RETRY_AFTER)));
+        (launcher.tell)(&format!(
+            "oc-monitor: {error:#}; trying again in {}",
+            time::brief(RETRY_AFTER)
+        ));
         self.failed_at = Some(Instant::now());
     }
 }
@@ -202,19 +267,39 @@ pub struct Chores {
 impl Chores {
     pub fn new(settings: &Settings) -> Result<Chores> {
         let mut chores = vec![Chore::Warn];
-        if let Some(text) = settings.get("OC_REPORT_AT").filter(|text| !text.eq_ignore_ascii_case("off")) {
-            let wrong = || format!("OC_REPORT_AT is {text:?}: it must be a time of day such as 08:00");
-            chores.push(Chore::Digest { clock: time::clock(&text).with_context(wrong)?, last_sent: None });
+        if let Some(text) = settings
+            .get("OC_REPORT_AT")
+            .filter(|text| !text.eq_ignore_ascii_case("off"))
+        {
+            let wrong =
+                || format!("OC_REPORT_AT is {text:?}: it must be a time of day such as 08:00");
+            chores.push(Chore::Digest {
+                clock: time::clock(&text).with_context(wrong)?,
+                last_sent: None,
+            });
         }
         if settings.is_on("OC_CLEAN")? {
             chores.push(Chore::Clean);
         }
-        let duties = chores.into_iter().map(|chore| Duty { chore, running: None, failed_at: None }).collect();
+        let duties = chores
+            .into_iter()
+            .map(|chore| Duty {
+                chore,
+                running: None,
+                failed_at: None,
+            })
+            .collect();
         Ok(Chores { duties })
     }
 
     /// Reaps the chores that have ended, and starts those that are due.
-    pub fn tick(&mut self, ledger: &Ledger, settings: &Settings, warning: Option<&Warning>, launcher: &Launcher) {
+    pub fn tick(
+        &mut self,
+        ledger: &Ledger,
+        settings: &Settings,
+        warning: Option<&Warning>,
+        launcher: &Launcher,
+    ) {
         self.reap(ledger, launcher);
         for duty in &mut self.duties {
             if let Err(error) = duty.start_if_due(ledger, settings, warning, launcher) {
@@ -248,11 +333,17 @@ mod tests {
 
     fn berlin(time: &str) -> jiff::ZonedDateTime {
         let zone = jiff::tz::TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
-        time.parse::<civil::DateTime>().unwrap().to_zoned_datetime(zone).unwrap()
+        time.parse::<civil::DateTime>()
+            .unwrap()
+            .to_zoned_datetime(zone)
+            .unwrap()
     }
 
     fn due_after(sent: &[&str], now: &str) -> bool {
-        let sent: Vec<_> = sent.iter().map(|time| Time(berlin(time).timestamp().as_millisecond())).collect();
+        let sent: Vec<_> = sent
+            .iter()
+            .map(|time| Time(berlin(time).timestamp().as_millisecond()))
+            .collect();
         is_digest_due(civil::time(2, 30, 0, 0), &sent, &berlin(now))
     }
 

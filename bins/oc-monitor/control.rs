@@ -50,15 +50,25 @@ pub fn start(settings: &Settings) -> Result<()> {
     }
     let failure = || {
         let error = Run::load(&state_dir).error;
-        if error == old_error { None } else { error.map(|(_, error)| error) }
+        if error == old_error {
+            None
+        } else {
+            error.map(|(_, error)| error)
+        }
     };
-    wait_until(Duration::from_secs(10), || holder(&state_dir).is_some() || failure().is_some());
-    if wait_until(PROBATION, || holder(&state_dir).is_none() || failure().is_some()) {
+    wait_until(Duration::from_secs(10), || {
+        holder(&state_dir).is_some() || failure().is_some()
+    });
+    if wait_until(PROBATION, || {
+        holder(&state_dir).is_none() || failure().is_some()
+    }) {
         wait_until(Duration::from_millis(300), || holder(&state_dir).is_none());
     }
     match (holder(&state_dir), failure()) {
         (Some(pid), None) => say(format!("started, as process {pid}")),
-        (Some(pid), Some(error)) => say(format!("started, as process {pid}, but it is restarting its stages: {error}")),
+        (Some(pid), Some(error)) => say(format!(
+            "started, as process {pid}, but it is restarting its stages: {error}"
+        )),
         (None, Some(error)) => bail!("it stopped at once: {error}"),
         (None, None) => bail!("it did not start: `oc-monitor run` shows why"),
     }
@@ -74,13 +84,28 @@ pub fn stop(settings: &Settings) -> Result<()> {
         oc::warn!("{error:#}");
     }
     for (signal, patience) in [(Signal::TERM, 25), (Signal::KILL, 5)] {
-        if let Some(pid) = holder(&state_dir).filter(|&pid| pid > 1).and_then(Pid::from_raw) {
+        if let Some(pid) = holder(&state_dir)
+            .filter(|&pid| pid > 1)
+            .and_then(Pid::from_raw)
+        {
             kill_process(pid, signal)
-                .or_else(|error| if error == rustix::io::Errno::SRCH { Ok(()) } else { Err(error) })
+                .or_else(|error| {
+                    if error == rustix::io::Errno::SRCH {
+                        Ok(())
+                    } else {
+                        Err(error)
+                    }
+                })
                 .context("cannot signal the monitor")?;
         }
-        if wait_until(Duration::from_secs(patience), || holder(&state_dir).is_none()) {
-            return say(if was_running { "stopped" } else { "not running" });
+        if wait_until(Duration::from_secs(patience), || {
+            holder(&state_dir).is_none()
+        }) {
+            return say(if was_running {
+                "stopped"
+            } else {
+                "not running"
+            });
         }
     }
     bail!("the monitor does not stop: look for `oc-monitor run` in ps")

@@ -35,7 +35,10 @@ impl MonitorLock {
 
     fn take_at_once(state_dir: &Path) -> Result<MonitorLock> {
         let lock = Lock::take(state_dir, NAME, "the monitor", "it is running already")?;
-        Ok(MonitorLock { _parent: share_parent(state_dir), lock })
+        Ok(MonitorLock {
+            _parent: share_parent(state_dir),
+            lock,
+        })
     }
 
     pub fn check_in_place(&self) -> Result<(), Displaced> {
@@ -69,8 +72,12 @@ fn share_parent(state_dir: &Path) -> Option<File> {
 }
 
 fn is_parent_shared(state_dir: &Path) -> bool {
-    let Some(parent) = open_parent(state_dir) else { return false };
-    parent.try_lock_exclusive().is_err_and(|error| error.kind() == fs2::lock_contended_error().kind())
+    let Some(parent) = open_parent(state_dir) else {
+        return false;
+    };
+    parent
+        .try_lock_exclusive()
+        .is_err_and(|error| error.kind() == fs2::lock_contended_error().kind())
 }
 
 /// The process id of the monitor that has the lock at this instant, or 0 if it could not write that down.
@@ -81,7 +88,10 @@ pub fn holder(state_dir: &Path) -> Option<i32> {
 /// As [`holder`], but it also finds a monitor whose lock has just been deleted.
 pub fn running(state_dir: &Path) -> Option<i32> {
     let began = Instant::now();
-    while holder(state_dir).is_none() && is_parent_shared(state_dir) && began.elapsed() < TIME_TO_REAPPEAR {
+    while holder(state_dir).is_none()
+        && is_parent_shared(state_dir)
+        && began.elapsed() < TIME_TO_REAPPEAR
+    {
         sleep(Duration::from_millis(25));
     }
     holder(state_dir)

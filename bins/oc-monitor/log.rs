@@ -27,7 +27,10 @@ pub struct Log {
 
 impl Log {
     pub fn new(settings: &Settings) -> Result<Log> {
-        Ok(Log { paths: Mutex::new(paths(&settings.state_dir())), masker: Masker::new(settings, &[])? })
+        Ok(Log {
+            paths: Mutex::new(paths(&settings.state_dir())),
+            masker: Masker::new(settings, &[])?,
+        })
     }
 
     pub fn mask(&self, text: &str) -> String {
@@ -48,15 +51,25 @@ impl Log {
             let _ = fs::rename(&paths[0], &paths[1]);
         }
         let stamped = format!("{} {line}\n", Time::now().local("%F %T"));
-        let _ = private_file().append(true).open(&paths[0]).and_then(|mut file| file.write_all(stamped.as_bytes()));
+        let _ = private_file()
+            .append(true)
+            .open(&paths[0])
+            .and_then(|mut file| file.write_all(stamped.as_bytes()));
     }
 }
 
 pub fn print(state_dir: &Path, lines: usize, follow: bool) -> Result<()> {
     let ([current, older], mut out) = (paths(state_dir), io::stdout());
-    let (mut file, mut bytes) = (File::open(&current).ok(), fs::read(older).unwrap_or_default());
-    file.as_mut().map(|file| io::copy(file, &mut bytes)).transpose()?;
-    let start = memchr::memrchr_iter(b'\n', &bytes).nth(lines).map_or(0, |at| at + 1);
+    let (mut file, mut bytes) = (
+        File::open(&current).ok(),
+        fs::read(older).unwrap_or_default(),
+    );
+    file.as_mut()
+        .map(|file| io::copy(file, &mut bytes))
+        .transpose()?;
+    let start = memchr::memrchr_iter(b'\n', &bytes)
+        .nth(lines)
+        .map_or(0, |at| at + 1);
     out.write_all(&bytes[start..])?;
     oc::cli::exit_when_unread();
     loop {
@@ -65,8 +78,13 @@ pub fn print(state_dir: &Path, lines: usize, follow: bool) -> Result<()> {
         }
         std::thread::sleep(Duration::from_millis(250));
         let rotated = current.metadata().ok().map(|file| file.ino())
-            != file.as_ref().and_then(|file| file.metadata().ok()).map(|file| file.ino());
-        file.as_mut().map(|file| io::copy(file, &mut out)).transpose()?;
+            != file
+                .as_ref()
+                .and_then(|file| file.metadata().ok())
+                .map(|file| file.ino());
+        file.as_mut()
+            .map(|file| io::copy(file, &mut out))
+            .transpose()?;
         if rotated {
             file = File::open(&current).ok();
         }

@@ -96,7 +96,11 @@ enum Command {
 
 /// Prints one line for the user.
 fn say(line: impl std::fmt::Display) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", oc::text::clean(&line.to_string()))?)
+    Ok(writeln!(
+        io::stdout(),
+        "{}",
+        oc::text::clean(&line.to_string())
+    )?)
 }
 
 fn main() -> ExitCode {
@@ -113,9 +117,11 @@ fn run(command: Command) -> Result<ExitCode> {
     match command {
         Command::Status { json } => return status::print(&settings, json),
         Command::Setup(setup) => setup.run(&settings),
-        Command::Run { print: true, .. } => {
-            say(stages::feed(&settings, None).iter().map(stages::Stage::line).collect::<Vec<_>>().join(" | "))
-        }
+        Command::Run { print: true, .. } => say(stages::feed(&settings, None)
+            .iter()
+            .map(stages::Stage::line)
+            .collect::<Vec<_>>()
+            .join(" | ")),
         Command::Run { dry_run: true, .. } => preview::latest(&settings, true),
         Command::Run { auto: true, .. } => preview::auto(settings),
         Command::Run { detach, .. } => supervise::run(settings, detach),

@@ -31,9 +31,14 @@ impl End {
         let how = format!(
             "{} ended ({})",
             stages[self.stage].name(),
-            self.status.map_or("unknown".into(), |status| status.to_string())
+            self.status
+                .map_or("unknown".into(), |status| status.to_string())
         );
-        if self.status.is_some_and(|status| status.code().is_some_and(|code| code != 0)) && !self.said.is_empty() {
+        if self
+            .status
+            .is_some_and(|status| status.code().is_some_and(|code| code != 0))
+            && !self.said.is_empty()
+        {
             self.said.clone()
         } else {
             how
@@ -59,7 +64,13 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn start(&self, stages: &[Stage]) -> Result<Pipeline> {
-        Pipeline::start(stages, Stdio::null(), |_| (), self.tell.clone(), self.ended.clone())
+        Pipeline::start(
+            stages,
+            Stdio::null(),
+            |_| (),
+            self.tell.clone(),
+            self.ended.clone(),
+        )
     }
 }
 
@@ -67,7 +78,8 @@ fn relay(stderr: impl Read, tell: &Tell) -> String {
     let (mut lines, mut last) = (Lines::new(stderr, 4096), String::new());
     while lines.fill().unwrap_or(false) {
         while let Some(line) = lines.take() {
-            last = String::from_utf8_lossy(line.bytes.unwrap_or(b"(a very long line)")).into_owned();
+            last =
+                String::from_utf8_lossy(line.bytes.unwrap_or(b"(a very long line)")).into_owned();
             tell(&last);
         }
     }
@@ -88,32 +100,58 @@ impl Pipeline {
         for (at, stage) in stages.iter().enumerate() {
             let mut command = stage.command();
             prepare(&mut command);
-            let output = out.take_if(|_| at + 1 == stages.len()).unwrap_or_else(Stdio::piped);
+            let output = out
+                .take_if(|_| at + 1 == stages.len())
+                .unwrap_or_else(Stdio::piped);
             let spawned = group.spawn(command.stdin(input).stdout(output).stderr(Stdio::piped()));
-            let mut child = spawned
-                .map_err(|error| anyhow!("cannot start {}: {error}: install it beside oc-monitor", stage.name()))?;
+            let mut child = spawned.map_err(|error| {
+                anyhow!(
+                    "cannot start {}: {error}: install it beside oc-monitor",
+                    stage.name()
+                )
+            })?;
             input = child.stdout.take().map_or_else(Stdio::null, Stdio::from);
             source = source.or(Some(Pid::from_child(&child)));
-            let (stderr, tell, report, ended) =
-                (child.stderr.take().context("no stderr")?, tell.clone(), report.clone(), ended.clone());
+            let (stderr, tell, report, ended) = (
+                child.stderr.take().context("no stderr")?,
+                tell.clone(),
+                report.clone(),
+                ended.clone(),
+            );
             let (last, heard) = mpsc::channel();
             thread::spawn(move || last.send(relay(stderr, &tell)).ok());
             thread::spawn(move || {
                 let status = child.wait().ok();
                 // Something that it left running may hold its standard error open.
-                let said = heard.recv_timeout(Duration::from_millis(200)).unwrap_or_default();
-                report.send(End { stage: at, status, said }).ok();
+                let said = heard
+                    .recv_timeout(Duration::from_millis(200))
+                    .unwrap_or_default();
+                report
+                    .send(End {
+                        stage: at,
+                        status,
+                        said,
+                    })
+                    .ok();
                 ended();
             });
         }
-        Ok(Pipeline { group: Some(group), source, news, running: stages.len(), ends: Vec::new() })
+        Ok(Pipeline {
+            group: Some(group),
+            source,
+            news,
+            running: stages.len(),
+            ends: Vec::new(),
+        })
     }
 
     /// Waits up to `limit` for every stage to end. Returns whether they have.
     pub fn wait(&mut self, limit: Duration) -> bool {
         let deadline = Instant::now() + limit;
         while self.running > 0
-            && let Ok(end) = self.news.recv_timeout(deadline.saturating_duration_since(Instant::now()))
+            && let Ok(end) = self
+                .news
+                .recv_timeout(deadline.saturating_duration_since(Instant::now()))
         {
             self.running -= 1;
             self.ends.push(end);
@@ -125,8 +163,11 @@ impl Pipeline {
     pub fn drain(&mut self, limit: Duration) {
         self.wait(Duration::ZERO);
         // Only while the number is still in our group can it be nobody else's.
-        if let Some(source) = self.source.filter(|source| self.group.as_ref().is_some_and(|group| group.holds(*source)))
-        {
+        if let Some(source) = self.source.filter(|source| {
+            self.group
+                .as_ref()
+                .is_some_and(|group| group.holds(*source))
+        }) {
             let _ = kill_process(source, Signal::TERM);
             if !self.wait(limit.min(Duration::from_secs(3)))
                 && self.group.as_ref().is_some_and(|group| group.holds(source))
@@ -147,12 +188,19 @@ impl Pipeline {
 
 /// Runs a pipeline to its end, with its complaints on our standard error.
 pub fn show(stages: &[Stage], out: Stdio, prepare: impl Fn(&mut Command)) -> Result<()> {
-    let tell: Tell = Arc::new(|line| drop(io::Write::write_all(&mut io::stderr(), format!("{line}\n").as_bytes())));
+    let tell: Tell = Arc::new(|line| {
+        drop(io::Write::write_all(
+            &mut io::stderr(),
+            format!("{line}\n").as_bytes(),
+        ))
+    });
     let mut pipeline = Pipeline::start(stages, out, prepare, tell, Arc::new(|| ()))?;
     while !pipeline.wait(oc::time::HOUR) {}
     pipeline
         .ends
         .iter()
         .find(|end| end.failed())
-        .map_or(Ok(()), |end| Err(anyhow!("{} failed", stages[end.stage].name())))
+        .map_or(Ok(()), |end| {
+            Err(anyhow!("{} failed", stages[end.stage].name()))
+        })
 }

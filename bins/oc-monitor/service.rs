@@ -44,14 +44,22 @@ pub fn is_installed() -> bool {
 
 fn unit(program: &str, environment: &[(&str, String)]) -> String {
     let quote = |word: &str| {
-        format!("\"{}\"", word.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%").replace('\n', r"\n"))
+        format!(
+            "\"{}\"",
+            word.replace('\\', r"\\")
+                .replace('"', "\\\"")
+                .replace('%', "%%")
+                .replace('\n', r"\n")
+        )
     };
     let lines: String = environment
         .iter()
         .map(|(name, value)| format!("Environment={}\n", quote(&format!("{name}={value}"))))
         .collect();
-    include_str!("../../share/service/oc-monitor.service")
-        .replace("ExecStart=oc-monitor", &format!("{lines}ExecStart={}", quote(program)))
+    include_str!("../../share/service/oc-monitor.service").replace(
+        "ExecStart=oc-monitor",
+        &format!("{lines}ExecStart={}", quote(program)),
+    )
 }
 
 fn plist(program: &str, environment: &[(&str, String)]) -> String {
@@ -60,22 +68,39 @@ fn plist(program: &str, environment: &[(&str, String)]) -> String {
         text::escape_into(&mut xml, value);
         xml + "</string>"
     };
-    let entries: String =
-        environment.iter().map(|(name, value)| format!("<key>{name}</key>{}", string(value))).collect();
+    let entries: String = environment
+        .iter()
+        .map(|(name, value)| format!("<key>{name}</key>{}", string(value)))
+        .collect();
     include_str!("../../share/service/oc.monitor.plist")
         .replace("<dict/>", &format!("<dict>{entries}</dict>"))
-        .replace("<string>/usr/local/bin/oc-monitor</string>", &string(program))
+        .replace(
+            "<string>/usr/local/bin/oc-monitor</string>",
+            &string(program),
+        )
 }
 
 fn manager(args: &[&str]) -> Result<()> {
     let mut command = Command::new(if LAUNCHD { "launchctl" } else { "systemctl" });
     // An agent's shell and cron both lack this.
     if std::env::var_os("XDG_RUNTIME_DIR").is_none() {
-        command.env("XDG_RUNTIME_DIR", format!("/run/user/{}", rustix::process::getuid().as_raw()));
+        command.env(
+            "XDG_RUNTIME_DIR",
+            format!("/run/user/{}", rustix::process::getuid().as_raw()),
+        );
     }
-    let done = process::run(command.args((!LAUNCHD).then_some("--user")).args(args), MINUTE, 1 << 20)?;
+    let done = process::run(
+        command.args((!LAUNCHD).then_some("--user")).args(args),
+        MINUTE,
+        1 << 20,
+    )?;
     if !done.status.success() {
-        bail!("{} {} failed: {}", command.get_program().display(), args[0], text::one_line(&done.stderr));
+        bail!(
+            "{} {} failed: {}",
+            command.get_program().display(),
+            args[0],
+            text::one_line(&done.stderr)
+        );
     }
     Ok(())
 }
@@ -89,17 +114,32 @@ pub fn order(start: bool) -> Result<()> {
             .or_else(|_| manager(&["bootstrap", &domain, &path().to_string_lossy()])),
         (true, false) => manager(&["bootout", &format!("{domain}/{LABEL}")]),
     }
-    .map_err(|error| anyhow::anyhow!("{error:#}; to do without the service, run `oc-monitor service remove`"))
+    .map_err(|error| {
+        anyhow::anyhow!("{error:#}; to do without the service, run `oc-monitor service remove`")
+    })
 }
 
 pub fn install(settings: &Settings) -> Result<()> {
     let place = |name: &'static str| {
         let value = std::env::var(name).ok().filter(|value| !value.is_empty())?;
         let relative = name.starts_with("OC_") && !value.starts_with(['/', '~', '$']);
-        Some((name, if relative { std::path::absolute(&value).ok()?.to_string_lossy().into_owned() } else { value }))
+        Some((
+            name,
+            if relative {
+                std::path::absolute(&value)
+                    .ok()?
+                    .to_string_lossy()
+                    .into_owned()
+            } else {
+                value
+            },
+        ))
     };
-    let (environment, program, path) =
-        (PLACES.into_iter().filter_map(place).collect::<Vec<_>>(), std::env::current_exe()?, path());
+    let (environment, program, path) = (
+        PLACES.into_iter().filter_map(place).collect::<Vec<_>>(),
+        std::env::current_exe()?,
+        path(),
+    );
     let text = if LAUNCHD { plist } else { unit }(&program.to_string_lossy(), &environment);
     fs::create_dir_all(path.parent().unwrap_or(&path))
         .and_then(|()| fs::write(&path, text))
@@ -111,7 +151,9 @@ pub fn install(settings: &Settings) -> Result<()> {
     if !LAUNCHD {
         match manager(&["daemon-reload"]).and_then(|()| manager(&["enable", UNIT])) {
             Ok(()) => say("to keep it running while you are logged out: loginctl enable-linger")?,
-            Err(error) => warn!("{error:#}; once systemd is there, run: systemctl --user enable {UNIT}"),
+            Err(error) => {
+                warn!("{error:#}; once systemd is there, run: systemctl --user enable {UNIT}")
+            }
         }
     }
     say("to start it now: oc-monitor restart")
@@ -121,7 +163,11 @@ pub fn remove() -> Result<()> {
     if !is_installed() {
         return say("no service is installed");
     }
-    if let Err(error) = if LAUNCHD { order(false) } else { manager(&["disable", "--now", UNIT]) } {
+    if let Err(error) = if LAUNCHD {
+        order(false)
+    } else {
+        manager(&["disable", "--now", UNIT])
+    } {
         warn!("{error:#}");
     }
     fs::remove_file(path()).with_context(|| format!("cannot remove {}", path().display()))?;

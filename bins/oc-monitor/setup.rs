@@ -62,9 +62,18 @@ pub fn telegram(args: &[&str], values: &Values, input: &str) -> Result<String> {
         .stderr(Stdio::piped())
         .spawn()
         .context("cannot start oc-tg")?;
-    child.stdin.take().and_then(|mut stdin| stdin.write_all(input.as_bytes()).ok());
+    child
+        .stdin
+        .take()
+        .and_then(|mut stdin| stdin.write_all(input.as_bytes()).ok());
     let done = child.wait_with_output()?;
-    ensure!(done.status.success(), "{}", String::from_utf8_lossy(&done.stderr).trim().replace("oc-tg: ", ""));
+    ensure!(
+        done.status.success(),
+        "{}",
+        String::from_utf8_lossy(&done.stderr)
+            .trim()
+            .replace("oc-tg: ", "")
+    );
     Ok(String::from_utf8_lossy(&done.stdout).trim().to_owned())
 }
 
@@ -75,26 +84,40 @@ fn ask(question: &str) -> Result<String> {
     }
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
-    Ok(line.trim_matches(|c: char| c.is_whitespace() || "\u{feff}\"'".contains(c)).to_owned())
+    Ok(line
+        .trim_matches(|c: char| c.is_whitespace() || "\u{feff}\"'".contains(c))
+        .to_owned())
 }
 
 impl Setup {
     pub fn run(&self, settings: &Settings) -> Result<()> {
-        let (mut values, terminal) =
-            (self.import.as_deref().map(import).transpose()?.unwrap_or_default(), io::stdin().is_terminal());
+        let (mut values, terminal) = (
+            self.import
+                .as_deref()
+                .map(import)
+                .transpose()?
+                .unwrap_or_default(),
+            io::stdin().is_terminal(),
+        );
         values.extend(self.chat.clone().map(|chat| ("CHAT_ID".into(), chat)));
         let known = settings.get("BOT_TOKEN");
-        let token = match values
-            .get("BOT_TOKEN")
-            .cloned()
-            .or_else(|| std::env::var("BOT_TOKEN").ok().filter(|token| !token.is_empty()))
-        {
+        let token = match values.get("BOT_TOKEN").cloned().or_else(|| {
+            std::env::var("BOT_TOKEN")
+                .ok()
+                .filter(|token| !token.is_empty())
+        }) {
             Some(token) => token,
             None if terminal => {
-                let keep = if known.is_some() { " (Enter keeps the saved one)" } else { "" };
-                rpassword::prompt_password(format!("Make a bot with @BotFather, and paste its token{keep}: "))?
-                    .trim()
-                    .to_owned()
+                let keep = if known.is_some() {
+                    " (Enter keeps the saved one)"
+                } else {
+                    ""
+                };
+                rpassword::prompt_password(format!(
+                    "Make a bot with @BotFather, and paste its token{keep}: "
+                ))?
+                .trim()
+                .to_owned()
             }
             None => ask("")?,
         };
@@ -107,7 +130,9 @@ impl Setup {
         only_bot.insert("CHAT_ID".into(), String::new());
         say(telegram(&["--check"], &only_bot, "")?)?;
         let chat = match values.get("CHAT_ID").cloned().or_else(|| {
-            settings.get("CHAT_ID").filter(|_| !(self.exclusive || terminal && settings.is_saved("CHAT_ID")))
+            settings
+                .get("CHAT_ID")
+                .filter(|_| !(self.exclusive || terminal && settings.is_saved("CHAT_ID")))
         }) {
             Some(chat) => chat,
             None => self.find_chat(settings, &token, &only_bot, terminal)?,
@@ -115,10 +140,12 @@ impl Setup {
         values.insert("CHAT_ID".into(), chat);
         // In a ledger of its own, so that a failed test leaves nothing waiting.
         let (scratch, mut test) = (tempfile::tempdir()?, values.clone());
-        test.insert("OC_STATE_DIR".into(), scratch.path().to_string_lossy().into_owned());
+        test.insert(
+            "OC_STATE_DIR".into(),
+            scratch.path().to_string_lossy().into_owned(),
+        );
         test.insert("OC_TOPICS".into(), "off".into());
-        let op =
-            r#"{"type":"op","op":"send","key":"setup","text":"✅ oc can write here. This is where the feed will be."}"#;
+        let op = r#"{"type":"op","op":"send","key":"setup","text":"✅ oc can write here. This is where the feed will be."}"#;
         ensure!(
             telegram(&["--drain-timeout", "30s"], &test, op)?.contains("message_id"),
             "Telegram refused the test message"
@@ -134,19 +161,33 @@ impl Setup {
             }
         }
         save(&Settings::path(), values)?;
-        say(format!("sent a test message, and saved {}\nnext: oc-monitor start", Settings::path().display()))
+        say(format!(
+            "sent a test message, and saved {}\nnext: oc-monitor start",
+            Settings::path().display()
+        ))
     }
 
-    fn find_chat(&self, settings: &Settings, token: &str, values: &Values, terminal: bool) -> Result<String> {
+    fn find_chat(
+        &self,
+        settings: &Settings,
+        token: &str,
+        values: &Values,
+        terminal: bool,
+    ) -> Result<String> {
         if secrets::holds_token(settings, token).unwrap_or(true) {
             warn!(
                 "OpenClaw may use this bot, and looking for the chat would break its polling; a bot of its own is better"
             );
         } else if self.exclusive
-            || terminal && ask("Is this bot used by nothing else? [y/N]")?.to_lowercase().starts_with('y')
+            || terminal
+                && ask("Is this bot used by nothing else? [y/N]")?
+                    .to_lowercase()
+                    .starts_with('y')
         {
             if terminal {
-                ask("Send the bot a message in the chat that the feed should go to, then press Enter.")?;
+                ask(
+                    "Send the bot a message in the chat that the feed should go to, then press Enter.",
+                )?;
             }
             let chats = telegram(&["--find-chat"], values, "")?;
             say(&chats)?;
@@ -156,7 +197,9 @@ impl Setup {
         }
         match ask("The chat's id (send /whoami to an OpenClaw bot for your own):")? {
             chat if chat.is_empty() => {
-                bail!("no chat: give its id with --chat, or say --exclusive if nothing else uses this bot")
+                bail!(
+                    "no chat: give its id with --chat, or say --exclusive if nothing else uses this bot"
+                )
             }
             chat => Ok(chat),
         }
@@ -164,13 +207,17 @@ impl Setup {
 }
 
 fn import(path: &Path) -> Result<Values> {
-    let text = settings::read_optional(path)?.with_context(|| format!("{} does not exist", path.display()))?;
+    let text = settings::read_optional(path)?
+        .with_context(|| format!("{} does not exist", path.display()))?;
     let (taken, left): (Values, Values) = settings::parse(&text, path)?
         .into_iter()
         .filter(|(_, value)| !value.is_empty())
         .partition(|(name, _)| IMPORTED.contains(&&**name) || name.starts_with("OC_"));
     if !left.is_empty() {
-        warn!("not settings of ours, so left out: {}", left.into_keys().collect::<Vec<_>>().join(", "));
+        warn!(
+            "not settings of ours, so left out: {}",
+            left.into_keys().collect::<Vec<_>>().join(", ")
+        );
     }
     Ok(taken)
 }
@@ -180,14 +227,24 @@ fn save(path: &Path, values: Values) -> Result<()> {
     let old = settings::read_optional(path)?.unwrap_or_default();
     let kept = old
         .lines()
-        .filter(|line| settings::assignment(line.trim()).is_none_or(|(name, _)| !values.contains_key(&name)))
+        .filter(|line| {
+            settings::assignment(line.trim()).is_none_or(|(name, _)| !values.contains_key(&name))
+        })
         .map(|line| format!("{line}\n"));
     let new = values.iter().map(|(name, value)| {
-        if value.contains(['#', '"', '\'']) { format!("{name}=\"{value}\"\n") } else { format!("{name}={value}\n") }
+        if value.contains(['#', '"', '\'']) {
+            format!("{name}=\"{value}\"\n")
+        } else {
+            format!("{name}={value}\n")
+        }
     });
-    let (text, path) =
-        (kept.chain(new).collect::<String>(), path.canonicalize().or_else(|_| std::path::absolute(path))?);
-    let dir = path.parent().context("the settings file has no directory")?;
+    let (text, path) = (
+        kept.chain(new).collect::<String>(),
+        path.canonicalize().or_else(|_| std::path::absolute(path))?,
+    );
+    let dir = path
+        .parent()
+        .context("the settings file has no directory")?;
     private_dir(dir)?;
     // A temporary file has mode 0600 from the start.
     let write = || {
@@ -196,5 +253,7 @@ fn save(path: &Path, values: Values) -> Result<()> {
         file.as_file().sync_all()?;
         io::Result::Ok(file.persist(&path)?)
     };
-    write().map(drop).with_context(|| format!("cannot write {}", path.display()))
+    write()
+        .map(drop)
+        .with_context(|| format!("cannot write {}", path.display()))
 }

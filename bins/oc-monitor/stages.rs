@@ -23,7 +23,10 @@ impl Stage {
 
     /// A source that prints one record.
     pub fn printing(record: &impl serde::Serialize) -> serde_json::Result<Stage> {
-        Ok(Stage::Custom(format!("printf '%s\\n' {}", process::quote(&serde_json::to_string(record)?))))
+        Ok(Stage::Custom(format!(
+            "printf '%s\\n' {}",
+            process::quote(&serde_json::to_string(record)?)
+        )))
     }
 
     /// A source that prints what this one does, and then what `next` does.
@@ -33,7 +36,11 @@ impl Stage {
 
     pub fn line(&self) -> String {
         match self {
-            Stage::Ours(words) => words.iter().map(|word| process::quote(word)).collect::<Vec<_>>().join(" "),
+            Stage::Ours(words) => words
+                .iter()
+                .map(|word| process::quote(word))
+                .collect::<Vec<_>>()
+                .join(" "),
             Stage::Custom(line) if line.contains([';', '&', '#']) || line.contains("||") => {
                 format!("sh -c {}", process::quote(line))
             }
@@ -45,21 +52,31 @@ impl Stage {
     pub fn name(&self) -> &str {
         match self {
             Stage::Ours(words) => &words[0],
-            Stage::Custom(line) => line.split_whitespace().find(|word| !word.contains('=')).unwrap_or("sh"),
+            Stage::Custom(line) => line
+                .split_whitespace()
+                .find(|word| !word.contains('='))
+                .unwrap_or("sh"),
         }
     }
 
     pub fn command(&self) -> Command {
-        let mut command =
-            Command::new(if let Stage::Ours(words) = self { process::sibling(&words[0]) } else { "/bin/sh".into() });
+        let mut command = Command::new(if let Stage::Ours(words) = self {
+            process::sibling(&words[0])
+        } else {
+            "/bin/sh".into()
+        });
         match self {
             Stage::Ours(words) => command.args(&words[1..]),
             Stage::Custom(line) => {
                 // A service's PATH may lack our own directory.
-                let ours =
-                    process::sibling("oc-tail").parent().map(std::path::Path::to_owned).filter(|dir| dir.is_absolute());
+                let ours = process::sibling("oc-tail")
+                    .parent()
+                    .map(std::path::Path::to_owned)
+                    .filter(|dir| dir.is_absolute());
                 let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-                let path = std::env::join_paths(ours.into_iter().chain(std::env::split_paths(&path))).unwrap_or(path);
+                let path =
+                    std::env::join_paths(ours.into_iter().chain(std::env::split_paths(&path)))
+                        .unwrap_or(path);
                 command.args(["-c", line]).env("PATH", path)
             }
         };
@@ -70,7 +87,10 @@ impl Stage {
 /// The stage that a setting names, or else ours. `off` leaves out one that can be done without.
 fn chosen(settings: &Settings, setting: &str, ours: &[&str]) -> Option<Stage> {
     match settings.get(setting) {
-        Some(line) if line.eq_ignore_ascii_case("off") && matches!(setting, "OC_STAGE_HEALTH" | "OC_STAGE_FILTER") => {
+        Some(line)
+            if line.eq_ignore_ascii_case("off")
+                && matches!(setting, "OC_STAGE_HEALTH" | "OC_STAGE_FILTER") =>
+        {
             None
         }
         Some(line) => Some(Stage::Custom(line)),
@@ -91,7 +111,11 @@ pub fn wording(settings: &Settings) -> impl Iterator<Item = Stage> {
 
 /// `sources`, and the stages that take their records to the chat.
 pub fn to_chat(settings: &Settings, sources: impl IntoIterator<Item = Stage>) -> Vec<Stage> {
-    sources.into_iter().chain(wording(settings)).chain(chosen(settings, "OC_STAGE_TG", &["oc-tg"])).collect()
+    sources
+        .into_iter()
+        .chain(wording(settings))
+        .chain(chosen(settings, "OC_STAGE_TG", &["oc-tg"]))
+        .collect()
 }
 
 /// `resume_from` is where to begin if the ledger has no positions.
@@ -104,6 +128,10 @@ pub fn feed(settings: &Settings, resume_from: Option<Time>) -> Vec<Stage> {
     let tail = chosen(settings, "OC_STAGE_TAIL", &our_tail);
     to_chat(
         settings,
-        tail.into_iter().chain(chosen(settings, "OC_STAGE_HEALTH", &["oc-health", "--ack", "--name", NAME])),
+        tail.into_iter().chain(chosen(
+            settings,
+            "OC_STAGE_HEALTH",
+            &["oc-health", "--ack", "--name", NAME],
+        )),
     )
 }

@@ -24,7 +24,13 @@ impl State {
     pub fn take(dir: &Path) -> Result<State> {
         let lock = MonitorLock::take(dir)?;
         let now = Time::now();
-        Ok(State { dir: dir.to_owned(), ledger: None, lock, taken_at: now, seen_at: now })
+        Ok(State {
+            dir: dir.to_owned(),
+            ledger: None,
+            lock,
+            taken_at: now,
+            seen_at: now,
+        })
     }
 
     /// Opens the ledger if it is not open. From then on [`State::check_in_place`] covers it.
@@ -49,7 +55,10 @@ impl State {
     ///
     /// That is when the ledger was last seen, or a little earlier for the events then on their way to it.
     pub fn resume_from(&self) -> Time {
-        let last_event = self.ledger.as_ref().and_then(|ledger| status::last_event(ledger, Time::now()).ok()?);
+        let last_event = self
+            .ledger
+            .as_ref()
+            .and_then(|ledger| status::last_event(ledger, Time::now()).ok()?);
         let first_unrecorded = last_event.unwrap_or_default() + Duration::from_millis(1);
         let earliest = self.taken_at.max(self.seen_at - MINUTE);
         first_unrecorded.max(earliest).min(self.seen_at)

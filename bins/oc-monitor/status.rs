@@ -39,8 +39,10 @@ impl Run {
 
     pub fn save(&self, state_dir: &Path) {
         let draft = state_dir.join("monitor.json.new");
-        let written =
-            private_file().truncate(true).open(&draft).and_then(|file| Ok(serde_json::to_writer(file, self)?));
+        let written = private_file()
+            .truncate(true)
+            .open(&draft)
+            .and_then(|file| Ok(serde_json::to_writer(file, self)?));
         let _ = written.and_then(|()| std::fs::rename(draft, state_dir.join("monitor.json")));
     }
 
@@ -68,17 +70,26 @@ struct Status {
 
 /// What `oc-tg` says of each chat.
 pub fn outbox() -> Result<Vec<OutboxState>> {
-    let done =
-        process::run(Command::new(process::sibling("oc-tg")).args(["--status", "--format", "json"]), MINUTE, 1 << 30)?;
+    let done = process::run(
+        Command::new(process::sibling("oc-tg")).args(["--status", "--format", "json"]),
+        MINUTE,
+        1 << 30,
+    )?;
     if !done.status.success() {
         bail!("{}", done.stderr.trim().trim_start_matches("oc-tg: "));
     }
-    Ok(done.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
+    Ok(done
+        .stdout
+        .lines()
+        .filter_map(|line| serde_json::from_str(line).ok())
+        .collect())
 }
 
 /// The stores in which the feed has positions.
 pub fn stores(ledger: &Ledger) -> Result<Vec<String>> {
-    Ok(ledger.recall(&format!("tail/{NAME}"), "stores")?.unwrap_or_default())
+    Ok(ledger
+        .recall(&format!("tail/{NAME}"), "stores")?
+        .unwrap_or_default())
 }
 
 /// The time of the newest entry that the feed has passed, but for any that is dated in the future.
@@ -90,14 +101,22 @@ pub fn last_event(ledger: &Ledger, now: Time) -> Result<Option<Time>> {
 
 impl Status {
     fn read_ledger(&mut self, state_dir: &Path) -> Result<()> {
-        let Some(ledger) = Ledger::existing(state_dir)? else { return Ok(()) };
+        let Some(ledger) = Ledger::existing(state_dir)? else {
+            return Ok(());
+        };
         self.stores = stores(&ledger)?;
         self.last_event = last_event(&ledger, Time::now())?;
         for chat in outbox()? {
-            (self.waiting, self.set_aside) = (self.waiting + chat.waiting, self.set_aside + chat.set_aside.len());
+            (self.waiting, self.set_aside) = (
+                self.waiting + chat.waiting,
+                self.set_aside + chat.set_aside.len(),
+            );
             self.last_delivery = self.last_delivery.max(chat.delivered);
             // A chat's error stands until its next delivery, so it is the newer one.
-            if chat.error.is_some() && chat.waiting > 0 && (self.running || self.last_error.is_none()) {
+            if chat.error.is_some()
+                && chat.waiting > 0
+                && (self.running || self.last_error.is_none())
+            {
                 (self.last_error, self.last_error_at) = (chat.error, None);
             }
         }
@@ -110,8 +129,12 @@ pub fn print(settings: &Settings, json: bool) -> Result<ExitCode> {
     let pid = lock::running(&state_dir);
     let run = Run::load(&state_dir);
     let now = Time::now();
-    let ((last_error_at, last_error), uptime) =
-        (run.error.unzip(), run.started.filter(|_| pid.is_some()).map(|started| now - started));
+    let ((last_error_at, last_error), uptime) = (
+        run.error.unzip(),
+        run.started
+            .filter(|_| pid.is_some())
+            .map(|started| now - started),
+    );
     let uptime_seconds = uptime.map(|uptime| uptime.as_secs());
     let mut status = Status {
         running: pid.is_some(),
@@ -144,14 +167,30 @@ pub fn print(settings: &Settings, json: bool) -> Result<ExitCode> {
         }))?;
         say(format!(
             "stores         {}",
-            if status.stores.is_empty() { "none".into() } else { status.stores.join("\n               ") }
+            if status.stores.is_empty() {
+                "none".into()
+            } else {
+                status.stores.join("\n               ")
+            }
         ))?;
-        say(format!("last event     {}", status.last_event.map_or("none".into(), ago)))?;
-        say(format!("last delivery  {}", status.last_delivery.map_or("none".into(), ago)))?;
-        say(format!("waiting        {}, and {} set aside", status.waiting, status.set_aside))?;
+        say(format!(
+            "last event     {}",
+            status.last_event.map_or("none".into(), ago)
+        ))?;
+        say(format!(
+            "last delivery  {}",
+            status.last_delivery.map_or("none".into(), ago)
+        ))?;
+        say(format!(
+            "waiting        {}, and {} set aside",
+            status.waiting, status.set_aside
+        ))?;
         say(format!(
             "last error     {}{}",
-            status.last_error_at.map(|at| ago(at) + ": ").unwrap_or_default(),
+            status
+                .last_error_at
+                .map(|at| ago(at) + ": ")
+                .unwrap_or_default(),
             status.last_error.as_deref().unwrap_or("none")
         ))?;
     }

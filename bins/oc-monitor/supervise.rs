@@ -49,11 +49,28 @@ pub fn run(settings: Settings, detach: bool) -> Result<()> {
     let (wake, woken) = mpsc::channel();
     let stop = stop_on_signal(wake.clone())?;
     let stage_log = log.clone();
-    let launcher =
-        Launcher { tell: Arc::new(move |line| stage_log.line(line)), ended: Arc::new(move || _ = wake.send(())) };
-    let run = Run { started: Some(Time::now()), restarts: 0, ..Run::load(&state_dir) };
+    let launcher = Launcher {
+        tell: Arc::new(move |line| stage_log.line(line)),
+        ended: Arc::new(move || _ = wake.send(())),
+    };
+    let run = Run {
+        started: Some(Time::now()),
+        restarts: 0,
+        ..Run::load(&state_dir)
+    };
     run.save(&state_dir);
-    Supervisor { settings, state_dir, chores, state, run, log, launcher, stop, woken }.supervise()
+    Supervisor {
+        settings,
+        state_dir,
+        chores,
+        state,
+        run,
+        log,
+        launcher,
+        stop,
+        woken,
+    }
+    .supervise()
 }
 
 /// Returns a flag that a signal sets.
@@ -112,9 +129,16 @@ impl Supervisor {
                     self.recover(&displaced)?
                 }
             };
-            failures = if began.elapsed() > MINUTE { 1 } else { failures + 1 };
+            failures = if began.elapsed() > MINUTE {
+                1
+            } else {
+                failures + 1
+            };
             let pause = time::backoff(failures, Duration::from_millis(500), MINUTE, &mut random);
-            self.log.line(&format!("oc-monitor: {why}; starting again in {:.1}s", pause.as_secs_f64()));
+            self.log.line(&format!(
+                "oc-monitor: {why}; starting again in {:.1}s",
+                pause.as_secs_f64()
+            ));
             self.pause(pause)?;
         }
         self.keep_state()?;
@@ -129,8 +153,11 @@ impl Supervisor {
     fn start(&mut self, stages: &[Stage]) -> Result<Pipeline> {
         self.state.open_ledger();
         let names: Vec<_> = stages.iter().map(Stage::name).collect();
-        self.log.line(&format!("oc-monitor: starting {}", names.join(" | ")));
-        self.launcher.start(stages).inspect_err(|error| self.run.fail(&self.state_dir, &format!("{error:#}")))
+        self.log
+            .line(&format!("oc-monitor: starting {}", names.join(" | ")));
+        self.launcher
+            .start(stages)
+            .inspect_err(|error| self.run.fail(&self.state_dir, &format!("{error:#}")))
     }
 
     /// Does the chores until a stage ends, a signal comes, or the state directory is disturbed.
@@ -140,7 +167,12 @@ impl Supervisor {
             if Instant::now() >= next_tick {
                 next_tick = Instant::now() + TICK;
                 if let Some(ledger) = self.state.open_ledger() {
-                    self.chores.tick(ledger, &self.settings, self.run.warning.as_ref(), &self.launcher);
+                    self.chores.tick(
+                        ledger,
+                        &self.settings,
+                        self.run.warning.as_ref(),
+                        &self.launcher,
+                    );
                 }
                 self.forget_what_is_done();
             }
@@ -157,12 +189,20 @@ impl Supervisor {
         feed.wait(Duration::from_millis(300));
         let unprompted = feed.ends.len();
         feed.drain(RESTART_DRAIN);
-        let fatal = feed.ends.iter().find(|end| needs_a_person(end, &stages[end.stage]));
-        let culprit = fatal.or(feed.ends[..unprompted].iter().find(|end| end.failed())).or(feed.ends.first());
-        let why = culprit.map(|end| self.log.mask(&end.describe(stages))).unwrap_or_default();
+        let fatal = feed
+            .ends
+            .iter()
+            .find(|end| needs_a_person(end, &stages[end.stage]));
+        let culprit = fatal
+            .or(feed.ends[..unprompted].iter().find(|end| end.failed()))
+            .or(feed.ends.first());
+        let why = culprit
+            .map(|end| self.log.mask(&end.describe(stages)))
+            .unwrap_or_default();
         if fatal.is_some() {
             self.run.fail(&self.state_dir, &why);
-            self.log.quietly("oc-monitor: stopped, since this needs a person");
+            self.log
+                .quietly("oc-monitor: stopped, since this needs a person");
             bail!("stopped: {why}");
         }
         self.run.restarts += 1;
@@ -173,7 +213,13 @@ impl Supervisor {
     fn pause(&mut self, length: Duration) -> Result<()> {
         let until = Instant::now() + length;
         while !self.is_stopping() && Instant::now() < until {
-            self.woken.recv_timeout(until.saturating_duration_since(Instant::now()).min(CHECK_EVERY)).ok();
+            self.woken
+                .recv_timeout(
+                    until
+                        .saturating_duration_since(Instant::now())
+                        .min(CHECK_EVERY),
+                )
+                .ok();
             self.keep_state()?;
         }
         Ok(())
@@ -190,14 +236,18 @@ impl Supervisor {
 
     /// Takes the state directory again, notes what the next feed has to make good, and returns what happened.
     fn recover(&mut self, displaced: &Displaced) -> Result<String> {
-        let mut why = format!("{} was deleted, moved or replaced", displaced.path.display());
+        let mut why = format!(
+            "{} was deleted, moved or replaced",
+            displaced.path.display()
+        );
         if displaced.held_data {
             why.push_str(", so positions and unsent messages may have been lost");
             self.run.resume_from.get_or_insert(self.state.resume_from());
         }
         self.chores.kill();
         if let Err(error) = self.state.restore() {
-            self.log.quietly(&format!("oc-monitor: {why}; stopped, since {error:#}"));
+            self.log
+                .quietly(&format!("oc-monitor: {why}; stopped, since {error:#}"));
             return Err(error.context(why));
         }
         let text = match self.run.warning.take() {
@@ -205,17 +255,25 @@ impl Supervisor {
             Some(untold) if !displaced.held_data => untold.text,
             _ => format!("{why}. The feed goes on."),
         };
-        self.run.warning = Some(Warning { at: Time::now(), text });
+        self.run.warning = Some(Warning {
+            at: Time::now(),
+            text,
+        });
         self.run.fail(&self.state_dir, &why);
         Ok(why)
     }
 
     /// Drops what [`Supervisor::recover`] noted, once the new ledger shows it done.
     fn forget_what_is_done(&mut self) {
-        let Some(ledger) = self.state.open_ledger() else { return };
+        let Some(ledger) = self.state.open_ledger() else {
+            return;
+        };
         let has_positions = || status::stores(ledger).is_ok_and(|stores| !stores.is_empty());
         let resumed = self.run.resume_from.take_if(|_| has_positions());
-        let told = self.run.warning.take_if(|warning| chores::is_told(ledger, warning));
+        let told = self
+            .run
+            .warning
+            .take_if(|warning| chores::is_told(ledger, warning));
         if resumed.is_some() || told.is_some() {
             self.run.save(&self.state_dir);
         }

@@ -40,7 +40,11 @@ impl SessionFigures<'_> {
     }
 
     pub fn failed(&self) -> bool {
-        self.failures > 0 || matches!(self.thread.session.status.as_deref(), Some("failed" | "timeout"))
+        self.failures > 0
+            || matches!(
+                self.thread.session.status.as_deref(),
+                Some("failed" | "timeout")
+            )
     }
 }
 
@@ -89,18 +93,33 @@ pub fn label(masker: &Masker, name: &str) -> String {
 
 impl<'a> Figures<'a> {
     pub fn new(tally: &'a Tally, names: &Names, masker: &Masker) -> Figures<'a> {
-        let (mut total, mut idle_heartbeats, mut agents, mut sessions) =
-            (Sum::default(), Sum::default(), BTreeMap::<String, Sum>::new(), Vec::new());
+        let (mut total, mut idle_heartbeats, mut agents, mut sessions) = (
+            Sum::default(),
+            Sum::default(),
+            BTreeMap::<String, Sum>::new(),
+            Vec::new(),
+        );
         for thread in tally
             .threads
             .values()
             .filter(|thread| thread.span.is_some() || thread.sum.calls > 0 || thread.failures() > 0)
         {
-            let (of, agent, agent_name) =
-                (&thread.session, thread.session.agent.as_deref(), thread.session.agent_name.as_deref());
+            let (of, agent, agent_name) = (
+                &thread.session,
+                thread.session.agent.as_deref(),
+                thread.session.agent_name.as_deref(),
+            );
             total.add(thread.sum);
             idle_heartbeats.add(thread.idle_heartbeats());
-            agents.entry(names.agent(agent, agent_name).unwrap_or("unknown").to_owned()).or_default().add(thread.sum);
+            agents
+                .entry(
+                    names
+                        .agent(agent, agent_name)
+                        .unwrap_or("unknown")
+                        .to_owned(),
+                )
+                .or_default()
+                .add(thread.sum);
             sessions.push(SessionFigures {
                 name: label(masker, &names.title(agent, agent_name, &of.session)),
                 agent: of.agent.clone(),
@@ -115,13 +134,21 @@ impl<'a> Figures<'a> {
         }
         sessions.sort_by_key(|session| session.sum.rank());
         let ranked = |sums: &BTreeMap<String, Sum>| {
-            let mut named: Vec<_> =
-                sums.iter().map(|(name, sum)| Named { name: label(masker, name), sum: *sum }).collect();
+            let mut named: Vec<_> = sums
+                .iter()
+                .map(|(name, sum)| Named {
+                    name: label(masker, name),
+                    sum: *sum,
+                })
+                .collect();
             named.sort_by_key(|named| named.sum.rank());
             named
         };
         let tool = |(name, used): (&String, &crate::tally::ToolUse)| {
-            let mean_seconds = used.total.checked_div(used.timed).map(|mean| mean.as_secs_f64());
+            let mean_seconds = used
+                .total
+                .checked_div(used.timed)
+                .map(|mean| mean.as_secs_f64());
             ToolFigures {
                 name: label(masker, name),
                 calls: used.calls,
@@ -133,24 +160,39 @@ impl<'a> Figures<'a> {
         let mut tools: Vec<_> = tally.tools.iter().map(tool).collect();
         tools.sort_by(|a, b| b.calls.cmp(&a.calls).then(a.name.cmp(&b.name)));
         let spans = || sessions.iter().filter_map(|session| session.thread.span);
-        let previous = tally.period.zip(tally.earliest).and_then(|((until, period), earliest)| {
-            let covered = until - period - earliest;
-            // Nothing happens at the very start of a period, so most of one counts as all of it.
-            (covered >= period / 10).then(|| Previous {
-                from: earliest.max(until - period - period),
-                whole: covered >= period / 2,
-                sum: tally.previous,
-            })
-        });
+        let previous = tally
+            .period
+            .zip(tally.earliest)
+            .and_then(|((until, period), earliest)| {
+                let covered = until - period - earliest;
+                // Nothing happens at the very start of a period, so most of one counts as all of it.
+                (covered >= period / 10).then(|| Previous {
+                    from: earliest.max(until - period - period),
+                    whole: covered >= period / 2,
+                    sum: tally.previous,
+                })
+            });
         Figures {
-            from: tally.period.map(|(until, period)| until - period).or(spans().map(|(first, _)| first).min()),
-            to: tally.period.map(|(until, _)| until).or(spans().map(|(_, last)| last).max()),
+            from: tally
+                .period
+                .map(|(until, period)| until - period)
+                .or(spans().map(|(first, _)| first).min()),
+            to: tally
+                .period
+                .map(|(until, _)| until)
+                .or(spans().map(|(_, last)| last).max()),
             total,
             previous,
             failures: sessions.iter().map(|session| session.failures).sum(),
             compactions: sessions.iter().map(|session| session.compactions).sum(),
-            subagents: sessions.iter().filter(|session| session.is_subagent()).count(),
-            failed_subagents: sessions.iter().filter(|session| session.is_subagent() && session.failed()).count(),
+            subagents: sessions
+                .iter()
+                .filter(|session| session.is_subagent())
+                .count(),
+            failed_subagents: sessions
+                .iter()
+                .filter(|session| session.is_subagent() && session.failed())
+                .count(),
             idle_heartbeats,
             agents: ranked(&agents),
             models: ranked(&tally.models),

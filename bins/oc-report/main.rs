@@ -57,8 +57,15 @@ fn main() -> ExitCode {
 
 fn run(args: Args) -> Result<ExitCode> {
     let settings = Settings::load()?;
-    let (names, masker, policy) = (Names::new(&settings)?, Masker::new(&settings, &[])?, Policy::load(&settings)?);
-    let mut tally = Tally::new(args.period.map(|period| (args.until.unwrap_or_else(Time::now), period)));
+    let (names, masker, policy) = (
+        Names::new(&settings)?,
+        Masker::new(&settings, &[])?,
+        Policy::load(&settings)?,
+    );
+    let mut tally = Tally::new(
+        args.period
+            .map(|period| (args.until.unwrap_or_else(Time::now), period)),
+    );
     let (mut input, mut out, mut held) = (Input::stdin(), Output::stdout()?, Held::default());
     let is_filter = !args.html && args.format == Format::Notice;
     cli::exit_when_unread();
@@ -68,19 +75,27 @@ fn run(args: Args) -> Result<ExitCode> {
         while let Some(record) = input.take() {
             match &*record.kind() {
                 "event" => {
-                    let Some(event) = refusals.read(&record)? else { continue };
+                    let Some(event) = refusals.read(&record)? else {
+                        continue;
+                    };
                     held.add(tally.event(event));
                     has_counted = true;
                 }
                 "session" => {
-                    let Some(session) = refusals.read(&record)? else { continue };
+                    let Some(session) = refusals.read(&record)? else {
+                        continue;
+                    };
                     held.add(tally.session(session));
                     has_counted = true;
                 }
                 // These were events once, and the figures would acknowledge them uncounted.
-                "block" | "op" if args.format == Format::Json => refusals.refuse(&record, |_| None)?,
+                "block" | "op" if args.format == Format::Json => {
+                    refusals.refuse(&record, |_| None)?
+                }
                 kind => {
-                    let Some(Mark { ack }) = refusals.read(&record)? else { continue };
+                    let Some(Mark { ack }) = refusals.read(&record)? else {
+                        continue;
+                    };
                     // Passed on now, an ack would cover events that are not yet in any digest.
                     if kind == "mark" {
                         held.add(ack);
@@ -100,7 +115,10 @@ fn run(args: Args) -> Result<ExitCode> {
     match args.format {
         _ if args.html => out.line(&page::render(&figures, &tally, &policy, &masker)?)?,
         Format::Json => out.put(&Figures { ack, ..figures })?,
-        Format::Notice => out.put(&Notice { ack, ..digest::write(&figures) })?,
+        Format::Notice => out.put(&Notice {
+            ack,
+            ..digest::write(&figures)
+        })?,
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)

@@ -21,11 +21,19 @@ const COLOURS: usize = 6;
 const TOOLS: usize = 8;
 
 fn percent(part: f64, whole: f64) -> f64 {
-    if whole > 0.0 { (1000.0 * part / whole).round().clamp(0.0, 1000.0) / 10.0 } else { 0.0 }
+    if whole > 0.0 {
+        (1000.0 * part / whole).round().clamp(0.0, 1000.0) / 10.0
+    } else {
+        0.0
+    }
 }
 
 fn along(at: Time, (from, to): (Time, Time)) -> f64 {
-    if to > from { percent((at - from).as_secs_f64(), (to - from).as_secs_f64()) } else { 50.0 }
+    if to > from {
+        percent((at - from).as_secs_f64(), (to - from).as_secs_f64())
+    } else {
+        50.0
+    }
 }
 
 fn ends((from, to): (Time, Time)) -> [String; 2] {
@@ -40,7 +48,12 @@ fn ends((from, to): (Time, Time)) -> [String; 2] {
 }
 
 fn peak(of: &SessionFigures) -> u64 {
-    of.thread.points.iter().map(|(_, tokens)| *tokens).max().unwrap_or(0)
+    of.thread
+        .points
+        .iter()
+        .map(|(_, tokens)| *tokens)
+        .max()
+        .unwrap_or(0)
 }
 
 fn context_chart(of: &SessionFigures, policy: &Policy) -> Option<Value> {
@@ -50,15 +63,35 @@ fn context_chart(of: &SessionFigures, policy: &Policy) -> Option<Value> {
     points.sort();
     // A context keeps its size until the next call, or until a compaction before that.
     let steps = points.windows(2).flat_map(|pair| {
-        let change =
-            of.thread.compactions.iter().copied().find(|at| (pair[0].0..pair[1].0).contains(at)).unwrap_or(pair[1].0);
+        let change = of
+            .thread
+            .compactions
+            .iter()
+            .copied()
+            .find(|at| (pair[0].0..pair[1].0).contains(at))
+            .unwrap_or(pair[1].0);
         [(change, pair[0].1), (change, pair[1].1), pair[1]]
     });
-    let place = |(at, tokens): (Time, u64)| format!("{},{:.1}", along(at, span), 100.0 - percent(tokens as f64, top));
-    let mut points: Vec<_> = points.first().copied().into_iter().chain(steps).map(place).collect();
+    let place = |(at, tokens): (Time, u64)| {
+        format!(
+            "{},{:.1}",
+            along(at, span),
+            100.0 - percent(tokens as f64, top)
+        )
+    };
+    let mut points: Vec<_> = points
+        .first()
+        .copied()
+        .into_iter()
+        .chain(steps)
+        .map(place)
+        .collect();
     points.dedup();
-    let thresholds =
-        limit.map(|limit| policy.thresholds(of.session).map(|share| 100.0 - percent(share * limit / 100.0, top)));
+    let thresholds = limit.map(|limit| {
+        policy
+            .thresholds(of.session)
+            .map(|share| 100.0 - percent(share * limit / 100.0, top))
+    });
     Some(json!({
         "name": of.name,
         "now": if of.archived { "archived".into() } else { of.context.share() },
@@ -73,33 +106,64 @@ fn context_chart(of: &SessionFigures, policy: &Policy) -> Option<Value> {
 }
 
 fn spend_chart(tally: &Tally, priced: bool, masker: &Masker) -> Option<Value> {
-    let amount = |sum: &Sum| if priced { sum.cost.unwrap_or(0.0) } else { sum.tokens as f64 };
-    let show = |amount: f64| if priced { text::dollars(amount) } else { count(amount as u64) + " tokens" };
+    let amount = |sum: &Sum| {
+        if priced {
+            sum.cost.unwrap_or(0.0)
+        } else {
+            sum.tokens as f64
+        }
+    };
+    let show = |amount: f64| {
+        if priced {
+            text::dollars(amount)
+        } else {
+            count(amount as u64) + " tokens"
+        }
+    };
     let hour = |at: Time| at.0.div_euclid(3_600_000);
     let (first, last) = tally
         .period
         .map(|(until, period)| (hour(until - period), hour(until)))
-        .or_else(|| Some((tally.hours.keys().next()?.0, tally.hours.keys().next_back()?.0)))?;
+        .or_else(|| {
+            Some((
+                tally.hours.keys().next()?.0,
+                tally.hours.keys().next_back()?.0,
+            ))
+        })?;
     let (step, mut totals) = ((last - first) / BARS + 1, BTreeMap::new());
     tally.hours.iter().for_each(|((_, agent), sum)| {
-        *totals.entry(agent.as_deref().unwrap_or("unknown")).or_insert(0.0) += amount(sum)
+        *totals
+            .entry(agent.as_deref().unwrap_or("unknown"))
+            .or_insert(0.0) += amount(sum)
     });
     let mut agents: Vec<(&str, f64)> = totals.into_iter().collect();
     agents.sort_by(|a, b| b.1.total_cmp(&a.1));
     let mut bars = vec![[0.0; COLOURS]; ((last - first) / step + 1) as usize];
     for ((hour, agent), sum) in &tally.hours {
-        let colour =
-            agents.iter().position(|(name, _)| *name == agent.as_deref().unwrap_or("unknown"))?.min(COLOURS - 1);
+        let colour = agents
+            .iter()
+            .position(|(name, _)| *name == agent.as_deref().unwrap_or("unknown"))?
+            .min(COLOURS - 1);
         bars.get_mut(((hour - first) / step) as usize)?[colour] += amount(sum);
     }
-    let (top, start) =
-        (bars.iter().map(|bar| bar.iter().sum()).fold(0.0, f64::max), |hour: i64| Time(hour.saturating_mul(3_600_000)));
+    let (top, start) = (
+        bars.iter().map(|bar| bar.iter().sum()).fold(0.0, f64::max),
+        |hour: i64| Time(hour.saturating_mul(3_600_000)),
+    );
     let bar = |(parts, number): (&[f64; COLOURS], i64)| {
-        let title = format!("{}: {}", start(first + number * step).local("%b %-d, %R"), show(parts.iter().sum()));
+        let title = format!(
+            "{}: {}",
+            start(first + number * step).local("%b %-d, %R"),
+            show(parts.iter().sum())
+        );
         json!({ "title": title, "parts": parts.map(|part| percent(part, top)) })
     };
     let name = |(at, (agent, _)): (usize, &(&str, f64))| {
-        if at + 1 == COLOURS && agents.len() > COLOURS { "others".into() } else { figures::label(masker, agent) }
+        if at + 1 == COLOURS && agents.len() > COLOURS {
+            "others".into()
+        } else {
+            figures::label(masker, agent)
+        }
     };
     Some(json!({
         "step": if step == 1 { "hour".into() } else { format!("{step} hours") },
@@ -119,7 +183,10 @@ fn timeline(figures: &Figures) -> Option<Value> {
         .take(CHARTS)
         .collect();
     children.sort_by_key(|(span, _)| *span);
-    let whole = (children.first()?.0.0, children.iter().map(|((_, last), _)| *last).max()?);
+    let whole = (
+        children.first()?.0.0,
+        children.iter().map(|((_, last), _)| *last).max()?,
+    );
     let row = |((first, last), of): &((Time, Time), &SessionFigures)| {
         let (left, right) = (along(*first, whole).min(99.0), along(*last, whole));
         let note = format!(
@@ -148,19 +215,44 @@ fn ranking(
     ranked.iter().take(TOOLS).map(row).collect()
 }
 
-pub fn render(figures: &Figures, tally: &Tally, policy: &Policy, masker: &Masker) -> Result<String> {
-    let fullness = |of: &SessionFigures| peak(of) as f64 / of.context.limit.unwrap_or(u64::MAX).max(1) as f64;
-    let mut sessions: Vec<_> = figures.sessions.iter().filter(|of| !of.thread.points.is_empty()).collect();
+pub fn render(
+    figures: &Figures,
+    tally: &Tally,
+    policy: &Policy,
+    masker: &Masker,
+) -> Result<String> {
+    let fullness =
+        |of: &SessionFigures| peak(of) as f64 / of.context.limit.unwrap_or(u64::MAX).max(1) as f64;
+    let mut sessions: Vec<_> = figures
+        .sessions
+        .iter()
+        .filter(|of| !of.thread.points.is_empty())
+        .collect();
     sessions.sort_by(|a, b| fullness(b).total_cmp(&fullness(a)));
-    let row =
-        |one: &Named| [one.name.clone(), one.sum.turns.to_string(), count(one.sum.tokens), digest::cost(&one.sum)];
+    let row = |one: &Named| {
+        [
+            one.name.clone(),
+            one.sum.turns.to_string(),
+            count(one.sum.tokens),
+            digest::cost(&one.sum),
+        ]
+    };
     let rows = |all: &[Named]| all.iter().map(row).collect::<Vec<_>>();
     let seconds = |seconds: f64| {
-        if seconds < 60.0 { format!("{seconds:.2}s") } else { time::brief(Duration::from_secs(seconds as u64)) }
+        if seconds < 60.0 {
+            format!("{seconds:.2}s")
+        } else {
+            time::brief(Duration::from_secs(seconds as u64))
+        }
     };
     let (total, idle) = (&figures.total, &figures.idle_heartbeats);
-    let idle =
-        (idle.calls > 0).then(|| format!("Idle heartbeats: {} tokens, {}", count(idle.tokens), digest::cost(idle)));
+    let idle = (idle.calls > 0).then(|| {
+        format!(
+            "Idle heartbeats: {} tokens, {}",
+            count(idle.tokens),
+            digest::cost(idle)
+        )
+    });
     let data = json!({
         "span": digest::span(figures),
         "cards": [

@@ -29,7 +29,16 @@ pub struct Sum {
 
 impl Sum {
     fn of(usage: Usage, starts_turn: bool) -> Sum {
-        let (Usage { input, output, cache_read, cache_write, cost }, tokens) = (usage, usage.total());
+        let (
+            Usage {
+                input,
+                output,
+                cache_read,
+                cache_write,
+                cost,
+            },
+            tokens,
+        ) = (usage, usage.total());
         let (unpriced_calls, unpriced_tokens) = if cost.is_none() { (1, tokens) } else { (0, 0) };
         Sum {
             turns: starts_turn.into(),
@@ -49,8 +58,21 @@ impl Sum {
         macro_rules! add {
             ($($field:ident),*) => { $(self.$field = self.$field.saturating_add(other.$field);)* };
         }
-        add!(turns, calls, tokens, input, output, cache_read, cache_write, unpriced_calls, unpriced_tokens);
-        self.cost = [self.cost, other.cost].into_iter().flatten().reduce(|a, b| a + b);
+        add!(
+            turns,
+            calls,
+            tokens,
+            input,
+            output,
+            cache_read,
+            cache_write,
+            unpriced_calls,
+            unpriced_tokens
+        );
+        self.cost = [self.cost, other.cost]
+            .into_iter()
+            .flatten()
+            .reduce(|a, b| a + b);
     }
 
     /// For sorting, dearest first.
@@ -119,14 +141,21 @@ pub struct Tally {
 
 impl Tally {
     pub fn new(period: Option<(Time, Duration)>) -> Tally {
-        Tally { period, ..Tally::default() }
+        Tally {
+            period,
+            ..Tally::default()
+        }
     }
 
     /// Returns the record's tokens.
     pub fn session(&mut self, mut session: Session) -> Ack {
         let (ack, key) = (
             std::mem::take(&mut session.ack),
-            (session.host.clone(), session.agent.clone(), session.session.id.clone()),
+            (
+                session.host.clone(),
+                session.agent.clone(),
+                session.session.id.clone(),
+            ),
         );
         self.threads.entry(key).or_default().session = session;
         ack
@@ -136,7 +165,12 @@ impl Tally {
     pub fn event(&mut self, mut event: Event) -> Ack {
         let ack = std::mem::take(&mut event.ack);
         let id = event.id.as_ref().map(|id| {
-            format!("{:?}{:?}{:?}{id}", event.host, event.agent, event.session.as_ref().map(|session| &session.id))
+            format!(
+                "{:?}{:?}{:?}{id}",
+                event.host,
+                event.agent,
+                event.session.as_ref().map(|session| &session.id)
+            )
         });
         if id.is_none_or(|id| self.seen.insert(xxh3_64(id.as_bytes()))) {
             self.count(event);
@@ -145,42 +179,67 @@ impl Tally {
     }
 
     fn count(&mut self, event: Event) {
-        let (session, Event { host, agent, agent_name, ts, .. }) = (event.session.clone().unwrap_or_default(), &event);
-        self.earliest = [self.earliest, *ts].into_iter().flatten().min();
-        let thread = self.threads.entry((host.clone(), agent.clone(), session.id.clone())).or_insert_with(|| Thread {
-            session: Session {
-                session,
-                host: host.clone(),
-                agent: agent.clone(),
-                agent_name: agent_name.clone(),
-                ..Session::default()
+        let (
+            session,
+            Event {
+                host,
+                agent,
+                agent_name,
+                ts,
+                ..
             },
-            ..Thread::default()
-        });
+        ) = (event.session.clone().unwrap_or_default(), &event);
+        self.earliest = [self.earliest, *ts].into_iter().flatten().min();
+        let thread = self
+            .threads
+            .entry((host.clone(), agent.clone(), session.id.clone()))
+            .or_insert_with(|| Thread {
+                session: Session {
+                    session,
+                    host: host.clone(),
+                    agent: agent.clone(),
+                    agent_name: agent_name.clone(),
+                    ..Session::default()
+                },
+                ..Thread::default()
+            });
         let starts_turn = event.usage.is_some() && !std::mem::replace(&mut thread.in_turn, true);
-        if matches!(event.kind, Kind::User | Kind::System) || event.ends_turn && event.usage.is_some() {
+        if matches!(event.kind, Kind::User | Kind::System)
+            || event.ends_turn && event.usage.is_some()
+        {
             thread.in_turn = false;
         }
         let sum = event.usage.map(|usage| Sum::of(usage, starts_turn));
-        if let Some(((until, period), at)) =
-            self.period.zip(*ts).filter(|((until, period), at)| at > until || *at <= *until - *period)
+        if let Some(((until, period), at)) = self
+            .period
+            .zip(*ts)
+            .filter(|((until, period), at)| at > until || *at <= *until - *period)
         {
             if at <= until - period && at > until - period - period {
                 self.previous.add(sum.unwrap_or_default());
             }
             return;
         }
-        thread.span =
-            ts.map(|at| thread.span.map_or((at, at), |(first, last)| (first.min(at), last.max(at)))).or(thread.span);
+        thread.span = ts
+            .map(|at| {
+                thread
+                    .span
+                    .map_or((at, at), |(first, last)| (first.min(at), last.max(at)))
+            })
+            .or(thread.span);
         match event.kind {
             Kind::User | Kind::System => {
                 (thread.failed_turns, thread.failing) = (thread.failures(), false);
-                (thread.idle_before, thread.idle) =
-                    (thread.idle_heartbeats(), event.is_from("heartbeat").then(Sum::default));
+                (thread.idle_before, thread.idle) = (
+                    thread.idle_heartbeats(),
+                    event.is_from("heartbeat").then(Sum::default),
+                );
             }
             Kind::Error => thread.failing = !event.is_from("aborted"),
             Kind::Assistant if event.is_from("gateway") => {}
-            Kind::Assistant => (thread.failing, thread.idle) = (false, thread.idle.filter(|_| event.silent)),
+            Kind::Assistant => {
+                (thread.failing, thread.idle) = (false, thread.idle.filter(|_| event.silent))
+            }
             Kind::Compaction => thread.compactions.push(ts.unwrap_or_default()),
             Kind::ToolCall if let Some(tool) = &event.tool => {
                 thread.failing = false;
@@ -189,26 +248,50 @@ impl Tally {
                 self.tools.entry(tool.name.clone()).or_default().calls += 1;
             }
             Kind::ToolResult if let Some(tool) = &event.tool => {
-                let call = thread.open.iter().position(|(id, ..)| *id == tool.id).map(|at| thread.open.remove(at));
-                let used = self.tools.entry(call.as_ref().map_or(&tool.name, |(_, name, _)| name).clone()).or_default();
-                (used.calls, used.failures) =
-                    (used.calls + u64::from(call.is_none()), used.failures + u64::from(event.failed()));
+                let call = thread
+                    .open
+                    .iter()
+                    .position(|(id, ..)| *id == tool.id)
+                    .map(|at| thread.open.remove(at));
+                let used = self
+                    .tools
+                    .entry(
+                        call.as_ref()
+                            .map_or(&tool.name, |(_, name, _)| name)
+                            .clone(),
+                    )
+                    .or_default();
+                (used.calls, used.failures) = (
+                    used.calls + u64::from(call.is_none()),
+                    used.failures + u64::from(event.failed()),
+                );
                 if let Some(took) = call.and_then(|(_, _, called)| Some((*ts)? - called?)) {
-                    (used.timed, used.total, used.longest) =
-                        (used.timed + 1, used.total.saturating_add(took), used.longest.max(took));
+                    (used.timed, used.total, used.longest) = (
+                        used.timed + 1,
+                        used.total.saturating_add(took),
+                        used.longest.max(took),
+                    );
                 }
             }
             _ => {}
         }
-        let Some((sum, usage)) = sum.zip(event.usage) else { return };
+        let Some((sum, usage)) = sum.zip(event.usage) else {
+            return;
+        };
         thread.sum.add(sum);
         thread.idle.iter_mut().for_each(|idle| idle.add(sum));
         if event.ends_turn {
             (thread.idle_before, thread.idle) = (thread.idle_heartbeats(), None);
         }
-        self.models.entry(event.model.clone().unwrap_or_else(|| "unknown".into())).or_default().add(sum);
+        self.models
+            .entry(event.model.clone().unwrap_or_else(|| "unknown".into()))
+            .or_default()
+            .add(sum);
         if let Some(at) = *ts {
-            self.hours.entry((at.0.div_euclid(3_600_000), agent.clone())).or_default().add(sum);
+            self.hours
+                .entry((at.0.div_euclid(3_600_000), agent.clone()))
+                .or_default()
+                .add(sum);
             if thread.points.len() >= POINTS {
                 // Of each pair the higher stays, so that no peak is lost.
                 thread.points = thread

@@ -29,17 +29,30 @@ pub struct Filter {
 }
 
 fn status(session: &Session) -> String {
-    if session.archived { "archived".into() } else { session.status.clone().unwrap_or_else(|| "-".into()) }
+    if session.archived {
+        "archived".into()
+    } else {
+        session.status.clone().unwrap_or_else(|| "-".into())
+    }
 }
 
 pub fn list(catalog: &mut Catalog, filter: &Filter, format: Format) -> Result<()> {
     let (agents, now) = (Globs::new(&filter.agent), Time::now());
-    let mut sessions: Vec<Session> = catalog.sessions(false).into_iter().map(|(_, session)| session).collect();
+    let mut sessions: Vec<Session> = catalog
+        .sessions(false)
+        .into_iter()
+        .map(|(_, session)| session)
+        .collect();
     sessions.retain(|of| {
         (filter.kind.is_empty() || filter.kind.contains(&of.session.kind()))
             && (agents.is_empty()
-                || [&of.agent, &of.agent_name].into_iter().flatten().any(|agent| agents.match_word(agent)))
-            && filter.active.is_none_or(|active| of.updated.is_some_and(|updated| now - updated <= active))
+                || [&of.agent, &of.agent_name]
+                    .into_iter()
+                    .flatten()
+                    .any(|agent| agents.match_word(agent)))
+            && filter
+                .active
+                .is_none_or(|active| of.updated.is_some_and(|updated| now - updated <= active))
     });
     if format == Format::Json {
         return print_all(sessions);
@@ -47,10 +60,21 @@ pub fn list(catalog: &mut Catalog, filter: &Filter, format: Format) -> Result<()
     let or_dash = |word: Option<&str>| word.unwrap_or("-").to_owned();
     let masker = Masker::new(&catalog.settings, &[])?;
     let row = |of: &Session| {
-        let name = masker.start(catalog.title(of).trim_start_matches(|c: char| !c.is_alphanumeric()), 32);
-        let (age, model) =
-            (of.updated.map(|updated| time::brief(now - updated) + " ago"), of.model.as_deref().map(oc::names::model));
-        let (kind, id) = (of.session.kind().name().into(), text::prefix(&of.session.id, 8).into());
+        let name = masker.start(
+            catalog
+                .title(of)
+                .trim_start_matches(|c: char| !c.is_alphanumeric()),
+            32,
+        );
+        let (age, model) = (
+            of.updated
+                .map(|updated| time::brief(now - updated) + " ago"),
+            of.model.as_deref().map(oc::names::model),
+        );
+        let (kind, id) = (
+            of.session.kind().name().into(),
+            text::prefix(&of.session.id, 8).into(),
+        );
         [
             id,
             kind,
@@ -64,7 +88,9 @@ pub fn list(catalog: &mut Catalog, filter: &Filter, format: Format) -> Result<()
         ]
     };
     Ok(table::print(
-        ["ID", "KIND", "NAME", "CHANNEL", "MODEL", ">CONTEXT", "STATUS", ">ACTIVE", "KEY"],
+        [
+            "ID", "KIND", "NAME", "CHANNEL", "MODEL", ">CONTEXT", "STATUS", ">ACTIVE", "KEY",
+        ],
         sessions.iter().map(row),
     )?)
 }
@@ -94,15 +120,24 @@ impl Summed {
         catalog.events(found, |event| {
             (first, last) = (first.or(event.ts), last.max(event.ts));
             if let Some(usage) = event.usage {
-                let cost = [spend.cost, usage.cost].into_iter().flatten().reduce(|a, b| a + b);
-                spend = Spend { calls: spend.calls + 1, tokens: spend.tokens.saturating_add(usage.total()), cost };
+                let cost = [spend.cost, usage.cost]
+                    .into_iter()
+                    .flatten()
+                    .reduce(|a, b| a + b);
+                spend = Spend {
+                    calls: spend.calls + 1,
+                    tokens: spend.tokens.saturating_add(usage.total()),
+                    cost,
+                };
             }
             Ok(())
         })?;
         Ok(Summed {
             session: found.1.clone(),
             spend,
-            seconds: first.zip(last).map_or(0, |(first, last)| (last - first).as_secs()),
+            seconds: first
+                .zip(last)
+                .map_or(0, |(first, last)| (last - first).as_secs()),
             depth,
         })
     }
@@ -119,10 +154,14 @@ pub fn info(catalog: &mut Catalog, name: &str, format: Format) -> Result<()> {
         return print_all([summed]);
     }
     let (of, masker) = (&summed.session, Masker::new(&catalog.settings, &[])?);
-    let tokens = of
-        .context
-        .used
-        .map(|used| format!(" ({used} of {})", of.context.limit.map_or("?".into(), |limit| limit.to_string())));
+    let tokens = of.context.used.map(|used| {
+        format!(
+            " ({used} of {})",
+            of.context
+                .limit
+                .map_or("?".into(), |limit| limit.to_string())
+        )
+    });
     let fields = [
         ("name", Some(catalog.title(of))),
         ("key", of.session.key.clone()),
@@ -134,9 +173,15 @@ pub fn info(catalog: &mut Catalog, name: &str, format: Format) -> Result<()> {
         ("parent", of.session.parent.clone()),
         ("status", Some(status(of))),
         ("model", of.model.clone()),
-        ("context", Some(of.context.share() + &tokens.unwrap_or_default())),
+        (
+            "context",
+            Some(of.context.share() + &tokens.unwrap_or_default()),
+        ),
         ("active", of.updated.map(|updated| updated.local("%F %T"))),
-        ("lasted", Some(time::brief(Duration::from_secs(summed.seconds)))),
+        (
+            "lasted",
+            Some(time::brief(Duration::from_secs(summed.seconds))),
+        ),
         (
             "spend",
             Some(format!(
@@ -146,10 +191,21 @@ pub fn info(catalog: &mut Catalog, name: &str, format: Format) -> Result<()> {
                 summed.cost()
             )),
         ),
-        ("store", Some(catalog.stores[found.0].location.path.display().to_string())),
+        (
+            "store",
+            Some(catalog.stores[found.0].location.path.display().to_string()),
+        ),
     ];
-    let mut known = fields.into_iter().filter_map(|(name, value)| Some((name, value?)));
-    Ok(known.try_for_each(|(name, value)| writeln!(io::stdout(), "{name:8} {}", table::cell(&masker, &value, 300)))?)
+    let mut known = fields
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value?)));
+    Ok(known.try_for_each(|(name, value)| {
+        writeln!(
+            io::stdout(),
+            "{name:8} {}",
+            table::cell(&masker, &value, 300)
+        )
+    })?)
 }
 
 /// Deeper sessions are indented no further, so that their names stay in view.
@@ -167,7 +223,12 @@ struct Node<'a> {
 
 impl<'a> Node<'a> {
     fn root(found: &'a Found) -> Node<'a> {
-        Node { found, depth: 0, branch: String::new(), indent: String::new() }
+        Node {
+            found,
+            depth: 0,
+            branch: String::new(),
+            indent: String::new(),
+        }
     }
 
     fn child(&self, found: &'a Found, is_last: bool) -> Node<'a> {
@@ -176,17 +237,29 @@ impl<'a> Node<'a> {
         if self.depth < DEEPEST_INDENT {
             indent += if is_last { "   " } else { "│  " };
         }
-        Node { found, depth: self.depth + 1, branch, indent }
+        Node {
+            found,
+            depth: self.depth + 1,
+            branch,
+            indent,
+        }
     }
 }
 
 /// The top of each family: a session with no known parent, or one from a cycle of parents.
 fn roots<'a>(sessions: &'a [Found], children: &HashMap<&str, Vec<&Found>>) -> Vec<&'a Found> {
-    let by_key: HashMap<&str, &Found> = sessions.iter().map(|found| (found.1.session.handle(), found)).collect();
+    let by_key: HashMap<&str, &Found> = sessions
+        .iter()
+        .map(|found| (found.1.session.handle(), found))
+        .collect();
     let parent = |found: &Found| by_key.get(found.1.session.parent.as_deref()?).copied();
     // A session with neither parent nor child is only in `list`.
-    let is_related = |(_, of): &Found| of.session.parent.is_some() || children.contains_key(of.session.handle());
-    let mut roots: Vec<&Found> = sessions.iter().filter(|found| parent(found).is_none() && is_related(found)).collect();
+    let is_related =
+        |(_, of): &Found| of.session.parent.is_some() || children.contains_key(of.session.handle());
+    let mut roots: Vec<&Found> = sessions
+        .iter()
+        .filter(|found| parent(found).is_none() && is_related(found))
+        .collect();
     let mut reached_by_climb = HashMap::new();
     for (climb, start) in sessions.iter().enumerate() {
         for found in std::iter::successors(Some(start), |found| parent(found)) {
@@ -211,7 +284,9 @@ pub fn tree(catalog: &mut Catalog, root: Option<&str>, format: Format) -> Result
             children.entry(parent).or_default().push(found);
         }
     }
-    let roots = root.as_ref().map_or_else(|| roots(&sessions, &children), |root| vec![root]);
+    let roots = root
+        .as_ref()
+        .map_or_else(|| roots(&sessions, &children), |root| vec![root]);
     let mut stack: Vec<Node> = roots.into_iter().rev().map(Node::root).collect();
     let mut rows = Vec::new();
     let mut seen = HashSet::new();
@@ -220,10 +295,18 @@ pub fn tree(catalog: &mut Catalog, root: Option<&str>, format: Format) -> Result
         if !seen.insert((*store, session.session.handle())) {
             continue;
         }
-        rows.push((node.branch.clone() + &catalog.title(session), Summed::new(catalog, node.found, Some(node.depth))?));
+        rows.push((
+            node.branch.clone() + &catalog.title(session),
+            Summed::new(catalog, node.found, Some(node.depth))?,
+        ));
         let below = children.get(session.session.handle()).into_iter().flatten();
-        let unseen = below.filter(|(store, child)| !seen.contains(&(*store, child.session.handle())));
-        stack.extend(unseen.enumerate().map(|(newer, child)| node.child(child, newer == 0)));
+        let unseen =
+            below.filter(|(store, child)| !seen.contains(&(*store, child.session.handle())));
+        stack.extend(
+            unseen
+                .enumerate()
+                .map(|(newer, child)| node.child(child, newer == 0)),
+        );
     }
     if format == Format::Json {
         return print_all(rows.iter().map(|(_, summed)| summed));
@@ -237,5 +320,8 @@ pub fn tree(catalog: &mut Catalog, root: Option<&str>, format: Format) -> Result
             of.cost(),
         ]
     };
-    Ok(table::print(["SESSION", "STATUS", ">LASTED", ">TOKENS", ">COST"], rows.iter().map(row))?)
+    Ok(table::print(
+        ["SESSION", "STATUS", ">LASTED", ">TOKENS", ">COST"],
+        rows.iter().map(row),
+    )?)
 }

@@ -66,7 +66,10 @@ fn main() -> ExitCode {
 fn run(args: Args) -> Result<ExitCode> {
     let (settings, format) = (Settings::load()?, Format::or_by_stdout(args.format));
     let mut catalog = Catalog::open(settings, &args.store, args.actor)?;
-    match args.command.unwrap_or_else(|| Command::List(list::Filter::default())) {
+    match args
+        .command
+        .unwrap_or_else(|| Command::List(list::Filter::default()))
+    {
         Command::List(filter) => list::list(&mut catalog, &filter, format),
         Command::Info { session } => list::info(&mut catalog, &session, format),
         Command::Tree { session } => list::tree(&mut catalog, session.as_deref(), format),

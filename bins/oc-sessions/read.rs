@@ -30,9 +30,15 @@ pub struct History {
 impl History {
     pub fn run(&self, catalog: &mut Catalog, format: Format) -> Result<()> {
         let (store, session) = catalog.find(&self.session, true)?;
-        let events =
-            history::page(&mut catalog.stores[store].chain(&session.session.id), self.limit, self.before.as_deref())?;
-        let earlier = events.first().and_then(|event| event.id.clone()).filter(|_| events.len() == self.limit);
+        let events = history::page(
+            &mut catalog.stores[store].chain(&session.session.id),
+            self.limit,
+            self.before.as_deref(),
+        )?;
+        let earlier = events
+            .first()
+            .and_then(|event| event.id.clone())
+            .filter(|_| events.len() == self.limit);
         show(&session, events, format, &self.detail)?;
         if let Some(id) = earlier.filter(|_| format == Format::Table) {
             warn!("for the page before: --before {id}");
@@ -44,8 +50,12 @@ impl History {
 /// Prints events as records, or has `oc-fmt` say them.
 pub fn show(session: &Session, events: Vec<Event>, format: Format, detail: &str) -> Result<()> {
     let put = |mut out: Output| {
-        (format == Format::Table).then(|| out.put(session)).transpose()?;
-        events.into_iter().try_for_each(|event| out.put(&event.of(session)))?;
+        (format == Format::Table)
+            .then(|| out.put(session))
+            .transpose()?;
+        events
+            .into_iter()
+            .try_for_each(|event| out.put(&event.of(session)))?;
         out.flush()
     };
     if format == Format::Json {
@@ -75,28 +85,47 @@ pub struct Search {
 
 impl Search {
     pub fn run(&self, catalog: &mut Catalog, format: Format) -> Result<()> {
-        let pattern = if self.fixed_strings { regex::escape(&self.pattern) } else { self.pattern.clone() };
+        let pattern = if self.fixed_strings {
+            regex::escape(&self.pattern)
+        } else {
+            self.pattern.clone()
+        };
         let any_case = self.ignore_case || !self.pattern.contains(char::is_uppercase);
-        let pattern =
-            RegexBuilder::new(&pattern).case_insensitive(any_case).multi_line(true).build().map_err(cli::usage)?;
+        let pattern = RegexBuilder::new(&pattern)
+            .case_insensitive(any_case)
+            .multi_line(true)
+            .build()
+            .map_err(cli::usage)?;
         let (masker, mut out) = (Masker::new(&catalog.settings, &[])?, Output::stdout()?);
         for found in catalog.sessions(true).iter().rev() {
             catalog.events(found, |event| {
-                let args = event.tool.as_ref().and_then(|tool| tool.args.as_ref()).map(|args| args.0.get());
+                let args = event
+                    .tool
+                    .as_ref()
+                    .and_then(|tool| tool.args.as_ref())
+                    .map(|args| args.0.get());
                 let mut texts = [event.text.as_deref(), args].into_iter().flatten();
-                let Some(hit) = texts.find(|text| event.kind != Kind::Usage && pattern.is_match(text)) else {
+                let Some(hit) =
+                    texts.find(|text| event.kind != Kind::Usage && pattern.is_match(text))
+                else {
                     return Ok(());
                 };
                 if format == Format::Json {
                     return Ok(out.put(&event)?);
                 }
                 let hit = text::clean(hit);
-                let from = pattern.find(&hit).map_or(0, |found| found.start()).saturating_sub(40);
+                let from = pattern
+                    .find(&hit)
+                    .map_or(0, |found| found.start())
+                    .saturating_sub(40);
                 let ellipsis = if from > 0 { "…" } else { "" };
                 let around = text::one_line(&masker.excerpt(&hit, from, 120));
                 let time = event.ts.map(|time| time.local("%F %T")).unwrap_or_default();
                 let key = table::cell(&masker, found.1.session.handle(), 120);
-                Ok(out.line(&format!("{time}  {key}  {}: {ellipsis}{around}", event.kind.name()))?)
+                Ok(out.line(&format!(
+                    "{time}  {key}  {}: {ellipsis}{around}",
+                    event.kind.name()
+                ))?)
             })?;
             out.flush()?;
         }

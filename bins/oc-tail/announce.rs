@@ -24,7 +24,11 @@ impl Announcer {
         let line = serde_json::to_string(session)?;
         let agent = xxh3_64(session.agent.as_deref().unwrap_or_default().as_bytes());
         let said = xxh3_64(line.as_bytes());
-        if self.0.insert(xxh3_64_with_seed(session.session.id.as_bytes(), agent), said) != Some(said) {
+        if self.0.insert(
+            xxh3_64_with_seed(session.session.id.as_bytes(), agent),
+            said,
+        ) != Some(said)
+        {
             out.line(&line)?;
         }
         Ok(())

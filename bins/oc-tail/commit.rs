@@ -9,16 +9,24 @@ use oc::warn;
 use oc::wire::Input;
 
 pub fn run(settings: &Settings) -> Result<ExitCode> {
-    let (ledger, mut input, mut warned) = (Ledger::open(&settings.state_dir())?, Input::stdin(), false);
+    let (ledger, mut input, mut warned) =
+        (Ledger::open(&settings.state_dir())?, Input::stdin(), false);
     while input.fill()? {
         let mut tokens = Vec::new();
         while let Some(record) = input.take() {
             tokens.extend(record.tokens().unwrap_or_default());
         }
-        let foreign = !tokens.is_empty() && !ledger.write(|db| ledger.redeem(db, &tokens))?.foreign.is_empty();
+        let foreign = !tokens.is_empty()
+            && !ledger
+                .write(|db| ledger.redeem(db, &tokens))?
+                .foreign
+                .is_empty();
         // With several hosts each one is sent every receipt, so this is no failure.
         if foreign && !std::mem::replace(&mut warned, true) {
-            warn!("ignoring tokens that are not from the ledger in {}", settings.state_dir().display());
+            warn!(
+                "ignoring tokens that are not from the ledger in {}",
+                settings.state_dir().display()
+            );
         }
     }
     Ok(ExitCode::SUCCESS)

@@ -26,7 +26,11 @@ use positions::{Begin, Positions, Saved, Use};
 
 /// Follow OpenClaw's sessions, printing one JSON record a line
 #[derive(clap::Parser)]
-#[command(name = "oc-tail", version, after_help = "Example:\n  oc-tail --from 2h | oc-fmt --text")]
+#[command(
+    name = "oc-tail",
+    version,
+    after_help = "Example:\n  oc-tail --from 2h | oc-fmt --text"
+)]
 struct Args {
     /// A state, agent or sessions directory, a database, a transcript, an archive, or -
     #[arg(value_name = "PATH")]
@@ -80,9 +84,17 @@ fn run(args: Args) -> Result<ExitCode> {
     if args.commit {
         return commit::run(&settings);
     }
-    let poll = Duration::from_millis(settings.number::<u32>("POLL", "milliseconds")?.unwrap_or(20_000).max(10).into());
+    let poll = Duration::from_millis(
+        settings
+            .number::<u32>("POLL", "milliseconds")?
+            .unwrap_or(20_000)
+            .max(10)
+            .into(),
+    );
     let options = Options {
-        begin: args.from.unwrap_or(if args.all { Begin::Start } else { Begin::Now }),
+        begin: args
+            .from
+            .unwrap_or(if args.all { Begin::Start } else { Begin::Now }),
         once: args.once || args.all,
         raw: args.raw,
         agents: Globs::new(&args.agent),
@@ -91,12 +103,16 @@ fn run(args: Args) -> Result<ExitCode> {
     cli::exit_when_unread();
     if args.paths.iter().any(|path| path.as_os_str() == "-") {
         if args.paths.len() > 1 || args.ack {
-            return Err(cli::usage("- cannot be read again, so it goes with neither --ack nor another path"));
+            return Err(cli::usage(
+                "- cannot be read again, so it goes with neither --ack nor another path",
+            ));
         }
         return stdin::run(&options, Output::stdout()?);
     }
-    let casual =
-        io::stdout().is_terminal() || args.from.is_some() || !args.agent.is_empty() || !args.session.is_empty();
+    let casual = io::stdout().is_terminal()
+        || args.from.is_some()
+        || !args.agent.is_empty()
+        || !args.session.is_empty();
     let stateless = args.no_state || args.all || casual && args.name.is_none() && !args.ack;
     let name = args.name.as_deref().unwrap_or("default");
     let roots = Root::all(&args.paths, &settings)?;
@@ -112,7 +128,13 @@ fn run(args: Args) -> Result<ExitCode> {
         (false, None) => Some(Saved::as_owner_or_onlooker(claim()?, this_use)?),
     };
     let once = options.once;
-    let mut follower = Follower::new(settings, roots, options, Positions::new(saved, args.ack)?, Output::stdout()?);
+    let mut follower = Follower::new(
+        settings,
+        roots,
+        options,
+        Positions::new(saved, args.ack)?,
+        Output::stdout()?,
+    );
     if once {
         follower.scan()?;
         follower.drain()?;

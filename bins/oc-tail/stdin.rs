@@ -15,27 +15,41 @@ use crate::follow::Options;
 use crate::positions::Begin;
 
 fn session(id: &str) -> Session {
-    let session = Arc::new(SessionRef { id: id.to_owned(), ..SessionRef::default() });
-    Session { session, host: Some(HOST.clone()), ..Session::default() }
+    let session = Arc::new(SessionRef {
+        id: id.to_owned(),
+        ..SessionRef::default()
+    });
+    Session {
+        session,
+        host: Some(HOST.clone()),
+        ..Session::default()
+    }
 }
 
 pub fn run(options: &Options, mut out: Output) -> Result<ExitCode> {
     let (mut lines, mut number) = (Lines::new(io::stdin(), LINE_LIMIT), 0);
-    let (mut announcer, mut sieve, mut current) = (Announcer::default(), Sieve::default(), session("stdin"));
+    let (mut announcer, mut sieve, mut current) =
+        (Announcer::default(), Sieve::default(), session("stdin"));
     let mut announced = false;
     while lines.fill()? {
         while let Some(line) = lines.take() {
             number += 1;
-            let text = line.bytes.map(json::mend).ok_or_else(|| format!("it is over {} MiB", LINE_LIMIT >> 20));
-            let (entry, text) =
-                match text.as_ref().map_err(String::clone).and_then(|text| Ok((Entry::parse(text)?, text))) {
-                    Ok(parsed) => parsed,
-                    Err(_) if text.as_ref().is_ok_and(|text| text.is_empty()) => continue,
-                    Err(why) => {
-                        warn!("stdin:{number}: skipped: {why}");
-                        continue;
-                    }
-                };
+            let text = line
+                .bytes
+                .map(json::mend)
+                .ok_or_else(|| format!("it is over {} MiB", LINE_LIMIT >> 20));
+            let (entry, text) = match text
+                .as_ref()
+                .map_err(String::clone)
+                .and_then(|text| Ok((Entry::parse(text)?, text)))
+            {
+                Ok(parsed) => parsed,
+                Err(_) if text.as_ref().is_ok_and(|text| text.is_empty()) => continue,
+                Err(why) => {
+                    warn!("stdin:{number}: skipped: {why}");
+                    continue;
+                }
+            };
             if entry.is_header() && entry.id != current.session.id {
                 (sieve, current, announced) = (Sieve::default(), session(&entry.id), false);
             }

@@ -26,7 +26,11 @@ const KEEP_OPEN: Duration = Duration::from_secs(3);
 /// How often to scan with no notifications.
 const BLIND_POLL: Duration = Duration::from_secs(2);
 /// FSEvents says nothing of writes to a file that stays open, as a database does.
-const DATABASE_POLL: Option<Duration> = if cfg!(target_os = "macos") { Some(Duration::from_millis(500)) } else { None };
+const DATABASE_POLL: Option<Duration> = if cfg!(target_os = "macos") {
+    Some(Duration::from_millis(500))
+} else {
+    None
+};
 
 struct Watch {
     watcher: Option<RecommendedWatcher>,
@@ -37,27 +41,48 @@ struct Watch {
 impl Watch {
     fn new(tell: SyncSender<notify::Event>, overflow: Arc<AtomicBool>) -> Watch {
         let handle = move |event: notify::Result<notify::Event>| {
-            if event.ok().filter(|event| !event.need_rescan()).is_none_or(|event| tell.try_send(event).is_err()) {
+            if event
+                .ok()
+                .filter(|event| !event.need_rescan())
+                .is_none_or(|event| tell.try_send(event).is_err())
+            {
                 overflow.store(true, Ordering::Relaxed);
                 let _ = tell.try_send(notify::Event::default());
             }
         };
-        let watcher = RecommendedWatcher::new(handle, Config::default().with_event_kinds(EventKindMask::CORE));
-        Watch { watcher: watcher.inspect_err(give_up).ok(), watched: HashSet::new() }
+        let watcher = RecommendedWatcher::new(
+            handle,
+            Config::default().with_event_kinds(EventKindMask::CORE),
+        );
+        Watch {
+            watcher: watcher.inspect_err(give_up).ok(),
+            watched: HashSet::new(),
+        }
     }
 
     /// Watches each directory, or the nearest one above it that exists. Returns whether any is new.
     fn cover(&mut self, directories: Vec<PathBuf>) -> bool {
         let nearest = |wanted: PathBuf| {
-            wanted
-                .ancestors()
-                .find_map(|dir| Some((dir.to_owned(), dir.metadata().ok().filter(|dir| dir.is_dir())?.ino())))
+            wanted.ancestors().find_map(|dir| {
+                Some((
+                    dir.to_owned(),
+                    dir.metadata().ok().filter(|dir| dir.is_dir())?.ino(),
+                ))
+            })
         };
         let wanted: HashSet<_> = directories.into_iter().filter_map(nearest).collect();
-        let Some(watcher) = &mut self.watcher else { return false };
-        self.watched.extract_if(|dir| !wanted.contains(dir)).for_each(|(dir, _)| drop(watcher.unwatch(&dir)));
+        let Some(watcher) = &mut self.watcher else {
+            return false;
+        };
+        self.watched
+            .extract_if(|dir| !wanted.contains(dir))
+            .for_each(|(dir, _)| drop(watcher.unwatch(&dir)));
         let mut new = false;
-        for dir in wanted.into_iter().filter(|dir| !self.watched.contains(dir)).collect::<Vec<_>>() {
+        for dir in wanted
+            .into_iter()
+            .filter(|dir| !self.watched.contains(dir))
+            .collect::<Vec<_>>()
+        {
             match watcher.watch(&dir.0, RecursiveMode::NonRecursive) {
                 Ok(()) => new |= self.watched.insert(dir),
                 Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) => {
@@ -74,7 +99,9 @@ impl Watch {
 }
 
 fn give_up(error: &notify::Error) {
-    warn!("no file notifications ({error}): polling instead; raise fs.inotify.max_user_instances and max_user_watches");
+    warn!(
+        "no file notifications ({error}): polling instead; raise fs.inotify.max_user_instances and max_user_watches"
+    );
 }
 
 /// Stops at the end of a page, so that the position is saved. A blocked pipe gets two seconds.
@@ -94,7 +121,8 @@ pub fn follow(follower: &mut Follower, poll: Duration) -> Result<()> {
     let ((tell, news), rescan) = (mpsc::sync_channel(512), Arc::new(AtomicBool::new(true)));
     stop_on_signal(follower.stop.clone(), tell.clone())?;
     let mut watch = Watch::new(tell, rescan.clone());
-    let (mut next_scan, mut rechecks, mut next_check) = (Instant::now(), RECHECKS[..0].iter(), None::<Instant>);
+    let (mut next_scan, mut rechecks, mut next_check) =
+        (Instant::now(), RECHECKS[..0].iter(), None::<Instant>);
     let mut close_at = Instant::now();
     while !follower.stop.load(Ordering::Relaxed) {
         if rescan.swap(false, Ordering::Relaxed) || Instant::now() >= next_scan {
@@ -106,7 +134,12 @@ pub fn follow(follower: &mut Follower, poll: Duration) -> Result<()> {
             }
             follower.drain()?;
             follower.tidy()?;
-            next_scan = Instant::now() + if watch.watcher.is_some() { poll } else { poll.min(BLIND_POLL) };
+            next_scan = Instant::now()
+                + if watch.watcher.is_some() {
+                    poll
+                } else {
+                    poll.min(BLIND_POLL)
+                };
         }
         if next_check.is_some_and(|due| Instant::now() >= due) {
             rescan.fetch_or(!follower.look_at_databases(), Ordering::Relaxed);
@@ -125,15 +158,19 @@ pub fn follow(follower: &mut Follower, poll: Duration) -> Result<()> {
         } else {
             next_check.map_or(next_scan, |check| check.min(next_scan))
         };
-        let first = news.recv_timeout(due.saturating_duration_since(Instant::now())).ok();
+        let first = news
+            .recv_timeout(due.saturating_duration_since(Instant::now()))
+            .ok();
         let mut changed = HashSet::new();
         for event in first.into_iter().chain(news.try_iter().take(512)) {
-            let appeared = matches!(event.kind, EventKind::Create(_) | EventKind::Modify(ModifyKind::Name(_)));
+            let appeared = matches!(
+                event.kind,
+                EventKind::Create(_) | EventKind::Modify(ModifyKind::Name(_))
+            );
             if appeared
-                && event
-                    .paths
-                    .iter()
-                    .any(|path| path.is_dir() && path.extension().is_none_or(|extension| extension != "lock"))
+                && event.paths.iter().any(|path| {
+                    path.is_dir() && path.extension().is_none_or(|extension| extension != "lock")
+                })
             {
                 rescan.store(true, Ordering::Relaxed);
             }

@@ -19,7 +19,12 @@ pub struct Document<'a> {
 
 pub trait Api {
     /// Calls a method, and returns its `result`.
-    fn call(&mut self, method: &str, params: &Value, document: Option<Document>) -> Result<Value, Failure>;
+    fn call(
+        &mut self,
+        method: &str,
+        params: &Value,
+        document: Option<Document>,
+    ) -> Result<Value, Failure>;
 }
 
 pub struct Http {
@@ -42,7 +47,10 @@ impl Http {
             .max_idle_age(Duration::from_secs(90))
             .input_buffer_size(32 << 10)
             .output_buffer_size(32 << 10);
-        Http { agent: config.build().new_agent(), bot }
+        Http {
+            agent: config.build().new_agent(),
+            bot,
+        }
     }
 
     fn post(
@@ -51,23 +59,41 @@ impl Http {
         params: &Value,
         document: Option<Document>,
     ) -> Result<(u16, Option<u64>, String), ureq::Error> {
-        let request = self.agent.post(format!("{}/bot{}/{method}", self.bot.url, self.bot.token));
+        let request = self
+            .agent
+            .post(format!("{}/bot{}/{method}", self.bot.url, self.bot.token));
         let mut response = match document {
-            None => request.content_type("application/json").send(params.to_string())?,
+            None => request
+                .content_type("application/json")
+                .send(params.to_string())?,
             Some(document) => {
-                let fields: Vec<_> =
-                    params.as_object().into_iter().flatten().map(|(name, value)| (name, plain(value))).collect();
-                let form = fields.iter().fold(Form::new(), |form, (name, value)| form.text(name, value));
-                let file = Part::text(document.text).file_name(document.name).mime_str("text/plain; charset=utf-8")?;
+                let fields: Vec<_> = params
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .map(|(name, value)| (name, plain(value)))
+                    .collect();
+                let form = fields
+                    .iter()
+                    .fold(Form::new(), |form, (name, value)| form.text(name, value));
+                let file = Part::text(document.text)
+                    .file_name(document.name)
+                    .mime_str("text/plain; charset=utf-8")?;
                 let patient = request
                     .config()
                     .timeout_global(Some(UPLOAD_TIMEOUT))
                     .timeout_connect(Some(TIMEOUT))
                     .timeout_per_read(Some(TIMEOUT));
-                patient.timeout_per_write(Some(TIMEOUT)).build().send(form.part("document", file))?
+                patient
+                    .timeout_per_write(Some(TIMEOUT))
+                    .build()
+                    .send(form.part("document", file))?
             }
         };
-        let retry_after = response.headers().get("retry-after").and_then(|seconds| seconds.to_str().ok()?.parse().ok());
+        let retry_after = response
+            .headers()
+            .get("retry-after")
+            .and_then(|seconds| seconds.to_str().ok()?.parse().ok());
         Ok((
             response.status().as_u16(),
             retry_after,
@@ -77,17 +103,29 @@ impl Http {
 }
 
 fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+    value
+        .as_str()
+        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 impl Api for Http {
-    fn call(&mut self, method: &str, params: &Value, document: Option<Document>) -> Result<Value, Failure> {
+    fn call(
+        &mut self,
+        method: &str,
+        params: &Value,
+        document: Option<Document>,
+    ) -> Result<Value, Failure> {
         let (status, retry_after, body) = self
             .post(method, params, document)
             .map_err(|error| Failure::Passing(self.bot.scrub(&error.to_string())))?;
         match serde_json::from_str::<Value>(&oc::json::mend(body.as_bytes())) {
             Ok(mut answer) if answer["ok"] == true => Ok(answer["result"].take()),
-            _ => Err(errors::classify(status, &self.bot.scrub(&body), retry_after, &plain(&params["chat_id"]))),
+            _ => Err(errors::classify(
+                status,
+                &self.bot.scrub(&body),
+                retry_after,
+                &plain(&params["chat_id"]),
+            )),
         }
     }
 }
@@ -100,8 +138,16 @@ mod tests {
     fn silence_is_a_passing_failure() {
         let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", silent.local_addr().unwrap());
-        let bot = Bot { token: "1:made-up".into(), url, proxy: None };
-        let answer = Http::with_timeout(bot, Duration::from_millis(10)).call("getMe", &Value::Null, None);
-        assert!(matches!(&answer, Err(Failure::Passing(why)) if why.contains("timeout")), "{answer:?}");
+        let bot = Bot {
+            token: "1:made-up".into(),
+            url,
+            proxy: None,
+        };
+        let answer =
+            Http::with_timeout(bot, Duration::from_millis(10)).call("getMe", &Value::Null, None);
+        assert!(
+            matches!(&answer, Err(Failure::Passing(why)) if why.contains("timeout")),
+            "{answer:?}"
+        );
     }
 }

@@ -59,9 +59,15 @@ impl Unanswered {
     }
 
     pub fn passed_over(&self) -> Vec<PassedOver> {
-        let suspects = self.0.iter().filter(|(_, suspect)| suspect.is_passed_over());
+        let suspects = self
+            .0
+            .iter()
+            .filter(|(_, suspect)| suspect.is_passed_over());
         suspects
-            .map(|(&row, suspect)| PassedOver { row, holds_its_thread: suspect.strikes < STRIKES_TO_BREAK_ORDER })
+            .map(|(&row, suspect)| PassedOver {
+                row,
+                holds_its_thread: suspect.strikes < STRIKES_TO_BREAK_ORDER,
+            })
             .collect()
     }
 
@@ -72,8 +78,15 @@ impl Unanswered {
     /// The rows that were passed over get their place back.
     pub fn delivered(&mut self, row: i64) {
         self.forget(row);
-        for suspect in self.0.values_mut().filter(|suspect| suspect.is_passed_over()) {
-            *suspect = Suspect { strikes: 0, was_overtaken: true };
+        for suspect in self
+            .0
+            .values_mut()
+            .filter(|suspect| suspect.is_passed_over())
+        {
+            *suspect = Suspect {
+                strikes: 0,
+                was_overtaken: true,
+            };
         }
     }
 }
@@ -108,7 +121,10 @@ impl RefusalStreak {
     /// Each run gets one row further than the last, so that a few bad messages cannot block a sound chat.
     pub fn add(&mut self, row: i64, reason: &str, waiting: u32) -> Blame {
         if self.reason != reason {
-            *self = RefusalStreak { reason: reason.to_owned(), rows: Vec::new() };
+            *self = RefusalStreak {
+                reason: reason.to_owned(),
+                rows: Vec::new(),
+            };
         }
         if self.rows.len() >= CERTAIN {
             return Blame::Chat;
@@ -118,6 +134,10 @@ impl RefusalStreak {
             self.rows.push(row);
         }
         let has_another_to_try = !is_new && waiting > 1;
-        if self.blames_chat() && !has_another_to_try { Blame::Chat } else { Blame::Message }
+        if self.blames_chat() && !has_another_to_try {
+            Blame::Chat
+        } else {
+            Blame::Message
+        }
     }
 }

@@ -104,7 +104,10 @@ impl<'a> Caller<'a> {
         mut params: Value,
         document: Option<Document>,
     ) -> Result<Attempt> {
-        params["chat_id"] = self.chat.parse::<i64>().map_or_else(|_| json!(self.chat), Value::from);
+        params["chat_id"] = self
+            .chat
+            .parse::<i64>()
+            .map_or_else(|_| json!(self.chat), Value::from);
         if let Some(fields) = params.as_object_mut() {
             fields.retain(|_, value| !value.is_null());
         }
@@ -155,19 +158,28 @@ impl<'a> Caller<'a> {
             self.outbox.set_pace(self.pace)?;
         }
         if let Err(Failure::Limited(wait)) = &answer {
-            warn!("Telegram asks for a pause of {}: slowing down", time::brief(*wait));
+            warn!(
+                "Telegram asks for a pause of {}: slowing down",
+                time::brief(*wait)
+            );
         }
         Ok(answer)
     }
 
     fn back_off(&mut self, why: String) -> Result<Attempt> {
         self.failures = self.failures.saturating_add(1);
-        self.retry_at = (self.clock)() + time::backoff(self.failures, FIRST_RETRY, LONGEST_RETRY, &mut self.random);
+        self.retry_at = (self.clock)()
+            + time::backoff(self.failures, FIRST_RETRY, LONGEST_RETRY, &mut self.random);
         if self.failures == 1 {
             warn!("no answer from Telegram ({why}): trying again until there is one");
         }
-        self.outbox.set_error(&format!("no answer from Telegram ({why})"))?;
-        let attempt = if self.last_was_answered { Attempt::Unanswered(why) } else { Attempt::Outage };
+        self.outbox
+            .set_error(&format!("no answer from Telegram ({why})"))?;
+        let attempt = if self.last_was_answered {
+            Attempt::Unanswered(why)
+        } else {
+            Attempt::Outage
+        };
         self.last_was_answered = false;
         Ok(attempt)
     }

@@ -56,9 +56,15 @@ impl CatchUp {
     }
 
     pub fn is_due(&self, backlog: Backlog, now: Time) -> bool {
-        let is_tail = self.burst_filed_at.is_some_and(|filed_at| is_within(now, filed_at, TAIL));
+        let is_tail = self
+            .burst_filed_at
+            .is_some_and(|filed_at| is_within(now, filed_at, TAIL));
         let is_burst = is_tail || backlog.lines > FLOOD_LINES;
-        let longest = if is_burst { LONGEST_WAIT_IN_BURST } else { LONGEST_WAIT };
+        let longest = if is_burst {
+            LONGEST_WAIT_IN_BURST
+        } else {
+            LONGEST_WAIT
+        };
         backlog.messages > 1 && backlog.wait > longest
     }
 
@@ -94,9 +100,19 @@ pub fn compose(rows: &[Row]) -> (String, String) {
     let mut file = String::new();
     for row in rows {
         if let Some(rest) = row.shown.rest(&row.text) {
-            file += &if row.html { wire::plain_text(&rest) } else { rest };
+            file += &if row.html {
+                wire::plain_text(&rest)
+            } else {
+                rest
+            };
             file += "\n\n";
         }
     }
-    (file, format!("⏩ The feed fell behind. This file holds {}.", text::plural(rows.len(), "message")))
+    (
+        file,
+        format!(
+            "⏩ The feed fell behind. This file holds {}.",
+            text::plural(rows.len(), "message")
+        ),
+    )
 }

@@ -77,7 +77,9 @@ impl<'a> Courier<'a> {
         if now < due {
             return Ok(Step::WaitUntil(due));
         }
-        let Some(row) = self.next_row()? else { return Ok(Step::Idle) };
+        let Some(row) = self.next_row()? else {
+            return Ok(Step::Idle);
+        };
         if self.settled >= PRUNE_EVERY {
             self.settled = 0;
             self.outbox.prune(now)?;
@@ -89,12 +91,17 @@ impl<'a> Courier<'a> {
         let gap = self.caller.gap();
         if !row.urgent && !gap.is_zero() && self.catch_up.may_upload(now) {
             let (messages, lines) = self.outbox.backlog()?;
-            let backlog = Backlog { messages, lines, wait: gap.saturating_mul(messages) };
+            let backlog = Backlog {
+                messages,
+                lines,
+                wait: gap.saturating_mul(messages),
+            };
             if self.catch_up.is_due(backlog, now) {
                 return self.file(row.topic, backlog, api).map(Step::Did);
             }
         }
-        self.message(row, api).map(|receipt| Step::Did(receipt.into_iter().collect()))
+        self.message(row, api)
+            .map(|receipt| Step::Did(receipt.into_iter().collect()))
     }
 
     fn next_row(&self) -> Result<Option<Row>> {
@@ -110,19 +117,36 @@ impl<'a> Courier<'a> {
         Err(anyhow!(advice))
     }
 
-    fn file(&mut self, topic: Option<i64>, backlog: Backlog, api: &mut dyn Api) -> Result<Vec<Receipt>> {
+    fn file(
+        &mut self,
+        topic: Option<i64>,
+        backlog: Backlog,
+        api: &mut dyn Api,
+    ) -> Result<Vec<Receipt>> {
         let rows = self.outbox.oldest(topic, catch_up::FILE_BYTES)?;
         let (text, caption) = catch_up::compose(&rows);
         let name = (self.clock)().local("catch-up-%Y%m%d-%H%M%S.txt");
-        let params = json!({ "caption": caption, "disable_notification": true, "message_thread_id": topic });
-        let attempt = self.caller.call(api, "sendDocument", params, Some(Document { name: &name, text: &text }))?;
+        let params =
+            json!({ "caption": caption, "disable_notification": true, "message_thread_id": topic });
+        let attempt = self.caller.call(
+            api,
+            "sendDocument",
+            params,
+            Some(Document {
+                name: &name,
+                text: &text,
+            }),
+        )?;
         let now = (self.clock)();
         match attempt {
             Attempt::Done(sent) => {
                 self.outbox.settle(&rows, None, true, now)?;
                 self.catch_up.filed(backlog, now);
                 self.note_delivery(&rows)?;
-                return Ok(rows.iter().map(|row| receipt(row, "file", sent["message_id"].as_i64(), None)).collect());
+                return Ok(rows
+                    .iter()
+                    .map(|row| receipt(row, "file", sent["message_id"].as_i64(), None))
+                    .collect());
             }
             // If the fault is the chat's, the next message finds it too.
             Attempt::Refused(_) => {
@@ -138,7 +162,10 @@ impl<'a> Courier<'a> {
     fn message(&mut self, mut row: Row, api: &mut dyn Api) -> Result<Option<Receipt>> {
         let now = (self.clock)();
         let Some(mut text) = row.filed.rest(&row.text) else {
-            return self.outbox.settle(std::slice::from_ref(&row), row.message_id, false, now).map(|()| None);
+            return self
+                .outbox
+                .settle(std::slice::from_ref(&row), row.message_id, false, now)
+                .map(|()| None);
         };
         if row.html && self.plain_row == Some(row.id) {
             text = without_markup(&text);
@@ -176,7 +203,9 @@ impl<'a> Courier<'a> {
             }
             Attempt::Done(sent) => (row.message_id.or(sent["message_id"].as_i64()), None),
             Attempt::Refused(Failure::Unchanged) => (row.message_id, None),
-            Attempt::Refused(Failure::Empty) if !row.html || wire::plain_text(&text).trim().is_empty() => {
+            Attempt::Refused(Failure::Empty)
+                if !row.html || wire::plain_text(&text).trim().is_empty() =>
+            {
                 (row.message_id, Some("the text is empty".to_owned()))
             }
             Attempt::Refused(failure) => return self.mend(&row, &text, failure),
@@ -204,10 +233,16 @@ impl<'a> Courier<'a> {
 
     /// Changes a refused row so that its next turn may succeed, or else sets it aside.
     fn mend(&mut self, row: &Row, text: &str, failure: Failure) -> Result<Option<Receipt>> {
-        let plain = if row.html { without_markup(text) } else { text.to_owned() };
+        let plain = if row.html {
+            without_markup(text)
+        } else {
+            text.to_owned()
+        };
         match failure {
             Failure::Person(advice) => self.stop(advice)?,
-            Failure::MessageGone if row.message_id.is_some() => self.outbox.detach(row, row.topic)?,
+            Failure::MessageGone if row.message_id.is_some() => {
+                self.outbox.detach(row, row.topic)?
+            }
             Failure::TopicGone(why) => {
                 self.lost_topics += 1;
                 match &row.own_topic {
@@ -215,7 +250,9 @@ impl<'a> Courier<'a> {
                     None if row.topic != self.outbox.topic || row.message_id.is_some() => {}
                     _ => {
                         let chat = self.caller.chat();
-                        self.stop(format!("chat {chat}: {why}: reopen the topic, or correct it in CHAT_ID"))?
+                        self.stop(format!(
+                            "chat {chat}: {why}: reopen the topic, or correct it in CHAT_ID"
+                        ))?
                     }
                 }
                 self.outbox.detach(row, self.outbox.topic)?;
@@ -224,7 +261,10 @@ impl<'a> Courier<'a> {
                 self.outbox.rewrite(row, &split(&plain), (self.clock)())?
             }
             _ if row.html => {
-                warn!("Telegram refused {} with its markup: sending it as plain text", text::cut(&row.key, 60));
+                warn!(
+                    "Telegram refused {} with its markup: sending it as plain text",
+                    text::cut(&row.key, 60)
+                );
                 self.plain_row = Some(row.id);
             }
             Failure::Refused(why) => return self.give_up(row, why).map(Some),
@@ -235,20 +275,29 @@ impl<'a> Courier<'a> {
 
     /// Sets a refused row aside, unless the refusal turns out to be the chat's fault.
     fn give_up(&mut self, row: &Row, why: String) -> Result<Receipt> {
-        let blame = self.refusals.add(row.id, &why, self.outbox.count_waiting()?);
+        let blame = self
+            .refusals
+            .add(row.id, &why, self.outbox.count_waiting()?);
         self.outbox.set_refusal_streak(&self.refusals)?;
         match blame {
             Blame::Message => self.set_aside(row, why),
             Blame::Chat => {
                 self.outbox.queue_again(&self.refusals.rows)?;
-                let advice = "check the bot's rights there, and CHAT_ID; the outbox keeps the messages";
-                self.stop(format!("chat {} refuses every message ({why}): {advice}", self.caller.chat()))
+                let advice =
+                    "check the bot's rights there, and CHAT_ID; the outbox keeps the messages";
+                self.stop(format!(
+                    "chat {} refuses every message ({why}): {advice}",
+                    self.caller.chat()
+                ))
             }
         }
     }
 
     fn set_aside(&mut self, row: &Row, why: String) -> Result<Receipt> {
-        warn!("set aside {} ({why}): see `oc-tg --status`, then `oc-tg --retry`", text::cut(&row.key, 60));
+        warn!(
+            "set aside {} ({why}): see `oc-tg --status`, then `oc-tg --retry`",
+            text::cut(&row.key, 60)
+        );
         self.outbox.set_aside(row, &why, (self.clock)())?;
         self.unanswered.forget(row.id);
         self.plain_row = None;
@@ -257,31 +306,46 @@ impl<'a> Courier<'a> {
     }
 
     fn are_topics_paused(&self, now: Time) -> bool {
-        self.topics_paused_at.is_some_and(|paused_at| paused_at <= now && now - paused_at < TOPIC_PAUSE)
+        self.topics_paused_at
+            .is_some_and(|paused_at| paused_at <= now && now - paused_at < TOPIC_PAUSE)
     }
 
     fn make_topic(&mut self, row: i64, key: &str, name: &str, api: &mut dyn Api) -> Result<()> {
         let name = text::one_line(name);
-        let name = if name.is_empty() { "…" } else { text::prefix(&name, 128) };
-        let problem = match self.caller.call(api, "createForumTopic", json!({ "name": name }), None)? {
-            Attempt::Done(topic) => match topic["message_thread_id"].as_i64() {
-                Some(id) => return self.outbox.set_topic(key, Some(id)),
-                None => "the answer names none".to_owned(),
-            },
-            Attempt::Refused(Failure::Person(advice)) => return self.stop(advice),
-            Attempt::Refused(Failure::Refused(why)) => why,
-            Attempt::Refused(other) => format!("{other:?}"),
-            Attempt::Unanswered(why) => {
-                if self.unanswered.strike(row) != Verdict::TryAgain {
-                    warn!("cannot make a topic ({why}): doing without new ones for {}", time::brief(TOPIC_PAUSE));
-                    self.topics_paused_at = Some((self.clock)());
-                    self.unanswered.forget(row);
-                }
-                return Ok(());
-            }
-            Attempt::Outage | Attempt::Postponed => return Ok(()),
+        let name = if name.is_empty() {
+            "…"
+        } else {
+            text::prefix(&name, 128)
         };
-        self.stop(format!("chat {}: cannot make a topic ({problem}): do without --topics", self.caller.chat()))
+        let problem =
+            match self
+                .caller
+                .call(api, "createForumTopic", json!({ "name": name }), None)?
+            {
+                Attempt::Done(topic) => match topic["message_thread_id"].as_i64() {
+                    Some(id) => return self.outbox.set_topic(key, Some(id)),
+                    None => "the answer names none".to_owned(),
+                },
+                Attempt::Refused(Failure::Person(advice)) => return self.stop(advice),
+                Attempt::Refused(Failure::Refused(why)) => why,
+                Attempt::Refused(other) => format!("{other:?}"),
+                Attempt::Unanswered(why) => {
+                    if self.unanswered.strike(row) != Verdict::TryAgain {
+                        warn!(
+                            "cannot make a topic ({why}): doing without new ones for {}",
+                            time::brief(TOPIC_PAUSE)
+                        );
+                        self.topics_paused_at = Some((self.clock)());
+                        self.unanswered.forget(row);
+                    }
+                    return Ok(());
+                }
+                Attempt::Outage | Attempt::Postponed => return Ok(()),
+            };
+        self.stop(format!(
+            "chat {}: cannot make a topic ({problem}): do without --topics",
+            self.caller.chat()
+        ))
     }
 }
 
@@ -303,9 +367,19 @@ fn split(plain: &str) -> Vec<&str> {
 }
 
 fn verb(row: &Row) -> &'static str {
-    if row.message_id.is_some() { "edit" } else { "send" }
+    if row.message_id.is_some() {
+        "edit"
+    } else {
+        "send"
+    }
 }
 
 fn receipt(row: &Row, verb: &str, message_id: Option<i64>, error: Option<String>) -> Receipt {
-    Receipt { key: Some(row.key.clone()), op: Some(verb.to_owned()), message_id, error, ..Receipt::default() }
+    Receipt {
+        key: Some(row.key.clone()),
+        op: Some(verb.to_owned()),
+        message_id,
+        error,
+        ..Receipt::default()
+    }
 }

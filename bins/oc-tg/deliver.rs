@@ -51,7 +51,12 @@ pub fn run(config: Config, outbox: Outbox, read: bool, drain_timeout: Duration) 
     let receipts = Receipts::start(File::from(io::stdout().as_fd().try_clone_to_owned()?));
     let (wake, woken) = mpsc::sync_channel(1);
     let (tell, news) = mpsc::channel();
-    let senders_outbox = Outbox::open(Ledger::open(&config.state_dir)?, config.bot.id(), &config.chat, config.topics)?;
+    let senders_outbox = Outbox::open(
+        Ledger::open(&config.state_dir)?,
+        config.bot.id(),
+        &config.chat,
+        config.topics,
+    )?;
     thread::spawn({
         let (config, shared, receipts) = (config.clone(), shared.clone(), receipts.clone());
         let (tell, wake) = (tell.clone(), wake.clone());
@@ -59,14 +64,25 @@ pub fn run(config: Config, outbox: Outbox, read: bool, drain_timeout: Duration) 
             let result = if read {
                 take_in(&config, &outbox, &shared, &receipts, &wake)
             } else {
-                outbox.waiting(i64::MAX).map(|rows| lock(&shared).ours.extend(rows))
+                outbox
+                    .waiting(i64::MAX)
+                    .map(|rows| lock(&shared).ours.extend(rows))
             };
             tell.send(Ended::Reading(result)).ok()
         }
     });
     thread::spawn({
         let (shared, receipts) = (shared.clone(), receipts.clone());
-        move || tell.send(Ended::Sending(send_out(&config, &senders_outbox, &shared, &receipts, &woken))).ok()
+        move || {
+            tell.send(Ended::Sending(send_out(
+                &config,
+                &senders_outbox,
+                &shared,
+                &receipts,
+                &woken,
+            )))
+            .ok()
+        }
     });
     let fail = |error| {
         receipts.finish(SHORTEST_DRAIN).ok();
@@ -88,7 +104,9 @@ pub fn run(config: Config, outbox: Outbox, read: bool, drain_timeout: Duration) 
     match news.recv_timeout(drain_timeout.max(SHORTEST_DRAIN)) {
         Ok(Ended::Sending(result) | Ended::Reading(result)) => result.or_else(fail)?,
         Err(_) => {
-            let left = shared.try_lock().map_or(1, |shared| shared.ours.len().max(1));
+            let left = shared
+                .try_lock()
+                .map_or(1, |shared| shared.ours.len().max(1));
             return fail(anyhow!(
                 "gave up after {} with {} unsent: the outbox keeps them for the next oc-tg",
                 time::brief(drain_timeout),
@@ -96,7 +114,11 @@ pub fn run(config: Config, outbox: Outbox, read: bool, drain_timeout: Duration) 
             ));
         }
     }
-    receipts.finish(drain_timeout.saturating_sub(ended_at.elapsed()).max(SHORTEST_DRAIN))?;
+    receipts.finish(
+        drain_timeout
+            .saturating_sub(ended_at.elapsed())
+            .max(SHORTEST_DRAIN),
+    )?;
     reading
 }
 
@@ -120,18 +142,29 @@ fn take_in(
         for op in records.iter_mut().filter_map(|(op, _)| op.as_mut()) {
             op.text = config.bot.scrub(&op.text);
         }
-        let taken = if records.is_empty() { Vec::new() } else { outbox.take(&records, Time::now())? };
+        let taken = if records.is_empty() {
+            Vec::new()
+        } else {
+            outbox.take(&records, Time::now())?
+        };
         wake.try_send(()).ok();
         let mut state = lock(shared);
         if !state.sending {
-            state.ours.extend(taken.iter().filter_map(|taken| taken.row));
+            state
+                .ours
+                .extend(taken.iter().filter_map(|taken| taken.row));
         }
         drop(state);
         for ((op, _), taken) in records.into_iter().zip(taken) {
             // The op is safe in our outbox, so its host need not wait for Telegram.
             if !taken.foreign.is_empty() {
                 let (key, op) = op.map(|op| (op.key, op.op.name().to_owned())).unzip();
-                receipts.print([Receipt { key, op, ack: taken.foreign, ..Receipt::default() }])?;
+                receipts.print([Receipt {
+                    key,
+                    op,
+                    ack: taken.foreign,
+                    ..Receipt::default()
+                }])?;
             }
         }
         accepted?;
@@ -167,7 +200,11 @@ fn wait_for_turn(
         if turn.is_some() || shared.ended && shared.ours.is_empty() {
             return Ok(turn);
         }
-        let pause = if shared.ours.is_empty() { IDLE_LOOK } else { WAITING_LOOK };
+        let pause = if shared.ours.is_empty() {
+            IDLE_LOOK
+        } else {
+            WAITING_LOOK
+        };
         drop(shared);
         woken.recv_timeout(pause).ok();
     }
@@ -180,9 +217,13 @@ fn send_out(
     receipts: &Receipts,
     woken: &Receiver<()>,
 ) -> Result<()> {
-    let Some(turn) = wait_for_turn(config, outbox, shared, receipts, woken)? else { return Ok(()) };
-    let (mut api, mut courier) =
-        (Http::new(config.bot.clone()), Courier::new(outbox, &Time::now, config.interval, fastrand::Rng::new())?);
+    let Some(turn) = wait_for_turn(config, outbox, shared, receipts, woken)? else {
+        return Ok(());
+    };
+    let (mut api, mut courier) = (
+        Http::new(config.bot.clone()),
+        Courier::new(outbox, &Time::now, config.interval, fastrand::Rng::new())?,
+    );
     let mut last_turn = None;
     loop {
         let mut state = lock(shared);

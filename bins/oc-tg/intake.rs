@@ -3,10 +3,15 @@
 use oc::wire::{Ack, Mark, Op, Record, Refusals, Undelivered};
 
 /// An op with its acks, or the acks of a mark. Anything else is refused.
-pub fn accept(record: &Record, refusals: &mut Refusals) -> Result<Option<(Option<Op>, Ack)>, Undelivered> {
+pub fn accept(
+    record: &Record,
+    refusals: &mut Refusals,
+) -> Result<Option<(Option<Op>, Ack)>, Undelivered> {
     match &*record.kind() {
         "op" => {
-            let Some(mut op) = refusals.read::<Op>(record)? else { return Ok(None) };
+            let Some(mut op) = refusals.read::<Op>(record)? else {
+                return Ok(None);
+            };
             let ack = std::mem::take(&mut op.ack);
             Ok(Some((Some(op), ack)))
         }

@@ -31,7 +31,11 @@ use outbox::Outbox;
 
 /// Deliver ops to a Telegram chat, through a durable outbox
 #[derive(clap::Parser)]
-#[command(name = "oc-tg", version, after_help = "Example:\n  oc-tail --ack | oc-fmt | oc-merge | oc-tg")]
+#[command(
+    name = "oc-tg",
+    version,
+    after_help = "Example:\n  oc-tail --ack | oc-fmt | oc-merge | oc-tg"
+)]
 struct Args {
     /// Give each lasting thread a forum topic of its own
     #[arg(long)]
@@ -79,11 +83,19 @@ fn run(args: Args) -> Result<()> {
         return probe::find_chat(&settings);
     }
     let config = Config::load(&settings, args.topics || settings.is_on("OC_TOPICS")?)?;
-    let outbox = Outbox::open(Ledger::open(&config.state_dir)?, config.bot.id(), &config.chat, config.topics)?;
+    let outbox = Outbox::open(
+        Ledger::open(&config.state_dir)?,
+        config.bot.id(),
+        &config.chat,
+        config.topics,
+    )?;
     if args.retry {
         warn!("{} queued again", plural(outbox.retry()?, "message"));
     } else if let Some(chat) = &args.adopt {
-        warn!("{} taken over", plural(outbox.adopt(&config::Chat::parse(chat)?.id)?, "message"));
+        warn!(
+            "{} taken over",
+            plural(outbox.adopt(&config::Chat::parse(chat)?.id)?, "message")
+        );
     }
     for (chat, count) in outbox.stranded()? {
         warn!(
@@ -91,5 +103,10 @@ fn run(args: Args) -> Result<()> {
             plural(count, "message")
         );
     }
-    deliver::run(config, outbox, !args.retry && args.adopt.is_none(), args.drain_timeout)
+    deliver::run(
+        config,
+        outbox,
+        !args.retry && args.adopt.is_none(),
+        args.drain_timeout,
+    )
 }

@@ -53,23 +53,37 @@ mod tests {
 
     #[test]
     fn a_429_holds_and_then_slows_for_a_while() {
-        let mut pace = Pace { called_at: Time(0), held_until: Time(0), slowdown: 1.0 };
+        let mut pace = Pace {
+            called_at: Time(0),
+            held_until: Time(0),
+            slowdown: 1.0,
+        };
         assert_eq!(pace.next(Time(0), BEAT), Time(3030));
         pace.limited(Time(0), Duration::from_secs(137));
-        assert!(pace.next(Time(1), BEAT) > Time(137_000) && pace.gap(BEAT) > Duration::from_secs(4));
+        assert!(
+            pace.next(Time(1), BEAT) > Time(137_000) && pace.gap(BEAT) > Duration::from_secs(4)
+        );
         (0..30).for_each(|_| pace.succeeded());
         assert_eq!(pace.slowdown, 1.0);
     }
 
     #[test]
     fn a_clock_set_back_does_not_stop_the_feed() {
-        let mut pace = Pace { called_at: Time(9_000_000), held_until: Time(9_010_000), slowdown: 1.0 };
+        let mut pace = Pace {
+            called_at: Time(9_000_000),
+            held_until: Time(9_010_000),
+            slowdown: 1.0,
+        };
         assert_eq!(pace.next(Time(0), BEAT), Time(10_000));
     }
 
     #[test]
     fn a_hold_that_no_429_gave_is_dropped() {
-        let mut pace = Pace { called_at: Time(0), held_until: Time(0) + 365 * DAY, slowdown: 1.0 };
+        let mut pace = Pace {
+            called_at: Time(0),
+            held_until: Time(0) + 365 * DAY,
+            slowdown: 1.0,
+        };
         assert_eq!(pace.next(Time(5000), BEAT), Time(5000));
     }
 }

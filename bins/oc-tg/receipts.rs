@@ -40,7 +40,9 @@ impl Queue {
 
     fn check(&self) -> Result<()> {
         match self.failure {
-            Some(kind) => Err(anyhow::Error::from(io::Error::from(kind)).context("cannot print a receipt")),
+            Some(kind) => {
+                Err(anyhow::Error::from(io::Error::from(kind)).context("cannot print a receipt"))
+            }
             None => Ok(()),
         }
     }
@@ -68,7 +70,8 @@ impl Receipts {
     pub fn print(&self, receipts: impl IntoIterator<Item = Receipt>) -> Result<()> {
         let is_full = |queue: &Queue| queue.lines.len() >= QUEUE_BYTES;
         for receipt in receipts {
-            let mut queue = self.wait_while(PATIENCE, |queue| is_full(queue) && !queue.is_overflowing);
+            let mut queue =
+                self.wait_while(PATIENCE, |queue| is_full(queue) && !queue.is_overflowing);
             queue.check()?;
             if is_full(&queue) {
                 if !queue.is_overflowing {
@@ -95,7 +98,9 @@ impl Receipts {
         let queue = self.wait_while(limit, is_busy);
         queue.check()?;
         if is_busy(&queue) {
-            bail!("gave up on the receipts, since nothing reads them: look at the stage after oc-tg");
+            bail!(
+                "gave up on the receipts, since nothing reads them: look at the stage after oc-tg"
+            );
         }
         Ok(())
     }
@@ -105,9 +110,16 @@ impl Receipts {
     }
 
     /// A failure to write ends any wait.
-    fn wait_while(&self, limit: Duration, condition: impl Fn(&Queue) -> bool) -> MutexGuard<'_, Queue> {
-        let waited =
-            self.changed.wait_timeout_while(self.lock(), limit, |queue| queue.failure.is_none() && condition(queue));
+    fn wait_while(
+        &self,
+        limit: Duration,
+        condition: impl Fn(&Queue) -> bool,
+    ) -> MutexGuard<'_, Queue> {
+        let waited = self
+            .changed
+            .wait_timeout_while(self.lock(), limit, |queue| {
+                queue.failure.is_none() && condition(queue)
+            });
         waited.unwrap_or_else(PoisonError::into_inner).0
     }
 
@@ -116,7 +128,10 @@ impl Receipts {
             let mut queue = self.wait_while(Duration::MAX, Queue::is_empty);
             let ack = queue.late_acks.take();
             if !ack.is_empty() {
-                queue.append(&Receipt { ack, ..Receipt::default() })?;
+                queue.append(&Receipt {
+                    ack,
+                    ..Receipt::default()
+                })?;
             }
             let lines = std::mem::take(&mut queue.lines);
             queue.is_overflowing = false;

@@ -41,13 +41,18 @@ fn read(ledger: &Ledger) -> Result<Vec<OutboxState>> {
 }
 
 pub fn print(state_dir: &Path, format: Format) -> Result<()> {
-    let chats = Ledger::existing(state_dir)?.map(|ledger| read(&ledger)).transpose()?.unwrap_or_default();
+    let chats = Ledger::existing(state_dir)?
+        .map(|ledger| read(&ledger))
+        .transpose()?
+        .unwrap_or_default();
     if format == Format::Json {
         return print_all(chats);
     }
     let row = |chat: &OutboxState| {
         let held = chat.held_until.map(|until| until.local("paused until %T"));
-        let delivered = chat.delivered.map_or("never".into(), |time| time.local("%F %T"));
+        let delivered = chat
+            .delivered
+            .map_or("never".into(), |time| time.local("%F %T"));
         [
             chat.chat.clone(),
             chat.bot.clone(),
@@ -57,12 +62,28 @@ pub fn print(state_dir: &Path, format: Format) -> Result<()> {
             held.or(chat.error.clone()).unwrap_or_default(),
         ]
     };
-    table::print(["CHAT", "BOT", ">WAITING", ">ASIDE", "LAST DELIVERY", "TROUBLE"], chats.iter().map(row))?;
+    table::print(
+        [
+            "CHAT",
+            "BOT",
+            ">WAITING",
+            ">ASIDE",
+            "LAST DELIVERY",
+            "TROUBLE",
+        ],
+        chats.iter().map(row),
+    )?;
     let masker = Masker::new(&Settings::load()?, &[])?;
     let aside: Vec<_> = chats
         .iter()
         .flat_map(|chat| &chat.set_aside)
-        .map(|row| [row.key.clone(), row.error.clone(), table::cell(&masker, &row.text, 40)])
+        .map(|row| {
+            [
+                row.key.clone(),
+                row.error.clone(),
+                table::cell(&masker, &row.text, 40),
+            ]
+        })
         .collect();
     if !aside.is_empty() {
         table::print(["SET ASIDE", "WHY", "TEXT"], aside)?;

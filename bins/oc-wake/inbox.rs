@@ -20,26 +20,37 @@ pub struct Inbox {
 
 impl Inbox {
     pub fn new(masker: Masker) -> Inbox {
-        Inbox { masker, feedback: Feedback::default(), refusals: Refusals::default() }
+        Inbox {
+            masker,
+            feedback: Feedback::default(),
+            refusals: Refusals::default(),
+        }
     }
 
     pub fn take(&mut self, record: &Record, queue: &mut Queue) -> Result<(), Undelivered> {
         match &*record.kind() {
             "notice" => {
-                let Some(notice) = self.refusals.read::<Notice>(record)? else { return Ok(()) };
+                let Some(notice) = self.refusals.read::<Notice>(record)? else {
+                    return Ok(());
+                };
                 match self.word(notice.ts, &notice.title.unwrap_or_default(), &notice.text) {
                     Some(text) => queue.push(text, Priority::Notice, notice.ack),
                     None => queue.push_acks(notice.ack),
                 }
             }
             "alert" => {
-                let Some(alert) = self.refusals.read::<Alert>(record)? else { return Ok(()) };
+                let Some(alert) = self.refusals.read::<Alert>(record)? else {
+                    return Ok(());
+                };
                 let session = alert.session.as_deref();
-                let is_about_our_turn = session.is_some_and(|session| self.feedback.is_ours(session));
+                let is_about_our_turn =
+                    session.is_some_and(|session| self.feedback.is_ours(session));
                 let handle = session.map_or("", |session| session.handle());
                 let title = format!("{} {} {handle}", alert.rule, alert.level.name());
                 match self.word(alert.ts, &title, &alert.text) {
-                    Some(text) if !is_about_our_turn => queue.push(text, Priority::Alert(alert.level), alert.ack),
+                    Some(text) if !is_about_our_turn => {
+                        queue.push(text, Priority::Alert(alert.level), alert.ack)
+                    }
                     _ => queue.push_acks(alert.ack),
                 }
             }
@@ -48,7 +59,9 @@ impl Inbox {
                     queue.push_acks(mark.ack);
                 }
             }
-            _ => self.refusals.refuse(record, |kind| matches!(kind, "event" | "session").then_some("oc-gate"))?,
+            _ => self.refusals.refuse(record, |kind| {
+                matches!(kind, "event" | "session").then_some("oc-gate")
+            })?,
         }
         Ok(())
     }
@@ -59,7 +72,18 @@ impl Inbox {
             return None;
         }
         let time = time.map(|time| time.to_string()).unwrap_or_default();
-        let heading = format!("{time} {}", text::one_line(&self.masker.start(title, TITLE_UNITS)));
-        Some(format!("{}\n{}", heading.trim(), self.masker.start(text, ITEM_UNITS)).trim().to_owned())
+        let heading = format!(
+            "{time} {}",
+            text::one_line(&self.masker.start(title, TITLE_UNITS))
+        );
+        Some(
+            format!(
+                "{}\n{}",
+                heading.trim(),
+                self.masker.start(text, ITEM_UNITS)
+            )
+            .trim()
+            .to_owned(),
+        )
     }
 }

@@ -28,7 +28,11 @@ use waker::{Limits, Waker};
 )]
 struct Args {
     /// What to ask of the agent
-    #[arg(long, value_name = "TEXT", default_value = "Say briefly what this means, and whether somebody must act.")]
+    #[arg(
+        long,
+        value_name = "TEXT",
+        default_value = "Say briefly what this means, and whether somebody must act."
+    )]
     prompt: String,
     /// The agent to wake [default: OpenClaw's default]
     #[arg(long, value_name = "ID")]
@@ -40,7 +44,12 @@ struct Args {
     #[arg(long, requires = "to")]
     channel: Option<String>,
     /// The chat to deliver it to
-    #[arg(long, value_name = "CHAT", requires = "channel", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "CHAT",
+        requires = "channel",
+        allow_hyphen_values = true
+    )]
     to: Option<String>,
     /// How long a turn may run
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = time::duration)]

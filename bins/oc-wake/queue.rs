@@ -53,7 +53,13 @@ impl Queue {
 
     pub fn push(&mut self, text: String, priority: Priority, acks: Ack) {
         let own_acks = acks.clone();
-        self.items.push(Item { text, priority, own_acks, covering_acks: Held::default(), is_in_turn: false });
+        self.items.push(Item {
+            text,
+            priority,
+            own_acks,
+            covering_acks: Held::default(),
+            is_in_turn: false,
+        });
         self.push_acks(acks);
     }
 
@@ -93,14 +99,22 @@ impl Queue {
     /// The turn has been admitted.
     pub fn end_turn(&mut self) {
         for item in std::mem::take(&mut self.items) {
-            if item.is_in_turn { self.keep_only_acks(item) } else { self.items.push(item) }
+            if item.is_in_turn {
+                self.keep_only_acks(item)
+            } else {
+                self.items.push(item)
+            }
         }
     }
 
     /// Drops what a newer run of its source brings again.
     pub fn drop_superseded(&mut self, ledger: &Ledger) -> Result<()> {
         for item in std::mem::take(&mut self.items) {
-            if ledger.is_superseded(&item.own_acks)? { self.keep_only_acks(item) } else { self.items.push(item) }
+            if ledger.is_superseded(&item.own_acks)? {
+                self.keep_only_acks(item)
+            } else {
+                self.items.push(item)
+            }
         }
         Ok(())
     }

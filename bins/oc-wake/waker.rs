@@ -84,7 +84,10 @@ impl Waker {
         while self.is_reading || !self.queue.is_empty() {
             if !self.queue.is_empty() && self.deadline.is_some_and(|deadline| self.due > deadline) {
                 self.abandon_turn()?;
-                bail!("gave up: {}; with --ack its source will say it again", self.obstacle);
+                bail!(
+                    "gave up: {}; with --ack its source will say it again",
+                    self.obstacle
+                );
             }
             self.wait()?;
             self.queue.drop_superseded(&self.ledger)?;
@@ -104,8 +107,11 @@ impl Waker {
 
     /// Waits for input or for the next post, and takes in all that has come.
     fn wait(&mut self) -> Result<()> {
-        let mut patience =
-            if self.queue.is_empty() { HOUR } else { self.due.saturating_duration_since(Instant::now()) };
+        let mut patience = if self.queue.is_empty() {
+            HOUR
+        } else {
+            self.due.saturating_duration_since(Instant::now())
+        };
         if !self.is_reading {
             sleep(patience);
         } else if self.queue.is_full() {
@@ -140,14 +146,17 @@ impl Waker {
     }
 
     fn start_draining(&mut self) {
-        self.deadline.get_or_insert(Instant::now() + self.limits.drain_timeout);
+        self.deadline
+            .get_or_insert(Instant::now() + self.limits.drain_timeout);
     }
 
     fn try_turn(&mut self) -> Result<()> {
         if self.request.is_none() {
             self.begin_turn()?;
         }
-        let Some(request) = &self.request else { return Ok(()) };
+        let Some(request) = &self.request else {
+            return Ok(());
+        };
         match self.hook.post(request) {
             Answer::Admitted(run_id, error) => {
                 if let Some(error) = &error {
@@ -156,7 +165,13 @@ impl Waker {
                 let key = self.request.take().map(|request| request.key);
                 self.failures = 0;
                 self.queue.end_turn();
-                self.redeem(Some(Receipt { key, op: Some("wake".into()), run_id, error, ..Receipt::default() }))
+                self.redeem(Some(Receipt {
+                    key,
+                    op: Some("wake".into()),
+                    run_id,
+                    error,
+                    ..Receipt::default()
+                }))
             }
             Answer::Retry(said, wait) => {
                 self.failures = self.failures.saturating_add(1);
@@ -165,8 +180,12 @@ impl Waker {
                     warn!("{}: trying again", self.obstacle);
                 }
                 let mut random = fastrand::Rng::new();
-                let backoff =
-                    time::backoff(self.failures, Duration::from_millis(500), Duration::from_secs(20), &mut random);
+                let backoff = time::backoff(
+                    self.failures,
+                    Duration::from_millis(500),
+                    Duration::from_secs(20),
+                    &mut random,
+                );
                 self.due = Instant::now() + wait.unwrap_or(backoff);
                 Ok(())
             }
@@ -180,10 +199,13 @@ impl Waker {
     /// Makes the next request, unless the cap holds.
     fn begin_turn(&mut self) -> Result<()> {
         let cap = self.limits.turns_an_hour;
-        match self.ledger.amend(&self.limits.owner, "turns", |turns| reserve(turns, cap, Time::now()))? {
+        match self.ledger.amend(&self.limits.owner, "turns", |turns| {
+            reserve(turns, cap, Time::now())
+        })? {
             Some(free) => {
                 self.due = Instant::now() + (free - Time::now());
-                self.obstacle = format!("the cap of {cap} an hour holds until {}", free.local("%T"));
+                self.obstacle =
+                    format!("the cap of {cap} an hour holds until {}", free.local("%T"));
                 warn!("{}", self.obstacle);
             }
             None => self.request = Some(self.hook.request(&self.queue.begin_turn())),
@@ -194,7 +216,10 @@ impl Waker {
     /// A turn that was never admitted does not count against the cap.
     fn abandon_turn(&mut self) -> Result<()> {
         if self.request.take().is_some() {
-            self.ledger.amend(&self.limits.owner, "turns", |turns: &mut Vec<Time>| turns.pop())?;
+            self.ledger
+                .amend(&self.limits.owner, "turns", |turns: &mut Vec<Time>| {
+                    turns.pop()
+                })?;
         }
         Ok(())
     }
@@ -203,13 +228,19 @@ impl Waker {
     fn redeem(&mut self, receipt: Option<Receipt>) -> Result<()> {
         let mut acks = self.queue.take_due_acks();
         if !acks.is_empty() {
-            acks = self.ledger.write(|db| self.ledger.redeem(db, &acks))?.foreign;
+            acks = self
+                .ledger
+                .write(|db| self.ledger.redeem(db, &acks))?
+                .foreign;
         }
         if !acks.is_empty() {
             self.ledger.sync()?;
         }
         if receipt.is_some() || !acks.is_empty() {
-            self.out.put(&Receipt { ack: acks, ..receipt.unwrap_or_default() })?;
+            self.out.put(&Receipt {
+                ack: acks,
+                ..receipt.unwrap_or_default()
+            })?;
         }
         Ok(self.out.flush()?)
     }
@@ -222,7 +253,17 @@ mod tests {
     #[test]
     fn the_cap_is_over_any_hour() {
         let mut turns = Vec::new();
-        let answers = [0, 1000, 2000, 3_600_000, 3_600_500].map(|now| reserve(&mut turns, 2, Time(now)));
-        assert_eq!(answers, [None, None, Some(Time(3_600_000)), None, Some(Time(3_601_000))]);
+        let answers =
+            [0, 1000, 2000, 3_600_000, 3_600_500].map(|now| reserve(&mut turns, 2, Time(now)));
+        assert_eq!(
+            answers,
+            [
+                None,
+                None,
+                Some(Time(3_600_000)),
+                None,
+                Some(Time(3_601_000))
+            ]
+        );
     }
 }

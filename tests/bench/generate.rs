@@ -43,7 +43,14 @@ impl Generator {
     fn words(&mut self, bytes: std::ops::Range<usize>, per_line: usize) -> String {
         let (size, mut text) = (self.0.usize(bytes), String::new());
         while text.len() < size {
-            text.extend([WORDS[self.0.usize(..WORDS.len())], if self.0.usize(..per_line) == 0 { "\n" } else { " " }]);
+            text.extend([
+                WORDS[self.0.usize(..WORDS.len())],
+                if self.0.usize(..per_line) == 0 {
+                    "\n"
+                } else {
+                    " "
+                },
+            ]);
         }
         text
     }
@@ -69,13 +76,17 @@ impl Generator {
             } else {
                 ("read", json!({ "path": "src/main.rs" }))
             };
-            let call = json!({ "type": "toolCall", "id": id, "name": tool, "arguments": arguments });
+            let call =
+                json!({ "type": "toolCall", "id": id, "name": tool, "arguments": arguments });
             let thinking = json!({ "type": "thinking", "thinking": self.words(50..500, 40) });
             entries.push(self.assistant(json!([thinking, call]), "toolUse"));
             let most = [300, 1000, 4000, 16_000][self.0.usize(..4)];
             let text = self.words(50..most, 9);
-            let details =
-                if exec { json!({ "status": "completed", "exitCode": 0, "aggregated": text }) } else { json!({}) };
+            let details = if exec {
+                json!({ "status": "completed", "exitCode": 0, "aggregated": text })
+            } else {
+                json!({})
+            };
             let content = json!([{ "type": "text", "text": text }]);
             entries.push(message(json!({ "role": "toolResult", "toolCallId": id, "toolName": tool, "content": content, "details": details, "isError": false })));
         }
@@ -96,7 +107,10 @@ pub fn key(session: usize) -> String {
 
 /// So many sessions, with so many bytes of entries among them and 10 KB of index each.
 pub fn store(world: &World, era: Era, sessions: usize, bytes: usize) -> Store {
-    let (mut store, mut generator) = (Store::new(world, era), Generator(fastrand::Rng::with_seed(1)));
+    let (mut store, mut generator) = (
+        Store::new(world, era),
+        Generator(fastrand::Rng::with_seed(1)),
+    );
     let mut written = 0;
     for session in 0..sessions {
         let tools: Vec<_> = (0..40)

@@ -12,7 +12,10 @@ pub fn latency() {
         let world = World::new();
         let store = generate::store(&world, era, 10, 1_000_000);
         // As OpenClaw has it, so that a commit becomes visible some time after its write.
-        store.db.iter().for_each(|db| db.execute_batch("PRAGMA synchronous = FULL").unwrap());
+        store
+            .db
+            .iter()
+            .for_each(|db| db.execute_batch("PRAGMA synchronous = FULL").unwrap());
         let _monitor = monitor(&world);
         let once = |number: usize| {
             sleep(Duration::from_millis(150));
@@ -40,7 +43,10 @@ pub fn scale() {
         let mut turn = |number: usize| {
             let (session, text) = (number * 997 % sessions, format!("#{number}."));
             store.append(&format!("s{session}"), &[reply(&text)]);
-            store.index(&generate::key(session), json!({ "totalTokens": 9000 + number }));
+            store.index(
+                &generate::key(session),
+                json!({ "totalTokens": 9000 + number }),
+            );
             world.telegram.sees(&text);
             sleep(Duration::from_millis(400));
         };
@@ -70,16 +76,32 @@ pub fn burst() {
     let _monitor = monitor(&world);
     let (began, mut alerted) = (Instant::now(), Instant::now());
     for number in 0..5000 {
-        store.append(&format!("s{}", number % 9), &[reply(&format!("event #{number}."))]);
+        store.append(
+            &format!("s{}", number % 9),
+            &[reply(&format!("event #{number}."))],
+        );
         if number == 2500 {
             store.append("s9", &[sized("full", 190_000)]);
             alerted = Instant::now();
         }
     }
-    until("the chat is current", || world.telegram.count("event #") >= 5000);
+    until("the chat is current", || {
+        world.telegram.count("event #") >= 5000
+    });
     let chats = world.telegram.chats();
-    let alert = chats.calls.iter().find(|call| call.params["disable_notification"] == false).unwrap().at - alerted;
-    let gap = chats.calls.windows(2).map(|pair| pair[1].at - pair[0].at).min().unwrap();
+    let alert = chats
+        .calls
+        .iter()
+        .find(|call| call.params["disable_notification"] == false)
+        .unwrap()
+        .at
+        - alerted;
+    let gap = chats
+        .calls
+        .windows(2)
+        .map(|pair| pair[1].at - pair[0].at)
+        .min()
+        .unwrap();
     println!(
         "current after {:.1?}, the alert after {alert:.1?}, {} calls at least {gap:.2?} apart",
         began.elapsed(),

@@ -22,7 +22,13 @@ pub fn percentile(mut values: Vec<f64>, percent: usize) -> f64 {
 
 /// A process and all below it.
 pub fn family(pid: u32) -> Vec<u32> {
-    std::iter::once(pid).chain(children(pid).into_iter().flat_map(|(child, _)| family(child))).collect()
+    std::iter::once(pid)
+        .chain(
+            children(pid)
+                .into_iter()
+                .flat_map(|(child, _)| family(child)),
+        )
+        .collect()
 }
 
 /// A field of a file such as `status`, summed, in megabytes.
@@ -31,7 +37,13 @@ pub fn megabytes(pids: &[u32], file: &str, field: &str) -> f64 {
         fs::read_to_string(format!("/proc/{pid}/{file}"))
             .ok()?
             .lines()
-            .find_map(|line| line.strip_prefix(field)?.trim_end_matches("kB").trim().parse::<f64>().ok())
+            .find_map(|line| {
+                line.strip_prefix(field)?
+                    .trim_end_matches("kB")
+                    .trim()
+                    .parse::<f64>()
+                    .ok()
+            })
     };
     pids.iter().filter_map(of).sum::<f64>() * 1024.0 / 1e6
 }
@@ -41,21 +53,35 @@ pub fn pss(pids: &[u32]) -> f64 {
 }
 
 pub fn cpu(pids: &[u32]) -> Duration {
-    let threads = pids.iter().flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten());
+    let threads = pids
+        .iter()
+        .flat_map(|pid| fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten());
     let nanos = threads.filter_map(|thread| {
-        fs::read_to_string(thread.path().join("schedstat")).ok()?.split(' ').next()?.parse::<u64>().ok()
+        fs::read_to_string(thread.path().join("schedstat"))
+            .ok()?
+            .split(' ')
+            .next()?
+            .parse::<u64>()
+            .ok()
     });
     Duration::from_nanos(nanos.sum())
 }
 
 pub fn descriptors(pids: &[u32]) -> usize {
-    pids.iter().map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()).sum()
+    pids.iter()
+        .map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count())
+        .sum()
 }
 
 /// Starts the monitor, and waits until it has its positions.
 pub fn monitor(world: &World) -> (Running, Vec<u32>) {
     let monitor = world.start("exec oc-monitor run");
-    until("the monitor is ready", || world.run("oc-monitor status --json").out.contains("agents/main"));
+    until("the monitor is ready", || {
+        world
+            .run("oc-monitor status --json")
+            .out
+            .contains("agents/main")
+    });
     let pids = family(monitor.pid());
     (monitor, pids)
 }

@@ -16,14 +16,19 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 fn seeds(target: &str) -> Vec<Vec<u8>> {
     let dir = format!("{}/tests/fuzz/seeds/{target}", env!("CARGO_MANIFEST_DIR"));
-    let mut paths: Vec<_> = fs::read_dir(dir).unwrap().map(|file| file.unwrap().path()).collect();
+    let mut paths: Vec<_> = fs::read_dir(dir)
+        .unwrap()
+        .map(|file| file.unwrap().path())
+        .collect();
     paths.sort();
     paths.iter().map(|path| fs::read(path).unwrap()).collect()
 }
 
 fn seed_lines(target: &str) -> impl Strategy<Value = Vec<u8>> + use<> {
     let seeds = seeds(target);
-    let lines = seeds.iter().flat_map(|seed| seed.split_inclusive(|&byte| byte == b'\n'));
+    let lines = seeds
+        .iter()
+        .flat_map(|seed| seed.split_inclusive(|&byte| byte == b'\n'));
     select(lines.map(<[u8]>::to_vec).collect::<Vec<_>>())
 }
 
@@ -38,7 +43,9 @@ fn dictionary() -> impl Strategy<Value = Vec<u8>> {
         }
         bytes
     };
-    let words = include_str!("dictionary").lines().filter_map(|line| line.strip_prefix('"')?.strip_suffix('"'));
+    let words = include_str!("dictionary")
+        .lines()
+        .filter_map(|line| line.strip_prefix('"')?.strip_suffix('"'));
     select(words.map(unescape).collect::<Vec<_>>())
 }
 
@@ -53,7 +60,12 @@ fn holds(target: &str, check: fn(&[u8]), cases: u32, inputs: impl Strategy<Value
     for seed in seeds(target) {
         check(&seed);
     }
-    let config = Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let config = Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    };
     let outcome = TestRunner::new(config).run(&inputs, |input| {
         check(&input);
         Ok(())
@@ -75,7 +87,12 @@ fn clean() {
 
 #[test]
 fn envelope() {
-    holds("envelope", invariants::envelope::check, 1000, jumble("envelope"));
+    holds(
+        "envelope",
+        invariants::envelope::check,
+        1000,
+        jumble("envelope"),
+    );
 }
 
 #[test]
@@ -90,7 +107,12 @@ fn keys() {
 
 #[test]
 fn markdown() {
-    holds("markdown", invariants::markdown::check, 100, jumble("markdown"));
+    holds(
+        "markdown",
+        invariants::markdown::check,
+        100,
+        jumble("markdown"),
+    );
 }
 
 #[test]
@@ -100,11 +122,17 @@ fn mask() {
 
 #[test]
 fn reader() {
-    let transcripts = prop::collection::vec(seed_lines("reader"), 0..12).prop_map(|lines| lines.concat());
+    let transcripts =
+        prop::collection::vec(seed_lines("reader"), 0..12).prop_map(|lines| lines.concat());
     holds("reader", invariants::reader::check, 100, transcripts);
 }
 
 #[test]
 fn settings() {
-    holds("settings", invariants::settings::check, 1000, jumble("settings"));
+    holds(
+        "settings",
+        invariants::settings::check,
+        1000,
+        jumble("settings"),
+    );
 }

@@ -36,7 +36,10 @@ impl Desk {
 
     fn count(&self, state: &str) -> u32 {
         let sql = "SELECT count(*) FROM outbox WHERE state = ?";
-        Ledger::open(self.dir.path()).unwrap().read(|db| db.query_row(sql, [state], |row| row.get(0))).unwrap()
+        Ledger::open(self.dir.path())
+            .unwrap()
+            .read(|db| db.query_row(sql, [state], |row| row.get(0)))
+            .unwrap()
     }
 }
 
@@ -54,27 +57,53 @@ impl Run<'_> {
     }
 
     fn files(&self) -> usize {
-        self.network.0.messages.iter().filter(|message| message.caption.is_some()).count()
+        self.network
+            .0
+            .messages
+            .iter()
+            .filter(|message| message.caption.is_some())
+            .count()
     }
 }
 
 fn story(tell: impl FnOnce(&Desk, &mut Run)) {
     let dir = tempfile::tempdir().unwrap();
-    let chat = Chat { id: "1".into(), topic: None };
+    let chat = Chat {
+        id: "1".into(),
+        topic: None,
+    };
     let outbox = Outbox::open(Ledger::open(dir.path()).unwrap(), "1", &chat, true).unwrap();
-    let desk = Desk { dir, outbox, now: Cell::new(Time(1 << 40)) };
+    let desk = Desk {
+        dir,
+        outbox,
+        now: Cell::new(Time(1 << 40)),
+    };
     let clock = || desk.now.get();
     let courier = Courier::new(&desk.outbox, &clock, PACE, fastrand::Rng::with_seed(1)).unwrap();
-    tell(&desk, &mut Run { desk: &desk, courier, network: Network::default() });
+    tell(
+        &desk,
+        &mut Run {
+            desk: &desk,
+            courier,
+            network: Network::default(),
+        },
+    );
 }
 
 fn op(key: impl ToString, text: &str) -> Op {
-    Op { op: Verb::Edit, key: key.to_string(), text: text.into(), ..Op::default() }
+    Op {
+        op: Verb::Edit,
+        key: key.to_string(),
+        text: text.into(),
+        ..Op::default()
+    }
 }
 
 /// So many messages of a hundred lines.
 fn burst(name: &str, messages: usize) -> Vec<Op> {
-    (0..messages).map(|number| op(format!("{name}{number}"), &"line\n".repeat(100))).collect()
+    (0..messages)
+        .map(|number| op(format!("{name}{number}"), &"line\n".repeat(100)))
+        .collect()
 }
 
 #[test]
@@ -108,7 +137,13 @@ fn a_burst_of_5000_lines_is_current_in_30_seconds() {
 
 #[test]
 fn when_only_uploads_fail_the_backlog_goes_as_messages() {
-    for fault in [Fault::Page, Fault::PageWith(413), Fault::PageWith(403), Fault::HangUp, Fault::Error(400, "odd")] {
+    for fault in [
+        Fault::Page,
+        Fault::PageWith(413),
+        Fault::PageWith(403),
+        Fault::HangUp,
+        Fault::Error(400, "odd"),
+    ] {
         story(|desk, run| {
             run.network.0.always.push(("sendDocument", fault));
             desk.put(burst("burst", 50));
@@ -129,7 +164,10 @@ fn a_long_outage_changes_no_order_and_ends_in_a_file() {
         run.network.0.always.clear();
         run.pass(MINUTE);
         let texts = run.network.0.texts();
-        assert!(texts.len() == 2 && texts[0] == "one" && texts[1].starts_with("two"), "{texts:?}");
+        assert!(
+            texts.len() == 2 && texts[0] == "one" && texts[1].starts_with("two"),
+            "{texts:?}"
+        );
     });
 }
 
@@ -137,14 +175,27 @@ fn a_long_outage_changes_no_order_and_ends_in_a_file() {
 fn an_hour_in_which_only_sends_fail_changes_no_order_within_a_thread() {
     for minutes in [1, 2, 3, 10, 60] {
         story(|desk, run| {
-            let in_thread = |text: &str| Op { thread: Some("notice/one".into()), ..op(text, text) };
+            let in_thread = |text: &str| Op {
+                thread: Some("notice/one".into()),
+                ..op(text, text)
+            };
             desk.put(["first", "second", "third"].map(in_thread));
             run.network.0.always.push(("sendMessage", Fault::Page));
             run.pass(minutes * MINUTE);
             run.network.0.always.clear();
             run.pass(2 * MINUTE);
-            let texts: Vec<_> = run.network.0.messages.iter().map(|message| message.text.as_str()).collect();
-            assert_eq!(texts, ["first", "second", "third"], "after {minutes} minutes");
+            let texts: Vec<_> = run
+                .network
+                .0
+                .messages
+                .iter()
+                .map(|message| message.text.as_str())
+                .collect();
+            assert_eq!(
+                texts,
+                ["first", "second", "third"],
+                "after {minutes} minutes"
+            );
         });
     }
 }
@@ -156,7 +207,11 @@ fn messages_that_never_get_an_answer_block_no_other() {
             run.network.0.always.push(("poison", fault));
             desk.put([op(1, "poison"), op(2, "poison")]);
             run.pass(HOUR);
-            assert_eq!(desk.count("waiting"), 2, "nothing shows yet that the fault is theirs");
+            assert_eq!(
+                desk.count("waiting"),
+                2,
+                "nothing shows yet that the fault is theirs"
+            );
             desk.put([op(3, "three"), op(4, "four")]);
             run.pass(3 * MINUTE);
             assert_eq!(run.network.0.texts(), ["three", "four"]);
@@ -169,14 +224,23 @@ fn messages_that_never_get_an_answer_block_no_other() {
 fn when_no_topic_can_be_made_messages_go_without() {
     story(|desk, run| {
         run.network.0.always.push(("createForumTopic", Fault::Page));
-        let in_thread = |name: &str| Op { thread: Some(name.into()), ..op(name, name) };
+        let in_thread = |name: &str| Op {
+            thread: Some(name.into()),
+            ..op(name, name)
+        };
         desk.put([in_thread("one"), in_thread("two")]);
         run.pass(2 * MINUTE);
         run.network.0.always.clear();
         run.pass(HOUR);
         desk.put([in_thread("three")]);
         run.pass(MINUTE);
-        let topics: Vec<_> = run.network.0.messages.iter().map(|message| message.topic).collect();
+        let topics: Vec<_> = run
+            .network
+            .0
+            .messages
+            .iter()
+            .map(|message| message.topic)
+            .collect();
         assert_eq!(topics, [None, None, Some(100)]);
     });
 }
@@ -200,7 +264,10 @@ fn a_clock_that_was_ahead_holds_nothing_back() {
     story(|desk, run| {
         let present = desk.now.get();
         desk.now.set(present + 365 * DAY);
-        run.network.0.faults.push_back(Fault::Error(400, "no files"));
+        run.network
+            .0
+            .faults
+            .push_back(Fault::Error(400, "no files"));
         desk.put(burst("future", 2050));
         run.pass(3 * HOUR);
 

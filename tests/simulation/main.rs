@@ -59,23 +59,39 @@ fn simulate(seed: u64) {
     let outbox = Outbox::open(
         Ledger::open(&dir.path().join("state")).unwrap(),
         "1",
-        &Chat { id: "1".into(), topic: None },
+        &Chat {
+            id: "1".into(),
+            topic: None,
+        },
         false,
     )
     .unwrap();
     // At the slow pace even three messages are a backlog, and go in a file.
-    let (now, interval) = (Cell::new(Time(1 << 40)), Duration::from_secs([0, 3, 50][random.usize(..3)]));
+    let (now, interval) = (
+        Cell::new(Time(1 << 40)),
+        Duration::from_secs([0, 3, 50][random.usize(..3)]),
+    );
     let clock = || now.get();
-    let courier = |random: &mut fastrand::Rng| Courier::new(&outbox, &clock, interval, random.fork()).unwrap();
-    let (mut feed, mut sender, mut late) =
-        (Feed::start(dir.path(), &writer.root, 0, random.bool()), courier(&mut random), Vec::new());
+    let courier = |random: &mut fastrand::Rng| {
+        Courier::new(&outbox, &clock, interval, random.fork()).unwrap()
+    };
+    let (mut feed, mut sender, mut late) = (
+        Feed::start(dir.path(), &writer.root, 0, random.bool()),
+        courier(&mut random),
+        Vec::new(),
+    );
     let send = |sender: &mut Courier, network: &mut Network| match sender.step(network).unwrap() {
         Step::WaitUntil(due) => now.replace(due) > Time(0),
         step => !matches!(step, Step::Idle),
     };
     // In some chats no upload ever works.
     if random.u8(..4) == 0 {
-        let fault = random.choice([Fault::Page, Fault::PageWith(413), Fault::HangUp, Fault::Error(400, "odd")]);
+        let fault = random.choice([
+            Fault::Page,
+            Fault::PageWith(413),
+            Fault::HangUp,
+            Fault::Error(400, "odd"),
+        ]);
         network.0.always.push(("sendDocument", fault.unwrap()));
     }
     for step in 1..random.u32(20..90) {
@@ -86,15 +102,21 @@ fn simulate(seed: u64) {
             12..15 => stages::take(&outbox, feed.ops(random.usize(1..5)), now.get()),
             15..17 => _ = send(&mut sender, &mut network),
             17 => network.0.faults.push_back(
-                [Fault::Page, Fault::HangUp, Fault::LoseAnswer, Fault::Limit(40), Fault::Error(500, "")]
-                    [random.usize(..5)]
+                [
+                    Fault::Page,
+                    Fault::HangUp,
+                    Fault::LoseAnswer,
+                    Fault::Limit(40),
+                    Fault::Error(500, ""),
+                ][random.usize(..5)]
                 .clone(),
             ),
             18 => sender = courier(&mut random),
             19 => {
                 // A run without oc-merge, and then the right one.
                 drop(feed);
-                Feed::start(dir.path(), &writer.root, step, false).run_without_planner(&outbox, now.get());
+                Feed::start(dir.path(), &writer.root, step, false)
+                    .run_without_planner(&outbox, now.get());
                 feed = Feed::start(dir.path(), &writer.root, step, random.bool());
             }
             20 => {
@@ -105,7 +127,11 @@ fn simulate(seed: u64) {
             }
             _ => {
                 // What was in the old pipe is lost, or reaches the outbox after the new run has begun.
-                stages::take(&outbox, std::mem::replace(&mut late, feed.ops(random.usize(..3))), now.get());
+                stages::take(
+                    &outbox,
+                    std::mem::replace(&mut late, feed.ops(random.usize(..3))),
+                    now.get(),
+                );
                 drop(feed);
                 feed = Feed::start(dir.path(), &writer.root, step, random.bool());
             }
@@ -121,7 +147,10 @@ fn simulate(seed: u64) {
     for message in network.0.messages.iter().filter(|message| !message.orphan) {
         let text = message.believed.as_ref().unwrap_or(&message.text);
         for line in text.lines().filter(|line| line.starts_with('#')) {
-            shown.entry(writer.key_of(line)).or_default().push(line.to_owned());
+            shown
+                .entry(writer.key_of(line))
+                .or_default()
+                .push(line.to_owned());
         }
     }
     // With the sends and edits whose answer was lost set apart, the chat is exactly what was said
@@ -138,7 +167,9 @@ fn nothing_is_lost_repeated_or_out_of_order() {
     std::thread::scope(|scope| {
         for half in 0..2 {
             scope.spawn(move || {
-                (first.parse().unwrap()..last.parse().unwrap()).filter(|seed| seed % 2 == half).for_each(simulate)
+                (first.parse().unwrap()..last.parse().unwrap())
+                    .filter(|seed| seed % 2 == half)
+                    .for_each(simulate)
             });
         }
     });

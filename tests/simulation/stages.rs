@@ -36,7 +36,11 @@ impl Write for Pipe {
 
 impl Pipe {
     fn take(&self, most: usize) -> Vec<String> {
-        (&mut *self.0.lock().unwrap()).lines().take(most).map(Result::unwrap).collect()
+        (&mut *self.0.lock().unwrap())
+            .lines()
+            .take(most)
+            .map(Result::unwrap)
+            .collect()
     }
 }
 
@@ -50,7 +54,10 @@ pub struct Feed {
 
 impl Feed {
     pub fn start(dir: &Path, root: &Path, run: u32, merging: bool) -> Feed {
-        let (events, memory) = (Pipe::default(), Memory::claim(&dir.join("state"), "tail", "n").unwrap());
+        let (events, memory) = (
+            Pipe::default(),
+            Memory::claim(&dir.join("state"), "tail", "n").unwrap(),
+        );
         let options = Options {
             begin: Begin::Start,
             once: false,
@@ -63,13 +70,21 @@ impl Feed {
             Settings::default(),
             roots,
             options,
-            Positions::new(Some(Saved::as_owner(memory, Use::Acknowledged).unwrap()), true).unwrap(),
+            Positions::new(
+                Some(Saved::as_owner(memory, Use::Acknowledged).unwrap()),
+                true,
+            )
+            .unwrap(),
             Output::to(events.clone()),
         );
         Feed {
             follower,
             events,
-            planner: Planner::new(run.to_string(), MINUTE * u32::from(merging), Layout::Session),
+            planner: Planner::new(
+                run.to_string(),
+                MINUTE * u32::from(merging),
+                Layout::Session,
+            ),
             ops: Pipe::default(),
         }
     }
@@ -92,7 +107,10 @@ impl Feed {
                 ack: event.ack,
                 ..Block::default()
             },
-            Err(_) => Block { ack: serde_json::from_str::<Mark>(line).unwrap().ack, ..Block::default() },
+            Err(_) => Block {
+                ack: serde_json::from_str::<Mark>(line).unwrap().ack,
+                ..Block::default()
+            },
         };
         self.events.take(most).iter().map(word).collect()
     }
@@ -102,7 +120,10 @@ impl Feed {
         for block in self.blocks(most) {
             self.planner.add(block, Time(0), &mut out).unwrap();
         }
-        self.planner.flush(&mut out).and_then(|()| out.flush()).unwrap();
+        self.planner
+            .flush(&mut out)
+            .and_then(|()| out.flush())
+            .unwrap();
     }
 
     /// All that there is to read goes to the outbox as blocks and marks.
@@ -112,7 +133,11 @@ impl Feed {
             "" => serde_json::to_string(&Mark { ack: block.ack }).unwrap(),
             _ => serde_json::to_string(&block).unwrap(),
         };
-        take(outbox, self.blocks(usize::MAX).into_iter().map(line).collect(), now);
+        take(
+            outbox,
+            self.blocks(usize::MAX).into_iter().map(line).collect(),
+            now,
+        );
     }
 
     pub fn ops(&self, most: usize) -> Vec<String> {
@@ -123,19 +148,30 @@ impl Feed {
 /// Takes lines in as oc-tg does, up to where it would stop.
 pub fn take(outbox: &Outbox, lines: Vec<String>, now: Time) {
     let mut refusals = Refusals::default();
-    let accepted = lines.iter().map_while(|line| intake::accept(&Record::new(line, 1), &mut refusals).ok());
-    outbox.take(&accepted.flatten().collect::<Vec<_>>(), now).unwrap();
+    let accepted = lines
+        .iter()
+        .map_while(|line| intake::accept(&Record::new(line, 1), &mut refusals).ok());
+    outbox
+        .take(&accepted.flatten().collect::<Vec<_>>(), now)
+        .unwrap();
 }
 
 #[derive(Default)]
 pub struct Network(pub Chats);
 
 impl Api for Network {
-    fn call(&mut self, method: &str, params: &Value, document: Option<Document>) -> Result<Value, Failure> {
+    fn call(
+        &mut self,
+        method: &str,
+        params: &Value,
+        document: Option<Document>,
+    ) -> Result<Value, Failure> {
         let mut params = params.clone();
         params["document"] = document.map(|document| document.text).into();
         match self.0.answer(method, &params) {
-            Reply::Status(200, body) => Ok(serde_json::from_str::<Value>(&body).unwrap()["result"].take()),
+            Reply::Status(200, body) => {
+                Ok(serde_json::from_str::<Value>(&body).unwrap()["result"].take())
+            }
             Reply::Status(status, body) => Err(errors::classify(status, &body, None, "1")),
             _ => Err(Failure::Passing("no answer".into())),
         }

@@ -26,7 +26,14 @@ impl Writer {
     pub fn new(dir: &Path, mut random: fastrand::Rng) -> Writer {
         let root = dir.join("openclaw0");
         let store = Store::at(root.join("agents/main"), ERAS[random.usize(..2)]);
-        let mut writer = Writer { store, random, current: Vec::new(), opened: 0, root, said: vec![Vec::new(); 2] };
+        let mut writer = Writer {
+            store,
+            random,
+            current: Vec::new(),
+            opened: 0,
+            root,
+            said: vec![Vec::new(); 2],
+        };
         for key in 0..2 {
             let opened = writer.open(key);
             writer.current.push(opened);
@@ -38,12 +45,17 @@ impl Writer {
         let id = format!("s{}", self.opened);
         self.opened += 1;
         self.store.open(&format!("agent:main:k{key}"), &id, &[]);
-        Transcript { id, entries: Vec::new() }
+        Transcript {
+            id,
+            entries: Vec::new(),
+        }
     }
 
     /// Moves the state directory, perhaps to where it has been before, and perhaps leaves a link behind.
     pub fn move_store(&mut self) {
-        let target = self.root.with_file_name(format!("openclaw{}", self.random.u8(..3)));
+        let target = self
+            .root
+            .with_file_name(format!("openclaw{}", self.random.u8(..3)));
         if target == self.root {
             return;
         }
@@ -58,7 +70,8 @@ impl Writer {
         self.store.dir = target.join("agents/main");
         self.root = target;
         if had_database {
-            let db = rusqlite::Connection::open(self.store.dir.join("agent/openclaw-agent.sqlite")).unwrap();
+            let db = rusqlite::Connection::open(self.store.dir.join("agent/openclaw-agent.sqlite"))
+                .unwrap();
             db.execute_batch("PRAGMA synchronous = OFF").unwrap();
             self.store.db = Some(db);
         }
@@ -72,7 +85,11 @@ impl Writer {
         let (key, choice) = (self.random.usize(..2), self.random.u8(..16));
         let Transcript { id, entries } = &mut self.current[key];
         let mut say = || {
-            let text = format!("#{key}.{} {}", self.said[key].len(), "x".repeat([1, 1, 1500][self.random.usize(..3)]));
+            let text = format!(
+                "#{key}.{} {}",
+                self.said[key].len(),
+                "x".repeat([1, 1, 1500][self.random.usize(..3)])
+            );
             self.said[key].push(text.clone());
             text
         };
@@ -98,7 +115,8 @@ impl Writer {
                 return self.store.replace(id, entries);
             }
             14 => {
-                self.store.archive(id, ["deleted", "reset"][self.random.usize(..2)]);
+                self.store
+                    .archive(id, ["deleted", "reset"][self.random.usize(..2)]);
                 self.current[key] = self.open(key);
                 return;
             }

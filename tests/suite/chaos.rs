@@ -50,8 +50,13 @@ fn assess(messages: &[String], written: usize) -> Damage {
 
 /// Half of the time, has one of the next few calls fail.
 fn plan_fault(telegram: &Telegram, random: &mut Rng) {
-    let faults =
-        [Fault::Page, Fault::HangUp, Fault::LoseAnswer, Fault::Error(500, "Internal Server Error"), Fault::Limit(0)];
+    let faults = [
+        Fault::Page,
+        Fault::HangUp,
+        Fault::LoseAnswer,
+        Fault::Error(500, "Internal Server Error"),
+        Fault::Limit(0),
+    ];
     let fault = random.choice(faults).unwrap();
     if random.bool() && telegram.chats().faults.is_empty() {
         telegram.fail(std::iter::repeat_n(Fault::None, random.usize(..9)).chain([fault]));
@@ -73,22 +78,32 @@ fn strike(pipeline: &mut Option<Running>, random: &mut Rng) {
 fn chaos(rounds: usize, events: usize) -> Damage {
     let world = World::new();
     let mut random = Rng::with_seed(7);
-    let mut stores = ERAS.map(|era| Store::at(world.path(&format!(".openclaw/agents/{era:?}")), era));
+    let mut stores =
+        ERAS.map(|era| Store::at(world.path(&format!(".openclaw/agents/{era:?}")), era));
     for (store, era) in stores.iter_mut().zip(ERAS) {
         for session in 0..SESSIONS_PER_STORE {
-            store.open(&format!("agent:{era:?}:k{session}"), &format!("s{session}"), &[]);
+            store.open(
+                &format!("agent:{era:?}:k{session}"),
+                &format!("s{session}"),
+                &[],
+            );
         }
     }
     let steps = events.div_ceil(rounds);
     let mut written = 0;
     for _ in 0..rounds {
-        let mut pipeline = Some(world.start(&format!("oc-tail --ack --from start | oc-health --ack | {FEED}")));
+        let mut pipeline = Some(world.start(&format!(
+            "oc-tail --ack --from start | oc-health --ack | {FEED}"
+        )));
         plan_fault(&world.telegram, &mut random);
         let fatal_step = random.usize(..steps);
         for step in 0..steps {
             for (store, era) in stores.iter().zip(ERAS) {
                 let session = random.usize(..SESSIONS_PER_STORE);
-                store.append(&format!("s{session}"), &[user(&format!("#{era:?}{session}/{written}"))]);
+                store.append(
+                    &format!("s{session}"),
+                    &[user(&format!("#{era:?}{session}/{written}"))],
+                );
                 written += 1;
             }
             // This is the writer's pace, and no wait for anything.
@@ -98,14 +113,26 @@ fn chaos(rounds: usize, events: usize) -> Damage {
             }
         }
     }
-    world.run(&format!("oc-tail --ack --from start --once | oc-health --ack | {FEED}")).ends(0, "");
+    world
+        .run(&format!(
+            "oc-tail --ack --from start --once | oc-health --ack | {FEED}"
+        ))
+        .ends(0, "");
     assess(&world.telegram.texts(), written)
 }
 
 #[test]
 fn a_loss_a_swap_and_a_repeat_are_each_counted() {
     let chat = ["#a/0 #b/4 #a/2", "#a/0 #a/2", "#a/1 #b/5"].map(String::from);
-    assert_eq!(assess(&chat, 6), Damage { lost: 1, out_of_order: 1, repeats: 2, messages_with_repeats: 1 });
+    assert_eq!(
+        assess(&chat, 6),
+        Damage {
+            lost: 1,
+            out_of_order: 1,
+            repeats: 2,
+            messages_with_repeats: 1
+        }
+    );
 }
 
 #[test]

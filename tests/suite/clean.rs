@@ -20,7 +20,13 @@ fn world(key: &str) -> World {
         sized("c", 160_000),
     ];
     Store::new(&world, Era::Jsonl).open(key, "s", &turns);
-    world.write("compaction", lines(&[entry("compaction", json!({ "summary": "s", "tokensAfter": 900 }))]));
+    world.write(
+        "compaction",
+        lines(&[entry(
+            "compaction",
+            json!({ "summary": "s", "tokensAfter": 900 }),
+        )]),
+    );
     lists(&world, &[row(key, "s")]);
     openclaw(&world, "");
     world
@@ -61,11 +67,18 @@ fn params(world: &World, method: &str) -> Vec<Value> {
 /// Stores a time in one of oc-clean's slots.
 fn remember(world: &World, slot: &str, at: Time) {
     let ledger = Ledger::open(&world.path(".local/state/oc")).unwrap();
-    ledger.amend("clean/default", slot, |stored: &mut Time| *stored = at).unwrap();
+    ledger
+        .amend("clean/default", slot, |stored: &mut Time| *stored = at)
+        .unwrap();
 }
 
 fn changes(world: &World) -> Vec<String> {
-    world.read("calls").lines().filter(|call| !call.contains("sessions.list")).map(str::to_owned).collect()
+    world
+        .read("calls")
+        .lines()
+        .filter(|call| !call.contains("sessions.list"))
+        .map(str::to_owned)
+        .collect()
 }
 
 #[test]
@@ -82,15 +95,39 @@ fn the_plan_changes_nothing() {
 #[test]
 fn a_trim_is_backed_up_logged_and_cools_down() {
     let world = world(CHAT_KEY);
-    assert!(world.ok("oc-clean --apply").contains("Trimmed agent:main:telegram:direct:1 from 7 lines to 5"));
+    assert!(
+        world
+            .ok("oc-clean --apply")
+            .contains("Trimmed agent:main:telegram:direct:1 from 7 lines to 5")
+    );
     assert!(world.ok("oc-clean --apply").contains("cooling down"));
-    assert_eq!(changes(&world), [format!("sessions compact {CHAT_KEY} --json --agent main --max-lines 5")]);
-    let backup = pluck(&world.records("oc-clean --backups"), "backup", "/path").remove(0);
-    assert!(world.ok(&format!("ls -l {backup}")).starts_with("-rw-------"));
-    assert_eq!(texts(&world.records(&format!("oc-tail --all {backup}"))), ["old", "a", "today", "b", "now", "c"]);
-    assert_eq!(texts(&world.records(&format!("oc-sessions --store {backup} history {CHAT_KEY} --limit 1"))), ["c"]);
     assert_eq!(
-        parse(&world.read(".local/state/oc/audit.log")).iter().map(|line| &line["outcome"]).collect::<Vec<_>>(),
+        changes(&world),
+        [format!(
+            "sessions compact {CHAT_KEY} --json --agent main --max-lines 5"
+        )]
+    );
+    let backup = pluck(&world.records("oc-clean --backups"), "backup", "/path").remove(0);
+    assert!(
+        world
+            .ok(&format!("ls -l {backup}"))
+            .starts_with("-rw-------")
+    );
+    assert_eq!(
+        texts(&world.records(&format!("oc-tail --all {backup}"))),
+        ["old", "a", "today", "b", "now", "c"]
+    );
+    assert_eq!(
+        texts(&world.records(&format!(
+            "oc-sessions --store {backup} history {CHAT_KEY} --limit 1"
+        ))),
+        ["c"]
+    );
+    assert_eq!(
+        parse(&world.read(".local/state/oc/audit.log"))
+            .iter()
+            .map(|line| &line["outcome"])
+            .collect::<Vec<_>>(),
         ["started", "done", "skipped"]
     );
     world.ok(&format!("touch -t 202001010000 {backup}; oc-clean --apply"));
@@ -113,12 +150,16 @@ fn a_trim_that_would_keep_too_much_becomes_a_compaction() {
 fn the_main_session_is_only_reported_unless_a_rule_names_it() {
     let world = world(MAIN);
     assert!(
-        world.ok("oc-clean --apply").contains("where direct chats live by default, is never cleaned automatically")
+        world
+            .ok("oc-clean --apply")
+            .contains("where direct chats live by default, is never cleaned automatically")
     );
     assert_eq!(world.ok("oc-clean --apply"), "");
     world.policy("[[clean]]\nmatch = '*'\nthreshold = 50\naction = 'reset'");
     assert_eq!(world.ok("oc-clean"), "");
-    world.run("oc-clean main --action delete --apply").ends(1, "does not delete the main session");
+    world
+        .run("oc-clean main --action delete --apply")
+        .ends(1, "does not delete the main session");
     assert!(changes(&world).is_empty());
     world.policy("[[clean]]\nkind = 'main'\nthreshold = 50\naction = 'compact'");
     assert!(world.ok("oc-clean --apply").contains("Compacted"));
@@ -129,33 +170,48 @@ fn nothing_is_changed_when_it_is_not_safe() {
     let busy = format!(
         r#"*sessions.list*) echo '{{"sessions":[{{"key":"{CHAT_KEY}","sessionId":"s","hasActiveRun":true}}]}}';;"#
     );
-    let writing =
-        format!(r#"*sessions.list*) [ -d .local/state/oc/backups ] && cat compaction >>{FILE}; cat listed;;"#);
+    let writing = format!(
+        r#"*sessions.list*) [ -d .local/state/oc/backups ] && cat compaction >>{FILE}; cat listed;;"#
+    );
     for (cases, said) in [
         (&*busy, "it is busy"),
         (&writing, "changed since the backup"),
-        ("*) echo 'connect ECONNREFUSED' >&2; exit 1;;", "the gateway is not running"),
+        (
+            "*) echo 'connect ECONNREFUSED' >&2; exit 1;;",
+            "the gateway is not running",
+        ),
     ] {
         let world = world(CHAT_KEY);
         openclaw(&world, cases);
         let done = world.run("oc-clean s --action reset --apply").ends(1, "");
-        assert!(done.out.contains(said) && changes(&world).is_empty(), "{}", done.out);
+        assert!(
+            done.out.contains(said) && changes(&world).is_empty(),
+            "{}",
+            done.out
+        );
     }
     let world = world(CHAT_KEY);
     world.write(".local/state/oc/backups", "in the way");
-    world.run("oc-clean --apply").ends(1, "no backup, so nothing was changed");
+    world
+        .run("oc-clean --apply")
+        .ends(1, "no backup, so nothing was changed");
     assert!(changes(&world).is_empty());
 }
 
 #[test]
 fn a_yes_that_changed_nothing_is_a_failure() {
     for (answer, said) in [
-        (r#"{"ok":true,"compacted":false,"reason":"too short"}"#, "declined (too short)"),
+        (
+            r#"{"ok":true,"compacted":false,"reason":"too short"}"#,
+            "declined (too short)",
+        ),
         (r#"{"ok":true,"compacted":true}"#, "did not fall"),
     ] {
         let world = world(CHAT_KEY);
         openclaw(&world, &format!("*compact*) echo '{answer}';;"));
-        world.run("oc-clean s --action compact --apply").ends(1, said);
+        world
+            .run("oc-clean s --action compact --apply")
+            .ends(1, said);
     }
 }
 
@@ -167,8 +223,13 @@ fn a_backup_from_a_database_has_only_its_session() {
     store.open(MAIN, "t", &[user("another's")]);
     lists(&world, &[row(CHAT_KEY, "s")]);
     openclaw(&world, "*sessions.reset*) exit 1;;");
-    world.run("oc-clean s --action reset --apply").ends(1, "Could not reset");
-    assert_eq!(texts(&world.records("oc-tail --all .local/state/oc/backups/*")), ["mine", &"long ".repeat(999)]);
+    world
+        .run("oc-clean s --action reset --apply")
+        .ends(1, "Could not reset");
+    assert_eq!(
+        texts(&world.records("oc-tail --all .local/state/oc/backups/*")),
+        ["mine", &"long ".repeat(999)]
+    );
 }
 
 #[test]
@@ -177,19 +238,37 @@ fn only_the_session_that_the_gateway_lists_is_changed() {
     let other_index = elsewhere.path(".openclaw/agents/main/sessions/sessions.json");
     for (listed, said) in [
         (json!({ "sessions": [] }), "does not list"),
-        (json!({ "sessions": [{ "key": CHAT_KEY, "hasActiveRun": false }] }), "does not list"),
-        (json!({ "sessions": [row(CHAT_KEY, "another")] }), "does not list"),
-        (json!({ "sessions": [with(row(CHAT_KEY, "s"), json!({ "updatedAt": 5 }))] }), "this store is a copy"),
-        (json!({ "sessions": [row(CHAT_KEY, "s")], "path": other_index }), "keeps its sessions in"),
+        (
+            json!({ "sessions": [{ "key": CHAT_KEY, "hasActiveRun": false }] }),
+            "does not list",
+        ),
+        (
+            json!({ "sessions": [row(CHAT_KEY, "another")] }),
+            "does not list",
+        ),
+        (
+            json!({ "sessions": [with(row(CHAT_KEY, "s"), json!({ "updatedAt": 5 }))] }),
+            "this store is a copy",
+        ),
+        (
+            json!({ "sessions": [row(CHAT_KEY, "s")], "path": other_index }),
+            "keeps its sessions in",
+        ),
     ] {
         let world = world(CHAT_KEY);
         world.write("listed", listed.to_string());
         for action in ["compact", "trim", "reset", "delete"] {
-            world.run(&format!("oc-clean s --action {action} --apply")).ends(1, said);
+            world
+                .run(&format!("oc-clean s --action {action} --apply"))
+                .ends(1, said);
         }
         world.run("oc-clean --apply").ends(1, said);
         world.write(".openclaw/openclaw.json", "{gateway: {mode: 'remote'}}");
-        for line in ["send s hi", "spawn --label L task", "spawn --label L --parent s task"] {
+        for line in [
+            "send s hi",
+            "spawn --label L task",
+            "spawn --label L --parent s task",
+        ] {
             world.run(&format!("oc-sessions {line}")).ends(1, said);
         }
         assert_eq!(changes(&world), [""; 0]);
@@ -199,10 +278,16 @@ fn only_the_session_that_the_gateway_lists_is_changed() {
 
 #[test]
 fn a_gateway_may_have_another_name_for_the_store() {
-    for path in ["link/agents/main/sessions/sessions.json", "only/in/a/container/sessions.json"] {
+    for path in [
+        "link/agents/main/sessions/sessions.json",
+        "only/in/a/container/sessions.json",
+    ] {
         let world = world(CHAT_KEY);
         world.ok("ln -s .openclaw link");
-        world.write("listed", json!({ "sessions": [row(CHAT_KEY, "s")], "path": world.path(path) }).to_string());
+        world.write(
+            "listed",
+            json!({ "sessions": [row(CHAT_KEY, "s")], "path": world.path(path) }).to_string(),
+        );
         assert!(world.ok("oc-clean --apply").contains("Trimmed"));
     }
 }
@@ -211,9 +296,12 @@ fn a_gateway_may_have_another_name_for_the_store() {
 fn a_key_that_moves_to_another_transcript_after_the_backup_is_left_alone() {
     let world = world(CHAT_KEY);
     let index = ".openclaw/agents/main/sessions/sessions.json";
-    let moves = format!(r#"[ -d .local/state/oc/backups ] && sed -i.old 's/"s"/"new"/' {index} listed"#);
+    let moves =
+        format!(r#"[ -d .local/state/oc/backups ] && sed -i.old 's/"s"/"new"/' {index} listed"#);
     openclaw(&world, &format!("*sessions.list*) {moves}; cat listed;;"));
-    world.run("oc-clean s --action reset --apply").ends(1, "replaced or removed");
+    world
+        .run("oc-clean s --action reset --apply")
+        .ends(1, "replaced or removed");
     assert_eq!(changes(&world), [""; 0]);
 }
 
@@ -222,10 +310,20 @@ fn two_globals(era: Era) -> World {
     let world = World::new();
     for agent in ["main", "ops"] {
         let mut store = Store::at(world.path(&format!(".openclaw/agents/{agent}")), era);
-        store.open("global", &format!("{agent}-id"), &[user("hi"), sized(agent, 190_000)]);
+        store.open(
+            "global",
+            &format!("{agent}-id"),
+            &[user("hi"), sized(agent, 190_000)],
+        );
         store.index("global", json!({ "updatedAt": 1234 }));
-        let row = with(row("global", &format!("{agent}-id")), json!({ "updatedAt": 1234 }));
-        world.write(&format!("listed-{agent}"), json!({ "sessions": [row] }).to_string());
+        let row = with(
+            row("global", &format!("{agent}-id")),
+            json!({ "updatedAt": 1234 }),
+        );
+        world.write(
+            &format!("listed-{agent}"),
+            json!({ "sessions": [row] }).to_string(),
+        );
     }
     let cases = r#"*sessions.list*'"includeGlobal":true'*'"agentId":"ops"'*) cat listed-ops;;
         *sessions.list*'"includeGlobal":true'*) cat listed-main;;
@@ -259,7 +357,9 @@ fn only_a_field_that_the_gateway_does_not_know_is_dropped() {
         *sessions.delete*agentId*) echo 'Unknown agent id "main"' >&2; exit 1;;
         *sessions.delete*) echo 'expectedSessionId: the session changed' >&2; exit 1;;"#;
     openclaw(&world, cases);
-    world.run("oc-clean s --action delete --apply").ends(1, "the session changed");
+    world
+        .run("oc-clean s --action delete --apply")
+        .ends(1, "the session changed");
     let guarded = json!({ "key": CHAT_KEY, "expectedSessionId": "s" });
     let named = with(guarded.clone(), json!({ "agentId": "main" }));
     let whole = with(named.clone(), json!({ "expectedSessionUpdatedAt": 1234 }));
@@ -271,11 +371,18 @@ fn only_a_field_that_the_gateway_does_not_know_is_dropped() {
 fn equal_keys_cool_down_apart() {
     let world = two_globals(Era::Jsonl);
     let reports = world.ok("oc-clean --apply");
-    assert!(reports.contains("oc-clean main-id --action") && reports.contains("oc-clean ops-id --action"), "{reports}");
+    assert!(
+        reports.contains("oc-clean main-id --action")
+            && reports.contains("oc-clean ops-id --action"),
+        "{reports}"
+    );
     assert_eq!(world.ok("oc-clean --apply"), "");
     world.policy("[[clean]]\nkind = 'main'\nthreshold = 50\naction = 'compact'");
     world.run("oc-clean --apply; oc-clean --apply");
-    assert_eq!(changes(&world), ["main", "ops"].map(|agent| format!("sessions compact global --json --agent {agent}")));
+    assert_eq!(
+        changes(&world),
+        ["main", "ops"].map(|agent| format!("sessions compact global --json --agent {agent}"))
+    );
 }
 
 #[test]
@@ -283,7 +390,9 @@ fn a_message_to_global_goes_to_its_own_agent() {
     let world = two_globals(Era::Jsonl);
     world.ok("oc-sessions send ops-id hi --wait");
     assert_eq!(params(&world, "sessions.send")[0]["agentId"], "ops");
-    world.run("oc-sessions spawn --label L --parent ops-id --agent main task").ends(1, "leave out --agent");
+    world
+        .run("oc-sessions spawn --label L --parent ops-id --agent main task")
+        .ends(1, "leave out --agent");
 }
 
 /// A second OpenClaw, in `.openclaw-work`. `reaches_it` is a shell test on the command's environment.
@@ -291,7 +400,10 @@ fn second_openclaw(reaches_it: &str) -> World {
     let mut world = world(CHAT_KEY);
     let key = "agent:ops:chat";
     Store::at(world.path(".openclaw-work/agents/ops"), Era::Jsonl).open(key, "w", &[user("hi")]);
-    world.write("listed-work", json!({ "sessions": [row(key, "w")] }).to_string());
+    world.write(
+        "listed-work",
+        json!({ "sessions": [row(key, "w")] }).to_string(),
+    );
     let script = format!(
         r#"gateway=home; list=listed
         if {reaches_it}; then gateway=work; list=listed-work; fi
@@ -316,18 +428,33 @@ fn another_state_directory_is_reached_by_the_route_that_lists_its_sessions() {
         let world = second_openclaw(reaches_it);
         world.run("oc-clean --store .openclaw-work w --action reset --apply");
         world.ok("oc-sessions --store .openclaw-work/agents/ops/sessions/w.jsonl send w hi");
-        world.ok("oc-sessions --store .openclaw --store .openclaw-work spawn --agent ops --label L task");
-        assert_eq!(changes(&world), ["work sessions.reset", "work sessions.send", "work sessions.create"]);
+        world.ok(
+            "oc-sessions --store .openclaw --store .openclaw-work spawn --agent ops --label L task",
+        );
+        assert_eq!(
+            changes(&world),
+            [
+                "work sessions.reset",
+                "work sessions.send",
+                "work sessions.create"
+            ]
+        );
     }
 }
 
 #[test]
 fn a_cool_down_under_the_bare_key_holds_unless_it_began_in_the_future() {
-    for (began, is_cooling) in [(Time::now() - MINUTE, true), (Time::now() + 400 * DAY, false)] {
+    for (began, is_cooling) in [
+        (Time::now() - MINUTE, true),
+        (Time::now() + 400 * DAY, false),
+    ] {
         let world = world(CHAT_KEY);
         remember(&world, &format!("cleaned/{CHAT_KEY}"), began);
         assert_eq!(world.ok("oc-clean").contains("cooling down"), is_cooling);
-        assert_eq!(world.ok("oc-clean --apply").contains("Trimmed"), !is_cooling);
+        assert_eq!(
+            world.ok("oc-clean --apply").contains("Trimmed"),
+            !is_cooling
+        );
     }
 }
 

@@ -19,8 +19,13 @@ fn world(entries: &[Value]) -> (World, Store) {
 fn what_is_not_redeemed_is_read_again() {
     let (world, _) = world(&[user("one"), reply("two")]);
     assert_eq!(texts(&world.records(TAIL)), ["one", "two"]);
-    world.run(&format!("{TAIL} | {FEED}")).ends(0, "no token has come back");
-    assert_eq!((world.ok(TAIL), world.telegram.count("two")), (String::new(), 1));
+    world
+        .run(&format!("{TAIL} | {FEED}"))
+        .ends(0, "no token has come back");
+    assert_eq!(
+        (world.ok(TAIL), world.telegram.count("two")),
+        (String::new(), 1)
+    );
 }
 
 #[test]
@@ -36,7 +41,9 @@ fn a_token_can_stop_in_the_middle_of_an_entry() {
 #[test]
 fn positions_only_advance() {
     let (world, _) = world(&[user("one"), user("two"), user("three")]);
-    world.ok(&format!("{TAIL} >all; grep two all | oc-tail --commit; grep one all | oc-tail --commit"));
+    world.ok(&format!(
+        "{TAIL} >all; grep two all | oc-tail --commit; grep one all | oc-tail --commit"
+    ));
     assert_eq!(texts(&world.records(TAIL)), ["three"]);
 }
 
@@ -44,7 +51,9 @@ fn positions_only_advance() {
 fn an_op_from_a_superseded_run_is_dropped() {
     let (world, _) = world(&[user("one")]);
     world
-        .run(&format!("{TAIL} | oc-fmt | oc-merge >old; {TAIL} | oc-fmt | oc-merge >new; cat old new | oc-tg"))
+        .run(&format!(
+            "{TAIL} | oc-fmt | oc-merge >old; {TAIL} | oc-fmt | oc-merge >new; cat old new | oc-tg"
+        ))
         .ends(0, "");
     assert_eq!(world.telegram.count("one"), 1);
 }
@@ -52,7 +61,9 @@ fn an_op_from_a_superseded_run_is_dropped() {
 #[test]
 fn rows_and_tokens_are_stored_together() {
     let (world, _) = world(&[user("one")]);
-    world.telegram.fail([Fault::Error(403, "Forbidden: bot was kicked")]);
+    world
+        .telegram
+        .fail([Fault::Error(403, "Forbidden: bot was kicked")]);
     world.run(&format!("{TAIL} | {FEED}")).ends(1, "kicked");
     world.ok(&format!("{TAIL} | {FEED}"));
     assert_eq!(world.telegram.count("one"), 1);
@@ -68,7 +79,10 @@ fn a_jq_filter_resumes() {
     world.ok(&line);
     store.append("s", &[user("drop"), reply("keep 2")]);
     world.ok(&line);
-    assert_eq!(["KEEP 1", "KEEP 2", "DROP"].map(|text| world.telegram.count(text)), [1, 1, 0]);
+    assert_eq!(
+        ["KEEP 1", "KEEP 2", "DROP"].map(|text| world.telegram.count(text)),
+        [1, 1, 0]
+    );
 }
 
 #[test]
@@ -87,8 +101,16 @@ fn a_shell_sink_resumes() {
 #[test]
 fn another_ledgers_tokens_go_home_on_the_receipts() {
     let (world, _) = world(&[user("one")]);
-    world.ok(&format!("OC_STATE_DIR=far {TAIL} | {FEED} | OC_STATE_DIR=far oc-tail --commit"));
-    assert_eq!((world.ok(&format!("OC_STATE_DIR=far {TAIL}")), world.telegram.count("one")), (String::new(), 1));
+    world.ok(&format!(
+        "OC_STATE_DIR=far {TAIL} | {FEED} | OC_STATE_DIR=far oc-tail --commit"
+    ));
+    assert_eq!(
+        (
+            world.ok(&format!("OC_STATE_DIR=far {TAIL}")),
+            world.telegram.count("one")
+        ),
+        (String::new(), 1)
+    );
 }
 
 #[test]
@@ -96,8 +118,13 @@ fn a_newer_or_damaged_ledger_is_refused_and_left_alone() {
     let (world, _) = world(&[]);
     world.ok("oc-tail --once");
     assert!(world.ok("ls -ld .local/state/oc").starts_with("drwx------"));
-    rusqlite::Connection::open(world.path(LEDGER)).unwrap().execute_batch("PRAGMA user_version = 99").unwrap();
-    world.run("oc-tail --once").ends(1, "from a newer oc: upgrade oc");
+    rusqlite::Connection::open(world.path(LEDGER))
+        .unwrap()
+        .execute_batch("PRAGMA user_version = 99")
+        .unwrap();
+    world
+        .run("oc-tail --once")
+        .ends(1, "from a newer oc: upgrade oc");
     world.write(LEDGER, "garbage ".repeat(999));
     world.run("oc-tg").ends(1, "is damaged");
     assert_eq!(world.read(LEDGER), "garbage ".repeat(999));
@@ -105,12 +132,17 @@ fn a_newer_or_damaged_ledger_is_refused_and_left_alone() {
 
 #[test]
 fn a_full_disk_loses_nothing() {
-    let (world, _) =
-        world(&(0..400).map(|number| user(&format!("m{number}. {}", "word ".repeat(250)))).collect::<Vec<_>>());
+    let (world, _) = world(
+        &(0..400)
+            .map(|number| user(&format!("m{number}. {}", "word ".repeat(250))))
+            .collect::<Vec<_>>(),
+    );
     world.ok("oc-tg");
     // A limit on the size of files stands in for the disk.
     world
-        .run(&format!("{TAIL} | oc-fmt | oc-merge | (trap '' XFSZ; ulimit -f 500; exec oc-tg)"))
+        .run(&format!(
+            "{TAIL} | oc-fmt | oc-merge | (trap '' XFSZ; ulimit -f 500; exec oc-tg)"
+        ))
         .ends(1, "the disk is full");
     world.run(&format!("{TAIL} | {FEED}")).ends(0, "");
     assert!((0..400).all(|number| world.telegram.count(&format!("m{number}. ")) >= 1));
@@ -119,12 +151,24 @@ fn a_full_disk_loses_nothing() {
 #[test]
 fn the_position_of_a_session_that_is_gone_is_pruned_in_a_month() {
     let world = World::new();
-    let (mut memory, now) = (Memory::claim(&world.path("state"), "tail", "n").unwrap(), Time::now());
-    ["at/gone", "at/away", "at/here"].into_iter().for_each(|slot| memory.save(slot, &1).unwrap());
+    let (mut memory, now) = (
+        Memory::claim(&world.path("state"), "tail", "n").unwrap(),
+        Time::now(),
+    );
+    ["at/gone", "at/away", "at/here"]
+        .into_iter()
+        .for_each(|slot| memory.save(slot, &1).unwrap());
     memory.prune("at/", now, |id| id == "here").unwrap();
-    memory.prune("at/", now + 29 * DAY, |id| id != "gone").unwrap();
-    memory.prune("at/", now + 31 * DAY, |id| id == "here").unwrap();
-    assert_eq!(memory.list::<u8>("at/").unwrap(), [("away".into(), 1), ("here".into(), 1)]);
+    memory
+        .prune("at/", now + 29 * DAY, |id| id != "gone")
+        .unwrap();
+    memory
+        .prune("at/", now + 31 * DAY, |id| id == "here")
+        .unwrap();
+    assert_eq!(
+        memory.list::<u8>("at/").unwrap(),
+        [("away".into(), 1), ("here".into(), 1)]
+    );
 }
 
 /// A stored format is never edited: these files are as version 0.1 wrote them.
@@ -132,24 +176,48 @@ fn the_position_of_a_session_that_is_gone_is_pruned_in_a_month() {
 fn a_format_1_ledger_and_backup_open_whole() {
     let world = World::new();
     fixture(&world, "migrated");
-    let script = include_str!("../fixtures/format-1/ledger.sql")
-        .replace("/home/claw", world.path("").to_str().unwrap().trim_end_matches('/'));
+    let script = include_str!("../fixtures/format-1/ledger.sql").replace(
+        "/home/claw",
+        world.path("").to_str().unwrap().trim_end_matches('/'),
+    );
     let script = script.replace("example-host", &oc::openclaw::HOST);
     world.write(LEDGER, "");
-    rusqlite::Connection::open(world.path(LEDGER)).unwrap().execute_batch(&script).unwrap();
+    rusqlite::Connection::open(world.path(LEDGER))
+        .unwrap()
+        .execute_batch(&script)
+        .unwrap();
     assert_eq!(
         texts(&world.records("oc-tail --once")),
-        ["Are you still there after the upgrade?", "Yes, with the same history."]
+        [
+            "Are you still there after the upgrade?",
+            "Yes, with the same history."
+        ]
     );
-    assert_eq!(world.ok("oc-tail --all | oc-health | grep -c '\"alert\"' || true"), "0\n");
-    assert_eq!(pluck(&world.records("oc-gate --name api -- echo 503"), "notice", "/text"), ["200 -> 503"]);
+    assert_eq!(
+        world.ok("oc-tail --all | oc-health | grep -c '\"alert\"' || true"),
+        "0\n"
+    );
+    assert_eq!(
+        pluck(
+            &world.records("oc-gate --name api -- echo 503"),
+            "notice",
+            "/text"
+        ),
+        ["200 -> 503"]
+    );
     world.ok("oc-tg");
     assert_eq!(world.telegram.texts(), ["waiting"]);
-    let backup = world.records(&format!("oc-tail --all {PROJECT}/tests/fixtures/format-1/backup.jsonl.zst"));
+    let backup = world.records(&format!(
+        "oc-tail --all {PROJECT}/tests/fixtures/format-1/backup.jsonl.zst"
+    ));
     assert_eq!(
         (texts(&backup), &backup[0]["session"]["label"]),
         (
-            vec!["rig/standard".into(), "Keep reading the papers.".into(), "Still reading.".into()],
+            vec![
+                "rig/standard".into(),
+                "Keep reading the papers.".into(),
+                "Still reading.".into()
+            ],
             &json!("Paper research")
         )
     );

@@ -19,34 +19,64 @@ fn listing(dir: &str) -> Vec<String> {
 }
 
 fn all(pattern: &str, text: &str) -> BTreeSet<String> {
-    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
+    Regex::new(pattern)
+        .unwrap()
+        .captures_iter(text)
+        .map(|found| found[1].to_owned())
+        .collect()
 }
 
 #[test]
 fn each_page_has_its_programs_flags() {
     let world = World::new();
-    for program in listing("bins").iter().filter(|name| name.starts_with("oc-")) {
-        let (mut help, page) = (world.ok(&format!("{program} --help")), page(&format!("{program}.1")));
+    for program in listing("bins")
+        .iter()
+        .filter(|name| name.starts_with("oc-"))
+    {
+        let (mut help, page) = (
+            world.ok(&format!("{program} --help")),
+            page(&format!("{program}.1")),
+        );
         assert!(
             help.contains("Example:")
-                && world.ok(&format!("{program} --version")) == format!("{program} {}\n", env!("CARGO_PKG_VERSION"))
+                && world.ok(&format!("{program} --version"))
+                    == format!("{program} {}\n", env!("CARGO_PKG_VERSION"))
         );
-        world.run(&format!("{program} --no-such-flag")).ends(2, "no-such-flag");
-        for command in all(r"(?m)^  ([a-z]+)  +[A-Z]", &help.clone()).iter().filter(|command| *command != "help") {
-            assert!(page.contains(&format!(".It Cm {command}")), "{program} {command}");
+        world
+            .run(&format!("{program} --no-such-flag"))
+            .ends(2, "no-such-flag");
+        for command in all(r"(?m)^  ([a-z]+)  +[A-Z]", &help.clone())
+            .iter()
+            .filter(|command| *command != "help")
+        {
+            assert!(
+                page.contains(&format!(".It Cm {command}")),
+                "{program} {command}"
+            );
             help += &world.ok(&format!("{program} {command} --help"));
         }
         let mut flags = all(r"(?m)^ +(?:-\w, )?--([a-z-]+)", &help);
         flags.retain(|flag| flag != "help" && flag != "version");
         assert_eq!(
-            all(r"Fl -([a-z-]+)", &page.lines().filter(|line| line.starts_with(".It")).collect::<String>()),
+            all(
+                r"Fl -([a-z-]+)",
+                &page
+                    .lines()
+                    .filter(|line| line.starts_with(".It"))
+                    .collect::<String>()
+            ),
             flags,
             "{program}"
         );
         for shell in ["bash", "zsh", "fish"] {
-            let by_hand = fs::read_to_string(format!("{PROJECT}/share/completions/{program}.{shell}"));
-            let script = by_hand.unwrap_or_else(|_| world.ok(&format!("{program} --completions {shell}")));
-            assert!(flags.iter().all(|flag| script.contains(flag)), "{program} {shell}");
+            let by_hand =
+                fs::read_to_string(format!("{PROJECT}/share/completions/{program}.{shell}"));
+            let script =
+                by_hand.unwrap_or_else(|_| world.ok(&format!("{program} --completions {shell}")));
+            assert!(
+                flags.iter().all(|flag| script.contains(flag)),
+                "{program} {shell}"
+            );
         }
     }
 }
@@ -54,7 +84,9 @@ fn each_page_has_its_programs_flags() {
 #[test]
 fn every_setting_and_policy_key_is_in_the_manual() {
     let world = World::new();
-    let source = world.ok(&format!("find {PROJECT}/bins -name '*.rs' -exec cat {{}} +"));
+    let source = world.ok(&format!(
+        "find {PROJECT}/bins -name '*.rs' -exec cat {{}} +"
+    ));
     let mut settings = all(
         r#"(?:get|require|number(?:::<\w+>)?|is_on|place|pairs|variable|var_os|chosen)\(\s*(?:settings, )?"([A-Z_]+)""#,
         &source,
@@ -63,24 +95,47 @@ fn every_setting_and_policy_key_is_in_the_manual() {
     settings.extend(["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"].map(String::from));
     let page = page("oc-settings.5");
     assert_eq!(
-        all(r"Ev ([A-Z_]+)", &page.lines().filter(|line| line.starts_with(".It")).collect::<Vec<_>>().join("\n")),
+        all(
+            r"Ev ([A-Z_]+)",
+            &page
+                .lines()
+                .filter(|line| line.starts_with(".It"))
+                .collect::<Vec<_>>()
+                .join("\n")
+        ),
         settings
     );
     for table in ["[[health]]", "[[clean]]", "[agents.a]"] {
         world.policy(&format!("{table}\nx = 1"));
-        let keys = all("`([a-z_]{2,})`", &world.run("oc-health").ends(1, "expected one of").err);
-        assert!(keys.iter().all(|key| page.contains(&format!("Cm {key}"))), "{keys:?}");
+        let keys = all(
+            "`([a-z_]{2,})`",
+            &world.run("oc-health").ends(1, "expected one of").err,
+        );
+        assert!(
+            keys.iter().all(|key| page.contains(&format!("Cm {key}"))),
+            "{keys:?}"
+        );
     }
 }
 
 /// The literal blocks under a page's EXAMPLES, as a reader would type them.
 fn examples(name: &str) -> Vec<String> {
     let page = page(name);
-    let (_, rest) = page.split_once(".Sh EXAMPLES").unwrap_or_else(|| panic!("{name} has no EXAMPLES"));
+    let (_, rest) = page
+        .split_once(".Sh EXAMPLES")
+        .unwrap_or_else(|| panic!("{name} has no EXAMPLES"));
     let section = rest.split("\n.Sh ").next().unwrap();
     let blocks = section.split(".Bd -literal -offset indent\n").skip(1);
-    let examples: Vec<String> =
-        blocks.map(|block| block.split_once("\n.Ed").unwrap().0.replace(r"\&", "").replace(r"\e", r"\")).collect();
+    let examples: Vec<String> = blocks
+        .map(|block| {
+            block
+                .split_once("\n.Ed")
+                .unwrap()
+                .0
+                .replace(r"\&", "")
+                .replace(r"\e", r"\")
+        })
+        .collect();
     assert!(!examples.is_empty(), "{name} has no examples");
     examples
 }
@@ -98,7 +153,10 @@ fn commands(world: &World, example: &str) -> Vec<String> {
             commands.push(std::mem::take(&mut command));
         }
     }
-    assert!(command.is_empty(), "bash is not installed, or this does not parse:\n{command}");
+    assert!(
+        command.is_empty(),
+        "bash is not installed, or this does not parse:\n{command}"
+    );
     commands
 }
 
@@ -109,9 +167,15 @@ fn busy_world() -> World {
     // The fixture gets older every day, so one of its agents gives way to one that has just spoken.
     let ops = world.path(".openclaw/agents/ops");
     fs::remove_dir_all(&ops).unwrap();
-    let turn = [user("Is the disk all right?"), sized("FATAL: the disk is 99% full.", 190_000)];
+    let turn = [
+        user("Is the disk all right?"),
+        sized("FATAL: the disk is 99% full.", 190_000),
+    ];
     Store::at(ops, Era::Jsonl).open("agent:ops:main", "recent", &turn);
-    let backup = fs::read(format!("{PROJECT}/tests/fixtures/format-1/backup.jsonl.zst")).unwrap();
+    let backup = fs::read(format!(
+        "{PROJECT}/tests/fixtures/format-1/backup.jsonl.zst"
+    ))
+    .unwrap();
     world.write(".local/state/oc/backups/backup.jsonl.zst", backup);
     world.write("old.env", "AGENT_NAME=Ops");
     world
@@ -140,10 +204,19 @@ fn install_stand_ins(world: &World) {
         exec {programs}/oc-gate "$@""#
     );
     world.script("bin/oc-gate", &gate);
-    world.script("probe.sh", "if [ -e probed ]; then echo 503; else touch probed; echo 200; fi");
+    world.script(
+        "probe.sh",
+        "if [ -e probed ]; then echo 503; else touch probed; echo 200; fi",
+    );
     world.script("bin/tail", "echo 'ERROR: an example'");
-    world.script("bin/ssh", r#"[ "$1" = -n ] && shift; host=$1; shift; OC_STATE_DIR=$host exec sh -c "$*""#);
-    world.script("bin/openclaw", r#"echo '{"ok":true,"runId":"r","key":"k","sessions":[]}'"#);
+    world.script(
+        "bin/ssh",
+        r#"[ "$1" = -n ] && shift; host=$1; shift; OC_STATE_DIR=$host exec sh -c "$*""#,
+    );
+    world.script(
+        "bin/openclaw",
+        r#"echo '{"ok":true,"runId":"r","key":"k","sessions":[]}'"#,
+    );
 }
 
 /// Where a command's events should end up.
@@ -180,19 +253,36 @@ fn run_example(name: &str, example: &str) {
         let wakes_before = wakes.lock().unwrap().len();
         world.write("example.sh", &command);
         let done = world.run("bash -e -o pipefail example.sh");
-        let is_quiet = done.err.lines().all(|line| line.contains("playing the bundled sample"));
+        let is_quiet = done
+            .err
+            .lines()
+            .all(|line| line.contains("playing the bundled sample"));
         // A check's status is the worst level that it found, and one session is critical.
-        let status = if command.contains("oc-health --check") { 2 } else { 0 };
-        assert!(done.status == status && is_quiet, "{name}: {command}exit {}: {}", done.status, done.err);
+        let status = if command.contains("oc-health --check") {
+            2
+        } else {
+            0
+        };
+        assert!(
+            done.status == status && is_quiet,
+            "{name}: {command}exit {}: {}",
+            done.status,
+            done.err
+        );
 
-        let Some(destination) = destination(&command) else { continue };
+        let Some(destination) = destination(&command) else {
+            continue;
+        };
         let has_arrived = match &destination {
             Destination::Chat => world.telegram.texts().len() > messages_before,
             Destination::Gateway => wakes.lock().unwrap().len() > wakes_before,
             Destination::File(file) => !world.read(file).is_empty(),
             Destination::Output => !matches!(done.out.trim(), "" | "null"),
         };
-        assert!(has_arrived, "{name}: {command}nothing reached {destination:?}");
+        assert!(
+            has_arrived,
+            "{name}: {command}nothing reached {destination:?}"
+        );
     }
 }
 
@@ -221,11 +311,17 @@ fn the_examples_with_jq_run() {
 #[test]
 #[should_panic(expected = "exit 2")]
 fn an_example_whose_first_stage_fails_is_caught() {
-    run_example("made up", "oc-tail --no-such-flag 2>/dev/null | oc-fmt --text");
+    run_example(
+        "made up",
+        "oc-tail --no-such-flag 2>/dev/null | oc-fmt --text",
+    );
 }
 
 #[test]
 #[should_panic(expected = "nothing reached Chat")]
 fn an_example_that_delivers_nothing_is_caught() {
-    run_example("made up", "oc-tail --agent nobody | oc-fmt | oc-merge | oc-tg");
+    run_example(
+        "made up",
+        "oc-tail --agent nobody | oc-fmt | oc-merge | oc-tg",
+    );
 }

@@ -18,36 +18,55 @@ fn status(world: &World) -> Value {
 }
 
 fn wait_until_following(world: &World) {
-    until("it follows the store", || status(world)["stores"] != json!([]));
+    until("it follows the store", || {
+        status(world)["stores"] != json!([])
+    });
 }
 
 fn stages(pid: u32) -> Vec<(u32, String)> {
-    children(pid).into_iter().filter(|(_, name)| name.starts_with("oc-")).collect()
+    children(pid)
+        .into_iter()
+        .filter(|(_, name)| name.starts_with("oc-"))
+        .collect()
 }
 
 const STATE: &str = ".local/state/oc";
 
 /// How many times the log has these words.
 fn logged(world: &World, words: &str) -> usize {
-    world.read(&format!("{STATE}/monitor.log")).matches(words).count()
+    world
+        .read(&format!("{STATE}/monitor.log"))
+        .matches(words)
+        .count()
 }
 
 fn set_last_done(world: &World, chore: &str, time: Time) {
-    Ledger::open(&world.path(STATE)).unwrap().amend("monitor/default", chore, |last| *last = time).unwrap();
+    Ledger::open(&world.path(STATE))
+        .unwrap()
+        .amend("monitor/default", chore, |last| *last = time)
+        .unwrap();
 }
 
 #[test]
 fn start_status_stop() {
     let (world, store) = world();
     world.run("oc-monitor status").ends(3, "");
-    assert!(world.ok("oc-monitor start; oc-monitor start").contains("already running"));
+    assert!(
+        world
+            .ok("oc-monitor start; oc-monitor start")
+            .contains("already running")
+    );
     wait_until_following(&world);
     store.append("s", &[sized("one", 145_000)]);
     world.telegram.sees("context warning");
-    until("the delivery is noted", || status(&world)["last_delivery"].is_string());
+    until("the delivery is noted", || {
+        status(&world)["last_delivery"].is_string()
+    });
     let running = status(&world);
     assert!(
-        running["running"] == true && running["last_event"].is_string() && running["last_error"].is_null(),
+        running["running"] == true
+            && running["last_event"].is_string()
+            && running["last_error"].is_null(),
         "{running}"
     );
     world.run("oc-monitor run").ends(1, "running already");
@@ -55,7 +74,10 @@ fn start_status_stop() {
     store.append("s", &[reply("while stopped")]);
     world.ok("oc-monitor restart");
     world.telegram.sees("while stopped");
-    assert_eq!(["history", "🤖 one", "context warning"].map(|text| world.telegram.count(text)), [0, 1, 1]);
+    assert_eq!(
+        ["history", "🤖 one", "context warning"].map(|text| world.telegram.count(text)),
+        [0, 1, 1]
+    );
     assert!(world.ok("oc-monitor logs").contains("oc-monitor: stopped"));
 }
 
@@ -71,14 +93,22 @@ fn a_dead_stage_restarts_them_all_and_none_outlives_the_supervisor() {
     world.telegram.sees("through the crash");
     assert!(
         first.iter().all(|(pid, _)| !is_alive(*pid))
-            && status(&world)["last_error"].as_str().unwrap().contains("oc-merge ended (signal: 9")
+            && status(&world)["last_error"]
+                .as_str()
+                .unwrap()
+                .contains("oc-merge ended (signal: 9")
     );
     let second = stages(monitor.pid());
     monitor.signal(Signal::KILL);
-    until("the stages are gone", || second.iter().all(|(pid, _)| !is_alive(*pid)));
+    until("the stages are gone", || {
+        second.iter().all(|(pid, _)| !is_alive(*pid))
+    });
     // The lock's file now names a process that is not the monitor.
     let bystander = world.start("exec cat");
-    world.write(".local/state/oc/locks/monitor.lock", bystander.pid().to_string());
+    world.write(
+        ".local/state/oc/locks/monitor.lock",
+        bystander.pid().to_string(),
+    );
     world.run("oc-monitor status").ends(3, "");
     assert!(world.ok("oc-monitor stop") == "not running\n" && is_alive(bystander.pid()));
 }
@@ -90,7 +120,9 @@ fn sigterm_drains() {
     let monitor = world.start("exec oc-monitor run");
     wait_until_following(&world);
     store.append("s", &[reply("held to the end")]);
-    until("it is in the pipe", || world.read("seen").contains("held to the end"));
+    until("it is in the pipe", || {
+        world.read("seen").contains("held to the end")
+    });
     monitor.signal(Signal::TERM);
     monitor.finish().ends(0, "stopped");
     assert_eq!(world.telegram.count("held to the end"), 1);
@@ -99,22 +131,45 @@ fn sigterm_drains() {
 #[test]
 fn an_error_that_needs_a_person_stops_it() {
     let (world, _) = world();
-    world.run("CHAT_ID= oc-monitor start").ends(1, "CHAT_ID is not set");
-    world.run("OC_STAGE_FMT=no-such-program oc-monitor run").ends(1, "no-such-program");
-    world.telegram.fail([Fault::Error(403, "Forbidden: bot was kicked")]);
+    world
+        .run("CHAT_ID= oc-monitor start")
+        .ends(1, "CHAT_ID is not set");
+    world
+        .run("OC_STAGE_FMT=no-such-program oc-monitor run")
+        .ends(1, "no-such-program");
+    world
+        .telegram
+        .fail([Fault::Error(403, "Forbidden: bot was kicked")]);
     world
         .run("OC_STAGE_TAIL='oc-tail --ack --from start' oc-monitor run")
         .ends(1, "stopped: oc-tg: chat -1002000000001: bot was kicked");
-    assert!(world.run("oc-monitor status").ends(3, "").out.contains("add the bot to the chat"));
+    assert!(
+        world
+            .run("oc-monitor status")
+            .ends(3, "")
+            .out
+            .contains("add the bot to the chat")
+    );
 }
 
 #[test]
 fn print_dry_run_and_demo_touch_nothing() {
     let (world, _) = world();
-    let printed = world.ok("OC_STAGE_HEALTH=off OC_STAGE_FMT='oc-fmt --hide thinking' oc-monitor run --print");
-    assert_eq!(printed, "oc-tail --ack --name monitor | oc-fmt --hide thinking | oc-merge | oc-tg\n");
-    assert!(world.ok("oc-monitor run --dry-run").contains("👤 history\n🤖 more history"));
-    let demo = world.run("BOT_TOKEN= OPENCLAW_STATE_DIR=none oc-monitor run --auto").ends(0, "sample").out;
+    let printed = world
+        .ok("OC_STAGE_HEALTH=off OC_STAGE_FMT='oc-fmt --hide thinking' oc-monitor run --print");
+    assert_eq!(
+        printed,
+        "oc-tail --ack --name monitor | oc-fmt --hide thinking | oc-merge | oc-tg\n"
+    );
+    assert!(
+        world
+            .ok("oc-monitor run --dry-run")
+            .contains("👤 history\n🤖 more history")
+    );
+    let demo = world
+        .run("BOT_TOKEN= OPENCLAW_STATE_DIR=none oc-monitor run --auto")
+        .ends(0, "sample")
+        .out;
     assert!(
         demo.contains("✈ Ops↔Alice · sonnet · 72%\n👤 is the release ready?")
             && demo.contains("context warning")
@@ -136,10 +191,14 @@ fn the_digest_goes_once_and_cleaning_runs() {
     world.ok("oc-monitor stop");
     set_last_done(&world, "cleaned", Time(0));
     world.ok("oc-monitor start");
-    until("it cleans again", || logged(&world, "starting the cleaning") == 2);
+    until("it cleans again", || {
+        logged(&world, "starting the cleaning") == 2
+    });
     assert_eq!(logged(&world, "starting the digest"), 1);
     assert_eq!(world.telegram.count("📊"), 1);
-    world.run("oc-monitor stop; OC_REPORT_AT=noon oc-monitor start").ends(1, "a time of day");
+    world
+        .run("oc-monitor stop; OC_REPORT_AT=noon oc-monitor start")
+        .ends(1, "a time of day");
 }
 
 /// A monitor with a digest that is due, and that it has not sent yet.
@@ -153,9 +212,14 @@ fn world_with_digest() -> (World, Store) {
 fn a_digest_that_is_cut_short_goes_at_the_next_start() {
     for signal in [Signal::TERM, Signal::KILL] {
         let (world, _) = world_with_digest();
-        world.script("bin/hold-digest", "if tee -a held | grep -q 📊; then sleep 1000; fi");
+        world.script(
+            "bin/hold-digest",
+            "if tee -a held | grep -q 📊; then sleep 1000; fi",
+        );
         let monitor = world.start("OC_STAGE_FILTER=hold-digest exec oc-monitor run");
-        until("the digest is in the pipe", || world.read("held").contains("📊"));
+        until("the digest is in the pipe", || {
+            world.read("held").contains("📊")
+        });
         monitor.signal(signal);
         monitor.finish();
         world.ok("oc-monitor start");
@@ -166,7 +230,9 @@ fn a_digest_that_is_cut_short_goes_at_the_next_start() {
 #[test]
 fn a_digest_that_is_in_the_outbox_is_not_made_again() {
     let (mut world, _store) = world_with_digest();
-    world.telegram.fail((0..1000).map(|_| Fault::Error(502, "Bad Gateway")));
+    world
+        .telegram
+        .fail((0..1000).map(|_| Fault::Error(502, "Bad Gateway")));
     let monitor = world.start("exec oc-monitor run");
     until("the digest waits", || status(&world)["waiting"] == 1);
     monitor.signal(Signal::KILL);
@@ -175,7 +241,9 @@ fn a_digest_that_is_in_the_outbox_is_not_made_again() {
     world.set("OC_CLEAN", "on");
     world.ok("oc-monitor start");
     world.telegram.sees("📊");
-    until("the chores have been looked at", || logged(&world, "starting the cleaning") == 1);
+    until("the chores have been looked at", || {
+        logged(&world, "starting the cleaning") == 1
+    });
     assert_eq!(logged(&world, "starting the digest"), 1);
 }
 
@@ -184,14 +252,18 @@ fn times_from_a_clock_that_was_ahead_hold_nothing_back() {
     let (world, store) = world_with_digest();
     let ahead = Time::now() + 30 * DAY;
     set_last_done(&world, "reported", ahead);
-    world.write(&format!("{STATE}/monitor.json"), json!({ "error": [ahead, "an old error"] }).to_string());
+    world.write(
+        &format!("{STATE}/monitor.json"),
+        json!({ "error": [ahead, "an old error"] }).to_string(),
+    );
     let said = world.ok("oc-monitor start");
     assert!(!said.contains("an old error"), "{said}");
     world.telegram.sees("📊");
     wait_until_following(&world);
     store.append("s", &[aged(-24 * 60, reply("from tomorrow"))]);
     world.telegram.sees("from tomorrow");
-    let last_event: Option<Time> = serde_json::from_value(status(&world)["last_event"].clone()).unwrap();
+    let last_event: Option<Time> =
+        serde_json::from_value(status(&world)["last_event"].clone()).unwrap();
     assert!(last_event < Some(Time::now()));
 }
 
@@ -202,7 +274,9 @@ fn goes_on_after(damage: &str, notice: &str) {
     let monitor = world.start("exec oc-monitor run");
     wait_until_following(&world);
     store.append("s", &[reply("before it")]);
-    until("the delivery is noted", || status(&world)["last_delivery"].is_string());
+    until("the delivery is noted", || {
+        status(&world)["last_delivery"].is_string()
+    });
     world.ok(&format!("cd {STATE} && {damage}"));
     store.append("s", &[reply("in between")]);
     world.run("oc-monitor run").ends(1, "running already");
@@ -233,7 +307,10 @@ fn the_feed_goes_on_when_the_ledgers_log_is_deleted() {
 
 #[test]
 fn the_feed_goes_on_when_the_ledger_is_replaced() {
-    goes_on_after("OC_STATE_DIR=other oc-tg && mv other/ledger.sqlite .", MAY_BE_LOST);
+    goes_on_after(
+        "OC_STATE_DIR=other oc-tg && mv other/ledger.sqlite .",
+        MAY_BE_LOST,
+    );
 }
 
 #[test]
@@ -252,7 +329,10 @@ fn stop_finds_a_monitor_whose_directory_has_just_gone_and_nothing_is_skipped() {
     let (world, store) = world();
     let monitor = world.start("exec oc-monitor run");
     wait_until_following(&world);
-    assert_eq!(world.ok(&format!("mv {STATE} old; oc-monitor stop")), "stopped\n");
+    assert_eq!(
+        world.ok(&format!("mv {STATE} old; oc-monitor stop")),
+        "stopped\n"
+    );
     monitor.finish().ends(0, "stopped");
     store.append("s", &[reply("while stopped")]);
     world.ok("oc-monitor start");
@@ -267,7 +347,8 @@ fn a_plain_pipeline_fails_when_its_ledger_is_deleted() {
     tail.sees("more history");
     world.ok(&format!("rm {STATE}/ledger.sqlite"));
     store.append("s", &[reply("after it")]);
-    tail.finish().ends(1, "ledger.sqlite was deleted, moved or replaced");
+    tail.finish()
+        .ends(1, "ledger.sqlite was deleted, moved or replaced");
 }
 
 #[test]
@@ -275,7 +356,10 @@ fn the_log_rotates() {
     let (world, _) = world();
     world.run("OC_STAGE_TAIL='yes a line of some length in the log | head -n 60000 >&2; exit 127' oc-monitor run 2>/dev/null").ends(1, "");
     let size = |name: &str| world.read(&format!(".local/state/oc/{name}")).len();
-    assert!((1..1_100_000).contains(&size("monitor.log")) && (1..1_100_000).contains(&size("monitor.log.1")));
+    assert!(
+        (1..1_100_000).contains(&size("monitor.log"))
+            && (1..1_100_000).contains(&size("monitor.log.1"))
+    );
     assert_eq!(world.ok("oc-monitor logs -n 3").lines().count(), 3);
 }
 
@@ -283,26 +367,41 @@ fn bare_world() -> World {
     let mut world = World::new();
     world.unset("BOT_TOKEN");
     world.unset("CHAT_ID");
-    world.telegram.chats().updates.push(json!({ "message": { "chat": { "id": 1001, "first_name": "Alice" } } }));
+    world
+        .telegram
+        .chats()
+        .updates
+        .push(json!({ "message": { "chat": { "id": 1001, "first_name": "Alice" } } }));
     world
 }
 
 #[test]
 fn setup_tests_and_saves() {
     let world = bare_world();
-    world.feed("oc-monitor setup --chat 5", "1:wrong\n").ends(1, "correct BOT_TOKEN");
+    world
+        .feed("oc-monitor setup --chat 5", "1:wrong\n")
+        .ends(1, "correct BOT_TOKEN");
     world.write(".config/oc/env", "# mine\nPOLL=5\nCHAT_ID=3\n");
     world.pipe("oc-monitor setup --exclusive", format!("{TOKEN}\r\n"));
-    assert!(world.read(".config/oc/env").starts_with(&format!("# mine\nPOLL=5\nBOT_TOKEN={TOKEN}\nCHAT_ID=1001\n")));
+    assert!(world.read(".config/oc/env").starts_with(&format!(
+        "# mine\nPOLL=5\nBOT_TOKEN={TOKEN}\nCHAT_ID=1001\n"
+    )));
     assert!(
-        world.ok("ls -l .config/oc/env").starts_with("-rw-------") && world.telegram.chats().messages[0].chat == 1001
+        world.ok("ls -l .config/oc/env").starts_with("-rw-------")
+            && world.telegram.chats().messages[0].chat == 1001
     );
     world.write(
         "old.env",
         format!("export BOT_TOKEN='{TOKEN}'\r\nCHAT_ID=-7\r\nGROUPS=-7:Team #1,-8:技术群\r\nOTHER_KEY=x\r\n"),
     );
-    world.run("oc-monitor setup --import old.env").ends(0, "left out: OTHER_KEY");
-    assert!(world.read(".config/oc/env").contains("CHAT_ID=-7\nGROUPS=\"-7:Team #1,-8:技术群\"\n"));
+    world
+        .run("oc-monitor setup --import old.env")
+        .ends(0, "left out: OTHER_KEY");
+    assert!(
+        world
+            .read(".config/oc/env")
+            .contains("CHAT_ID=-7\nGROUPS=\"-7:Team #1,-8:技术群\"\n")
+    );
 }
 
 #[test]
@@ -316,19 +415,41 @@ fn setup_never_polls_a_bot_that_may_be_in_use() {
         "{broken".into(),
     ] {
         world.write(".openclaw/openclaw.json", config);
-        world.feed("oc-monitor setup --exclusive", TOKEN).ends(1, "OpenClaw may use this bot");
-        world.run("BOT_TOKEN=$(cat token) oc-tg --find-chat").ends(1, "OpenClaw uses this bot");
+        world
+            .feed("oc-monitor setup --exclusive", TOKEN)
+            .ends(1, "OpenClaw may use this bot");
+        world
+            .run("BOT_TOKEN=$(cat token) oc-tg --find-chat")
+            .ends(1, "OpenClaw uses this bot");
     }
-    assert!(world.telegram.chats().calls.iter().all(|call| call.method == "getMe"));
+    assert!(
+        world
+            .telegram
+            .chats()
+            .calls
+            .iter()
+            .all(|call| call.method == "getMe")
+    );
 }
 
 #[test]
 fn doctor_names_each_cause() {
     let (world, store) = world();
-    assert!(world.ok("oc-monitor doctor").contains("main: SQLite, 1 session"));
+    assert!(
+        world
+            .ok("oc-monitor doctor")
+            .contains("main: SQLite, 1 session")
+    );
     let fails = |settings: &str, cure: &str| {
-        let said = world.run(&format!("{settings} oc-monitor doctor")).ends(1, "").out;
-        assert!(said.lines().any(|line| line.starts_with("FAIL") && line.contains(cure)), "{said}");
+        let said = world
+            .run(&format!("{settings} oc-monitor doctor"))
+            .ends(1, "")
+            .out;
+        assert!(
+            said.lines()
+                .any(|line| line.starts_with("FAIL") && line.contains(cure)),
+            "{said}"
+        );
     };
     fails("BOT_TOKEN=1:wrong", "correct BOT_TOKEN");
     fails("CHAT_ID=", "CHAT_ID is not set");
@@ -338,7 +459,11 @@ fn doctor_names_each_cause() {
     other.sees("history");
     fails("", "stop that oc-tail");
     drop(other);
-    store.db.unwrap().execute_batch("DROP TABLE session_windows").unwrap();
+    store
+        .db
+        .unwrap()
+        .execute_batch("DROP TABLE session_windows")
+        .unwrap();
     fails("", "unknown schema");
     world.write("damaged/ledger.sqlite", "garbage ".repeat(99));
     fails("OC_STATE_DIR=damaged", "is damaged");
@@ -351,7 +476,10 @@ fn systemd_accepts_the_unit() {
     let (world, _) = world();
     world.script("bin/systemctl", "");
     world.run("oc-monitor service install").ends(0, "");
-    assert_eq!(world.ok("systemd-analyze verify --man=no .config/systemd/user/oc-monitor.service"), "");
+    assert_eq!(
+        world.ok("systemd-analyze verify --man=no .config/systemd/user/oc-monitor.service"),
+        ""
+    );
 }
 
 #[test]
@@ -359,12 +487,21 @@ fn systemd_accepts_the_unit() {
 fn start_and_stop_use_the_service_when_it_is_there() {
     let (world, _) = world();
     world.script("bin/systemctl", r#"echo "$*" >>calls; [ "$2" != start ] || oc-monitor run --detach >/dev/null 2>&1 & [ "$2" != start ] || until oc-monitor status; do :; done"#);
-    world.run("oc-monitor service install").ends(0, "oc-monitor setup");
+    world
+        .run("oc-monitor service install")
+        .ends(0, "oc-monitor setup");
     let unit = ".config/systemd/user/oc-monitor.service";
     assert!(world.read(unit).contains("oc-monitor\" run") && !world.read(unit).contains(TOKEN));
     world.ok("oc-monitor start; oc-monitor stop; oc-monitor service remove");
-    let verbs: Vec<_> = world.read("calls").lines().map(|call| call.split(' ').nth(1).unwrap().to_owned()).collect();
-    assert!(verbs == ["daemon-reload", "enable", "start", "stop", "disable"] && !world.path(unit).exists());
+    let verbs: Vec<_> = world
+        .read("calls")
+        .lines()
+        .map(|call| call.split(' ').nth(1).unwrap().to_owned())
+        .collect();
+    assert!(
+        verbs == ["daemon-reload", "enable", "start", "stop", "disable"]
+            && !world.path(unit).exists()
+    );
 }
 
 #[test]
@@ -372,7 +509,9 @@ fn the_skill_names_the_programs_in_full() {
     let world = World::new();
     world.ok("oc-monitor skill install");
     let skill = world.read(".openclaw/skills/session-monitor/SKILL.md");
-    assert!(skill.starts_with("---\nname: session-monitor\n") && skill.contains("/oc-monitor start`"));
+    assert!(
+        skill.starts_with("---\nname: session-monitor\n") && skill.contains("/oc-monitor start`")
+    );
     assert!(skill.lines().nth(2).unwrap().chars().count() < 160 + "description: ".len());
     world.ok("oc-monitor skill remove; test ! -e .openclaw/skills/session-monitor");
 }

@@ -5,13 +5,21 @@ use crate::support::*;
 fn family(era: Era) -> World {
     let world = World::new();
     let mut store = Store::new(&world, era);
-    store.open("agent:main:telegram:direct:1", "aa11", &[aged(300, user("Hello, Боб"))]);
+    store.open(
+        "agent:main:telegram:direct:1",
+        "aa11",
+        &[aged(300, user("Hello, Боб"))],
+    );
     store.open(MAIN, "aa22", &[user("start"), reply("spawning")]);
-    for (key, id, parent) in
-        [("agent:main:subagent:1", "bb11", MAIN), ("agent:main:subagent:2", "cc11", "agent:main:subagent:1")]
-    {
+    for (key, id, parent) in [
+        ("agent:main:subagent:1", "bb11", MAIN),
+        ("agent:main:subagent:2", "cc11", "agent:main:subagent:1"),
+    ] {
         store.open(key, id, &[user("task"), reply("done")]);
-        store.index(key, json!({ "spawnedBy": parent, "label": format!("Child {id}"), "status": "done" }));
+        store.index(
+            key,
+            json!({ "spawnedBy": parent, "label": format!("Child {id}"), "status": "done" }),
+        );
     }
     store.open("agent:main:gone", "dd11", &[user("hello from the past")]);
     store.archive("dd11", "deleted");
@@ -23,22 +31,37 @@ fn family(era: Era) -> World {
 }
 
 fn ids(world: &World, line: &str) -> Vec<String> {
-    pluck(&world.records(&format!("oc-sessions {line}")), "session", "/session/id")
+    pluck(
+        &world.records(&format!("oc-sessions {line}")),
+        "session",
+        "/session/id",
+    )
 }
 
 #[test]
 fn sessions_are_listed_and_named() {
     let world = family(Era::Sqlite);
     assert_eq!(ids(&world, "list"), ["cc11", "bb11", "aa22", "aa11"]);
-    assert_eq!(ids(&world, "list --kind direct,main --active 2h --agent 'ma*'"), ["aa22"]);
+    assert_eq!(
+        ids(&world, "list --kind direct,main --active 2h --agent 'ma*'"),
+        ["aa22"]
+    );
     for name in ["'child BB11'", "bb", "agent:main:subagent:1"] {
         assert_eq!(ids(&world, &format!("info {name}")), ["bb11"]);
     }
-    world.run("oc-sessions info aa").ends(1, "ambiguous").ends(1, "aa11  agent:main:telegram:direct:1").ends(1, "aa22");
-    world.run("oc-sessions info zz").ends(1, "no session \"zz\"");
+    world
+        .run("oc-sessions info aa")
+        .ends(1, "ambiguous")
+        .ends(1, "aa11  agent:main:telegram:direct:1")
+        .ends(1, "aa22");
+    world
+        .run("oc-sessions info zz")
+        .ends(1, "no session \"zz\"");
     let tree = world.ok("oc-sessions tree --format table");
     assert!(
-        tree.contains("\n└─ 👶∙Child bb11") && tree.contains("\n   └─ 👶∙Child cc11") && tree.contains("$0.010"),
+        tree.contains("\n└─ 👶∙Child bb11")
+            && tree.contains("\n   └─ 👶∙Child cc11")
+            && tree.contains("$0.010"),
         "{tree}"
     );
 }
@@ -47,13 +70,19 @@ fn sessions_are_listed_and_named() {
 fn search_reaches_archives() {
     for era in ERAS {
         let world = family(era);
-        assert_eq!(texts(&world.records("oc-sessions search hello")), ["Hello, Боб", "hello from the past"]);
+        assert_eq!(
+            texts(&world.records("oc-sessions search hello")),
+            ["Hello, Боб", "hello from the past"]
+        );
         assert!(
             world
                 .ok("oc-sessions search боб --format table")
                 .ends_with("agent:main:telegram:direct:1  user: Hello, Боб\n")
         );
-        assert_eq!(texts(&world.records("oc-sessions history dd11")), ["hello from the past"]);
+        assert_eq!(
+            texts(&world.records("oc-sessions history dd11")),
+            ["hello from the past"]
+        );
     }
 }
 
@@ -64,7 +93,10 @@ fn history_follows_the_branch_and_pages_without_gap_or_overlap() {
         let (mut entries, mut expected, mut parent) = (Vec::new(), Vec::new(), json!(null));
         for turn in 0..40 {
             let parts = json!([{ "type": "thinking", "thinking": format!("t{turn}") }, { "type": "text", "text": format!("a{turn}") }]);
-            let answer = with(message(json!({ "role": "assistant", "content": parts })), json!({ "parentId": parent }));
+            let answer = with(
+                message(json!({ "role": "assistant", "content": parts })),
+                json!({ "parentId": parent }),
+            );
             let mirror = with(
                 reply(&format!("a{turn}")),
                 json!({ "parentId": answer["id"], "message": { "model": "delivery-mirror" } }),
@@ -77,12 +109,18 @@ fn history_follows_the_branch_and_pages_without_gap_or_overlap() {
         entries.push(entry("leaf", json!({ "targetId": parent })));
         Store::new(&world, era).open(MAIN, "s", &entries);
         let (mut all, mut before) = (Vec::new(), String::new());
-        while let page @ [first, ..] = &world.records(&format!("oc-sessions history main --limit 7 {before}"))[..] {
+        while let page @ [first, ..] =
+            &world.records(&format!("oc-sessions history main --limit 7 {before}"))[..]
+        {
             before = format!("--before {}", first["id"]);
             all = [texts(page), all].concat();
         }
         assert_eq!(all, expected);
-        assert!(world.ok("oc-sessions history main --limit 99 --format table").contains("🤖 a39"));
+        assert!(
+            world
+                .ok("oc-sessions history main --limit 99 --format table")
+                .contains("🤖 a39")
+        );
     }
 }
 
@@ -92,10 +130,23 @@ fn the_last_page_does_not_read_the_start() {
     let mut store = Store::new(&world, Era::Jsonl);
     store.open(MAIN, "s", &[]);
     // A terabyte of hole, which no test could read through.
-    std::fs::OpenOptions::new().write(true).open(store.file("s")).unwrap().set_len(1 << 40).unwrap();
+    std::fs::OpenOptions::new()
+        .write(true)
+        .open(store.file("s"))
+        .unwrap()
+        .set_len(1 << 40)
+        .unwrap();
     store.append_bytes("s", "\n");
-    store.append("s", &(0..900).map(|number| reply(&number.to_string())).collect::<Vec<_>>());
-    assert_eq!(texts(&world.records("oc-sessions history main --limit 2")), ["898", "899"]);
+    store.append(
+        "s",
+        &(0..900)
+            .map(|number| reply(&number.to_string()))
+            .collect::<Vec<_>>(),
+    );
+    assert_eq!(
+        texts(&world.records("oc-sessions history main --limit 2")),
+        ["898", "899"]
+    );
 }
 
 #[test]
@@ -103,7 +154,10 @@ fn send_and_spawn_go_through_openclaw() {
     let world = family(Era::Jsonl);
     assert!(
         world
-            .pipe("oc-sessions send main - --meta a=b --idempotency-key k", "$(date) \"hi\"\r\n")
+            .pipe(
+                "oc-sessions send main - --meta a=b --idempotency-key k",
+                "$(date) \"hi\"\r\n"
+            )
             .contains("\"run_id\":\"r1\"")
     );
     world.ok("oc-sessions spawn --label L --parent main --idempotency-key j 'do it'");
@@ -112,9 +166,16 @@ fn send_and_spawn_go_through_openclaw() {
         r#"sessions.create {"agentId":"main","parentSessionKey":"agent:main:main","label":"L","task":"do it","idempotencyKey":"j"}"#,
     ];
     assert_eq!(world.read("calls").lines().collect::<Vec<_>>(), expected);
-    world.script("bin/openclaw", "echo \"refused for $OPENCLAW_SHELL\" >&2; exit 1");
-    world.run("OPENCLAW_SHELL=exec oc-sessions send main hi").ends(1, "refused for exec");
-    world.run("OPENCLAW_BIN=./none oc-sessions send main hi").ends(1, "set OPENCLAW_BIN");
+    world.script(
+        "bin/openclaw",
+        "echo \"refused for $OPENCLAW_SHELL\" >&2; exit 1",
+    );
+    world
+        .run("OPENCLAW_SHELL=exec oc-sessions send main hi")
+        .ends(1, "refused for exec");
+    world
+        .run("OPENCLAW_BIN=./none oc-sessions send main hi")
+        .ends(1, "set OPENCLAW_BIN");
 }
 
 #[test]
@@ -126,10 +187,18 @@ fn as_applies_an_agents_permissions() {
         (vec!["cc11".into(), "bb11".into()], vec!["aa22".into()])
     );
     assert_eq!(world.ok("oc-sessions --as main search hello"), "");
-    world.run("oc-sessions --as main history aa11").ends(1, "no session");
-    world.run("oc-sessions --as main spawn --label L task").ends(1, "may not spawn");
-    world.run("oc-sessions --as ops send main hi").ends(1, "may not send to a main session");
-    world.run("oc-sessions --as nobody list").ends(1, "[agents.nobody]");
+    world
+        .run("oc-sessions --as main history aa11")
+        .ends(1, "no session");
+    world
+        .run("oc-sessions --as main spawn --label L task")
+        .ends(1, "may not spawn");
+    world
+        .run("oc-sessions --as ops send main hi")
+        .ends(1, "may not send to a main session");
+    world
+        .run("oc-sessions --as nobody list")
+        .ends(1, "[agents.nobody]");
     world.ok("oc-sessions --as main send bb11 hi; oc-sessions --as ops spawn --label L task");
     assert_eq!(ids(&world, "--as ops list"), ["aa22", "aa11"]);
 }
@@ -144,13 +213,24 @@ fn every_listing_masks_and_cuts_labels_and_keys() {
     for (id, word) in [("b", &secret), ("c", &long)] {
         let key = format!("agent:main:subagent:{word}");
         store.open(&key, id, &[user("hi")]);
-        store.index(&key, json!({ "spawnedBy": MAIN, "label": format!("please use the key {word}") }));
+        store.index(
+            &key,
+            json!({ "spawnedBy": MAIN, "label": format!("please use the key {word}") }),
+        );
     }
-    let listings = ["list", "tree", "info b", "info c", "search hi"].map(|verb| format!("oc-sessions {verb}"));
-    for listing in listings.iter().map(String::as_str).chain(["oc-health --check"]) {
+    let listings =
+        ["list", "tree", "info b", "info c", "search hi"].map(|verb| format!("oc-sessions {verb}"));
+    for listing in listings
+        .iter()
+        .map(String::as_str)
+        .chain(["oc-health --check"])
+    {
         let out = world.run(&format!("{listing} --format table")).out;
         assert!(!out.is_empty() && !out.contains("sk-Z"), "{listing}: {out}");
-        assert!(out.lines().all(|line| line.chars().count() < 400), "{listing}");
+        assert!(
+            out.lines().all(|line| line.chars().count() < 400),
+            "{listing}"
+        );
     }
 }
 
@@ -161,11 +241,17 @@ fn tree_shows_a_cycle_of_parents() {
     for (id, parent) in [("a", "b"), ("b", "a"), ("c", "c"), ("d", "a")] {
         let key = format!("agent:main:subagent:{id}");
         store.open(&key, id, &[user("hi")]);
-        store.index(&key, json!({ "spawnedBy": format!("agent:main:subagent:{parent}") }));
+        store.index(
+            &key,
+            json!({ "spawnedBy": format!("agent:main:subagent:{parent}") }),
+        );
     }
     let mut shown = ids(&world, "tree");
     shown.sort();
     assert_eq!(shown, ["a", "b", "c", "d"]);
     let tree = world.ok("oc-sessions tree --format table");
-    assert!(tree.contains("└─ 👶∙d") || tree.contains("├─ 👶∙d"), "{tree}");
+    assert!(
+        tree.contains("└─ 👶∙d") || tree.contains("├─ 👶∙d"),
+        "{tree}"
+    );
 }

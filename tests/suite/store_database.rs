@@ -19,8 +19,13 @@ struct Follower {
 
 impl Follower {
     fn of(written: &Store) -> Follower {
-        let (mut stores, _) = openclaw::open_stores(std::slice::from_ref(&written.dir), &Settings::default()).unwrap();
-        Follower { store: stores.remove(0), sieve: Sieve::default() }
+        let (mut stores, _) =
+            openclaw::open_stores(std::slice::from_ref(&written.dir), &Settings::default())
+                .unwrap();
+        Follower {
+            store: stores.remove(0),
+            sieve: Sieve::default(),
+        }
     }
 
     /// The new texts, if the store says that the session has changed.
@@ -74,7 +79,10 @@ fn a_database_without_sessions_is_not_held() {
     let store = Store::new(&world, Era::Jsonl);
     fs::create_dir(store.dir.join("agent")).unwrap();
     let schema = "PRAGMA journal_mode = WAL; CREATE TABLE auth_profile_store (x)";
-    Connection::open(path(&store)).unwrap().execute_batch(schema).unwrap();
+    Connection::open(path(&store))
+        .unwrap()
+        .execute_batch(schema)
+        .unwrap();
     let _follower = Follower::of(&store);
     lock(&store).unwrap();
 }
@@ -83,7 +91,10 @@ fn a_database_without_sessions_is_not_held() {
 fn a_scan_leaves_an_unchanged_database_closed() {
     let world = World::new();
     let store = stopped_gateway(&world);
-    File::open(path(&store)).unwrap().set_modified(SystemTime::now() - HOUR).unwrap();
+    File::open(path(&store))
+        .unwrap()
+        .set_modified(SystemTime::now() - HOUR)
+        .unwrap();
     let mut follower = Follower::of(&store);
     follower.store.close_database();
     follower.store.scan().unwrap();
@@ -137,11 +148,18 @@ fn copied_history_is_known_among_many_transcripts() {
         let said = ["first", "rewound", "forked"].map(|word| format!("{word} {number}"));
         let first = user(&said[0]);
         store.open(MAIN, &format!("s{number}"), std::slice::from_ref(&first));
-        store.open(MAIN, &format!("r{number}"), &[first.clone(), user(&said[1])]);
+        store.open(
+            MAIN,
+            &format!("r{number}"),
+            &[first.clone(), user(&said[1])],
+        );
         // Only the search can tell that this history is a copy, for it is no older than the header.
         let fork = format!("f{number}");
         store.index(&format!("agent:main:{fork}"), json!({ "sessionId": fork }));
-        let header = with(header(&fork), json!({ "parentSession": "s", "timestamp": first["timestamp"] }));
+        let header = with(
+            header(&fork),
+            json!({ "parentSession": "s", "timestamp": first["timestamp"] }),
+        );
         store.append(&fork, &[header, first, user(&said[2])]);
         expected.extend(said);
     }
@@ -158,9 +176,20 @@ fn an_unchanged_archive_is_not_unpacked_again_for_its_state() {
     store.open(MAIN, "s", &[reply("a")]);
     store.archive("s", "deleted");
     let mut follower = Follower::of(&store);
-    let mut model = || follower.store.session(&mut follower.store.chain("s")).unwrap().model;
+    let mut model = || {
+        follower
+            .store
+            .session(&mut follower.store.chain("s"))
+            .unwrap()
+            .model
+    };
     assert_eq!(model().as_deref(), Some("sonnet"));
-    store.db.as_ref().unwrap().execute_batch("UPDATE session_transcript_archives SET archive_blob = x'00'").unwrap();
+    store
+        .db
+        .as_ref()
+        .unwrap()
+        .execute_batch("UPDATE session_transcript_archives SET archive_blob = x'00'")
+        .unwrap();
     assert_eq!(model().as_deref(), Some("sonnet"));
 }
 
@@ -171,10 +200,14 @@ fn an_index_entry_from_the_future_hides_no_later_one() {
     store.open("agent:main:ahead", "t", &[]);
     store.open(MAIN, "s", &[]);
     let db = store.db.as_ref().unwrap();
-    db.execute_batch("UPDATE session_nodes SET updated_at = iif(current_session_id = 't', 1 << 50, 1)").unwrap();
+    db.execute_batch(
+        "UPDATE session_nodes SET updated_at = iif(current_session_id = 't', 1 << 50, 1)",
+    )
+    .unwrap();
     let mut follower = Follower::of(&store);
     follower.store.changes();
-    db.execute_batch("UPDATE session_nodes SET updated_at = 2 WHERE current_session_id = 's'").unwrap();
+    db.execute_batch("UPDATE session_nodes SET updated_at = 2 WHERE current_session_id = 's'")
+        .unwrap();
     follower.store.look_at_database(false).unwrap();
     assert_eq!(follower.store.changes(), ["s".into()].into());
 }

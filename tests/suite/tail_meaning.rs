@@ -3,7 +3,11 @@
 use crate::support::*;
 
 fn events(entries: &[Value]) -> Vec<Value> {
-    World::new().filter("oc-tail -", entries).into_iter().filter(|record| record["type"] == "event").collect()
+    World::new()
+        .filter("oc-tail -", entries)
+        .into_iter()
+        .filter(|record| record["type"] == "event")
+        .collect()
 }
 
 fn summary(entries: &[Value]) -> Vec<String> {
@@ -33,7 +37,13 @@ fn injected_text_is_not_a_persons() {
     let wrapped = "Sender (untrusted metadata):\n```json\n{\"name\": \"Sam\"}\n```\n\n[Wed 2026-07-01 12:30 UTC] hi";
     let hidden = message(json!({ "role": "user", "content": "context", "display": false }));
     assert_eq!(
-        summary(&[routed, user(hook), user("[OpenClaw heartbeat poll]"), user(wrapped), hidden]),
+        summary(&[
+            routed,
+            user(hook),
+            user("[OpenClaw heartbeat poll]"),
+            user(wrapped),
+            hidden
+        ]),
         [
             "system sessions_send hello",
             "system hook Built.",
@@ -44,7 +54,10 @@ fn injected_text_is_not_a_persons() {
 }
 
 fn from_sam(text: &str) -> Value {
-    with(user(text), json!({ "message": { "__openclaw": { "senderId": "1001", "senderName": "Sam" } } }))
+    with(
+        user(text),
+        json!({ "message": { "__openclaw": { "senderId": "1001", "senderName": "Sam" } } }),
+    )
 }
 
 #[test]
@@ -67,26 +80,42 @@ fn all_that_a_person_typed_is_shown_as_theirs() {
         "[cron:1 job] hi",
         "<<<EXTERNAL_UNTRUSTED_CONTENT>>>\nhi\n<<<END_EXTERNAL_UNTRUSTED_CONTENT>>>",
     ] {
-        let by_name = with(user(typed), json!({ "message": { "__openclaw": { "senderUsername": "sam" } } }));
-        assert_eq!(summary(&[from_sam(typed), by_name]), [format!("user Sam {typed}"), format!("user sam {typed}")]);
+        let by_name = with(
+            user(typed),
+            json!({ "message": { "__openclaw": { "senderUsername": "sam" } } }),
+        );
+        assert_eq!(
+            summary(&[from_sam(typed), by_name]),
+            [format!("user Sam {typed}"), format!("user sam {typed}")]
+        );
     }
 }
 
 #[test]
 fn wrapping_that_openclaw_stores_beside_a_sender_comes_off() {
     let feishu = from_sam("[message_id: om_1a2b]\nSam: hi");
-    let codex = with(user("Chat (untrusted metadata):\n#1\n\nhi"), json!({ "message": { "senderName": "Sam" } }));
+    let codex = with(
+        user("Chat (untrusted metadata):\n#1\n\nhi"),
+        json!({ "message": { "senderName": "Sam" } }),
+    );
     let routed = with(
         from_sam("[Inter-session message] a=b\nexplanation\nhi"),
         json!({ "message": { "provenance": { "kind": "inter_session" } } }),
     );
-    assert_eq!(summary(&[feishu, codex, routed]), ["user Sam Sam: hi", "user Sam hi", "system sessions_send hi"]);
+    assert_eq!(
+        summary(&[feishu, codex, routed]),
+        ["user Sam Sam: hi", "user Sam hi", "system sessions_send hi"]
+    );
 }
 
 #[test]
 fn mirrors_and_cli_copies_add_no_event_and_no_usage() {
-    let mirror =
-        |text: &str| with(reply(text), json!({ "message": { "provider": "openclaw", "model": "delivery-mirror" } }));
+    let mirror = |text: &str| {
+        with(
+            reply(text),
+            json!({ "message": { "provider": "openclaw", "model": "delivery-mirror" } }),
+        )
+    };
     let cli = with(reply("Done."), json!({ "message": { "api": "cli" } }));
     assert_eq!(
         summary(&[
@@ -96,10 +125,18 @@ fn mirrors_and_cli_copies_add_no_event_and_no_usage() {
             mirror("All green."),
             mirror("All green.")
         ]),
-        ["assistant Done.", "usage", "assistant gateway All green.", "assistant gateway All green."]
+        [
+            "assistant Done.",
+            "usage",
+            "assistant gateway All green.",
+            "assistant gateway All green."
+        ]
     );
     assert_eq!(
-        summary(&[calls("message", json!({ "action": "send", "message": "Hi" })), mirror("Hi")]),
+        summary(&[
+            calls("message", json!({ "action": "send", "message": "Hi" })),
+            mirror("Hi")
+        ]),
         ["tool_call message send: Hi"]
     );
 }
@@ -108,23 +145,51 @@ fn mirrors_and_cli_copies_add_no_event_and_no_usage() {
 fn a_wrapped_call_is_shown_as_the_real_tool() {
     let nested = |tool: &str| {
         let details = json!({ "toolName": tool, "toolCallId": "n1", "parentToolCallId": "c1", "input": { "path": "a" }, "result": { "content": "inner" } });
-        message(json!({ "role": "custom", "customType": "openclaw.nested-tool.v1", "content": "", "details": details }))
+        message(
+            json!({ "role": "custom", "customType": "openclaw.nested-tool.v1", "content": "", "details": details }),
+        )
     };
-    let outer =
-        |tool: &str| message(json!({ "role": "toolResult", "toolCallId": "c1", "toolName": tool, "content": "outer" }));
-    let search =
-        [calls("tool_call", json!({ "id": "read", "args": { "path": "a" } })), nested("read"), outer("tool_call")];
-    assert_eq!(summary(&search), ["tool_call read a", "tool_result read inner"]);
-    let code_mode = [calls("exec", json!({ "code": "read()" })), nested("read"), outer("exec")];
+    let outer = |tool: &str| {
+        message(
+            json!({ "role": "toolResult", "toolCallId": "c1", "toolName": tool, "content": "outer" }),
+        )
+    };
+    let search = [
+        calls(
+            "tool_call",
+            json!({ "id": "read", "args": { "path": "a" } }),
+        ),
+        nested("read"),
+        outer("tool_call"),
+    ];
+    assert_eq!(
+        summary(&search),
+        ["tool_call read a", "tool_result read inner"]
+    );
+    let code_mode = [
+        calls("exec", json!({ "code": "read()" })),
+        nested("read"),
+        outer("exec"),
+    ];
     assert_eq!(
         summary(&code_mode),
-        ["tool_call exec read()", "tool_call read a", "tool_result read inner", "tool_result exec outer"]
+        [
+            "tool_call exec read()",
+            "tool_call read a",
+            "tool_result read inner",
+            "tool_result exec outer"
+        ]
     );
 }
 
 #[test]
 fn a_failed_tool_is_marked_in_every_version() {
-    let result = |fields| message(with(json!({ "role": "toolResult", "content": "x", "isError": false }), fields));
+    let result = |fields| {
+        message(with(
+            json!({ "role": "toolResult", "content": "x", "isError": false }),
+            fields,
+        ))
+    };
     let results = [
         json!({ "isError": true }),
         json!({ "details": { "exitCode": 3 } }),
@@ -144,10 +209,19 @@ fn pictures_are_left_out_and_no_price_is_null() {
     let picture = message(
         json!({ "role": "user", "content": [{ "type": "text", "text": "look" }, { "type": "image", "mimeType": "image/png", "data": "AAAA" }] }),
     );
-    let events = events(&[picture, with(reply("free"), json!({ "message": { "usage": { "cost": { "total": 0 } } } }))]);
+    let events = events(&[
+        picture,
+        with(
+            reply("free"),
+            json!({ "message": { "usage": { "cost": { "total": 0 } } } }),
+        ),
+    ]);
     assert_eq!(
         (texts(&events), pluck(&events, "event", "/usage/cost")),
-        (vec!["look\n[image/png]".into(), "free".into()], vec!["null".into()])
+        (
+            vec!["look\n[image/png]".into(), "free".into()],
+            vec!["null".into()]
+        )
     );
 }
 
@@ -160,7 +234,8 @@ fn a_field_of_a_surprising_type_costs_only_itself() {
 #[test]
 fn flat_lines_name_their_own_sessions() {
     let world = World::new();
-    let call = json!({ "id": "c", "function": { "name": "exec", "arguments": "{\"command\": \"ls\"}" } });
+    let call =
+        json!({ "id": "c", "function": { "name": "exec", "arguments": "{\"command\": \"ls\"}" } });
     world.write(
         "export.jsonl",
         lines(&[
@@ -173,9 +248,15 @@ fn flat_lines_name_their_own_sessions() {
     );
     let records = world.records("oc-tail --all export.jsonl");
     assert_eq!(texts(&records), ["ok", "ok", "ls", "files", "note"]);
-    assert_eq!(pluck(&records, "event", "/kind"), ["user", "user", "tool_call", "tool_result", "system"]);
+    assert_eq!(
+        pluck(&records, "event", "/kind"),
+        ["user", "user", "tool_call", "tool_result", "system"]
+    );
     assert_eq!(pluck(&records, "session", "/session/id"), ["a", "b"]);
-    assert_eq!(texts(&world.records("oc-tail --all --session b export.jsonl")), ["ls", "files"]);
+    assert_eq!(
+        texts(&world.records("oc-tail --all --session b export.jsonl")),
+        ["ls", "files"]
+    );
 }
 
 #[test]
@@ -189,7 +270,13 @@ fn side_files_add_nothing_and_raw_is_the_entry() {
         "s.jsonl.bak-1-2",
         "s.jsonl.bak.2026-07-01T12-30-00.000Z",
     ] {
-        world.write(&format!(".openclaw/agents/main/sessions/{name}"), lines(&[header("s"), user("side")]));
+        world.write(
+            &format!(".openclaw/agents/main/sessions/{name}"),
+            lines(&[header("s"), user("side")]),
+        );
     }
-    assert_eq!(pluck(&world.records("oc-tail --all --raw"), "event", "/raw"), [real.to_string()]);
+    assert_eq!(
+        pluck(&world.records("oc-tail --all --raw"), "event", "/raw"),
+        [real.to_string()]
+    );
 }

@@ -30,11 +30,19 @@ fn a_moved_store_is_known_under_a_new_setting_with_its_new_sessions_and_agents()
         let mut world = World::new();
         let mut store = store_with_backlog(&world, era);
         store.open("agent:main:other", "t", &[user("new session")]);
-        Store::at(world.path(".openclaw/agents/ops"), era).open("agent:ops:main", "u", &[user("new agent")]);
+        Store::at(world.path(".openclaw/agents/ops"), era).open(
+            "agent:ops:main",
+            "u",
+            &[user("new agent")],
+        );
         drop(store);
         world.ok("cp -R .openclaw disk && rm -r .openclaw");
         world.set("OPENCLAW_STATE_DIR", "~/disk");
-        assert_eq!(texts(&world.records(READ)), ["backlog", "new session", "new agent"], "{era:?}");
+        assert_eq!(
+            texts(&world.records(READ)),
+            ["backlog", "new session", "new agent"],
+            "{era:?}"
+        );
     }
 }
 
@@ -82,7 +90,9 @@ fn a_copy_or_a_link_of_an_agent_sends_no_history() {
 #[test]
 fn another_store_with_the_same_session_id_is_not_taken_for_a_moved_one() {
     let world = World::new();
-    world.ok(&format!("mkdir -p .openclaw/agents/main; {READ} --from start"));
+    world.ok(&format!(
+        "mkdir -p .openclaw/agents/main; {READ} --from start"
+    ));
     let older = user("older");
     Store::new(&world, Era::Jsonl).open(MAIN, "s", &[user("newer")]);
     assert_eq!(texts(&world.records(READ)), ["newer"]);
@@ -96,7 +106,14 @@ fn a_session_that_appears_later_leaves_out_what_is_older_than_the_first_start() 
         let world = World::new();
         let mut store = store_with_backlog(&world, era);
         store.index("agent:main:restored", json!({ "sessionId": "t" }));
-        store.append("t", &[aged(90, header("t")), aged(90, user("restored history")), user("resumed")]);
+        store.append(
+            "t",
+            &[
+                aged(90, header("t")),
+                aged(90, user("restored history")),
+                user("resumed"),
+            ],
+        );
         let mut shown = texts(&world.records(READ));
         shown.sort();
         assert_eq!(shown, ["backlog", "resumed"], "{era:?}");
@@ -131,7 +148,13 @@ fn a_look_leaves_the_backlog_of_a_feed_that_is_down() {
     watching.finish().ends(0, "");
 
     world.ok(&feed);
-    assert_eq!([world.telegram.count("backlog"), world.telegram.count("watched")], [1, 1]);
+    assert_eq!(
+        [
+            world.telegram.count("backlog"),
+            world.telegram.count("watched")
+        ],
+        [1, 1]
+    );
 }
 
 #[test]
@@ -145,7 +168,10 @@ fn a_look_leaves_the_backlog_of_a_feed_without_acks_too() {
     feed.finish().ends(0, "");
     store.append("s", &[user("backlog")]);
     assert_eq!(texts(&world.records("oc-tail --once")), ["backlog"]);
-    assert_eq!(texts(&world.start("exec oc-tail").sees("backlog")), ["backlog"]);
+    assert_eq!(
+        texts(&world.start("exec oc-tail").sees("backlog")),
+        ["backlog"]
+    );
 }
 
 #[test]
@@ -158,7 +184,11 @@ fn a_look_leaves_the_alerts_of_a_feed_that_is_down() {
     store.append("s", &[user("more")]);
     world.ok(&feed);
     store.append("s", &[sized("large", 190_000)]);
-    assert!(world.ok("oc-tail --once | oc-health | oc-fmt --text").contains("95% full"));
+    assert!(
+        world
+            .ok("oc-tail --once | oc-health | oc-fmt --text")
+            .contains("95% full")
+    );
     world.ok(&feed);
     assert_eq!(world.telegram.count("95% full"), 1);
 }
@@ -173,7 +203,12 @@ fn openclaw_can_lock_its_database_beside_an_idle_reader() {
     tail.sees("before");
     let path = store.dir.join("agent/openclaw-agent.sqlite");
     let lock = "PRAGMA busy_timeout = 0; PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT";
-    until("the database can be locked", || rusqlite::Connection::open(&path).unwrap().execute_batch(lock).is_ok());
+    until("the database can be locked", || {
+        rusqlite::Connection::open(&path)
+            .unwrap()
+            .execute_batch(lock)
+            .is_ok()
+    });
     store.db = Some(rusqlite::Connection::open(&path).unwrap());
     store.append("s", &[user("after")]);
     assert_eq!(texts(&tail.sees("after")), ["before", "after"]);

@@ -12,16 +12,24 @@ fn story(eras: &[Era], expected: &[&str], play: impl Fn(&mut Store, &dyn Fn(&str
     for &era in eras {
         let world = World::new();
         let mut store = Store::new(&world, era);
-        let (running, stopped) =
-            (world.start("exec oc-tail --name running --from start"), std::cell::RefCell::new(Vec::new()));
+        let (running, stopped) = (
+            world.start("exec oc-tail --name running --from start"),
+            std::cell::RefCell::new(Vec::new()),
+        );
         let look = |text: &str| {
             running.sees(&format!("\"{text}\""));
-            stopped.borrow_mut().extend(texts(&world.records("oc-tail --name stopped --from start --once")));
+            stopped.borrow_mut().extend(texts(
+                &world.records("oc-tail --name stopped --from start --once"),
+            ));
         };
         play(&mut store, &look);
         look(expected.last().unwrap());
         assert_eq!(*stopped.borrow(), expected, "stopped, {era:?}");
-        assert_eq!((texts(&parse(&running.out())), running.err()), (stopped.take(), String::new()), "running, {era:?}");
+        assert_eq!(
+            (texts(&parse(&running.out())), running.err()),
+            (stopped.take(), String::new()),
+            "running, {era:?}"
+        );
     }
 }
 
@@ -37,13 +45,28 @@ fn through_a_trim_that_renumbers() {
 
 #[test]
 fn through_the_removal_of_the_last_entries() {
-    story(&ERAS, &["a", "b", "b", "b", "b", "b", "b", "c"], |store, look| {
-        let a = user("a");
-        store.open(MAIN, "s", &[a.clone(), reply("b"), reply("b"), reply("b"), reply("b"), reply("b")]);
-        store.append("s", &[with(reply("b"), json!({ "id": "last" }))]);
-        look("s:last:0");
-        store.replace("s", &[a, reply("c")]);
-    });
+    story(
+        &ERAS,
+        &["a", "b", "b", "b", "b", "b", "b", "c"],
+        |store, look| {
+            let a = user("a");
+            store.open(
+                MAIN,
+                "s",
+                &[
+                    a.clone(),
+                    reply("b"),
+                    reply("b"),
+                    reply("b"),
+                    reply("b"),
+                    reply("b"),
+                ],
+            );
+            store.append("s", &[with(reply("b"), json!({ "id": "last" }))]);
+            look("s:last:0");
+            store.replace("s", &[a, reply("c")]);
+        },
+    );
 }
 
 #[test]
@@ -51,9 +74,22 @@ fn through_history_appended_again_under_new_ids() {
     story(&ERAS, &["ok", "fine", "ok", "end"], |store, look| {
         let history = [user("ok"), reply("fine")];
         store.open(MAIN, "s", &history);
-        store.append("s", &(0..9).map(|_| entry("custom", json!({}))).collect::<Vec<_>>());
+        store.append(
+            "s",
+            &(0..9)
+                .map(|_| entry("custom", json!({})))
+                .collect::<Vec<_>>(),
+        );
         look("fine");
-        store.append("s", &[copy(&history[0]), copy(&history[1]), user("ok"), reply("end")]);
+        store.append(
+            "s",
+            &[
+                copy(&history[0]),
+                copy(&history[1]),
+                user("ok"),
+                reply("end"),
+            ],
+        );
     });
 }
 
@@ -119,8 +155,15 @@ fn through_a_fork_that_copies_history() {
         store.open(MAIN, "s", &history);
         look("b");
         store.index("agent:main:fork", json!({ "sessionId": "t" }));
-        store
-            .append("t", &[&[with(header("t"), json!({ "parentSession": "s" }))], &history[..], &[user("c")]].concat());
+        store.append(
+            "t",
+            &[
+                &[with(header("t"), json!({ "parentSession": "s" }))],
+                &history[..],
+                &[user("c")],
+            ]
+            .concat(),
+        );
     });
 }
 
@@ -134,30 +177,43 @@ fn through_cold_storage_and_back() {
             .iter()
             .map(|entry| json!({ "kind": "event", "row": { "event_json": entry.to_string() } }))
             .collect();
-        let (db, blob) = (store.db.as_ref().unwrap(), zstd::bulk::compress(lines(&rows).as_bytes(), 1).unwrap());
-        db.execute_batch("BEGIN; DELETE FROM transcript_events").unwrap();
-        db.execute("INSERT INTO session_transcript_cold_archives VALUES ('s', 'cold.jsonl.zst', ?)", [blob]).unwrap();
+        let (db, blob) = (
+            store.db.as_ref().unwrap(),
+            zstd::bulk::compress(lines(&rows).as_bytes(), 1).unwrap(),
+        );
+        db.execute_batch("BEGIN; DELETE FROM transcript_events")
+            .unwrap();
+        db.execute(
+            "INSERT INTO session_transcript_cold_archives VALUES ('s', 'cold.jsonl.zst', ?)",
+            [blob],
+        )
+        .unwrap();
         db.execute_batch("COMMIT").unwrap();
         look("b");
         store.replace("s", &[&history[..], &[user("c")]].concat());
-        db.execute_batch("DELETE FROM session_transcript_cold_archives").unwrap();
+        db.execute_batch("DELETE FROM session_transcript_cold_archives")
+            .unwrap();
     });
 }
 
 #[test]
 fn through_a_copy_of_the_file() {
     for name in ["s-backup", "s copy", "a", "z"] {
-        story(&[Era::Jsonl], &["a", "b", "c", "reset", "d"], |store, look| {
-            store.open(MAIN, "s", &[user("a")]);
-            look("a");
-            fs::copy(store.file("s"), store.file(name)).unwrap();
-            store.append("s", &[reply("b")]);
-            look("b");
-            fs::copy(store.file("s"), store.file(name)).unwrap();
-            store.append("s", &[user("c")]);
-            store.archive("s", "reset");
-            store.open(MAIN, "t", &[user("d")]);
-        });
+        story(
+            &[Era::Jsonl],
+            &["a", "b", "c", "reset", "d"],
+            |store, look| {
+                store.open(MAIN, "s", &[user("a")]);
+                look("a");
+                fs::copy(store.file("s"), store.file(name)).unwrap();
+                store.append("s", &[reply("b")]);
+                look("b");
+                fs::copy(store.file("s"), store.file(name)).unwrap();
+                store.append("s", &[user("c")]);
+                store.archive("s", "reset");
+                store.open(MAIN, "t", &[user("d")]);
+            },
+        );
     }
 }
 
@@ -174,7 +230,12 @@ fn a_copy_adds_nothing_when_the_original_is_trimmed_or_removed() {
     let records = news();
     assert_eq!(texts(&records), ["c"]);
     let sessions = records.iter().filter(|record| record["type"] == "session");
-    assert_eq!(sessions.map(|session| session["context"]["used"].clone()).collect::<Vec<_>>(), [3000]);
+    assert_eq!(
+        sessions
+            .map(|session| session["context"]["used"].clone())
+            .collect::<Vec<_>>(),
+        [3000]
+    );
     fs::remove_file(store.file("s")).unwrap();
     assert_eq!(texts(&news()), [""; 0]);
 }
@@ -200,14 +261,31 @@ fn tomorrow(entry: Value) -> Value {
 #[test]
 fn through_a_restore_after_an_entry_from_the_future() {
     for keeps_it in [false, true] {
-        story(&ERAS, &["a", "future", "b", "b", "b", "b", "last", "c"], |store, look| {
-            let history = [user("a"), tomorrow(reply("future"))];
-            store.open(MAIN, "s", &history);
-            store.append("s", &[reply("b"), reply("b"), reply("b"), reply("b"), reply("last")]);
-            look("last");
-            let restored = if keeps_it { &history[..] } else { &history[..1] };
-            store.replace("s", &[restored, &[user("c")]].concat());
-        });
+        story(
+            &ERAS,
+            &["a", "future", "b", "b", "b", "b", "last", "c"],
+            |store, look| {
+                let history = [user("a"), tomorrow(reply("future"))];
+                store.open(MAIN, "s", &history);
+                store.append(
+                    "s",
+                    &[
+                        reply("b"),
+                        reply("b"),
+                        reply("b"),
+                        reply("b"),
+                        reply("last"),
+                    ],
+                );
+                look("last");
+                let restored = if keeps_it {
+                    &history[..]
+                } else {
+                    &history[..1]
+                };
+                store.replace("s", &[restored, &[user("c")]].concat());
+            },
+        );
     }
 }
 
@@ -216,7 +294,12 @@ fn through_a_rewrite_that_copies_an_entry_from_the_future() {
     story(&ERAS, &["future", "a", "b"], |store, look| {
         let future = tomorrow(user("future"));
         store.open(MAIN, "s", std::slice::from_ref(&future));
-        let padding = (0..600).map(|number| entry("custom", json!({ "id": number.to_string(), "timestamp": 1 })));
+        let padding = (0..600).map(|number| {
+            entry(
+                "custom",
+                json!({ "id": number.to_string(), "timestamp": 1 }),
+            )
+        });
         store.append("s", &padding.chain([reply("a")]).collect::<Vec<_>>());
         look("a");
         store.append("s", &[copy(&future), reply("b")]);
@@ -230,7 +313,10 @@ fn through_a_fork_with_a_header_from_the_future() {
         store.open(MAIN, "s", std::slice::from_ref(&a));
         look("a");
         store.index("agent:main:fork", json!({ "sessionId": "t" }));
-        let header = with(header("t"), json!({ "parentSession": "s", "timestamp": tomorrow(user(""))["timestamp"] }));
+        let header = with(
+            header("t"),
+            json!({ "parentSession": "s", "timestamp": tomorrow(user(""))["timestamp"] }),
+        );
         store.append("t", &[header, a, user("b")]);
     });
 }
@@ -241,7 +327,13 @@ fn an_archive_named_in_the_future_hides_no_later_one() {
     let mut store = Store::new(&world, Era::Jsonl);
     let news = || texts(&world.records("oc-tail --name n --from start --once"));
     store.open(MAIN, "s", &[user("a")]);
-    fs::rename(store.file("s"), store.dir.join("sessions/s.jsonl.reset.2999-01-01T00-00-00.000Z")).unwrap();
+    fs::rename(
+        store.file("s"),
+        store
+            .dir
+            .join("sessions/s.jsonl.reset.2999-01-01T00-00-00.000Z"),
+    )
+    .unwrap();
     assert_eq!(news(), ["a", "reset"]);
     store.open(MAIN, "s", &[user("b")]);
     store.archive("s", "reset");
@@ -253,7 +345,12 @@ fn an_archive_named_in_the_future_hides_no_later_one() {
 fn an_entry_from_the_future_is_neither_recent_nor_the_last_activity() {
     for era in ERAS {
         let world = World::new();
-        let entries = [tomorrow(user("a")), aged(90, user("b")), user("c"), tomorrow(reply("d"))];
+        let entries = [
+            tomorrow(user("a")),
+            aged(90, user("b")),
+            user("c"),
+            tomorrow(reply("d")),
+        ];
         Store::new(&world, era).open(MAIN, "s", &entries);
         let records = world.records("oc-tail --all --from 1h");
         assert_eq!(texts(&records), ["c", "d"]);
@@ -265,17 +362,28 @@ fn an_entry_from_the_future_is_neither_recent_nor_the_last_activity() {
 #[test]
 fn a_copy_of_a_long_history_adds_nothing() {
     let world = World::new();
-    let history: Vec<_> = (0..3000).map(|number| user(&format!("m{number}"))).collect();
-    Store::new(&world, Era::Jsonl).open(MAIN, "s", &[history.clone(), history.iter().map(copy).collect()].concat());
+    let history: Vec<_> = (0..3000)
+        .map(|number| user(&format!("m{number}")))
+        .collect();
+    Store::new(&world, Era::Jsonl).open(
+        MAIN,
+        "s",
+        &[history.clone(), history.iter().map(copy).collect()].concat(),
+    );
     assert_eq!(texts(&world.records("oc-tail --all")).len(), 3000);
 }
 
 #[test]
 fn ok_twice_in_one_second_is_shown_twice() {
     let world = World::new();
-    let ok = || message(json!({ "role": "user", "content": "ok", "__openclaw": { "senderId": "1" } }));
+    let ok =
+        || message(json!({ "role": "user", "content": "ok", "__openclaw": { "senderId": "1" } }));
     let second = json!({ "message": { "timestamp": tick() / 1000 * 1000 } });
-    Store::new(&world, Era::Jsonl).open(MAIN, "s", &[with(ok(), second.clone()), with(ok(), second)]);
+    Store::new(&world, Era::Jsonl).open(
+        MAIN,
+        "s",
+        &[with(ok(), second.clone()), with(ok(), second)],
+    );
     assert_eq!(texts(&world.records("oc-tail --all")), ["ok", "ok"]);
 }
 
@@ -287,12 +395,28 @@ fn a_new_name_begins_now_and_reads_what_appears_later_from_its_top() {
         store.open(MAIN, "s", &[user("history")]);
         assert_eq!(world.ok("oc-tail --once"), "");
         store.append("s", &[reply("news")]);
-        Store::at(world.path(".openclaw/agents/ops"), era).open("agent:ops:main", "t", &[aged(90, user("new agent"))]);
+        Store::at(world.path(".openclaw/agents/ops"), era).open(
+            "agent:ops:main",
+            "t",
+            &[aged(90, user("new agent"))],
+        );
         // A casual look uses up nothing.
-        assert_eq!(texts(&world.records("oc-tail --once --from 1h --agent 'm*'")), ["history", "news"]);
-        assert_eq!(texts(&world.records("oc-tail --once --from start --session 'agent:ops:*'")), ["new agent"]);
-        assert_eq!(texts(&world.records("oc-tail --once")), ["news", "new agent"]);
-        assert_eq!(world.ok("oc-tail --once .openclaw/agents/main/sessions"), "");
+        assert_eq!(
+            texts(&world.records("oc-tail --once --from 1h --agent 'm*'")),
+            ["history", "news"]
+        );
+        assert_eq!(
+            texts(&world.records("oc-tail --once --from start --session 'agent:ops:*'")),
+            ["new agent"]
+        );
+        assert_eq!(
+            texts(&world.records("oc-tail --once")),
+            ["news", "new agent"]
+        );
+        assert_eq!(
+            world.ok("oc-tail --once .openclaw/agents/main/sessions"),
+            ""
+        );
     }
 }
 
@@ -303,12 +427,21 @@ fn stores_that_appear_are_noticed_without_the_poll() {
     until("it waits", || tail.err().contains("waiting for it"));
     for (era, agent) in ERAS.into_iter().zip(["one", "two"]) {
         let mut store = Store::at(world.path(&format!(".openclaw/agents/{agent}")), era);
-        store.open(&format!("agent:{agent}:main"), agent, &[user(&format!("from {agent}"))]);
+        store.open(
+            &format!("agent:{agent}:main"),
+            agent,
+            &[user(&format!("from {agent}"))],
+        );
         tail.sees(&format!("from {agent}"));
-        store.index(&format!("agent:{agent}:main"), json!({ "label": format!("{agent} renamed") }));
+        store.index(
+            &format!("agent:{agent}:main"),
+            json!({ "label": format!("{agent} renamed") }),
+        );
         tail.sees(&format!("{agent} renamed"));
     }
-    world.run("oc-tail --once").ends(1, &format!("locked by process {}", tail.pid()));
+    world
+        .run("oc-tail --once")
+        .ends(1, &format!("locked by process {}", tail.pid()));
     tail.signal(Signal::TERM);
     tail.finish().ends(0, "");
     assert_eq!(world.ok("oc-tail --once"), "");
@@ -320,9 +453,15 @@ fn it_polls_when_notifications_run_out() {
     for limit in ["max_inotify_instances", "max_inotify_watches"] {
         let world = World::new();
         // The limit is lowered in a user namespace of its own.
-        let lowered = |then: &str| format!("exec unshare -Ur sh -c 'echo 0 >/proc/sys/user/{limit} && exec {then}'");
+        let lowered = |then: &str| {
+            format!("exec unshare -Ur sh -c 'echo 0 >/proc/sys/user/{limit} && exec {then}'")
+        };
         let tried = world.run(&lowered("true"));
-        assert_eq!(tried.status, 0, "this test needs user namespaces: {}", tried.err);
+        assert_eq!(
+            tried.status, 0,
+            "this test needs user namespaces: {}",
+            tried.err
+        );
         let mut store = Store::new(&world, Era::Sqlite);
         store.open(MAIN, "s", &[user("one")]);
         let tail = world.start(&lowered("env POLL=600000 oc-tail --from start"));
@@ -339,7 +478,10 @@ fn the_moment_between_a_trims_two_files_is_no_end() {
     let mut store = Store::new(&world, Era::Jsonl);
     store.open(MAIN, "s", &[user("a"), kept.clone()]);
     store.archive("s", "bak");
-    assert_eq!(pluck(&world.records("oc-sessions list"), "session", "/archived"), [""; 0]);
+    assert_eq!(
+        pluck(&world.records("oc-sessions list"), "session", "/archived"),
+        [""; 0]
+    );
     store.replace("s", &[kept, user("c")]);
     assert_eq!(texts(&world.records("oc-tail --all")), ["a", "b", "c"]);
 }
@@ -354,7 +496,10 @@ fn a_large_store_is_followed_by_its_hints() {
                 &format!("agent:main:k{number}"),
                 json!({ "sessionId": format!("s{number}"), "bulk": "x".repeat(10_000) }),
             );
-            store.append(&format!("s{number}"), &[header(&format!("s{number}")), user("old")]);
+            store.append(
+                &format!("s{number}"),
+                &[header(&format!("s{number}")), user("old")],
+            );
         }
         store.open(MAIN, "s", &[user("ready")]);
         let tail = world.start("POLL=600000 exec oc-tail --from start");
@@ -365,8 +510,17 @@ fn a_large_store_is_followed_by_its_hints() {
         store.open("agent:main:new", "n", &[user("two")]);
         tail.sees("\"one\"");
         let records = tail.sees("\"two\"");
-        let of = |text: &str| records.iter().find(|record| record["text"] == text).unwrap()["session"].clone();
-        assert_eq!((&of("one")["label"], &of("two")["key"]), (&json!("seventy-seven"), &json!("agent:main:new")));
+        let of = |text: &str| {
+            records
+                .iter()
+                .find(|record| record["text"] == text)
+                .unwrap()["session"]
+                .clone()
+        };
+        assert_eq!(
+            (&of("one")["label"], &of("two")["key"]),
+            (&json!("seventy-seven"), &json!("agent:main:new"))
+        );
     }
 }
 
@@ -374,8 +528,15 @@ fn a_large_store_is_followed_by_its_hints() {
 fn a_blocked_pipe_holds_no_transaction() {
     let world = World::new();
     let mut store = Store::new(&world, Era::Sqlite);
-    store.open(MAIN, "s", &(0..3000).map(|_| reply(&"words ".repeat(100))).collect::<Vec<_>>());
-    let blocked = world.start("exec 3<&0; oc-tail --all | { read -r line; echo \"$line\"; read -r _ <&3; }");
+    store.open(
+        MAIN,
+        "s",
+        &(0..3000)
+            .map(|_| reply(&"words ".repeat(100)))
+            .collect::<Vec<_>>(),
+    );
+    let blocked =
+        world.start("exec 3<&0; oc-tail --all | { read -r line; echo \"$line\"; read -r _ <&3; }");
     blocked.sees("session");
     store.append("s", &[user("more")]);
     let busy = || {
@@ -383,7 +544,9 @@ fn a_blocked_pipe_holds_no_transaction() {
             .db
             .as_ref()
             .unwrap()
-            .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))
+            .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| {
+                row.get::<_, bool>(0)
+            })
             .unwrap()
     };
     until("the log can be truncated", || !busy());
@@ -394,12 +557,20 @@ fn an_unknown_store_is_loud_and_the_others_go_on() {
     let world = World::new();
     Store::new(&world, Era::Jsonl).open(MAIN, "s", &[user("fine")]);
     let odd = Store::at(world.path(".openclaw/agents/odd"), Era::Sqlite);
-    odd.db.as_ref().unwrap().execute_batch("ALTER TABLE transcript_events RENAME COLUMN seq TO number").unwrap();
-    let done = world
-        .run("oc-tail --all")
-        .ends(1, "odd/agent/openclaw-agent.sqlite has an unknown schema (no column transcript_events.seq)");
+    odd.db
+        .as_ref()
+        .unwrap()
+        .execute_batch("ALTER TABLE transcript_events RENAME COLUMN seq TO number")
+        .unwrap();
+    let done = world.run("oc-tail --all").ends(
+        1,
+        "odd/agent/openclaw-agent.sqlite has an unknown schema (no column transcript_events.seq)",
+    );
     assert_eq!(texts(&parse(&done.out)), ["fine"]);
-    world.write("mac.jsonl", lines(&[header("m"), user("x")]).replace('\n', "\r"));
+    world.write(
+        "mac.jsonl",
+        lines(&[header("m"), user("x")]).replace('\n', "\r"),
+    );
     world.run("oc-tail --all mac.jsonl").ends(1, "CR alone");
     world.run("oc-tail --once nowhere").ends(1, "nowhere");
 }
@@ -422,7 +593,11 @@ fn a_bad_line_costs_only_itself() {
     let store = Store::new(&world, Era::Jsonl);
     store.append_bytes(
         "s",
-        format!("\u{feff}{}\r\n\r\n{}\r\n{{broken\n", header("s"), user("cut X").to_string().replace('X', r"\ud83d")),
+        format!(
+            "\u{feff}{}\r\n\r\n{}\r\n{{broken\n",
+            header("s"),
+            user("cut X").to_string().replace('X', r"\ud83d")
+        ),
     );
     store.append_bytes("s", [&vec![b'x'; (64 << 20) + 9][..], b"\n"].concat());
     store.append_bytes("s", user("last").to_string());
@@ -430,7 +605,10 @@ fn a_bad_line_costs_only_itself() {
         .run("oc-tail --name n --from start --once")
         .ends(0, "s.jsonl:4: skipped")
         .ends(0, "s.jsonl:5: skipped: it is over 64 MiB");
-    assert_eq!((texts(&parse(&done.out)), done.err.lines().count()), (vec!["cut \u{fffd}".into(), "last".into()], 2));
+    assert_eq!(
+        (texts(&parse(&done.out)), done.err.lines().count()),
+        (vec!["cut \u{fffd}".into(), "last".into()], 2)
+    );
     store.append_bytes("s", format!("\n{}\n", user("after")));
     assert_eq!(texts(&world.records("oc-tail --name n --once")), ["after"]);
 }
@@ -439,7 +617,11 @@ fn a_bad_line_costs_only_itself() {
 fn every_kind_of_path_is_read() {
     let mut world = World::new();
     Store::new(&world, Era::Jsonl).open(MAIN, "s", &[user("file")]);
-    Store::at(world.path("other/agents/ops"), Era::Sqlite).open("agent:ops:main", "t", &[user("row")]);
+    Store::at(world.path("other/agents/ops"), Era::Sqlite).open(
+        "agent:ops:main",
+        "t",
+        &[user("row")],
+    );
     for path in [
         ".openclaw",
         ".openclaw/agents/main",
@@ -447,17 +629,42 @@ fn every_kind_of_path_is_read() {
         ".openclaw/agents/main/sessions/s.jsonl",
         "- <.openclaw/agents/main/sessions/s.jsonl",
     ] {
-        assert_eq!(texts(&world.records(&format!("oc-tail --all {path}"))), ["file"], "{path}");
+        assert_eq!(
+            texts(&world.records(&format!("oc-tail --all {path}"))),
+            ["file"],
+            "{path}"
+        );
     }
-    for path in ["other/agents", "other/agents/ops/sessions", "other/agents/ops/agent/openclaw-agent.sqlite"] {
-        assert_eq!(pluck(&world.records(&format!("oc-tail --all {path}")), "event", "/agent"), ["ops"], "{path}");
+    for path in [
+        "other/agents",
+        "other/agents/ops/sessions",
+        "other/agents/ops/agent/openclaw-agent.sqlite",
+    ] {
+        assert_eq!(
+            pluck(
+                &world.records(&format!("oc-tail --all {path}")),
+                "event",
+                "/agent"
+            ),
+            ["ops"],
+            "{path}"
+        );
     }
     world.write(".openclaw/openclaw.json", "{ agents: { $include: 'agents.json5' }, session: { store: '~/other/agents/{agentId}/sessions/sessions.json' } }");
     world.write(
         ".openclaw/agents.json5",
         "// names\n{ entries: { main: { identity: { name: 'Claw' } }, ops: { identity: { name: 'Ops' } } } }",
     );
-    assert_eq!(pluck(&world.records("oc-tail --all"), "event", "/agent_name"), ["Claw", "Ops"]);
-    world.set("AGENTS", "First one|~/.openclaw/agents/main/sessions,二号|~/other/agents/ops/sessions");
-    assert_eq!(pluck(&world.records("oc-tail --all"), "event", "/agent_name"), ["First one", "二号"]);
+    assert_eq!(
+        pluck(&world.records("oc-tail --all"), "event", "/agent_name"),
+        ["Claw", "Ops"]
+    );
+    world.set(
+        "AGENTS",
+        "First one|~/.openclaw/agents/main/sessions,二号|~/other/agents/ops/sessions",
+    );
+    assert_eq!(
+        pluck(&world.records("oc-tail --all"), "event", "/agent_name"),
+        ["First one", "二号"]
+    );
 }

@@ -25,34 +25,58 @@ fn messages_are_silent_without_previews_on_one_connection() {
         op("edit", "unknown", "new"),
         with(op("send", "b", "alarm"), json!({ "urgent": true })),
     ]);
-    assert_eq!(pluck(&parse(&tg.finish().ends(0, "").out), "receipt", "/key"), ["a", "b", "a", "unknown"]);
+    assert_eq!(
+        pluck(&parse(&tg.finish().ends(0, "").out), "receipt", "/key"),
+        ["a", "b", "a", "unknown"]
+    );
     let chats = world.telegram.chats();
     assert_eq!(
-        chats.messages.iter().map(|message| (&*message.text, message.silent)).collect::<Vec<_>>(),
+        chats
+            .messages
+            .iter()
+            .map(|message| (&*message.text, message.silent))
+            .collect::<Vec<_>>(),
         [("two", true), ("alarm", false), ("new", true)]
     );
     assert!(
-        chats
-            .calls
-            .iter()
-            .all(|call| call.connection == 0 && call.params["link_preview_options"]["is_disabled"] == true)
+        chats.calls.iter().all(|call| call.connection == 0
+            && call.params["link_preview_options"]["is_disabled"] == true)
     );
 }
 
 #[test]
 fn only_the_newest_revision_is_sent() {
     let world = World::new();
-    send(&world, "", &[op("send", "a", "1"), op("edit", "a", "2"), op("edit", "a", "3")]).ends(0, "");
+    send(
+        &world,
+        "",
+        &[
+            op("send", "a", "1"),
+            op("edit", "a", "2"),
+            op("edit", "a", "3"),
+        ],
+    )
+    .ends(0, "");
     assert_eq!(world.telegram.chats().calls.len(), 1);
     assert_eq!(world.telegram.texts(), ["3"]);
 }
 
 #[test]
 fn passing_faults_lose_nothing() {
-    for fault in [Fault::Error(500, "Internal Server Error"), Fault::Page, Fault::PageWith(404), Fault::HangUp] {
+    for fault in [
+        Fault::Error(500, "Internal Server Error"),
+        Fault::Page,
+        Fault::PageWith(404),
+        Fault::HangUp,
+    ] {
         let world = World::new();
         world.telegram.fail([fault]);
-        send(&world, "", &[op("send", "a", "one"), op("send", "b", "two")]).ends(0, "trying again");
+        send(
+            &world,
+            "",
+            &[op("send", "a", "one"), op("send", "b", "two")],
+        )
+        .ends(0, "trying again");
         assert_eq!(world.telegram.texts(), ["one", "two"]);
     }
 }
@@ -62,14 +86,18 @@ fn a_check_says_that_the_address_is_wrong() {
     for status in [404, 403, 200] {
         let world = World::new();
         world.telegram.fail([Fault::PageWith(status)]);
-        world.run("oc-tg --check").ends(1, "no Bot API at that address: correct TELEGRAM_API_URL");
+        world
+            .run("oc-tg --check")
+            .ends(1, "no Bot API at that address: correct TELEGRAM_API_URL");
     }
 }
 
 #[test]
 fn a_lost_answer_repeats_one_message() {
     let world = World::new();
-    world.telegram.fail([Fault::LoseAnswer, Fault::None, Fault::LoseAnswer]);
+    world
+        .telegram
+        .fail([Fault::LoseAnswer, Fault::None, Fault::LoseAnswer]);
     send(&world, "", &[op("send", "a", "one")]).ends(0, "");
     // The repeated edit is answered "not modified", which is success.
     send(&world, "", &[op("edit", "a", "two")]).ends(0, "");
@@ -84,9 +112,14 @@ fn retry_after_holds_across_a_restart() {
     first.send(&[op("send", "a", "one")]);
     until("the 429", || first.err().contains("pause"));
     drop(first);
-    world.run("oc-tg --drain-timeout 0s").ends(1, "1 message unsent");
+    world
+        .run("oc-tg --drain-timeout 0s")
+        .ends(1, "1 message unsent");
     assert_eq!(world.telegram.chats().calls.len(), 1);
-    assert_eq!(pluck(&world.records("oc-tg --status"), "outbox", "/held_until").len(), 1);
+    assert_eq!(
+        pluck(&world.records("oc-tg --status"), "outbox", "/held_until").len(),
+        1
+    );
 }
 
 #[test]
@@ -94,7 +127,10 @@ fn the_drain_timeout_keeps_the_rows() {
     let world = World::new();
     world.telegram.fail([Fault::Limit(3600)]);
     send(&world, "--drain-timeout 0s", &[op("send", "a", "one")]).ends(1, "1 message unsent");
-    assert_eq!(pluck(&world.records("oc-tg --status"), "outbox", "/waiting"), ["1"]);
+    assert_eq!(
+        pluck(&world.records("oc-tg --status"), "outbox", "/waiting"),
+        ["1"]
+    );
 }
 
 #[test]
@@ -108,7 +144,10 @@ fn a_deleted_message_is_sent_anew_and_a_moved_chat_is_followed() {
     world.pipe("oc-tg", lines(&[op("send", "b", "four")]));
     let chats = world.telegram.chats();
     assert_eq!(
-        chats.messages[1..].iter().map(|message| (message.chat, &*message.text)).collect::<Vec<_>>(),
+        chats.messages[1..]
+            .iter()
+            .map(|message| (message.chat, &*message.text))
+            .collect::<Vec<_>>(),
         [(CHAT, "two"), (-1009, "three"), (-1009, "four")]
     );
 }
@@ -117,17 +156,37 @@ fn a_deleted_message_is_sent_anew_and_a_moved_chat_is_followed() {
 fn what_needs_a_person_says_so_and_keeps_the_rows() {
     for (status, description, advice) in [
         (403, "Forbidden: bot was blocked by the user", "unblock"),
-        (403, "Forbidden: bot was kicked from the supergroup chat", "add the bot to the chat"),
+        (
+            403,
+            "Forbidden: bot was kicked from the supergroup chat",
+            "add the bot to the chat",
+        ),
         (
             400,
             "Bad Request: chat not found",
             "chat -1002000000001 not found: add the bot to the chat, or correct CHAT_ID",
         ),
-        (400, "Bad Request: not enough rights to send text messages to the chat", "give the bot that right"),
+        (
+            400,
+            "Bad Request: not enough rights to send text messages to the chat",
+            "give the bot that right",
+        ),
         (400, "Bad Request: TOPIC_CLOSED", "reopen the topic"),
-        (400, "Bad Request: need administrator rights in the channel chat", "give the bot that right"),
-        (400, "Bad Request: CHAT_SEND_PLAIN_FORBIDDEN", "give the bot that right"),
-        (400, "Bad Request: CHANNEL_PRIVATE", "add the bot to the chat"),
+        (
+            400,
+            "Bad Request: need administrator rights in the channel chat",
+            "give the bot that right",
+        ),
+        (
+            400,
+            "Bad Request: CHAT_SEND_PLAIN_FORBIDDEN",
+            "give the bot that right",
+        ),
+        (
+            400,
+            "Bad Request: CHANNEL_PRIVATE",
+            "add the bot to the chat",
+        ),
         (400, "Logged out", "TELEGRAM_API_URL"),
         (400, "Bad Request: FROZEN_METHOD_INVALID", "frozen the bot"),
         (401, "Unauthorized", "correct BOT_TOKEN"),
@@ -143,11 +202,19 @@ fn what_needs_a_person_says_so_and_keeps_the_rows() {
 #[test]
 fn rows_outlive_a_mistyped_token_or_chat() {
     let world = World::new();
-    world.feed("BOT_TOKEN=1:wrong oc-tg", lines(&[op("send", "a", "one")])).ends(1, "BOT_TOKEN");
-    world.telegram.fail([Fault::Error(400, "Bad Request: chat not found")]);
-    world.feed("CHAT_ID=-5 oc-tg", lines(&[op("send", "b", "two")])).ends(1, "CHAT_ID");
+    world
+        .feed("BOT_TOKEN=1:wrong oc-tg", lines(&[op("send", "a", "one")]))
+        .ends(1, "BOT_TOKEN");
+    world
+        .telegram
+        .fail([Fault::Error(400, "Bad Request: chat not found")]);
+    world
+        .feed("CHAT_ID=-5 oc-tg", lines(&[op("send", "b", "two")]))
+        .ends(1, "CHAT_ID");
     world.run("oc-tg").ends(0, "oc-tg --adopt -5");
-    world.run("oc-tg --adopt -5").ends(0, "1 message taken over");
+    world
+        .run("oc-tg --adopt -5")
+        .ends(0, "1 message taken over");
     assert_eq!(world.telegram.texts(), ["one", "two"]);
 }
 
@@ -165,7 +232,10 @@ fn a_bad_setting_is_explained_before_anything_is_read() {
         until(advice, || tg.err().contains(advice));
     }
     assert_eq!(
-        world.pipe("BOT_TOKEN= oc-tg --dry-run", lines(&[op("send", "a", "t\n1"), op("edit", "a", "t\n1\n2")])),
+        world.pipe(
+            "BOT_TOKEN= oc-tg --dry-run",
+            lines(&[op("send", "a", "t\n1"), op("edit", "a", "t\n1\n2")])
+        ),
         "──── send\nt\n1\n2\n"
     );
     assert!(!world.path(".local").exists());
@@ -174,9 +244,21 @@ fn a_bad_setting_is_explained_before_anything_is_read() {
 #[test]
 fn the_token_is_in_no_error_and_no_file() {
     let world = World::new();
-    world.telegram.fail([Fault::Error(400, TOKEN), Fault::Error(403, TOKEN)]);
-    send(&world, "", &[op("send", "a", TOKEN), op("send", "b", TOKEN)]).ends(1, "set aside");
-    assert_eq!(world.run(&format!("grep -r {} .local", &TOKEN[11..])).status, 1);
+    world
+        .telegram
+        .fail([Fault::Error(400, TOKEN), Fault::Error(403, TOKEN)]);
+    send(
+        &world,
+        "",
+        &[op("send", "a", TOKEN), op("send", "b", TOKEN)],
+    )
+    .ends(1, "set aside");
+    assert_eq!(
+        world
+            .run(&format!("grep -r {} .local", &TOKEN[11..]))
+            .status,
+        1
+    );
 }
 
 #[test]
@@ -192,15 +274,36 @@ fn a_refused_row_goes_plain_then_aside_and_blocks_nothing() {
         ],
     )
     .ends(0, "plain text");
-    assert_eq!((&*world.telegram.texts()[0], world.telegram.count("word")), ("open /\u{2060}reset", 2000));
-    world.telegram.fail([Fault::Error(400, "Bad Request: odd"), Fault::Error(400, "Bad Request: odd")]);
+    assert_eq!(
+        (&*world.telegram.texts()[0], world.telegram.count("word")),
+        ("open /\u{2060}reset", 2000)
+    );
+    world.telegram.fail([
+        Fault::Error(400, "Bad Request: odd"),
+        Fault::Error(400, "Bad Request: odd"),
+    ]);
     let receipts = parse(
-        &send(&world, "", &[html("b", "<b>refused</b>"), op("send", "c", "next")]).ends(0, "set aside b (odd)").out,
+        &send(
+            &world,
+            "",
+            &[html("b", "<b>refused</b>"), op("send", "c", "next")],
+        )
+        .ends(0, "set aside b (odd)")
+        .out,
     );
     assert_eq!(pluck(&receipts, "receipt", "/error"), ["odd"]);
-    assert!(world.ok("oc-tg --status --format table").contains("refused"));
+    assert!(
+        world
+            .ok("oc-tg --status --format table")
+            .contains("refused")
+    );
     world.run("oc-tg --retry").ends(0, "1 message queued again");
-    assert!(world.telegram.texts().ends_with(&["next".into(), "refused".into()]));
+    assert!(
+        world
+            .telegram
+            .texts()
+            .ends_with(&["next".into(), "refused".into()])
+    );
 }
 
 fn html(key: &str, text: &str) -> Value {
@@ -210,26 +313,57 @@ fn html(key: &str, text: &str) -> Value {
 #[test]
 fn equal_refusals_in_a_row_are_the_chats_fault() {
     let world = World::new();
-    world.telegram.chats().always.push(("send", Fault::Error(400, "Bad Request: NEW_WORDS")));
+    world
+        .telegram
+        .chats()
+        .always
+        .push(("send", Fault::Error(400, "Bad Request: NEW_WORDS")));
     // The count goes on from one run to the next.
     send(&world, "", &[html("a", "<b>a</b>")]).ends(0, "set aside");
-    send(&world, "", &[html("b", "<b>b</b>"), html("c", "<b>c</b>"), html("d", "<b>d</b>")]).ends(1, "NEW_WORDS");
+    send(
+        &world,
+        "",
+        &[
+            html("b", "<b>b</b>"),
+            html("c", "<b>c</b>"),
+            html("d", "<b>d</b>"),
+        ],
+    )
+    .ends(1, "NEW_WORDS");
     world.run("oc-tg").ends(1, "refuses every message");
     let status = &world.records("oc-tg --status")[0];
-    assert_eq!((&status["waiting"], &status["set_aside"]), (&json!(4), &json!([])));
+    assert_eq!(
+        (&status["waiting"], &status["set_aside"]),
+        (&json!(4), &json!([]))
+    );
     assert!(status["error"].as_str().unwrap().contains("NEW_WORDS"));
 
     world.telegram.chats().always.clear();
     world.ok("oc-tg");
-    let sent: Vec<_> = world.telegram.chats().messages.iter().map(|message| message.html.clone()).collect();
+    let sent: Vec<_> = world
+        .telegram
+        .chats()
+        .messages
+        .iter()
+        .map(|message| message.html.clone())
+        .collect();
     assert_eq!(sent, ["<b>a</b>", "<b>b</b>", "<b>c</b>", "<b>d</b>"]);
 }
 
 #[test]
 fn a_few_bad_messages_do_not_block_a_sound_chat_for_ever() {
     let world = World::new();
-    world.telegram.chats().always.push(("bad", Fault::Error(400, "Bad Request: odd")));
-    let ops = [op("send", "a", "bad"), op("send", "b", "bad"), op("send", "c", "bad"), op("send", "d", "good")];
+    world
+        .telegram
+        .chats()
+        .always
+        .push(("bad", Fault::Error(400, "Bad Request: odd")));
+    let ops = [
+        op("send", "a", "bad"),
+        op("send", "b", "bad"),
+        op("send", "c", "bad"),
+        op("send", "d", "good"),
+    ];
     send(&world, "", &ops).ends(1, "odd");
     world.run("oc-tg").ends(0, "set aside c");
     assert_eq!(world.telegram.texts(), ["good"]);
@@ -240,22 +374,64 @@ fn a_link_keeps_its_address_wherever_markup_is_lost() {
     const LINK: &str = r#"<a href="https://example.com/r">report</a>"#;
     const PLAIN: &str = "report (https://example.com/r)";
     let world = World::new();
-    assert!(world.pipe("oc-tg --dry-run", lines(&[html("a", LINK)])).contains(PLAIN));
+    assert!(
+        world
+            .pipe("oc-tg --dry-run", lines(&[html("a", LINK)]))
+            .contains(PLAIN)
+    );
 
     let too_long = format!("{LINK} {}", "word ".repeat(1000));
-    send(&world, "", &[html("refused", &format!("<b>{LINK}")), html("split", &too_long)]).ends(0, "plain text");
-    world.filter("oc-merge | oc-tg", &[json!({ "type": "block", "format": "html", "text": too_long })]);
+    send(
+        &world,
+        "",
+        &[
+            html("refused", &format!("<b>{LINK}")),
+            html("split", &too_long),
+        ],
+    )
+    .ends(0, "plain text");
+    world.filter(
+        "oc-merge | oc-tg",
+        &[json!({ "type": "block", "format": "html", "text": too_long })],
+    );
     assert_eq!(world.telegram.count(PLAIN), 3);
 
     let flood = format!("{LINK}{}", "\nline".repeat(20));
-    world.write("ops", lines(&(0..100).map(|number| html(&number.to_string(), &flood)).collect::<Vec<_>>()));
+    world.write(
+        "ops",
+        lines(
+            &(0..100)
+                .map(|number| html(&number.to_string(), &flood))
+                .collect::<Vec<_>>(),
+        ),
+    );
     world.ok("TELEGRAM_RATE=120 oc-tg <ops");
-    assert!(world.telegram.chats().messages.last().unwrap().caption.is_some());
+    assert!(
+        world
+            .telegram
+            .chats()
+            .messages
+            .last()
+            .unwrap()
+            .caption
+            .is_some()
+    );
     assert_eq!(world.telegram.count(PLAIN), 103);
 
-    world.telegram.chats().always.push(("report", Fault::Error(400, "Bad Request: odd")));
+    world
+        .telegram
+        .chats()
+        .always
+        .push(("report", Fault::Error(400, "Bad Request: odd")));
     send(&world, "", &[html("aside", LINK)]).ends(0, "set aside");
-    assert_eq!(pluck(&world.records("oc-tg --status"), "outbox", "/set_aside/0/text"), [PLAIN]);
+    assert_eq!(
+        pluck(
+            &world.records("oc-tg --status"),
+            "outbox",
+            "/set_aside/0/text"
+        ),
+        [PLAIN]
+    );
 }
 
 #[test]
@@ -263,14 +439,22 @@ fn sending_goes_on_while_nothing_reads_the_receipts() {
     let world = World::new();
     // Long keys fill the pipe and the queue with few receipts.
     let acks: Vec<String> = (0..100).map(|number| format!("far{number}")).collect();
-    let acked = |ack: &String| with(op("send", &ack.repeat(5000), "text"), json!({ "ack": [ack] }));
+    let acked = |ack: &String| {
+        with(
+            op("send", &ack.repeat(5000), "text"),
+            json!({ "ack": [ack] }),
+        )
+    };
     world.write("ops", lines(&acks.iter().map(acked).collect::<Vec<_>>()));
     let mut pipeline = world.start("exec 3<&0; oc-tg <ops | { read -r go <&3; cat; }");
     until("all is sent", || world.telegram.count("text") == 100);
     pipeline.send(&[json!("go")]);
     let receipts = parse(&pipeline.finish().ends(0, "nothing reads the receipts").out);
     assert!(receipts.len() < 100);
-    let printed = receipts.iter().filter_map(|receipt| receipt["ack"].as_array()).flatten();
+    let printed = receipts
+        .iter()
+        .filter_map(|receipt| receipt["ack"].as_array())
+        .flatten();
     assert_eq!(json!(printed.collect::<Vec<_>>()), json!(acks));
 }
 
@@ -279,21 +463,45 @@ fn a_backlog_goes_out_as_a_file_behind_what_is_urgent() {
     let mut world = World::new();
     world.set("TELEGRAM_RATE", "300");
     let mut ops: Vec<_> = (0..200)
-        .map(|number| op("send", &format!("k{number}"), &format!("title\n1\n2\n3\n4\nline {number}.")))
+        .map(|number| {
+            op(
+                "send",
+                &format!("k{number}"),
+                &format!("title\n1\n2\n3\n4\nline {number}."),
+            )
+        })
         .collect();
     ops.push(with(op("send", "u", "alarm"), json!({ "urgent": true })));
     // From a file, so that it is all one read.
     world.write("ops", lines(&ops));
     world.ok("oc-tg <ops");
-    send(&world, "", &[op("edit", "k199", "title\n1\n2\n3\n4\nline 199.\nlater")]).ends(0, "");
+    send(
+        &world,
+        "",
+        &[op("edit", "k199", "title\n1\n2\n3\n4\nline 199.\nlater")],
+    )
+    .ends(0, "");
     let chats = world.telegram.chats();
     assert_eq!(
-        (&*chats.messages[0].text, chats.messages[1].text.matches("line").count(), &*chats.messages[2].text),
+        (
+            &*chats.messages[0].text,
+            chats.messages[1].text.matches("line").count(),
+            &*chats.messages[2].text
+        ),
         ("alarm", 200, "title\nlater")
     );
-    assert!(chats.messages[1].caption.as_ref().unwrap().contains("200 messages"));
     assert!(
-        chats.calls.windows(2).all(|pair| pair[1].at - pair[0].at >= Duration::from_millis(200)),
+        chats.messages[1]
+            .caption
+            .as_ref()
+            .unwrap()
+            .contains("200 messages")
+    );
+    assert!(
+        chats
+            .calls
+            .windows(2)
+            .all(|pair| pair[1].at - pair[0].at >= Duration::from_millis(200)),
         "the pace did not survive the restart"
     );
 }
@@ -304,12 +512,28 @@ fn one_process_sends_and_another_takes_over() {
     let mut first = world.start("exec oc-tg");
     first.send(&[op("send", "a", "one")]);
     first.sees("message_id");
-    assert_eq!(pluck(&world.filter("oc-tg", &[op("send", "b", "two")]), "receipt", "/message_id"), ["2"]);
-    assert!(world.telegram.chats().calls.iter().all(|call| call.connection == 0));
+    assert_eq!(
+        pluck(
+            &world.filter("oc-tg", &[op("send", "b", "two")]),
+            "receipt",
+            "/message_id"
+        ),
+        ["2"]
+    );
+    assert!(
+        world
+            .telegram
+            .chats()
+            .calls
+            .iter()
+            .all(|call| call.connection == 0)
+    );
     world.telegram.fail([Fault::Silence]);
     let mut second = world.start("oc-tg");
     second.send(&[op("send", "c", "three")]);
-    until("the first tries", || world.telegram.chats().calls.len() == 3);
+    until("the first tries", || {
+        world.telegram.chats().calls.len() == 3
+    });
     drop(first);
     second.finish().ends(0, "");
     assert_eq!(world.telegram.texts(), ["one", "two", "three"]);
@@ -327,10 +551,22 @@ fn each_lasting_thread_has_a_topic() {
     ];
     world.filter("oc-fmt | oc-merge --window 0 | oc-tg --topics", &events);
     world.telegram.chats().topics[0] = None;
-    world.filter("oc-fmt | oc-merge --window 0 | oc-tg --topics", &events[1..3]);
-    world.filter("oc-fmt | oc-merge | CHAT_ID=$CHAT_ID:42 oc-tg", &events[..1]);
+    world.filter(
+        "oc-fmt | oc-merge --window 0 | oc-tg --topics",
+        &events[1..3],
+    );
+    world.filter(
+        "oc-fmt | oc-merge | CHAT_ID=$CHAT_ID:42 oc-tg",
+        &events[..1],
+    );
     assert_eq!(
-        world.telegram.chats().messages.iter().map(|message| message.topic.unwrap()).collect::<Vec<_>>(),
+        world
+            .telegram
+            .chats()
+            .messages
+            .iter()
+            .map(|message| message.topic.unwrap())
+            .collect::<Vec<_>>(),
         [100, 100, 101, 101, 102, 101, 42]
     );
 }
@@ -339,8 +575,11 @@ fn each_lasting_thread_has_a_topic() {
 fn proxy(world: &World, greet: fn(&mut BufReader<TcpStream>)) -> String {
     let target = world.telegram.url.replace("http://", "");
     http::listen(move |client, _| {
-        let (mut back, mut client, mut server) =
-            (client.try_clone().unwrap(), BufReader::new(client), TcpStream::connect(&target).unwrap());
+        let (mut back, mut client, mut server) = (
+            client.try_clone().unwrap(),
+            BufReader::new(client),
+            TcpStream::connect(&target).unwrap(),
+        );
         greet(&mut client);
         let mut answers = server.try_clone().unwrap();
         std::thread::spawn(move || std::io::copy(&mut answers, &mut back));
@@ -353,8 +592,14 @@ fn http_and_socks_proxies_are_used() {
     let world = World::new();
     let connect = proxy(&world, |client| {
         if client.fill_buf().unwrap().starts_with(b"CONNECT") {
-            client.by_ref().lines().find(|line| line.as_ref().unwrap().is_empty());
-            client.get_mut().write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            client
+                .by_ref()
+                .lines()
+                .find(|line| line.as_ref().unwrap().is_empty());
+            client
+                .get_mut()
+                .write_all(b"HTTP/1.1 200 OK\r\n\r\n")
+                .unwrap();
         }
     });
     let socks = proxy(&world, |client| {
@@ -370,7 +615,10 @@ fn http_and_socks_proxies_are_used() {
         format!("TELEGRAM_API_URL={dead_end}"),
         format!("HTTP_PROXY={dead_end} NO_PROXY=127.0.0.1"),
     ] {
-        world.pipe(&format!("{settings} oc-tg --drain-timeout 20s"), lines(&[op("send", "a", "through")]));
+        world.pipe(
+            &format!("{settings} oc-tg --drain-timeout 20s"),
+            lines(&[op("send", "a", "through")]),
+        );
     }
     assert_eq!(world.telegram.count("through"), 3);
 }

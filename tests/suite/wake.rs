@@ -35,10 +35,15 @@ fn notice(text: &str) -> Value {
 fn a_retry_has_the_same_key_and_body() {
     let mut world = World::new();
     let (requests, answer) = gateway(&mut world);
-    [503, 0, 200].into_iter().for_each(|status| answer.send(status).unwrap());
+    [503, 0, 200]
+        .into_iter()
+        .for_each(|status| answer.send(status).unwrap());
     let text = format!("PASSWORD=hunter2 {}", "long ".repeat(99_999));
     let done = world
-        .feed("oc-wake --prompt Why? --agent ops --model m --channel telegram --to -5", lines(&[notice(&text)]))
+        .feed(
+            "oc-wake --prompt Why? --agent ops --model m --channel telegram --to -5",
+            lines(&[notice(&text)]),
+        )
         .ends(0, "trying again");
     assert_eq!(pluck(&parse(&done.out), "receipt", "/run_id"), ["r1"]);
     let requests = requests.lock().unwrap();
@@ -48,21 +53,38 @@ fn a_retry_has_the_same_key_and_body() {
             && requests.iter().all(|other| other.body == first.body
                 && other.headers["idempotency-key"] == first.headers["idempotency-key"])
     );
-    assert_eq!((&*first.path, &*first.headers["authorization"]), ("/hooks/agent", "Bearer hook-secret"));
-    assert_eq!(json!([body["agentId"], body["model"], body["deliver"], body["to"]]), json!(["ops", "m", true, "-5"]));
-    assert!(first.body.len() < 6000 && first.body.contains("untrusted") && first.body.contains("PASSWORD=***"));
+    assert_eq!(
+        (&*first.path, &*first.headers["authorization"]),
+        ("/hooks/agent", "Bearer hook-secret")
+    );
+    assert_eq!(
+        json!([body["agentId"], body["model"], body["deliver"], body["to"]]),
+        json!(["ops", "m", true, "-5"])
+    );
+    assert!(
+        first.body.len() < 6000
+            && first.body.contains("untrusted")
+            && first.body.contains("PASSWORD=***")
+    );
 }
 
 #[test]
 fn a_failed_wake_fires_again() {
     let mut world = World::new();
     let (requests, answer) = gateway(&mut world);
-    let watch =
-        |value: &str| world.run(&format!("oc-gate --name api --ack -- echo {value} | oc-wake --drain-timeout 0s"));
+    let watch = |value: &str| {
+        world.run(&format!(
+            "oc-gate --name api --ack -- echo {value} | oc-wake --drain-timeout 0s"
+        ))
+    };
     watch("200").ends(0, "");
-    for (status, advice) in
-        [(400, "--agent"), (401, "HOOK_TOKEN"), (404, "hooks.enabled"), (413, "refused"), (502, "gave up")]
-    {
+    for (status, advice) in [
+        (400, "--agent"),
+        (401, "HOOK_TOKEN"),
+        (404, "hooks.enabled"),
+        (413, "refused"),
+        (502, "gave up"),
+    ] {
         answer.send(status).unwrap();
         assert!(!watch("503").ends(1, advice).err.contains("hook-secret"));
     }
@@ -84,7 +106,10 @@ fn what_arrives_during_a_turn_is_one_batch() {
         json!({ "type": "alert", "rule": "r", "level": "warning", "text": "third", "ack": ["far"] }),
     ]);
     drop(answer);
-    assert_eq!(pluck(&parse(&wake.finish().ends(0, "").out), "receipt", "/ack"), [r#"["far"]"#]);
+    assert_eq!(
+        pluck(&parse(&wake.finish().ends(0, "").out), "receipt", "/ack"),
+        [r#"["far"]"#]
+    );
     let requests = requests.lock().unwrap();
     assert!(
         requests.len() == 2
@@ -98,12 +123,19 @@ fn what_arrives_during_a_turn_is_one_batch() {
 fn the_cap_holds_across_runs() {
     let mut world = World::new();
     let (requests, _) = gateway(&mut world);
-    let statuses = [0; 3].map(|_| world.feed("oc-wake --max-per-hour 2", lines(&[notice("x")])).status);
+    let statuses = [0; 3].map(|_| {
+        world
+            .feed("oc-wake --max-per-hour 2", lines(&[notice("x")]))
+            .status
+    });
     assert_eq!((statuses, requests.lock().unwrap().len()), ([0, 0, 1], 2));
 }
 
 fn long_notice(name: &str) -> Value {
-    with(notice(&format!("{name} {}", "x ".repeat(2000))), json!({ "ack": [name] }))
+    with(
+        notice(&format!("{name} {}", "x ".repeat(2000))),
+        json!({ "ack": [name] }),
+    )
 }
 
 #[test]
@@ -111,12 +143,22 @@ fn alerts_go_first_and_what_does_not_fit_waits_with_its_acks() {
     let mut world = World::new();
     let (requests, _) = gateway(&mut world);
     let alert = |level: &str| json!({ "type": "alert", "rule": "r", "level": level, "text": "!", "ack": [level] });
-    let input = [long_notice("one"), long_notice("two"), long_notice("three"), alert("warning"), alert("emergency")];
+    let input = [
+        long_notice("one"),
+        long_notice("two"),
+        long_notice("three"),
+        alert("warning"),
+        alert("emergency"),
+    ];
     world.write("input", lines(&input));
     let receipts = world.records("oc-wake <input");
-    assert_eq!(pluck(&receipts, "receipt", "/ack"), [r#"["one","two"]"#, r#"["three","warning","emergency"]"#]);
+    assert_eq!(
+        pluck(&receipts, "receipt", "/ack"),
+        [r#"["one","two"]"#, r#"["three","warning","emergency"]"#]
+    );
     let requests = requests.lock().unwrap();
-    let places = ["emergency", "warning", "one x", "two x"].map(|words| requests[0].body.find(words).unwrap());
+    let places = ["emergency", "warning", "one x", "two x"]
+        .map(|words| requests[0].body.find(words).unwrap());
     assert!(places.is_sorted() && requests[1].body.contains("three x"));
 }
 
@@ -124,9 +166,21 @@ fn alerts_go_first_and_what_does_not_fit_waits_with_its_acks() {
 fn a_long_queue_is_left_unread_and_unacknowledged() {
     let mut world = World::new();
     gateway(&mut world);
-    world.write("input", lines(&(0..1500).map(|number| long_notice(&number.to_string())).collect::<Vec<_>>()));
-    let done = world.run("{ oc-wake --max-per-hour 1; echo \"exit $?\" >&2; wc -l >unread; } <input").ends(0, "exit 1");
-    assert_eq!(pluck(&parse(&done.out), "receipt", "/ack"), [r#"["0","1"]"#]);
+    world.write(
+        "input",
+        lines(
+            &(0..1500)
+                .map(|number| long_notice(&number.to_string()))
+                .collect::<Vec<_>>(),
+        ),
+    );
+    let done = world
+        .run("{ oc-wake --max-per-hour 1; echo \"exit $?\" >&2; wc -l >unread; } <input")
+        .ends(0, "exit 1");
+    assert_eq!(
+        pluck(&parse(&done.out), "receipt", "/ack"),
+        [r#"["0","1"]"#]
+    );
     assert!(world.read("unread").trim().parse::<u32>().unwrap() > 400);
 }
 
@@ -135,6 +189,17 @@ fn a_turn_in_the_future_does_not_count() {
     let mut world = World::new();
     gateway(&mut world);
     let ledger = Ledger::open(&world.path(".local/state/oc")).unwrap();
-    ledger.amend("wake/default", "turns", |turns: &mut Vec<Time>| turns.push(Time::now() + 30 * MINUTE)).unwrap();
-    assert_eq!(pluck(&world.filter("oc-wake --max-per-hour 1", &[notice("x")]), "receipt", "/run_id"), ["r1"]);
+    ledger
+        .amend("wake/default", "turns", |turns: &mut Vec<Time>| {
+            turns.push(Time::now() + 30 * MINUTE)
+        })
+        .unwrap();
+    assert_eq!(
+        pluck(
+            &world.filter("oc-wake --max-per-hour 1", &[notice("x")]),
+            "receipt",
+            "/run_id"
+        ),
+        ["r1"]
+    );
 }

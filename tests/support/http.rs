@@ -22,14 +22,31 @@ pub enum Reply {
 }
 
 fn read(stream: &mut BufReader<TcpStream>, connection: usize) -> Option<Request> {
-    let mut head = stream.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let mut head = stream
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty());
     let path = head.next()?.split(' ').nth(1)?.to_owned();
     let headers: HashMap<_, _> = head
-        .filter_map(|line| line.split_once(": ").map(|(name, value)| (name.to_lowercase(), value.to_owned())))
+        .filter_map(|line| {
+            line.split_once(": ")
+                .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+        })
         .collect();
-    let mut body = vec![0; headers.get("content-length").map_or(0, |length| length.parse().unwrap())];
+    let mut body = vec![
+        0;
+        headers
+            .get("content-length")
+            .map_or(0, |length| length.parse().unwrap())
+    ];
     stream.read_exact(&mut body).ok()?;
-    Some(Request { path, headers, body: String::from_utf8(body).unwrap(), connection })
+    Some(Request {
+        path,
+        headers,
+        body: String::from_utf8(body).unwrap(),
+        connection,
+    })
 }
 
 /// Returns the server's address. It runs until the tests end.
@@ -52,7 +69,11 @@ pub fn serve(answer: impl Fn(Request) -> Reply + Send + Sync + 'static) -> Strin
             match answer(request) {
                 Reply::Status(status, body) => {
                     _ = stream.get_mut().write_all(
-                        format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes(),
+                        format!(
+                            "HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n{body}",
+                            body.len()
+                        )
+                        .as_bytes(),
                     )
                 }
                 Reply::HangUp => return,

@@ -1,7 +1,11 @@
 //! What the tests and the benchmark are written in: a scratch [`World`] that runs shell lines, a
 //! [`Store`] of either era, and a fake [`Telegram`].
 
-#![allow(dead_code, unused_imports, reason = "each test program uses its own part")]
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "each test program uses its own part"
+)]
 
 pub mod http;
 mod store;

@@ -29,20 +29,29 @@ pub fn tick() -> i64 {
 
 pub fn entry(kind: &str, fields: Value) -> Value {
     let at = tick();
-    with(json!({ "type": kind, "id": format!("e{at:x}"), "timestamp": Time(at) }), fields)
+    with(
+        json!({ "type": kind, "id": format!("e{at:x}"), "timestamp": Time(at) }),
+        fields,
+    )
 }
 
 /// `value` with more fields, merged in depth.
 pub fn with(mut value: Value, fields: Value) -> Value {
     for (name, field) in fields.as_object().unwrap().clone() {
-        value[&name] =
-            if field.is_object() && value[&name].is_object() { with(value[&name].take(), field) } else { field };
+        value[&name] = if field.is_object() && value[&name].is_object() {
+            with(value[&name].take(), field)
+        } else {
+            field
+        };
     }
     value
 }
 
 pub fn message(fields: Value) -> Value {
-    entry("message", json!({ "message": with(fields, json!({ "timestamp": tick() })) }))
+    entry(
+        "message",
+        json!({ "message": with(fields, json!({ "timestamp": tick() })) }),
+    )
 }
 
 pub fn user(text: &str) -> Value {
@@ -69,11 +78,17 @@ pub fn copy(of: &Value) -> Value {
 /// The entry as if it had been written so many minutes ago.
 pub fn aged(minutes: i64, entry: Value) -> Value {
     let at = tick() - minutes * 60_000;
-    with(entry, json!({ "timestamp": Time(at), "message": { "timestamp": at } }))
+    with(
+        entry,
+        json!({ "timestamp": Time(at), "message": { "timestamp": at } }),
+    )
 }
 
 pub fn header(id: &str) -> Value {
-    with(entry("session", json!({ "version": 3 })), json!({ "id": id }))
+    with(
+        entry("session", json!({ "version": 3 })),
+        json!({ "id": id }),
+    )
 }
 
 pub struct Store {
@@ -89,7 +104,11 @@ impl Store {
 
     pub fn at(dir: PathBuf, era: Era) -> Store {
         fs::create_dir_all(dir.join("sessions")).unwrap();
-        let mut store = Store { dir, db: None, index: json!({}) };
+        let mut store = Store {
+            dir,
+            db: None,
+            index: json!({}),
+        };
         if era == Era::Sqlite {
             store.create_database();
         }
@@ -128,7 +147,15 @@ impl Store {
     pub fn index_quietly(&mut self, key: &str, fields: Value) {
         let now = tick();
         self.index[key] = with(
-            with(self.index[key].take().as_object().cloned().unwrap_or_default().into(), json!({ "updatedAt": now })),
+            with(
+                self.index[key]
+                    .take()
+                    .as_object()
+                    .cloned()
+                    .unwrap_or_default()
+                    .into(),
+                json!({ "updatedAt": now }),
+            ),
             fields,
         );
         if let Some(db) = &self.db {
@@ -138,7 +165,11 @@ impl Store {
                 params![key, id, self.index[key].to_string(), now],
             )
             .unwrap();
-            db.execute("INSERT OR IGNORE INTO session_windows VALUES (?, ?, ?, NULL)", params![id, key, now]).unwrap();
+            db.execute(
+                "INSERT OR IGNORE INTO session_windows VALUES (?, ?, ?, NULL)",
+                params![id, key, now],
+            )
+            .unwrap();
         }
     }
 
@@ -151,27 +182,49 @@ impl Store {
     }
 
     pub fn append_bytes(&self, id: &str, bytes: impl AsRef<[u8]>) {
-        OpenOptions::new().create(true).append(true).open(self.file(id)).unwrap().write_all(bytes.as_ref()).unwrap();
+        OpenOptions::new()
+            .create(true)
+            .append(true)
+            .open(self.file(id))
+            .unwrap()
+            .write_all(bytes.as_ref())
+            .unwrap();
     }
 
     pub fn append(&self, id: &str, entries: &[Value]) {
-        let Some(db) = &self.db else { return self.append_bytes(id, lines(entries)) };
+        let Some(db) = &self.db else {
+            return self.append_bytes(id, lines(entries));
+        };
         db.execute_batch("SAVEPOINT append").unwrap();
         let first: i64 = db
-            .query_row("SELECT coalesce(max(seq) + 1, 0) FROM transcript_events WHERE session_id = ?", [id], |row| {
-                row.get(0)
-            })
+            .query_row(
+                "SELECT coalesce(max(seq) + 1, 0) FROM transcript_events WHERE session_id = ?",
+                [id],
+                |row| row.get(0),
+            )
             .unwrap();
         for (entry, seq) in entries.iter().zip(first..) {
             let text = entry.to_string();
-            let packed = (text.len() >= 1024).then(|| zstd::bulk::compress(text.as_bytes(), 1).unwrap());
-            let mut insert = db.prepare_cached("INSERT INTO transcript_events VALUES (?, ?, ?, ?)").unwrap();
-            insert.execute(params![id, seq, packed.is_none().then_some(text), packed]).unwrap();
-            let mut identify = db.prepare_cached("REPLACE INTO transcript_event_identities VALUES (?, ?, ?)").unwrap();
-            identify.execute(params![id, entry["id"].as_str(), seq]).unwrap();
+            let packed =
+                (text.len() >= 1024).then(|| zstd::bulk::compress(text.as_bytes(), 1).unwrap());
+            let mut insert = db
+                .prepare_cached("INSERT INTO transcript_events VALUES (?, ?, ?, ?)")
+                .unwrap();
+            insert
+                .execute(params![id, seq, packed.is_none().then_some(text), packed])
+                .unwrap();
+            let mut identify = db
+                .prepare_cached("REPLACE INTO transcript_event_identities VALUES (?, ?, ?)")
+                .unwrap();
+            identify
+                .execute(params![id, entry["id"].as_str(), seq])
+                .unwrap();
         }
-        db.execute("UPDATE session_windows SET transcript_updated_at = ? WHERE session_id = ?", params![tick(), id])
-            .unwrap();
+        db.execute(
+            "UPDATE session_windows SET transcript_updated_at = ? WHERE session_id = ?",
+            params![tick(), id],
+        )
+        .unwrap();
         db.execute_batch("RELEASE append").unwrap();
     }
 
@@ -189,20 +242,25 @@ impl Store {
 
     /// Puts a transcript away, as `reset` or `deleted`.
     pub fn archive(&self, id: &str, reason: &str) {
-        let name = format!("{id}.jsonl.{reason}.{}", Time(tick()).to_string().replace(':', "-"));
+        let name = format!(
+            "{id}.jsonl.{reason}.{}",
+            Time(tick()).to_string().replace(':', "-")
+        );
         let Some(db) = &self.db else {
             return fs::rename(self.file(id), self.dir.join("sessions").join(name)).unwrap();
         };
         let blob = zstd::bulk::compress(lines(&rows(db, id)).as_bytes(), 1).unwrap();
         db.execute_batch("BEGIN").unwrap();
         let shelve = "INSERT INTO session_transcript_archives SELECT session_id, session_key, ?, ? FROM session_windows WHERE session_id = ?";
-        db.execute(shelve, params![blob, name + ".zst", id]).unwrap();
+        db.execute(shelve, params![blob, name + ".zst", id])
+            .unwrap();
         for (table, column) in [
             ("transcript_events", "session_id"),
             ("session_windows", "session_id"),
             ("session_nodes", "current_session_id"),
         ] {
-            db.execute(&format!("DELETE FROM {table} WHERE {column} = ?"), [id]).unwrap();
+            db.execute(&format!("DELETE FROM {table} WHERE {column} = ?"), [id])
+                .unwrap();
         }
         db.execute_batch("COMMIT").unwrap();
     }
@@ -212,7 +270,9 @@ impl Store {
         self.create_database();
         for (key, entry) in self.index.as_object().unwrap().clone() {
             let id = entry["sessionId"].as_str().unwrap();
-            let Ok(text) = fs::read_to_string(self.file(id)) else { continue };
+            let Ok(text) = fs::read_to_string(self.file(id)) else {
+                continue;
+            };
             self.db.as_ref().unwrap().execute_batch("BEGIN").unwrap();
             self.index(&key, json!({}));
             self.append(id, &super::parse(&text));
@@ -227,12 +287,20 @@ impl Store {
 pub fn rows(db: &Connection, ids: &str) -> Vec<Value> {
     let read = |row: &rusqlite::Row| {
         let packed = || zstd::decode_all(&row.get::<_, Vec<u8>>(1).unwrap()[..]).unwrap();
-        Ok(serde_json::from_slice(&row.get::<_, Option<String>>(0)?.map_or_else(packed, String::into_bytes)).unwrap())
+        Ok(serde_json::from_slice(
+            &row.get::<_, Option<String>>(0)?
+                .map_or_else(packed, String::into_bytes),
+        )
+        .unwrap())
     };
     let mut query = db
         .prepare("SELECT event_json, event_zstd FROM transcript_events WHERE session_id GLOB ? ORDER BY seq")
         .unwrap();
-    query.query_map([ids], read).unwrap().map(Result::unwrap).collect()
+    query
+        .query_map([ids], read)
+        .unwrap()
+        .map(Result::unwrap)
+        .collect()
 }
 
 pub const FIXTURES: [&str; 3] = ["2026.7.35", "2026.9.6", "migrated"];
@@ -250,13 +318,19 @@ pub fn fixture(world: &World, name: &str) -> Vec<Value> {
                         "PRAGMA foreign_keys = OFF; PRAGMA synchronous = OFF; BEGIN; {} COMMIT",
                         fs::read_to_string(from).unwrap()
                     );
-                    Connection::open(to.with_extension("sqlite")).unwrap().execute_batch(&script).unwrap();
+                    Connection::open(to.with_extension("sqlite"))
+                        .unwrap()
+                        .execute_batch(&script)
+                        .unwrap();
                 }
                 _ => _ = fs::copy(from, to).unwrap(),
             }
         }
     }
     fs::remove_dir_all(world.path(".openclaw")).ok();
-    unpack(&Path::new(PROJECT).join("tests/fixtures").join(name), &world.path(".openclaw"));
+    unpack(
+        &Path::new(PROJECT).join("tests/fixtures").join(name),
+        &world.path(".openclaw"),
+    );
     super::parse(&world.read(".openclaw/oracle.ndjson"))
 }

@@ -67,10 +67,16 @@ fn parse_html(html: &str) -> Result<String, &'static str> {
     let (mut pieces, mut open, mut entities) = (html.split('<'), Vec::new(), 0);
     let mut text = pieces.next().unwrap().to_owned();
     for piece in pieces {
-        let (tag, rest) = piece.split_once('>').ok_or("can't parse entities: Unclosed start tag")?;
+        let (tag, rest) = piece
+            .split_once('>')
+            .ok_or("can't parse entities: Unclosed start tag")?;
         match tag.split(' ').next().unwrap() {
-            name @ ("b" | "i" | "s" | "u" | "a" | "code" | "pre" | "blockquote") => (open.push(name), entities += 1).0,
-            name if name.strip_prefix('/').is_some_and(|name| open.pop() == Some(name)) => {}
+            name @ ("b" | "i" | "s" | "u" | "a" | "code" | "pre" | "blockquote") => {
+                (open.push(name), entities += 1).0
+            }
+            name if name
+                .strip_prefix('/')
+                .is_some_and(|name| open.pop() == Some(name)) => {}
             _ => return Err("can't parse entities: Unsupported start tag"),
         }
         text += rest;
@@ -79,7 +85,10 @@ fn parse_html(html: &str) -> Result<String, &'static str> {
         (false, _) => Err("can't parse entities: Can't find end tag"),
         // Telegram would drop the rest of the formatting in silence.
         (_, 101..) => Err("ENTITIES_TOO_LONG"),
-        _ => Ok(text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")),
+        _ => Ok(text
+            .replace("&lt;", "<")
+            .replace("&gt;", ">")
+            .replace("&amp;", "&")),
     }
 }
 
@@ -93,29 +102,41 @@ fn refusal(status: u16, description: &str, parameters: Value) -> Reply {
 impl Chats {
     pub fn answer(&mut self, method: &str, params: &Value) -> Reply {
         let text = params["text"].as_str().unwrap_or_default();
-        let fault = match self.always.iter().find(|(words, _)| method.contains(words) || text.contains(words)) {
+        let fault = match self
+            .always
+            .iter()
+            .find(|(words, _)| method.contains(words) || text.contains(words))
+        {
             Some((_, fault)) => fault.clone(),
             None => self.faults.pop_front().unwrap_or(Fault::None),
         };
         let count = self.messages.len();
         match fault {
             Fault::Error(status, description) => refusal(status, description, json!({})),
-            Fault::Limit(seconds) => refusal(429, "Too Many Requests", json!({ "retry_after": seconds })),
+            Fault::Limit(seconds) => {
+                refusal(429, "Too Many Requests", json!({ "retry_after": seconds }))
+            }
             Fault::Page => Reply::Status(502, "<html>Bad Gateway</html>".into()),
-            Fault::PageWith(status) => Reply::Status(status, "<html>Something is wrong</html>".into()),
+            Fault::PageWith(status) => {
+                Reply::Status(status, "<html>Something is wrong</html>".into())
+            }
             Fault::HangUp => Reply::HangUp,
             Fault::Silence => Reply::Silence,
-            _ if let Some((_, to)) = self.moved.filter(|(from, _)| params["chat_id"] == *from) => refusal(
-                400,
-                "Bad Request: group chat was upgraded to a supergroup chat",
-                json!({ "migrate_to_chat_id": to }),
-            ),
+            _ if let Some((_, to)) = self.moved.filter(|(from, _)| params["chat_id"] == *from) => {
+                refusal(
+                    400,
+                    "Bad Request: group chat was upgraded to a supergroup chat",
+                    json!({ "migrate_to_chat_id": to }),
+                )
+            }
             Fault::LoseAnswer => {
                 if let Some(message) = self.edited(params) {
                     message.believed.get_or_insert(message.text.clone());
                 }
                 self.apply(method, params).ok();
-                self.messages[count..].iter_mut().for_each(|message| message.orphan = true);
+                self.messages[count..]
+                    .iter_mut()
+                    .for_each(|message| message.orphan = true);
                 Reply::HangUp
             }
             Fault::None => {
@@ -123,7 +144,9 @@ impl Chats {
                     message.believed = None;
                 }
                 match self.apply(method, params) {
-                    Ok(result) => Reply::Status(200, json!({ "ok": true, "result": result }).to_string()),
+                    Ok(result) => {
+                        Reply::Status(200, json!({ "ok": true, "result": result }).to_string())
+                    }
                     Err(why) => refusal(400, &format!("Bad Request: {why}"), json!({})),
                 }
             }
@@ -131,7 +154,8 @@ impl Chats {
     }
 
     fn edited(&mut self, params: &Value) -> Option<&mut Message> {
-        self.messages.get_mut(params["message_id"].as_u64()? as usize - 1)
+        self.messages
+            .get_mut(params["message_id"].as_u64()? as usize - 1)
     }
 
     fn apply(&mut self, method: &str, params: &Value) -> Result<Value, &'static str> {
@@ -149,18 +173,28 @@ impl Chats {
             }
             _ => {}
         }
-        let (html, topic) =
-            (params["text"].as_str().unwrap_or_default().to_owned(), params["message_thread_id"].as_i64());
+        let (html, topic) = (
+            params["text"].as_str().unwrap_or_default().to_owned(),
+            params["message_thread_id"].as_i64(),
+        );
         let text = match params["document"].as_str() {
             Some(file) => file.to_owned(),
-            None => match if params["parse_mode"] == "HTML" { parse_html(&html)? } else { html.clone() } {
+            None => match if params["parse_mode"] == "HTML" {
+                parse_html(&html)?
+            } else {
+                html.clone()
+            } {
                 text if text.trim().is_empty() => return Err("message text is empty"),
-                text if text.chars().count() > 4096 || html.len() > 32_768 => return Err("message is too long"),
+                text if text.chars().count() > 4096 || html.len() > 32_768 => {
+                    return Err("message is too long");
+                }
                 text => text,
             },
         };
         if method == "editMessageText" {
-            let found = self.messages.get_mut(params["message_id"].as_u64().unwrap() as usize - 1);
+            let found = self
+                .messages
+                .get_mut(params["message_id"].as_u64().unwrap() as usize - 1);
             let message = found
                 .filter(|message| !message.deleted && params["chat_id"] == message.chat)
                 .ok_or("message to edit not found")?;
@@ -180,12 +214,24 @@ impl Chats {
             params["disable_notification"] == true,
             params["caption"].as_str().map(str::to_owned),
         );
-        self.messages.push(Message { chat, topic, html, text, caption, silent, ..Message::default() });
+        self.messages.push(Message {
+            chat,
+            topic,
+            html,
+            text,
+            caption,
+            silent,
+            ..Message::default()
+        });
         Ok(json!({ "message_id": self.messages.len() }))
     }
 
     pub fn texts(&self) -> Vec<String> {
-        self.messages.iter().filter(|message| !message.deleted).map(|message| message.text.clone()).collect()
+        self.messages
+            .iter()
+            .filter(|message| !message.deleted)
+            .map(|message| message.text.clone())
+            .collect()
     }
 }
 
@@ -194,9 +240,16 @@ fn form(body: &str) -> Value {
     let field = |part: &str| {
         let (head, value) = part.split_once("\r\n\r\n")?;
         let (name, value) = (head.split('"').nth(1)?, value.strip_suffix("\r\n")?);
-        Some((name.to_owned(), serde_json::from_str(value).unwrap_or_else(|_| json!(value))))
+        Some((
+            name.to_owned(),
+            serde_json::from_str(value).unwrap_or_else(|_| json!(value)),
+        ))
     };
-    Value::Object(body.split(body.lines().next().unwrap()).filter_map(field).collect())
+    Value::Object(
+        body.split(body.lines().next().unwrap())
+            .filter_map(field)
+            .collect(),
+    )
 }
 
 pub struct Telegram {
@@ -212,10 +265,17 @@ impl Telegram {
             let Some(method) = request.path.strip_prefix(&format!("/bot{TOKEN}/")) else {
                 return refusal(401, "Unauthorized", json!({}));
             };
-            let (params, mut chats) =
-                (serde_json::from_str(&request.body).unwrap_or_else(|_| form(&request.body)), shared.lock().unwrap());
+            let (params, mut chats) = (
+                serde_json::from_str(&request.body).unwrap_or_else(|_| form(&request.body)),
+                shared.lock().unwrap(),
+            );
             let (at, reply) = (Instant::now(), chats.answer(method, &params));
-            chats.calls.push(Call { method: method.into(), params, at, connection: request.connection });
+            chats.calls.push(Call {
+                method: method.into(),
+                params,
+                at,
+                connection: request.connection,
+            });
             reply
         });
         Telegram { url, chats }

@@ -22,7 +22,12 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Where the programs under test are: `OC_BIN`, or else cargo's build.
 pub fn programs() -> PathBuf {
-    let built = || Path::new(env!("CARGO_BIN_EXE_oc-tail")).parent().unwrap().to_owned();
+    let built = || {
+        Path::new(env!("CARGO_BIN_EXE_oc-tail"))
+            .parent()
+            .unwrap()
+            .to_owned()
+    };
     std::env::var_os("OC_BIN").map_or_else(built, PathBuf::from)
 }
 
@@ -37,7 +42,10 @@ pub fn until(what: &str, mut condition: impl FnMut() -> bool) {
 }
 
 pub fn parse(lines: &str) -> Vec<Value> {
-    lines.lines().map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {line}"))).collect()
+    lines
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("not JSON: {line}")))
+        .collect()
 }
 
 pub fn lines(records: &[Value]) -> String {
@@ -46,8 +54,17 @@ pub fn lines(records: &[Value]) -> String {
 
 /// One field, by JSON pointer, of each record of a type.
 pub fn pluck(records: &[Value], kind: &str, pointer: &str) -> Vec<String> {
-    let fields = records.iter().filter(|record| record["type"] == kind).filter_map(|record| record.pointer(pointer));
-    fields.map(|field| field.as_str().map_or_else(|| field.to_string(), str::to_owned)).collect()
+    let fields = records
+        .iter()
+        .filter(|record| record["type"] == kind)
+        .filter_map(|record| record.pointer(pointer));
+    fields
+        .map(|field| {
+            field
+                .as_str()
+                .map_or_else(|| field.to_string(), str::to_owned)
+        })
+        .collect()
 }
 
 pub fn texts(records: &[Value]) -> Vec<String> {
@@ -85,7 +102,11 @@ impl World {
     pub fn new() -> World {
         let (dir, telegram) = (tempfile::tempdir().unwrap(), Telegram::start());
         let home = dir.path().canonicalize().unwrap().display().to_string();
-        let path = format!("{home}/bin:{}:{}", programs().display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{home}/bin:{}:{}",
+            programs().display(),
+            std::env::var("PATH").unwrap()
+        );
         let env = [
             ("HOME", home),
             ("PATH", path),
@@ -98,7 +119,14 @@ impl World {
             ("HOOK_URL", format!("{}/hooks", telegram.url)),
             ("OPENCLAW_BIN", "~/bin/openclaw".into()),
         ];
-        World { dir, telegram, env: env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect() }
+        World {
+            dir,
+            telegram,
+            env: env
+                .into_iter()
+                .map(|(name, value)| (name.to_owned(), value))
+                .collect(),
+        }
     }
 
     pub fn set(&mut self, name: &str, value: &str) {
@@ -128,12 +156,20 @@ impl World {
 
     /// Another process writes it: one of our threads could fork while we held it open.
     pub fn script(&self, name: &str, body: &str) {
-        self.feed(&format!("mkdir -p bin; cat >{name}; chmod +x {name}"), format!("#!/bin/sh\n{body}\n")).ends(0, "");
+        self.feed(
+            &format!("mkdir -p bin; cat >{name}; chmod +x {name}"),
+            format!("#!/bin/sh\n{body}\n"),
+        )
+        .ends(0, "");
     }
 
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", line]).env_clear().envs(&self.env).current_dir(self.dir.path());
+        command
+            .args(["-c", line])
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(self.dir.path());
         command
     }
 
@@ -143,12 +179,17 @@ impl World {
             .timeout(5 * PATIENCE)
             .output()
             .unwrap();
-        let [out, err] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let [out, err] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         assert!(
             !err.contains("panicked") && !out.contains(&TOKEN[11..]) && !err.contains(&TOKEN[11..]),
             "{line}: {err}"
         );
-        Done { status: output.status.code().unwrap_or(-1), out, err }
+        Done {
+            status: output.status.code().unwrap_or(-1),
+            out,
+            err,
+        }
     }
 
     pub fn run(&self, line: &str) -> Done {
@@ -159,7 +200,13 @@ impl World {
     #[track_caller]
     pub fn pipe(&self, line: &str, input: impl Into<Vec<u8>>) -> String {
         let done = self.feed(line, input);
-        assert!(done.status == 0 && done.err.is_empty(), "{line}: exit {}: {}{}", done.status, done.out, done.err);
+        assert!(
+            done.status == 0 && done.err.is_empty(),
+            "{line}: exit {}: {}{}",
+            done.status,
+            done.out,
+            done.err
+        );
         done.out
     }
 
@@ -187,7 +234,10 @@ impl World {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let (out, err) = (collect(child.stdout.take().unwrap()), collect(child.stderr.take().unwrap()));
+        let (out, err) = (
+            collect(child.stdout.take().unwrap()),
+            collect(child.stderr.take().unwrap()),
+        );
         Running { child, out, err }
     }
 }
@@ -233,13 +283,20 @@ impl Running {
     }
 
     pub fn send(&mut self, records: &[Value]) {
-        self.child.stdin.as_mut().unwrap().write_all(lines(records).as_bytes()).unwrap();
+        self.child
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(lines(records).as_bytes())
+            .unwrap();
     }
 
     /// Waits until the output has these words, and returns all of it.
     #[track_caller]
     pub fn sees(&self, words: &str) -> Vec<Value> {
-        until(&format!("{words} in the output"), || self.out().contains(words));
+        until(&format!("{words} in the output"), || {
+            self.out().contains(words)
+        });
         parse(&self.out())
     }
 
@@ -252,9 +309,14 @@ impl Running {
     pub fn finish(mut self) -> Done {
         drop(self.child.stdin.take());
         until("it ends", || {
-            self.child.try_wait().unwrap().is_some() && Arc::strong_count(&self.out) + Arc::strong_count(&self.err) == 2
+            self.child.try_wait().unwrap().is_some()
+                && Arc::strong_count(&self.out) + Arc::strong_count(&self.err) == 2
         });
-        Done { status: self.child.wait().unwrap().code().unwrap_or(-1), out: self.out(), err: self.err() }
+        Done {
+            status: self.child.wait().unwrap().code().unwrap_or(-1),
+            out: self.out(),
+            err: self.err(),
+        }
     }
 }
 
@@ -269,14 +331,22 @@ impl Drop for Running {
 
 /// The processes whose parent is `pid`, with their names.
 pub fn children(pid: u32) -> Vec<(u32, String)> {
-    let listing = Command::new("ps").args(["-A", "-o", "pid=,ppid=,comm="]).output().unwrap().stdout;
+    let listing = Command::new("ps")
+        .args(["-A", "-o", "pid=,ppid=,comm="])
+        .output()
+        .unwrap()
+        .stdout;
     let row = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [child, parent, name] if parent == pid.to_string() => {
-            Some((child.parse().unwrap(), name.rsplit('/').next().unwrap().to_owned()))
-        }
+        [child, parent, name] if parent == pid.to_string() => Some((
+            child.parse().unwrap(),
+            name.rsplit('/').next().unwrap().to_owned(),
+        )),
         _ => None,
     };
-    String::from_utf8_lossy(&listing).lines().filter_map(row).collect()
+    String::from_utf8_lossy(&listing)
+        .lines()
+        .filter_map(row)
+        .collect()
 }
 
 pub fn kill(pid: u32) {
@@ -284,6 +354,13 @@ pub fn kill(pid: u32) {
 }
 
 pub fn is_alive(pid: u32) -> bool {
-    let state = Command::new("ps").args(["-o", "stat=", "-p", &pid.to_string()]).output().unwrap().stdout;
-    state.trim_ascii().first().is_some_and(|state| *state != b'Z')
+    let state = Command::new("ps")
+        .args(["-o", "stat=", "-p", &pid.to_string()])
+        .output()
+        .unwrap()
+        .stdout;
+    state
+        .trim_ascii()
+        .first()
+        .is_some_and(|state| *state != b'Z')
 }

@@ -30,7 +30,11 @@ pub struct Displaced {
 
 impl fmt::Display for Displaced {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} was deleted, moved or replaced while in use", self.path.display())?;
+        write!(
+            f,
+            "{} was deleted, moved or replaced while in use",
+            self.path.display()
+        )?;
         if self.held_data {
             f.write_str(", so positions and unsent messages may have been lost")?;
         }
@@ -49,7 +53,10 @@ pub(super) struct FileId {
 
 impl FileId {
     fn from_metadata(metadata: Metadata) -> FileId {
-        FileId { device: metadata.dev(), inode: metadata.ino() }
+        FileId {
+            device: metadata.dev(),
+            inode: metadata.ino(),
+        }
     }
 
     pub(super) fn at(path: &Path) -> Option<FileId> {
@@ -81,16 +88,24 @@ impl Paths {
     /// The caller has the lock that lets one program at a time open the ledger.
     pub(super) fn prepare(state_dir: &Path, database: &Path) -> Result<Paths> {
         if !database.exists() {
-            private_file().open(database).with_context(|| format!("cannot make {}", database.display()))?;
+            private_file()
+                .open(database)
+                .with_context(|| format!("cannot make {}", database.display()))?;
         }
         // SQLite follows a symbolic link, and keeps the side files beside its target.
-        let target = database.canonicalize().with_context(|| format!("cannot find {}", database.display()))?;
+        let target = database
+            .canonicalize()
+            .with_context(|| format!("cannot find {}", database.display()))?;
         let side_files = ["-wal", "-shm"].map(|suffix| {
             let mut name = target.clone().into_os_string();
             name.push(suffix);
             PathBuf::from(name)
         });
-        let paths = Paths { database: database.to_owned(), side_files, users: state_dir.join("locks/ledger.users") };
+        let paths = Paths {
+            database: database.to_owned(),
+            side_files,
+            users: state_dir.join("locks/ledger.users"),
+        };
         if database.metadata().is_ok_and(|file| file.len() == 0) {
             paths.remove_leftovers()?;
         }
@@ -100,7 +115,10 @@ impl Paths {
 
     fn ids(&self) -> FileIds {
         let side_files = self.side_files.each_ref().map(|path| FileId::at(path));
-        FileIds { database: FileId::at(&self.database), side_files }
+        FileIds {
+            database: FileId::at(&self.database),
+            side_files,
+        }
     }
 
     /// The files that running programs have open, if any program does.
@@ -122,7 +140,8 @@ impl Paths {
                 break;
             }
             if present.database != in_use.database {
-                let of_old_database = (0..2).filter(|&side| present.side_files[side] == in_use.side_files[side]);
+                let of_old_database =
+                    (0..2).filter(|&side| present.side_files[side] == in_use.side_files[side]);
                 for side in of_old_database {
                     remove(&self.side_files[side])?;
                 }
@@ -165,27 +184,46 @@ impl OpenFiles {
     /// Notes which files SQLite has just opened, for us and for the programs that come later.
     pub(super) fn register(paths: Paths) -> Result<OpenFiles> {
         let cannot_lock = || format!("cannot lock {}", paths.users.display());
-        let mut users = private_file().read(true).open(&paths.users).with_context(cannot_lock)?;
+        let mut users = private_file()
+            .read(true)
+            .open(&paths.users)
+            .with_context(cannot_lock)?;
         FileExt::lock_shared(&users).with_context(cannot_lock)?;
         let ids = paths.ids();
         let note = serde_json::to_vec(&ids)?;
         // A full disk must not keep the ledger from being read.
-        let _ = users.write_all(&note).and_then(|()| users.set_len(note.len() as u64));
-        Ok(OpenFiles { paths, ids, users_id: FileId::of(&users), _users: users })
+        let _ = users
+            .write_all(&note)
+            .and_then(|()| users.set_len(note.len() as u64));
+        Ok(OpenFiles {
+            paths,
+            ids,
+            users_id: FileId::of(&users),
+            _users: users,
+        })
     }
 
     pub(super) fn check(&self) -> Result<(), Displaced> {
         let present = self.paths.ids();
         if present.database != self.ids.database {
-            return Err(Displaced { path: self.paths.database.clone(), held_data: true });
+            return Err(Displaced {
+                path: self.paths.database.clone(),
+                held_data: true,
+            });
         }
         for (side, path) in self.paths.side_files.iter().enumerate() {
             if present.side_files[side] != self.ids.side_files[side] {
-                return Err(Displaced { path: path.clone(), held_data: true });
+                return Err(Displaced {
+                    path: path.clone(),
+                    held_data: true,
+                });
             }
         }
         if FileId::at(&self.paths.users) != self.users_id {
-            return Err(Displaced { path: self.paths.users.clone(), held_data: false });
+            return Err(Displaced {
+                path: self.paths.users.clone(),
+                held_data: false,
+            });
         }
         Ok(())
     }

@@ -18,13 +18,17 @@ pub struct Lock {
 }
 
 fn path(state_dir: &Path, name: &str) -> PathBuf {
-    state_dir.join("locks").join(name.replace('%', "%25").replace('/', "%2F") + ".lock")
+    state_dir
+        .join("locks")
+        .join(name.replace('%', "%25").replace('/', "%2F") + ".lock")
 }
 
 fn open(state_dir: &Path, name: &str) -> Result<File> {
     private_dir(&state_dir.join("locks"))?;
     let path = path(state_dir, name);
-    private_file().open(&path).with_context(|| format!("cannot open {}", path.display()))
+    private_file()
+        .open(&path)
+        .with_context(|| format!("cannot open {}", path.display()))
 }
 
 impl Lock {
@@ -33,11 +37,17 @@ impl Lock {
         let mut file = open(state_dir, name)?;
         match file.try_lock_exclusive() {
             Err(error) if error.kind() == fs2::lock_contended_error().kind() => return Ok(None),
-            result => result.with_context(|| format!("cannot lock {}", path(state_dir, name).display()))?,
+            result => result
+                .with_context(|| format!("cannot lock {}", path(state_dir, name).display()))?,
         }
         // The lock holds on a full disk too, unsigned.
-        let _ = file.set_len(0).and_then(|()| writeln!(file, "{}", std::process::id()));
-        Ok(Some(Lock { file, path: path(state_dir, name) }))
+        let _ = file
+            .set_len(0)
+            .and_then(|()| writeln!(file, "{}", std::process::id()));
+        Ok(Some(Lock {
+            file,
+            path: path(state_dir, name),
+        }))
     }
 
     /// Takes the lock, or says who has it. `what` names the thing that it guards.
@@ -49,15 +59,20 @@ impl Lock {
             }
             sleep(Duration::from_millis(20));
         }
-        let holder =
-            Lock::holder(state_dir, name).flatten().map_or("another process".into(), |pid| format!("process {pid}"));
+        let holder = Lock::holder(state_dir, name)
+            .flatten()
+            .map_or("another process".into(), |pid| format!("process {pid}"));
         bail!("{what} is locked by {holder}: {advice}")
     }
 
     pub(super) fn wait(state_dir: &Path, name: &str) -> Result<Lock> {
         let file = open(state_dir, name)?;
-        file.lock_exclusive().with_context(|| format!("cannot lock {}", path(state_dir, name).display()))?;
-        Ok(Lock { file, path: path(state_dir, name) })
+        file.lock_exclusive()
+            .with_context(|| format!("cannot lock {}", path(state_dir, name).display()))?;
+        Ok(Lock {
+            file,
+            path: path(state_dir, name),
+        })
     }
 
     /// Fails if the lock's file has been deleted, moved or replaced, so that it keeps nobody out.
@@ -65,13 +80,20 @@ impl Lock {
         if FileId::at(&self.path) == FileId::of(&self.file) {
             return Ok(());
         }
-        Err(Displaced { path: self.path.clone(), held_data: false })
+        Err(Displaced {
+            path: self.path.clone(),
+            held_data: false,
+        })
     }
 
     /// `None` if the lock is free, whatever its file says; otherwise the holder's id, once signed.
     pub fn holder(state_dir: &Path, name: &str) -> Option<Option<i32>> {
         let path = path(state_dir, name);
         FileExt::try_lock_shared(&File::open(&path).ok()?).err()?;
-        Some(fs::read_to_string(path).ok().and_then(|pid| pid.trim().parse().ok()))
+        Some(
+            fs::read_to_string(path)
+                .ok()
+                .and_then(|pid| pid.trim().parse().ok()),
+        )
     }
 }

@@ -34,23 +34,44 @@ struct Claim {
 
 impl Claim {
     fn lock(&self) -> Result<Lock> {
-        let Claim { state_dir, program, name } = self;
+        let Claim {
+            state_dir,
+            program,
+            name,
+        } = self;
         let what = format!("the name {name:?}");
-        Lock::take(state_dir, &format!("{program}-{name}"), &what, "stop it, or choose another --name")
+        Lock::take(
+            state_dir,
+            &format!("{program}-{name}"),
+            &what,
+            "stop it, or choose another --name",
+        )
     }
 }
 
 impl Memory {
     /// Begins a run of `program` under `name`. From now on the tokens of earlier runs are void.
     pub fn claim(state_dir: &Path, program: &str, name: &str) -> Result<Memory> {
-        let claim = Claim { state_dir: state_dir.to_owned(), program: program.to_owned(), name: name.to_owned() };
+        let claim = Claim {
+            state_dir: state_dir.to_owned(),
+            program: program.to_owned(),
+            name: name.to_owned(),
+        };
         let lock = RefCell::new(claim.lock()?);
         let (ledger, owner) = (Ledger::open(state_dir)?, format!("{program}/{name}"));
         let next = "INSERT INTO runs (owner, run) VALUES (?, 1)
                     ON CONFLICT DO UPDATE SET run = run + 1, redeemed_at = NULL RETURNING run";
         let was_acknowledged = ledger.is_acknowledged(&owner)?;
         let run = ledger.write(|db| db.query_row(next, [&owner], |row| row.get(0)))?;
-        Ok(Memory { ledger, owner, run, serial: 0, was_acknowledged, claim, lock })
+        Ok(Memory {
+            ledger,
+            owner,
+            run,
+            serial: 0,
+            was_acknowledged,
+            claim,
+            lock,
+        })
     }
 
     /// Fails if the ledger has been deleted, moved or replaced, or if another process has the name.
@@ -63,16 +84,23 @@ impl Memory {
 
     /// Takes the lock again if its file has gone, unless somebody has used the name meanwhile.
     fn keep_lock(&self) -> Result<()> {
-        let Err(displaced) = self.lock.borrow().check_in_place() else { return Ok(()) };
+        let Err(displaced) = self.lock.borrow().check_in_place() else {
+            return Ok(());
+        };
         // The whole directory may have gone, and then it is not ours to make again.
         self.ledger.check_in_place()?;
         let lock = self.claim.lock()?;
         let sql = "SELECT run FROM runs WHERE owner = ?";
-        let latest_run: i64 = self.ledger.read(|db| db.query_row(sql, [&self.owner], |row| row.get(0)))?;
+        let latest_run: i64 = self
+            .ledger
+            .read(|db| db.query_row(sql, [&self.owner], |row| row.get(0)))?;
         if latest_run != self.run {
             bail!(displaced);
         }
-        crate::warn!("{} was deleted, moved or replaced; the lock is taken again", displaced.path.display());
+        crate::warn!(
+            "{} was deleted, moved or replaced; the lock is taken again",
+            displaced.path.display()
+        );
         self.lock.replace(lock);
         Ok(())
     }
@@ -94,9 +122,19 @@ impl Memory {
     /// A write that happens when somebody redeems it.
     pub fn token(&mut self, slot: &str, value: &impl Serialize) -> Result<Token> {
         self.serial += 1;
-        let (ledger, owner, value) =
-            (self.ledger.id.clone(), self.owner.clone(), serde_json::value::to_raw_value(value)?);
-        Ok(Token { ledger, owner, run: self.run, serial: self.serial, slot: slot.to_owned(), value })
+        let (ledger, owner, value) = (
+            self.ledger.id.clone(),
+            self.owner.clone(),
+            serde_json::value::to_raw_value(value)?,
+        );
+        Ok(Token {
+            ledger,
+            owner,
+            run: self.run,
+            serial: self.serial,
+            slot: slot.to_owned(),
+            value,
+        })
     }
 
     /// Carries out writes now, all or none.
@@ -114,7 +152,13 @@ impl Memory {
     }
 
     pub fn forget(&self, slot: &str) -> Result<()> {
-        self.write(|db| db.execute("DELETE FROM memory WHERE owner = ? AND slot = ?", [&self.owner, slot]).map(drop))
+        self.write(|db| {
+            db.execute(
+                "DELETE FROM memory WHERE owner = ? AND slot = ?",
+                [&self.owner, slot],
+            )
+            .map(drop)
+        })
     }
 
     /// Whether any token of this run has come back.
@@ -127,7 +171,11 @@ impl Memory {
     /// The wait is for a store that is away for a while, as in an upgrade or on an unmounted disk.
     pub fn prune(&self, prefix: &str, now: Time, exists: impl Fn(&str) -> bool) -> Result<()> {
         let sweeps_slot = format!("{}/{prefix}", self.owner);
-        let last_sweep = self.ledger.amend(SWEEPS_OWNER, &sweeps_slot, |sweeps: &mut Sweeps| sweeps.begin(now))?;
+        let last_sweep = self
+            .ledger
+            .amend(SWEEPS_OWNER, &sweeps_slot, |sweeps: &mut Sweeps| {
+                sweeps.begin(now)
+            })?;
         self.write(|db| {
             let mut slots = db.prepare(
                 "SELECT slot, gone_since FROM memory WHERE owner = ?1 AND slot >= ?2 AND slot < ?2 || char(1114111)",
@@ -157,19 +205,30 @@ impl Memory {
 impl Ledger {
     pub fn recall<T: DeserializeOwned>(&self, owner: &str, slot: &str) -> Result<Option<T>> {
         let sql = "SELECT value FROM memory WHERE owner = ? AND slot = ?";
-        let json =
-            self.read(|db| db.prepare_cached(sql)?.query_row([owner, slot], |row| row.get::<_, String>(0)).optional())?;
+        let json = self.read(|db| {
+            db.prepare_cached(sql)?
+                .query_row([owner, slot], |row| row.get::<_, String>(0))
+                .optional()
+        })?;
         json.map(|json| self.decode(slot, &json)).transpose()
     }
 
-    pub fn recall_all<T: DeserializeOwned>(&self, owner: &str, prefix: &str) -> Result<Vec<(String, T)>> {
+    pub fn recall_all<T: DeserializeOwned>(
+        &self,
+        owner: &str,
+        prefix: &str,
+    ) -> Result<Vec<(String, T)>> {
         let sql = "SELECT slot, value FROM memory WHERE owner = ?1 AND slot >= ?2 AND slot < ?2 || char(1114111)";
         self.read(|db| {
             let decode = |row: &rusqlite::Row| {
                 let slot = row.get_ref(0)?.as_str()?;
-                Ok(self.decode(slot, row.get_ref(1)?.as_str()?).map(|value| (slot[prefix.len()..].to_owned(), value)))
+                Ok(self
+                    .decode(slot, row.get_ref(1)?.as_str()?)
+                    .map(|value| (slot[prefix.len()..].to_owned(), value)))
             };
-            db.prepare_cached(sql)?.query_map([owner, prefix], decode)?.collect::<rusqlite::Result<Result<_>>>()
+            db.prepare_cached(sql)?
+                .query_map([owner, prefix], decode)?
+                .collect::<rusqlite::Result<Result<_>>>()
         })?
     }
 
@@ -203,11 +262,19 @@ impl Ledger {
     /// The names under which `program` has run.
     pub fn names(&self, program: &str) -> Result<Vec<String>> {
         let sql = "SELECT substr(owner, length(?1) + 2) FROM runs WHERE owner GLOB ?1 || '/*' ORDER BY owner";
-        self.read(|db| db.prepare(sql)?.query_map([program], |row| row.get(0))?.collect())
+        self.read(|db| {
+            db.prepare(sql)?
+                .query_map([program], |row| row.get(0))?
+                .collect()
+        })
     }
 
     fn decode<T: DeserializeOwned>(&self, slot: &str, json: &str) -> Result<T> {
-        serde_json::from_str(json)
-            .map_err(|error| damaged(&self.path, format!("{slot}: {}", crate::json::reason(&error))))
+        serde_json::from_str(json).map_err(|error| {
+            damaged(
+                &self.path,
+                format!("{slot}: {}", crate::json::reason(&error)),
+            )
+        })
     }
 }

@@ -66,12 +66,20 @@ impl Ledger {
         let _turn = Lock::wait(state_dir, "ledger")?;
         let paths = Paths::prepare(state_dir, &path)?;
         let (db, id) = connect(&path).map_err(|error| explain(&path, error))?;
-        Ok(Ledger { db, files: OpenFiles::register(paths)?, path, id })
+        Ok(Ledger {
+            db,
+            files: OpenFiles::register(paths)?,
+            path,
+            id,
+        })
     }
 
     /// Opens the ledger only if there is one.
     pub fn existing(state_dir: &Path) -> Result<Option<Ledger>> {
-        Ledger::path(state_dir).exists().then(|| Ledger::open(state_dir)).transpose()
+        Ledger::path(state_dir)
+            .exists()
+            .then(|| Ledger::open(state_dir))
+            .transpose()
     }
 
     pub fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
@@ -99,7 +107,10 @@ impl Ledger {
 
     /// Reads every page, and fails if one is damaged.
     pub fn check(&self) -> Result<()> {
-        match self.read(|db| db.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0)))?.as_str() {
+        match self
+            .read(|db| db.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0)))?
+            .as_str()
+        {
             "ok" => Ok(()),
             problem => Err(damaged(&self.path, problem)),
         }
@@ -113,11 +124,15 @@ fn connect(path: &Path) -> Result<(Connection, String)> {
     let number = |sql: &str| db.query_row(sql, [], |row| row.get::<_, i64>(0));
     let format = number("PRAGMA user_version")?;
     if format > MIGRATIONS.len() as i64 {
-        bail!("it has format {format}, from a newer oc: upgrade oc, or set OC_STATE_DIR to another directory");
+        bail!(
+            "it has format {format}, from a newer oc: upgrade oc, or set OC_STATE_DIR to another directory"
+        );
     }
     let ours = format > 0 && number("PRAGMA application_id")? == i64::from(APPLICATION_ID);
     if !ours && number("SELECT count(*) FROM sqlite_schema")? > 0 {
-        bail!("it is some other program's database: move it away, or set OC_STATE_DIR to another directory");
+        bail!(
+            "it is some other program's database: move it away, or set OC_STATE_DIR to another directory"
+        );
     }
     let done = if ours { format as usize } else { 0 };
     if done == 0 {
@@ -131,8 +146,9 @@ fn connect(path: &Path) -> Result<(Connection, String)> {
     for (step, format) in MIGRATIONS.iter().zip(1..).skip(done) {
         let transaction = db.transaction()?;
         transaction.execute_batch(step)?;
-        transaction
-            .execute_batch(&format!("PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {format}"))?;
+        transaction.execute_batch(&format!(
+            "PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {format}"
+        ))?;
         transaction.commit()?;
     }
     let id = db.query_row("SELECT id FROM ledger", [], |row| row.get(0))?;
@@ -140,15 +156,22 @@ fn connect(path: &Path) -> Result<(Connection, String)> {
 }
 
 fn damaged(path: &Path, problem: impl std::fmt::Display) -> Error {
-    let advice = "restore it, or move it away to start afresh without its positions and unsent messages";
+    let advice =
+        "restore it, or move it away to start afresh without its positions and unsent messages";
     anyhow!("ledger {} is damaged ({problem}): {advice}", path.display())
 }
 
 fn explain(path: &Path, error: Error) -> Error {
-    match error.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code) {
+    match error
+        .downcast_ref::<rusqlite::Error>()
+        .and_then(rusqlite::Error::sqlite_error_code)
+    {
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damaged(path, error),
         Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
-            anyhow!("ledger {}: {DISK_FULL} ({error}): free some space and start again", path.display())
+            anyhow!(
+                "ledger {}: {DISK_FULL} ({error}): free some space and start again",
+                path.display()
+            )
         }
         _ => anyhow!("ledger {}: {error}", path.display()),
     }

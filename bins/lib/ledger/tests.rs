@@ -38,7 +38,10 @@ fn a_ledger_that_is_put_in_the_place_of_another_opens_whole() {
     for noticed_first in [false, true] {
         let (dir, memory) = in_use();
         let backup = tempfile::tempdir().unwrap();
-        Memory::claim(backup.path(), "tail", "n").unwrap().save("kept", &7).unwrap();
+        Memory::claim(backup.path(), "tail", "n")
+            .unwrap()
+            .save("kept", &7)
+            .unwrap();
         fs::rename(Ledger::path(backup.path()), Ledger::path(dir.path())).unwrap();
         if !noticed_first {
             assert_eq!(kept(dir.path()), Some(7));
@@ -51,10 +54,17 @@ fn a_ledger_that_is_put_in_the_place_of_another_opens_whole() {
 
 #[test]
 fn a_deleted_side_file_stops_the_writer_and_loses_nothing() {
-    for name in ["ledger.sqlite-wal", "ledger.sqlite-shm", "locks/ledger.users"] {
+    for name in [
+        "ledger.sqlite-wal",
+        "ledger.sqlite-shm",
+        "locks/ledger.users",
+    ] {
         let (dir, mut memory) = in_use();
         fs::remove_file(dir.path().join(name)).unwrap();
-        assert!(memory.save("kept", &2).unwrap_err().is::<Displaced>(), "{name}");
+        assert!(
+            memory.save("kept", &2).unwrap_err().is::<Displaced>(),
+            "{name}"
+        );
         drop(memory);
         assert_eq!(kept(dir.path()), Some(1), "{name}");
     }
@@ -77,7 +87,13 @@ fn a_deleted_lock_is_taken_again_unless_the_name_was_used_meanwhile() {
 fn a_clock_that_is_ahead_for_a_moment_prunes_nothing() {
     let (dir, memory) = in_use();
     let now = Time::now();
-    for time in [now, now + 40 * DAY, now + 40 * DAY + MINUTE, now + MINUTE, now + DAY] {
+    for time in [
+        now,
+        now + 40 * DAY,
+        now + 40 * DAY + MINUTE,
+        now + MINUTE,
+        now + DAY,
+    ] {
         memory.prune("", time, |_| false).unwrap();
     }
     assert_eq!(kept(dir.path()), Some(1));

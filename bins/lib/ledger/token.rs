@@ -22,7 +22,14 @@ pub struct Token {
 
 impl Token {
     pub fn encode(&self) -> String {
-        let fields = (&self.ledger, &self.owner, self.run, self.serial, &self.slot, &self.value);
+        let fields = (
+            &self.ledger,
+            &self.owner,
+            self.run,
+            self.serial,
+            &self.slot,
+            &self.value,
+        );
         let mut text = PREFIX.to_owned();
         BASE64.encode_string(serde_json::to_vec(&fields).unwrap_or_default(), &mut text);
         text
@@ -31,7 +38,14 @@ impl Token {
     pub fn decode(text: &str) -> Option<Token> {
         let json = BASE64.decode(text.strip_prefix(PREFIX)?).ok()?;
         let (ledger, owner, run, serial, slot, value) = serde_json::from_slice(&json).ok()?;
-        Some(Token { ledger, owner, run, serial, slot, value })
+        Some(Token {
+            ledger,
+            owner,
+            run,
+            serial,
+            slot,
+            value,
+        })
     }
 
     /// Carries out the write, unless the slot has had a later one.
@@ -76,9 +90,15 @@ impl Held {
     pub fn take(&mut self) -> Ack {
         let mut seen = std::collections::HashSet::new();
         let needed = |text: &String| {
-            Token::decode(text).is_none_or(|token| seen.insert((token.ledger, token.owner, token.run, token.slot)))
+            Token::decode(text)
+                .is_none_or(|token| seen.insert((token.ledger, token.owner, token.run, token.slot)))
         };
-        let mut ack: Ack = std::mem::take(self).ack.into_iter().rev().filter(needed).collect();
+        let mut ack: Ack = std::mem::take(self)
+            .ack
+            .into_iter()
+            .rev()
+            .filter(needed)
+            .collect();
         ack.reverse();
         ack
     }
@@ -143,13 +163,21 @@ impl Ledger {
         }
         let mut superseded = !ack.is_empty() && foreign.is_empty();
         for token in latest {
-            let mut current =
-                db.prepare_cached("UPDATE runs SET redeemed_at = ? WHERE owner = ? AND run = ? RETURNING 1")?;
-            if current.query_row(params![Time::now().0, token.owner, token.run], |_| Ok(())).optional()?.is_some() {
+            let mut current = db.prepare_cached(
+                "UPDATE runs SET redeemed_at = ? WHERE owner = ? AND run = ? RETURNING 1",
+            )?;
+            if current
+                .query_row(params![Time::now().0, token.owner, token.run], |_| Ok(()))
+                .optional()?
+                .is_some()
+            {
                 token.apply(db)?;
                 superseded = false;
             }
         }
-        Ok(Redeemed { superseded, foreign })
+        Ok(Redeemed {
+            superseded,
+            foreign,
+        })
     }
 }

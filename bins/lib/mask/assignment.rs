@@ -6,7 +6,19 @@ use super::{is_among, leading, range_of, sample, strip_any};
 
 /// Words that lead from a name to its value in a sentence.
 const LINKS: &str = "is are was to as be by now ist lautet est es é это - – — → |";
-const UNSPACED_LINKS: [&str; 11] = ["'s ", "是", "为", "為", "改为", "改成", "设置为", "は", "는", "은", "를"];
+const UNSPACED_LINKS: [&str; 11] = [
+    "'s ",
+    "是",
+    "为",
+    "為",
+    "改为",
+    "改成",
+    "设置为",
+    "は",
+    "는",
+    "은",
+    "를",
+];
 
 /// The secret that `name` introduces, if it does.
 pub fn secret_after<'a>(text: &'a str, name: &Name) -> Option<&'a str> {
@@ -21,9 +33,9 @@ pub fn secret_after<'a>(text: &'a str, name: &Name) -> Option<&'a str> {
     let rest = skip_to_value_field(after).unwrap_or(after);
     match after_operator(rest, name) {
         Some((tie, candidate)) => judge(text, name, tie, resume(candidate)),
-        None => {
-            in_sentence(rest, name).into_iter().find_map(|(tie, candidate)| judge(text, name, tie, resume(candidate)))
-        }
+        None => in_sentence(rest, name)
+            .into_iter()
+            .find_map(|(tie, candidate)| judge(text, name, tie, resume(candidate))),
     }
 }
 
@@ -32,8 +44,20 @@ fn skip_to_value_field(after: &str) -> Option<&str> {
     if let Some(rest) = after.strip_prefix("</key>") {
         return rest.trim_start().strip_prefix("<string");
     }
-    let rest = after.trim_start_matches(|c: char| c.is_whitespace() || c == ',' || QUOTES.contains(&c));
-    strip_any(rest, &["value", "Value", "--value", "--body", "--secret-string", "{ default", "{\n  default"])
+    let rest =
+        after.trim_start_matches(|c: char| c.is_whitespace() || c == ',' || QUOTES.contains(&c));
+    strip_any(
+        rest,
+        &[
+            "value",
+            "Value",
+            "--value",
+            "--body",
+            "--secret-string",
+            "{ default",
+            "{\n  default",
+        ],
+    )
 }
 
 /// The text after the `=`, `:` or other sign that follows a name.
@@ -49,7 +73,12 @@ fn after_operator<'a>(after: &'a str, name: &Name) -> Option<(Tie, &'a str)> {
     }
     if let Some(content) = closed.strip_prefix('>') {
         let is_element = content.contains("</");
-        return is_element.then(|| (Tie::Tight, content.strip_prefix("<![CDATA[").unwrap_or(content)));
+        return is_element.then(|| {
+            (
+                Tie::Tight,
+                content.strip_prefix("<![CDATA[").unwrap_or(content),
+            )
+        });
     }
     if let Some(value) = after_type(rest) {
         return Some((Tie::Spaced, value));
@@ -57,12 +86,26 @@ fn after_operator<'a>(after: &'a str, name: &Name) -> Option<(Tie, &'a str)> {
     if rest.starts_with("::") {
         return None;
     }
-    let value = strip_any(rest, &["=>", ":=", ":-", "?=", "<-", "=", ":", "：", "＝", "%3D"])?;
-    let spaced = value.strip_prefix("** ").unwrap_or(value).trim_start_matches([' ', '\t']);
-    if let Some(below) = spaced.trim_start_matches(['|', '>', '-']).strip_prefix('\n') {
+    let value = strip_any(
+        rest,
+        &["=>", ":=", ":-", "?=", "<-", "=", ":", "：", "＝", "%3D"],
+    )?;
+    let spaced = value
+        .strip_prefix("** ")
+        .unwrap_or(value)
+        .trim_start_matches([' ', '\t']);
+    if let Some(below) = spaced
+        .trim_start_matches(['|', '>', '-'])
+        .strip_prefix('\n')
+    {
         // In a settings file, `NAME=` alone is an empty value.
         let is_empty = closed.starts_with('=');
-        return (!is_empty).then(|| (Tie::Adjacent, below.trim_start().trim_start_matches("```").trim_start()));
+        return (!is_empty).then(|| {
+            (
+                Tie::Adjacent,
+                below.trim_start().trim_start_matches("```").trim_start(),
+            )
+        });
     }
     if closed.starts_with('=') && !closed.starts_with("=>") {
         let is_empty = spaced.len() < value.len() && name.form == Form::Capitals;
@@ -80,7 +123,9 @@ fn literal(text: &str) -> Option<(Tie, &str)> {
 /// The quoted value of `: str = "…"` or ` string = "…"`.
 fn after_type(rest: &str) -> Option<&str> {
     let annotation = rest.strip_prefix(':').unwrap_or(rest).trim_start();
-    let kind = leading(annotation, |c| c.is_ascii_alphabetic() || "&'<>[]|?. ".contains(c));
+    let kind = leading(annotation, |c| {
+        c.is_ascii_alphabetic() || "&'<>[]|?. ".contains(c)
+    });
     let is_type = kind.to_ascii_lowercase().contains("str") && kind.len() < 32;
     let value = annotation[kind.len()..].strip_prefix('=')?.trim_start();
     is_type.then_some(value)
@@ -103,13 +148,21 @@ fn in_sentence<'a>(after: &'a str, name: &Name) -> Vec<(Tie, &'a str)> {
         Form::Flag => Tie::Tight,
         _ => Tie::Adjacent,
     };
-    for word in line.split([' ', '\t']).filter(|word| !word.is_empty()).take(8) {
+    for word in line
+        .split([' ', '\t'])
+        .filter(|word| !word.is_empty())
+        .take(8)
+    {
         candidates.push((tie, word));
         if name.form == Form::Flag || word.ends_with(['.', ',', ';']) && !after.starts_with('(') {
             break;
         }
         // Far from the name, as in "the token was revoked by user42", most links lead to something else.
-        let links = if tie == Tie::Adjacent { LINKS } else { "is ist est to" };
+        let links = if tie == Tie::Adjacent {
+            LINKS
+        } else {
+            "is ist est to"
+        };
         let is_link = is_among(word, links) || word.ends_with([':', '：']);
         tie = if is_link { Tie::Stated } else { Tie::Nearby };
     }

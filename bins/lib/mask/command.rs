@@ -21,19 +21,47 @@ enum Takes {
 
 /// Programs, their flags, and what those take. Each program needs a cue in `shapes`.
 const PROGRAMS: [(&str, &str, Takes); 14] = [
-    ("curl", "-u -su -U --user --proxy-user", Takes::UserAndPassword(':')),
+    (
+        "curl",
+        "-u -su -U --user --proxy-user",
+        Takes::UserAndPassword(':'),
+    ),
     ("smbclient", "-U --user", Takes::UserAndPassword('%')),
-    ("mysql mysqldump mysqladmin mariadb mariadb-dump 7z 7za", "-p", Takes::AttachedPassword),
-    ("sshpass login mongo mongosh mongodump mongorestore", "-p", Takes::Password),
+    (
+        "mysql mysqldump mysqladmin mariadb mariadb-dump 7z 7za",
+        "-p",
+        Takes::AttachedPassword,
+    ),
+    (
+        "sshpass login mongo mongosh mongodump mongorestore",
+        "-p",
+        Takes::Password,
+    ),
     ("redis-cli", "-a", Takes::Password),
-    ("zip unzip sqlcmd ipmitool mosquitto_pub mosquitto_sub", "-P", Takes::Password),
-    ("ldapsearch ldapadd ldapmodify ldapwhoami", "-w", Takes::Password),
+    (
+        "zip unzip sqlcmd ipmitool mosquitto_pub mosquitto_sub",
+        "-P",
+        Takes::Password,
+    ),
+    (
+        "ldapsearch ldapadd ldapmodify ldapwhoami",
+        "-w",
+        Takes::Password,
+    ),
     ("openssl", "-k", Takes::Password),
-    ("htpasswd", "-b -bc -cb -nb -bn -Bb -bB -nbB -Bbn -Bbc", Takes::LastWord),
+    (
+        "htpasswd",
+        "-b -bc -cb -nb -bn -Bb -bB -nbB -Bbn -Bbc",
+        Takes::LastWord,
+    ),
     ("http", "-a --auth", Takes::UserAndPassword(':')),
     ("ssh-keygen", "-N -P", Takes::Password),
     ("lftp", "-u", Takes::UserAndPassword(',')),
-    ("net rabbitmqctl sqlplus ConvertTo-SecureString", "", Takes::Operand),
+    (
+        "net rabbitmqctl sqlplus ConvertTo-SecureString",
+        "",
+        Takes::Operand,
+    ),
     // It ends what `sshpass` takes, and its own `-p` is a port.
     ("ssh scp", "", Takes::Password),
 ];
@@ -43,24 +71,33 @@ const PASSWORD_READERS: [&str; 5] = ["-stdin", "sudo -S", "chpasswd", "--with-to
 
 fn program(word: &str) -> Option<(&'static str, Takes)> {
     let name = word.rsplit(['/', '"', '\'', '`', '(']).next()?;
-    PROGRAMS.iter().find(|(names, ..)| is_among(name, names)).map(|(_, flags, takes)| (*flags, *takes))
+    PROGRAMS
+        .iter()
+        .find(|(names, ..)| is_among(name, names))
+        .map(|(_, flags, takes)| (*flags, *takes))
 }
 
 /// Adds the passwords in the command whose program is named at byte `at`, and returns where it stopped reading.
 pub fn find_passwords(text: &str, at: usize, secrets: &mut Vec<Range<usize>>) -> usize {
     let name = name::word_at(text, at);
-    let Some((mut flags, mut takes)) = program(&text[name.clone()]) else { return name.end };
+    let Some((mut flags, mut takes)) = program(&text[name.clone()]) else {
+        return name.end;
+    };
     let mut read_until = name.end;
     for piece in text[name.end..].split_inclusive([' ', '\t', '\n']) {
         let source = &text[read_until..];
         let word = piece.trim_end();
-        let is_inside_secret = secrets.last().is_some_and(|secret| secret.contains(&read_until));
+        let is_inside_secret = secrets
+            .last()
+            .is_some_and(|secret| secret.contains(&read_until));
         read_until += piece.len();
         if is_inside_secret {
             continue;
         }
         if word.starts_with('-') {
-            secrets.extend(password_of_flag(source, flags, takes).map(|secret| range_of(secret, text)));
+            secrets.extend(
+                password_of_flag(source, flags, takes).map(|secret| range_of(secret, text)),
+            );
         } else if let Some(inner) = program(word) {
             (flags, takes) = inner;
         } else if matches!(takes, Takes::Operand) {
@@ -76,7 +113,9 @@ pub fn find_passwords(text: &str, at: usize, secrets: &mut Vec<Range<usize>>) ->
 
 /// The password, if `source` starts with one of the flags.
 fn password_of_flag<'a>(source: &'a str, flags: &str, takes: Takes) -> Option<&'a str> {
-    let after = flags.split_whitespace().find_map(|flag| source.strip_prefix(flag))?;
+    let after = flags
+        .split_whitespace()
+        .find_map(|flag| source.strip_prefix(flag))?;
     let argument = after.strip_prefix([' ', '=']).unwrap_or(after);
     let value = match takes {
         Takes::AttachedPassword => Value::read(after),
@@ -104,14 +143,19 @@ fn password_of_flag<'a>(source: &'a str, flags: &str, takes: Takes) -> Option<&'
 fn password_of_operand(source: &str) -> Option<&str> {
     let value = Value::read(source);
     let has_digit = value.text.contains(|c: char| c.is_ascii_digit());
-    let is_password = matches!(value.look(), Look::Mixed | Look::Random) && has_digit && value.text.len() >= 8;
+    let is_password =
+        matches!(value.look(), Look::Mixed | Look::Random) && has_digit && value.text.len() >= 8;
     is_password.then(|| value.whole())
 }
 
 /// The password in `echo secret | sudo -S`, given the text after `echo `.
 pub fn piped_password(after_echo: &str) -> Option<&str> {
     let value = Value::read(after_echo.strip_prefix("-n ").unwrap_or(after_echo));
-    let reader = sample(value.rest()).trim_start_matches(['"', '\'', '\\', ' ']).strip_prefix('|')?.lines().next()?;
+    let reader = sample(value.rest())
+        .trim_start_matches(['"', '\'', '\\', ' '])
+        .strip_prefix('|')?
+        .lines()
+        .next()?;
     let reads_password = PASSWORD_READERS.iter().any(|sign| reader.contains(sign));
     (reads_password && value.look() != Look::Harmless).then_some(value.text)
 }

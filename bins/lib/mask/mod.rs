@@ -63,9 +63,18 @@ impl Masker {
         spellings.dedup();
         Ok(Masker {
             shapes: Shapes::new()?,
-            values: spellings.iter().map(|value| Finder::new(value).into_owned()).collect(),
-            patterns: patterns.iter().map(|pattern| compile(pattern)).collect::<Result<_>>()?,
-            lookahead: spellings.iter().map(String::len).fold(LOOKAHEAD, usize::max),
+            values: spellings
+                .iter()
+                .map(|value| Finder::new(value).into_owned())
+                .collect(),
+            patterns: patterns
+                .iter()
+                .map(|pattern| compile(pattern))
+                .collect::<Result<_>>()?,
+            lookahead: spellings
+                .iter()
+                .map(String::len)
+                .fold(LOOKAHEAD, usize::max),
         })
     }
 
@@ -101,14 +110,20 @@ impl Masker {
         fill(most, |size| {
             let end = clean.floor_char_boundary(from.saturating_add(size));
             let safe = self.hide(clean, from..end);
-            if end == clean.len() { Masked::ToTheEnd(safe) } else { Masked::Part(safe) }
+            if end == clean.len() {
+                Masked::ToTheEnd(safe)
+            } else {
+                Masked::Part(safe)
+            }
         })
     }
 
     /// `text[shown]`, with each secret that reaches into it replaced.
     fn hide(&self, text: &str, shown: Range<usize>) -> String {
         let mut secrets = self.secrets_near(text, &shown);
-        secrets.retain(|secret| !secret.is_empty() && secret.start < shown.end && secret.end > shown.start);
+        secrets.retain(|secret| {
+            !secret.is_empty() && secret.start < shown.end && secret.end > shown.start
+        });
         secrets.sort_by_key(|secret| secret.start);
         let mut out = String::with_capacity(shown.len());
         let mut copied = shown.start;
@@ -125,14 +140,24 @@ impl Masker {
 
     fn secrets_near(&self, text: &str, shown: &Range<usize>) -> Vec<Range<usize>> {
         // An excerpt may start deep inside an encoded key, which only its beginning gives away.
-        let before_encoded = text[..shown.start].trim_end_matches(is_in_encoded_key).len();
-        let start = text.floor_char_boundary(before_encoded.saturating_sub(LOOKBEHIND.max(self.lookahead)));
+        let before_encoded = text[..shown.start]
+            .trim_end_matches(is_in_encoded_key)
+            .len();
+        let start =
+            text.floor_char_boundary(before_encoded.saturating_sub(LOOKBEHIND.max(self.lookahead)));
         let near = &text[start..text.ceil_char_boundary(shown.end + self.lookahead)];
         let mut found = self.shapes.find(near);
         for value in &self.values {
-            found.extend(value.find_iter(near.as_bytes()).map(|at| at..at + value.needle().len()));
+            found.extend(
+                value
+                    .find_iter(near.as_bytes())
+                    .map(|at| at..at + value.needle().len()),
+            );
         }
-        let mut secrets: Vec<_> = found.into_iter().map(|secret| start + secret.start..start + secret.end).collect();
+        let mut secrets: Vec<_> = found
+            .into_iter()
+            .map(|secret| start + secret.start..start + secret.end)
+            .collect();
         for pattern in &self.patterns {
             let matches = pattern.find_iter(text).map(|found| found.range());
             secrets.extend(matches.take_while(|secret| secret.start < shown.end));
@@ -159,8 +184,12 @@ fn fill(most: usize, mask_bytes: impl Fn(usize) -> Masked) -> String {
     let mut size = most.saturating_add(most / 8).saturating_add(8);
     loop {
         match mask_bytes(size) {
-            Masked::Part(safe) if text::prefix(&safe, most).len() == safe.len() => size = size.saturating_mul(3),
-            Masked::Part(safe) | Masked::ToTheEnd(safe) => return text::cut(&safe, most).into_owned(),
+            Masked::Part(safe) if text::prefix(&safe, most).len() == safe.len() => {
+                size = size.saturating_mul(3)
+            }
+            Masked::Part(safe) | Masked::ToTheEnd(safe) => {
+                return text::cut(&safe, most).into_owned();
+            }
         }
     }
 }
@@ -193,5 +222,6 @@ fn strip_any<'a>(text: &'a str, prefixes: &[&str]) -> Option<&'a str> {
 
 /// Whether `word` is in a list that has a space between its words, in any letter case.
 fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|listed| listed.eq_ignore_ascii_case(word))
+    list.split(' ')
+        .any(|listed| listed.eq_ignore_ascii_case(word))
 }

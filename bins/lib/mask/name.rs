@@ -41,18 +41,31 @@ pub struct Name {
 
 /// Words of other languages, with `|` between. Some lack their first letter, to match in either case.
 pub const TRANSLATIONS: [(Kind, &str); 2] = [
-    (Kind::Password, "密码|密碼|口令|パスワード|비밀번호|ароль|ontraseña|asło|şifre|Şifre|كلمة المرور|ật khẩu"),
-    (Kind::Token, "密钥|密鑰|秘钥|金鑰|令牌|トークン|キー|토큰|API 키|окен|люч"),
+    (
+        Kind::Password,
+        "密码|密碼|口令|パスワード|비밀번호|ароль|ontraseña|asło|şifre|Şifre|كلمة المرور|ật khẩu",
+    ),
+    (
+        Kind::Token,
+        "密钥|密鑰|秘钥|金鑰|令牌|トークン|キー|토큰|API 키|окен|люч",
+    ),
 ];
 
 const LONGEST_NAME: usize = 80;
 
 const PASSWORD_ENDINGS: [&str; 5] = ["password", "passwd", "passphrase", "passcode", "passwort"];
-const PASSWORDS: &str =
-    "pwd pw psk bindpw rootpw requirepass masterauth storepass keypass sshpass dbpass identified senha kennwort passe";
-const TOKEN_ENDINGS: [&str; 6] = ["token", "secret", "apikey", "accesskey", "secretkey", "privatekey"];
+const PASSWORDS: &str = "pwd pw psk bindpw rootpw requirepass masterauth storepass keypass sshpass dbpass identified senha kennwort passe";
+const TOKEN_ENDINGS: [&str; 6] = [
+    "token",
+    "secret",
+    "apikey",
+    "accesskey",
+    "secretkey",
+    "privatekey",
+];
 const TOKENS: &str = "authorization bearer authkey appkey privkey";
-const DOUBTFUL: &str = "auth credential credentials creds salt sessionid phpsessid jsessionid pat login";
+const DOUBTFUL: &str =
+    "auth credential credentials creds salt sessionid phpsessid jsessionid pat login";
 
 /// Words before `key` that make it a secret.
 const SECRET_KEYS: &str = "api access secret private priv auth encryption signing master account app client service \
@@ -81,7 +94,11 @@ pub fn word_at(text: &str, at: usize) -> Range<usize> {
 
 impl Name {
     pub fn translated(kind: Kind, place: Range<usize>) -> Name {
-        Name { kind, form: Form::Word, place }
+        Name {
+            kind,
+            form: Form::Word,
+            place,
+        }
     }
 
     /// What the word at `place` promises, if it names a secret.
@@ -101,24 +118,34 @@ impl Name {
         };
         if parts.len() == 1 {
             // In "API key" and "public key", the word before is part of the name.
-            let earlier = before.strip_suffix(' ').and_then(|before| before.rsplit(|c| !is_in_name(c)).next());
-            if let Some(earlier) = earlier.filter(|word| is_among(word, SECRET_KEYS) || is_among(word, OPEN_QUALIFIERS))
+            let earlier = before
+                .strip_suffix(' ')
+                .and_then(|before| before.rsplit(|c| !is_in_name(c)).next());
+            if let Some(earlier) = earlier
+                .filter(|word| is_among(word, SECRET_KEYS) || is_among(word, OPEN_QUALIFIERS))
             {
                 parts.insert(0, earlier);
             }
         }
-        Some(Name { kind: kind_of(&parts, form)?, form, place })
+        Some(Name {
+            kind: kind_of(&parts, form)?,
+            form,
+            place,
+        })
     }
 }
 
 /// Whether a setting of this name holds a password, a token or a key.
 pub fn is_secret_name(name: &str) -> bool {
-    Name::judge(name, 0..name.len()).is_some_and(|name| matches!(name.kind, Kind::Password | Kind::Token))
+    Name::judge(name, 0..name.len())
+        .is_some_and(|name| matches!(name.kind, Kind::Password | Kind::Token))
 }
 
 /// Whether any word of `text` is one that names secrets, as in `db_password` or "Wrong token".
 pub fn mentions_a_secret(text: &str) -> bool {
-    parts(text).iter().any(|part| kind_of_part("", part, Form::Word).is_some_and(|kind| kind != Kind::Phrase))
+    parts(text)
+        .iter()
+        .any(|part| kind_of_part("", part, Form::Word).is_some_and(|kind| kind != Kind::Phrase))
 }
 
 /// `api`, `Key` and `2` of `apiKey_2`.
@@ -127,7 +154,11 @@ fn parts(name: &str) -> Vec<&str> {
     for mut rest in name.split(|c: char| !c.is_ascii_alphanumeric()) {
         while !rest.is_empty() {
             let hump = |pair: &[u8]| !pair[0].is_ascii_uppercase() && pair[1].is_ascii_uppercase();
-            let size = rest.as_bytes().windows(2).position(hump).map_or(rest.len(), |at| at + 1);
+            let size = rest
+                .as_bytes()
+                .windows(2)
+                .position(hump)
+                .map_or(rest.len(), |at| at + 1);
             parts.push(&rest[..size]);
             rest = &rest[size..];
         }
@@ -139,7 +170,9 @@ fn parts(name: &str) -> Vec<&str> {
 fn kind_of(parts: &[&str], form: Form) -> Option<Kind> {
     for (at, part) in parts.iter().enumerate().rev() {
         let qualifier = parts[..at].last().copied().unwrap_or_default();
-        let Some(kind) = kind_of_part(qualifier, part, form) else { continue };
+        let Some(kind) = kind_of_part(qualifier, part, form) else {
+            continue;
+        };
         return match &parts[at + 1..] {
             [] => Some(kind),
             later if later.iter().any(|part| is_among(part, PROPERTIES)) => None,
@@ -153,7 +186,9 @@ fn kind_of(parts: &[&str], form: Form) -> Option<Kind> {
 }
 
 fn kind_of_part(qualifier: &str, part: &str, form: Form) -> Option<Kind> {
-    let part = part.trim_end_matches(|c: char| c.is_ascii_digit()).to_ascii_lowercase();
+    let part = part
+        .trim_end_matches(|c: char| c.is_ascii_digit())
+        .to_ascii_lowercase();
     let is_qualified = !qualifier.is_empty();
     let ends_in = |endings: &[&str]| endings.iter().any(|ending| part.ends_with(ending));
     match &*part {
@@ -165,7 +200,9 @@ fn kind_of_part(qualifier: &str, part: &str, form: Form) -> Option<Kind> {
         // Alone it is usually about a test.
         "pass" if is_qualified || form == Form::Flag => Some(Kind::Password),
         "pass" => Some(Kind::Token),
-        "sig" | "signature" | "session" | "appid" if form == Form::Parameter => Some(Kind::Doubtful),
+        "sig" | "signature" | "session" | "appid" if form == Form::Parameter => {
+            Some(Kind::Doubtful)
+        }
         "session" if form == Form::Word => Some(Kind::Doubtful),
         "sign" if qualifier == "jwt" => Some(Kind::Token),
         "mnemonic" | "phrase" => Some(Kind::Phrase),

@@ -11,8 +11,9 @@ fn is_base64(c: char) -> bool {
 
 /// The key whose `---BEGIN` is at byte `at`. A first line with no key after it is only talk about keys.
 pub fn private_key(text: &str, at: usize) -> Option<&str> {
-    let label =
-        leading(sample(&text[at + "---".len()..]), |c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == ' ');
+    let label = leading(sample(&text[at + "---".len()..]), |c| {
+        c.is_ascii_uppercase() || c.is_ascii_digit() || c == ' '
+    });
     if !label.contains("PRIVATE KEY") {
         return None;
     }
@@ -25,11 +26,14 @@ pub fn private_key(text: &str, at: usize) -> Option<&str> {
     let rest = sample(&text[end..]);
     if let Some((last_line, footer)) = rest.split_once("-----END ") {
         let last_line = last_line.trim_start_matches('-').replace("\\n", "\n");
-        let is_short_key = last_line.trim().chars().all(|c| is_base64(c) || c == '\n') && last_line.contains(is_base64);
+        let is_short_key = last_line.trim().chars().all(|c| is_base64(c) || c == '\n')
+            && last_line.contains(is_base64);
         if end > body || is_short_key {
             let footer = leading(footer, |c| c.is_ascii_uppercase() || c == ' ');
             let after = &text[range_of(footer, text).end..];
-            return Some(&text[start..text.len() - after.strip_prefix("-----").unwrap_or(after).len()]);
+            return Some(
+                &text[start..text.len() - after.strip_prefix("-----").unwrap_or(after).len()],
+            );
         }
     }
     if end == body {
@@ -48,8 +52,12 @@ pub fn private_key(text: &str, at: usize) -> Option<&str> {
 /// How many bytes there are up to the end of the key's next full line.
 fn through_next_line(rest: &str) -> Option<usize> {
     let near = sample(rest);
-    let near = near.split_once("-----END ").map_or(near, |(before, _)| before);
-    let line = near.split(|c| !is_base64(c)).find(|run| run.len() >= 20 && value::is_encoded(run))?;
+    let near = near
+        .split_once("-----END ")
+        .map_or(near, |(before, _)| before);
+    let line = near
+        .split(|c| !is_base64(c))
+        .find(|run| run.len() >= 20 && value::is_encoded(run))?;
     let start = range_of(line, rest).start;
     (start <= LONGEST_GAP).then(|| start + leading(&rest[start..], is_base64).len())
 }

@@ -57,7 +57,11 @@ pub fn find(text: &str) -> Vec<Range<usize>> {
             start += gap + 1;
             continue;
         }
-        let end = start + bytes[start..].iter().take_while(|byte| is_in_word(byte)).count();
+        let end = start
+            + bytes[start..]
+                .iter()
+                .take_while(|byte| is_in_word(byte))
+                .count();
         start = find_in_word(text, start..end, &mut keys);
     }
     keys
@@ -73,8 +77,13 @@ fn find_in_word(text: &str, word: Range<usize>, keys: &mut Vec<Range<usize>>) ->
     }
     while at + SHORTEST <= word.end {
         let follows_escape = matches!(bytes[..at], [.., b'\\', _] | [.., b'%', _, _]);
-        let starts_part = at == word.start || follows_escape || !bytes[at - 1].is_ascii_alphanumeric();
-        let key = if starts_part { key_at(&text[at..]) } else { None };
+        let starts_part =
+            at == word.start || follows_escape || !bytes[at - 1].is_ascii_alphanumeric();
+        let key = if starts_part {
+            key_at(&text[at..])
+        } else {
+            None
+        };
         match key {
             Some(key) => {
                 keys.push(at..at + key.len());
@@ -87,16 +96,25 @@ fn find_in_word(text: &str, word: Range<usize>, keys: &mut Vec<Range<usize>>) ->
 }
 
 fn key_at(rest: &str) -> Option<&str> {
-    prefixed(rest).or_else(|| json_web_token(rest)).or_else(|| aws_key(rest)).or_else(|| unprefixed(rest))
+    prefixed(rest)
+        .or_else(|| json_web_token(rest))
+        .or_else(|| aws_key(rest))
+        .or_else(|| unprefixed(rest))
 }
 
 fn prefixed(rest: &str) -> Option<&str> {
     let first = rest.bytes().next()?;
     let (body, prefix) = PREFIXES.iter().find_map(|(body, prefixes)| {
-        let prefix = prefixes.iter().find(|prefix| prefix.as_bytes()[0] == first && rest.starts_with(**prefix))?;
+        let prefix = prefixes
+            .iter()
+            .find(|prefix| prefix.as_bytes()[0] == first && rest.starts_with(**prefix))?;
         Some((*body, *prefix))
     })?;
-    let belongs = if body == Body::Dotted { is_dotted } else { is_plain };
+    let belongs = if body == Body::Dotted {
+        is_dotted
+    } else {
+        is_plain
+    };
     let start = leading(sample(&rest[prefix.len()..]), belongs);
     let is_key = match body {
         Body::Plain | Body::Dotted => value::is_encoded(start),
@@ -112,7 +130,9 @@ fn prefixed(rest: &str) -> Option<&str> {
 fn json_web_token(rest: &str) -> Option<&str> {
     let is_in_token = |c| is_plain(c) || c == '.';
     let start = leading(sample(rest.strip_prefix("eyJ")?), is_in_token);
-    let has_parts = start.split_once('.').is_some_and(|(header, payload)| header.len() >= 8 && payload.len() >= 8);
+    let has_parts = start
+        .split_once('.')
+        .is_some_and(|(header, payload)| header.len() >= 8 && payload.len() >= 8);
     (has_parts || start.len() >= 100).then(|| leading(rest, is_in_token).trim_end_matches('.'))
 }
 
@@ -124,8 +144,14 @@ fn aws_key(rest: &str) -> Option<&str> {
         return None;
     }
     let next = sample(&rest[id.len()..]).trim_start_matches([',', ':', ' ', '\t', '\n']);
-    let secret = leading(next, |c| c.is_ascii_alphanumeric() || matches!(c, '+' | '/'));
-    Some(if secret.len() == 40 { &rest[..range_of(secret, rest).end] } else { id })
+    let secret = leading(next, |c| {
+        c.is_ascii_alphanumeric() || matches!(c, '+' | '/')
+    });
+    Some(if secret.len() == 40 {
+        &rest[..range_of(secret, rest).end]
+    } else {
+        id
+    })
 }
 
 /// The keys of Discord, Microsoft Entra, Airtable and Mailchimp.
@@ -133,11 +159,14 @@ fn unprefixed(rest: &str) -> Option<&str> {
     let is_in_key = |c| is_plain(c) || matches!(c, '.' | '~');
     let word = || leading(sample(rest), is_in_key).trim_end_matches('.');
     let sizes = || word().split('.').map(str::len).collect::<Vec<_>>();
-    let is_discord = rest.starts_with(['M', 'N', 'O']) && matches!(sizes()[..], [23..=28, 6..=7, 27..=40]);
+    let is_discord =
+        rest.starts_with(['M', 'N', 'O']) && matches!(sizes()[..], [23..=28, 6..=7, 27..=40]);
     let is_entra = rest.get(4..6) == Some("Q~") && word().len() >= 37;
     let is_airtable = rest.starts_with("pat") && sizes() == [17, 64];
-    let is_mailchimp = rest.get(32..35) == Some("-us") && rest.bytes().take(32).all(|byte| byte.is_ascii_hexdigit());
-    ((is_discord || is_entra || is_airtable || is_mailchimp) && value::is_encoded(word())).then(word)
+    let is_mailchimp = rest.get(32..35) == Some("-us")
+        && rest.bytes().take(32).all(|byte| byte.is_ascii_hexdigit());
+    ((is_discord || is_entra || is_airtable || is_mailchimp) && value::is_encoded(word()))
+        .then(word)
 }
 
 /// A Telegram bot token, if `word` is the part after its colon.
@@ -145,7 +174,12 @@ fn bot_token(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     let before = text[..word.start].strip_suffix(':')?;
     let start = before.trim_end_matches(|c: char| c.is_ascii_digit()).len();
     let secret = leading(&text[word.clone()], is_plain);
-    let is_id = secret.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f' | b'-'));
-    let is_token = before.len() - start >= 6 && secret.len() >= 30 && !is_id && value::is_encoded(sample(secret));
+    let is_id = secret
+        .bytes()
+        .all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f' | b'-'));
+    let is_token = before.len() - start >= 6
+        && secret.len() >= 30
+        && !is_id
+        && value::is_encoded(sample(secret));
     is_token.then_some(start..word.start + secret.len())
 }

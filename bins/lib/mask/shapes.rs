@@ -42,7 +42,9 @@ pub struct Shapes {
 
 impl Shapes {
     pub fn new() -> Result<Shapes> {
-        let listed = CUES.iter().flat_map(|(rule, cues)| cues.split('|').map(|cue| (*rule, cue)));
+        let listed = CUES
+            .iter()
+            .flat_map(|(rule, cues)| cues.split('|').map(|cue| (*rule, cue)));
         let (rule_of_cue, cues): (Vec<_>, Vec<_>) = listed.unzip();
         let cues = AhoCorasick::builder()
             .ascii_case_insensitive(true)
@@ -108,7 +110,9 @@ fn find_after_translated_names(text: &str) -> Vec<Range<usize>> {
                     continue;
                 }
                 let name = Name::translated(kind, at..at + word.len());
-                if let Some(secret) = assignment::secret_after(text, &name).map(|secret| range_of(secret, text)) {
+                if let Some(secret) =
+                    assignment::secret_after(text, &name).map(|secret| range_of(secret, text))
+                {
                     read_until = secret.end;
                     secrets.push(secret);
                 }

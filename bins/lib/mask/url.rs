@@ -45,7 +45,8 @@ fn user_secret(rest: &str) -> Option<&str> {
     {
         return Some(token);
     }
-    let is_port = !after_colon.is_empty() && after_colon.chars().all(|c| c.is_ascii_digit()) || user.starts_with('[');
+    let is_port = !after_colon.is_empty() && after_colon.chars().all(|c| c.is_ascii_digit())
+        || user.starts_with('[');
     if is_port || !authority.contains(':') {
         return None;
     }
@@ -53,20 +54,28 @@ fn user_secret(rest: &str) -> Option<&str> {
     // People leave a `/` in a password unescaped, and a long token's `@` lies beyond the sample.
     let password = match authority.rfind('@').or_else(|| url.find('@')) {
         Some(end) => url.get(from..end)?,
-        None if url.len() == sample(rest).len() && url.len() < rest.len() && value::is_encoded(after_colon) => {
+        None if url.len() == sample(rest).len()
+            && url.len() < rest.len()
+            && value::is_encoded(after_colon) =>
+        {
             leading(&rest[from..], |c| is_in_url(c) && c != '@')
         }
         None => return None,
     };
-    let is_stand_in = value::is_placeholder(password) || super::is_among(password, "password pass passwd pwd token");
+    let is_stand_in = value::is_placeholder(password)
+        || super::is_among(password, "password pass passwd pwd token");
     (!is_stand_in).then_some(password)
 }
 
 fn webhook_path(rest: &str) -> Option<&str> {
     let url = leading(sample(rest), is_in_url);
-    let start = WEBHOOKS.iter().chain(&KEYED_PATHS).find_map(|sign| Some(url.find(sign)? + sign.len()))?;
+    let start = WEBHOOKS
+        .iter()
+        .chain(&KEYED_PATHS)
+        .find_map(|sign| Some(url.find(sign)? + sign.len()))?;
     let is_in_path = |c: char| c.is_ascii_alphanumeric() || "/_-@".contains(c);
-    let is_secret = |part: &str| value::is_encoded(part) && !part.bytes().all(|byte| byte.is_ascii_digit());
+    let is_secret =
+        |part: &str| value::is_encoded(part) && !part.bytes().all(|byte| byte.is_ascii_digit());
     let has_secret = leading(&url[start..], is_in_path).split('/').any(is_secret);
     has_secret.then(|| leading(&rest[start..], is_in_path))
 }

@@ -29,8 +29,20 @@ const STAND_INS: &str = "null none nil undefined true false yes no on off ok str
     varchar char required optional missing invalid expired empty unset set hidden masked unknown incorrect wrong \
     valid changed unchanged updated accepted denied failed error todo tbd changeme change-me change_me n/a value \
     default auto disabled enabled include omit same-origin prompt await new not the and";
-const PLACEHOLDER_PARTS: [&str; 12] =
-    ["***", "xxxx", "...", "…", "•••", "your_", "your-", "example", "redacted", "placeholder", "replace", "_here"];
+const PLACEHOLDER_PARTS: [&str; 12] = [
+    "***",
+    "xxxx",
+    "...",
+    "…",
+    "•••",
+    "your_",
+    "your-",
+    "example",
+    "redacted",
+    "placeholder",
+    "replace",
+    "_here",
+];
 
 impl<'a> Value<'a> {
     /// The value at the start of `source`.
@@ -40,8 +52,16 @@ impl<'a> Value<'a> {
 
     fn read_within(source: &'a str, readable: &'a str) -> Value<'a> {
         match quoted(readable) {
-            Some(text) => Value { text, is_quoted: true, source },
-            None => Value { text: bare(readable), is_quoted: false, source },
+            Some(text) => Value {
+                text,
+                is_quoted: true,
+                source,
+            },
+            None => Value {
+                text: bare(readable),
+                is_quoted: false,
+                source,
+            },
         }
     }
 
@@ -56,7 +76,11 @@ impl<'a> Value<'a> {
     }
 
     pub fn look(&self) -> Look {
-        if !self.is_quoted && is_code(self.text) { Look::Harmless } else { look(self.text) }
+        if !self.is_quoted && is_code(self.text) {
+            Look::Harmless
+        } else {
+            look(self.text)
+        }
     }
 }
 
@@ -102,20 +126,33 @@ fn bare(text: &str) -> &str {
             _ => c.is_whitespace() || c >= '\u{2000}' && c != '…' && c != '•',
         }
     };
-    let value = &text[..text.char_indices().find(ends_here).map_or(text.len(), |(at, _)| at)];
-    if value.ends_with("...") { value } else { value.trim_end_matches([',', ';', '.', ':', ')', '}', ']']) }
+    let value = &text[..text
+        .char_indices()
+        .find(ends_here)
+        .map_or(text.len(), |(at, _)| at)];
+    if value.ends_with("...") {
+        value
+    } else {
+        value.trim_end_matches([',', ';', '.', ':', ')', '}', ']'])
+    }
 }
 
 fn opens_a_pair(text: &str) -> bool {
     let name = leading(text, |c| c.is_ascii_alphabetic() || matches!(c, '_' | '-'));
     let rest = &text[name.len()..];
-    !name.is_empty() && (rest.starts_with('=') || rest.starts_with(" Id=") || rest.starts_with(" ID="))
+    !name.is_empty()
+        && (rest.starts_with('=') || rest.starts_with(" Id=") || rest.starts_with(" ID="))
 }
 
 pub fn look(value: &str) -> Look {
     let is_in_words = |c: char| c.is_alphabetic() || matches!(c, ' ' | '_' | '-' | '\'');
     let is_sentence = value.split(' ').count() > 2 && value.ends_with(['.', '!', '?', ':', ' ']);
-    if value.len() < 3 || value.starts_with(' ') || is_placeholder(value) || is_location(value) || is_sentence {
+    if value.len() < 3
+        || value.starts_with(' ')
+        || is_placeholder(value)
+        || is_location(value)
+        || is_sentence
+    {
         Look::Harmless
     } else if is_random(value) {
         Look::Random
@@ -137,22 +174,38 @@ pub fn is_placeholder(value: &str) -> bool {
         let name = leading(name, |c| c.is_ascii_alphanumeric() || c == '_');
         !name.is_empty() && name.bytes().filter(u8::is_ascii_digit).count() <= 1 && !is_random(name)
     };
-    let is_bracketed = value.strip_prefix(['$', '%', '<', '{', '[', '(']).is_some_and(is_variable);
+    let is_bracketed = value
+        .strip_prefix(['$', '%', '<', '{', '[', '('])
+        .is_some_and(is_variable);
     is_bracketed
-        || strip_any(value, &["${", "$(", "{{", "#{", "%(", "<%", "<|", "</", "{\"", "[\"", "{'", "['"]).is_some()
+        || strip_any(
+            value,
+            &[
+                "${", "$(", "{{", "#{", "%(", "<%", "<|", "</", "{\"", "[\"", "{'", "['",
+            ],
+        )
+        .is_some()
         || PLACEHOLDER_PARTS.iter().any(|part| lower.contains(part))
         || is_among(value, STAND_INS)
 }
 
 fn is_location(value: &str) -> bool {
     let is_path = strip_any(value, &["/", "./", "../", "~/", "C:\\"]).is_some();
-    let is_file = value.rsplit_once('.').is_some_and(|(_, end)| is_among(end, "pem key json txt crt env yaml yml md"));
-    let is_base64 = is_random(value) && value.split(['/', '.', '-', '_']).any(|part| part.len() > 12) && !is_file;
+    let is_file = value
+        .rsplit_once('.')
+        .is_some_and(|(_, end)| is_among(end, "pem key json txt crt env yaml yml md"));
+    let is_base64 = is_random(value)
+        && value
+            .split(['/', '.', '-', '_'])
+            .any(|part| part.len() > 12)
+        && !is_file;
     (is_path || is_file) && !is_base64 || value.contains("://") || value.starts_with("arn:")
 }
 
 pub fn is_mail_address(value: &str) -> bool {
-    let domain = value.split_once('@').and_then(|(_, host)| host.rsplit_once('.'));
+    let domain = value
+        .split_once('@')
+        .and_then(|(_, host)| host.rsplit_once('.'));
     domain.is_some_and(|(_, top)| top.bytes().all(|byte| byte.is_ascii_lowercase()))
 }
 
@@ -160,16 +213,25 @@ pub fn is_mail_address(value: &str) -> bool {
 fn is_amount(value: &str) -> bool {
     let number = leading(value, |c| c.is_ascii_digit() || "$.,:-/+%TZ".contains(c));
     number.contains(|c: char| c.is_ascii_digit())
-        && (number == value || is_among(&value[number.len()..], "k m s ms h d bit bits byte bytes chars days"))
+        && (number == value
+            || is_among(
+                &value[number.len()..],
+                "k m s ms h d bit bits byte bytes chars days",
+            ))
 }
 
 /// `getpass()`, `env["KEY"]`, `Option<String>`, `self.token`, `&str`.
 fn is_code(value: &str) -> bool {
-    if value.strip_prefix('!').is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_alphabetic())) {
+    if value
+        .strip_prefix('!')
+        .is_some_and(|name| name.bytes().all(|byte| byte.is_ascii_alphabetic()))
+    {
         return true;
     }
     let value = value.trim_start_matches(['&', '*', '@', '!', ':']);
-    let path = leading(value, |c| c.is_ascii_alphanumeric() || "_.:?!->".contains(c));
+    let path = leading(value, |c| {
+        c.is_ascii_alphanumeric() || "_.:?!->".contains(c)
+    });
     let digits = path.bytes().filter(u8::is_ascii_digit).count();
     let has_random_part = path.split(['.', '_', ':']).any(is_random);
     if !path.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') || has_random_part {
@@ -178,7 +240,9 @@ fn is_code(value: &str) -> bool {
     let rest = &value[path.len()..];
     let is_member = path.contains('.') || path.contains("::") || path.contains("->");
     let is_call = rest.starts_with(['(', '[', '<']);
-    is_call && digits <= 4 || is_member && rest.is_empty() && digits <= 1 || is_among(value, STAND_INS)
+    is_call && digits <= 4
+        || is_member && rest.is_empty() && digits <= 1
+        || is_among(value, STAND_INS)
 }
 
 /// Whether a text is long, and has too many joints that words and `camelCase` names have few of.
@@ -187,7 +251,8 @@ pub fn is_random(text: &str) -> bool {
     if bytes.len() < 16 || bytes.iter().any(|byte| !byte.is_ascii_graphic()) {
         return false;
     }
-    let is_consonant = |byte: &u8| byte.is_ascii_alphabetic() && !b"aeiouy".contains(&byte.to_ascii_lowercase());
+    let is_consonant =
+        |byte: &u8| byte.is_ascii_alphabetic() && !b"aeiouy".contains(&byte.to_ascii_lowercase());
     let is_odd = |three: &&[u8]| {
         let (left, right) = (three[1], three[2]);
         left.is_ascii_digit() && right.is_ascii_alphabetic()
@@ -195,13 +260,22 @@ pub fn is_random(text: &str) -> bool {
             || left.is_ascii_lowercase() && right.is_ascii_uppercase()
             || three.iter().all(is_consonant)
     };
-    let alphanumerics = bytes.iter().filter(|byte| byte.is_ascii_alphanumeric()).count();
-    let is_long_hex = alphanumerics >= 32 && bytes.iter().all(|byte| byte.is_ascii_hexdigit() || *byte == b'-');
-    is_long_hex || alphanumerics >= 12 && bytes.windows(3).filter(is_odd).count() * 10 >= alphanumerics * 3
+    let alphanumerics = bytes
+        .iter()
+        .filter(|byte| byte.is_ascii_alphanumeric())
+        .count();
+    let is_long_hex = alphanumerics >= 32
+        && bytes
+            .iter()
+            .all(|byte| byte.is_ascii_hexdigit() || *byte == b'-');
+    is_long_hex
+        || alphanumerics >= 12 && bytes.windows(3).filter(is_odd).count() * 10 >= alphanumerics * 3
 }
 
 /// Whether a text is random, or has a stretch of letters and digits too long for a word.
 pub fn is_encoded(text: &str) -> bool {
-    let has_long_stretch = text.split(|c: char| !c.is_ascii_alphanumeric()).any(|stretch| stretch.len() >= 16);
+    let has_long_stretch = text
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .any(|stretch| stretch.len() >= 16);
     (has_long_stretch || is_random(text)) && !text.contains("xxxxxx") && !text.contains("XXXXXX")
 }

@@ -20,7 +20,8 @@ pub enum Tie {
 }
 
 pub const QUOTES: [char; 4] = ['\\', '"', '\'', '`'];
-const SCHEMES: &str = "bearer basic token bot apikey api-key key oauth digest negotiate ntlm ssws splunk dpop jwt";
+const SCHEMES: &str =
+    "bearer basic token bot apikey api-key key oauth digest negotiate ntlm ssws splunk dpop jwt";
 
 /// The secret at the start of `source`, which is a part of `text`.
 pub fn judge<'a>(text: &'a str, name: &Name, tie: Tie, source: &'a str) -> Option<&'a str> {
@@ -37,14 +38,17 @@ pub fn judge<'a>(text: &'a str, name: &Name, tie: Tie, source: &'a str) -> Optio
     if let Some(credentials) = after_scheme(source) {
         let value = Value::read(credentials);
         let is_secret = matches!(value.look(), Look::Random | Look::Mixed) && value.text.len() >= 6;
-        return (is_secret || value::is_encoded(value.text) && value.look() == Look::Words).then(|| value.whole());
+        return (is_secret || value::is_encoded(value.text) && value.look() == Look::Words)
+            .then(|| value.whole());
     }
     if let Some(argument) = wrapped(source) {
         return Some(argument);
     }
     let value = Value::read(source);
-    let is_next_flag =
-        !value.is_quoted && name.form == Form::Flag && value.text.starts_with('-') && !value::is_random(value.text);
+    let is_next_flag = !value.is_quoted
+        && name.form == Form::Flag
+        && value.text.starts_with('-')
+        && !value::is_random(value.text);
     (!is_next_flag && is_secret(text, name, tie, &value)).then(|| value.whole())
 }
 
@@ -52,7 +56,8 @@ pub fn judge<'a>(text: &'a str, name: &Name, tie: Tie, source: &'a str) -> Optio
 fn stands_out(name: &Name, value: &Value) -> bool {
     let word = value.text;
     let has = |belongs: fn(char) -> bool| word.contains(belongs);
-    let has_all_kinds = has(char::is_uppercase) && has(char::is_lowercase) && has(|c| c.is_ascii_digit());
+    let has_all_kinds =
+        has(char::is_uppercase) && has(char::is_lowercase) && has(|c| c.is_ascii_digit());
     if !has_all_kinds || word.len() < 8 || word.contains(['_', '/', ':', '.', '=', ' ', '(']) {
         return false;
     }
@@ -73,9 +78,15 @@ fn after_scheme(source: &str) -> Option<&str> {
 
 /// The secret in `SecretStr("…")`, `["…"]` or `("user", "…")`.
 pub fn wrapped(source: &str) -> Option<&str> {
-    let callee = leading(sample(source), |c| c.is_ascii_alphabetic() || "_.:[] ".contains(c));
+    let callee = leading(sample(source), |c| {
+        c.is_ascii_alphabetic() || "_.:[] ".contains(c)
+    });
     let rest = &source[callee.len()..];
-    let arguments = if callee == "[" { rest } else { rest.strip_prefix('(')? };
+    let arguments = if callee == "[" {
+        rest
+    } else {
+        rest.strip_prefix('(')?
+    };
     let second = second_argument(arguments);
     let value = Value::read(second.unwrap_or(arguments));
     let is_variable_name = value.text.contains('_') && !value.text.contains(char::is_lowercase);
@@ -86,7 +97,11 @@ pub fn wrapped(source: &str) -> Option<&str> {
 /// The `"password"` of `"user", "password")`.
 pub fn second_argument(arguments: &str) -> Option<&str> {
     let first = Value::read(arguments);
-    let second = first.rest().trim_start_matches(QUOTES).strip_prefix(',')?.trim_start();
+    let second = first
+        .rest()
+        .trim_start_matches(QUOTES)
+        .strip_prefix(',')?
+        .trim_start();
     (first.is_quoted && second.starts_with(QUOTES)).then_some(second)
 }
 
@@ -94,17 +109,27 @@ pub fn second_argument(arguments: &str) -> Option<&str> {
 fn cookies(source: &str) -> Option<&str> {
     let source = source.trim_start_matches(QUOTES);
     let is_in_header = |c: char| c != '\n' && !QUOTES.contains(&c);
-    let pairs = leading(sample(source), is_in_header).split("; ").map_while(|pair| pair.split_once('='));
-    let mut values = pairs.take_while(|(name, _)| !name.contains(' ') && !is_among(name, "path domain expires"));
-    let has_secret =
-        values.any(|(_, value)| value.len() >= 6 && matches!(value::look(value), Look::Random | Look::Mixed));
+    let pairs = leading(sample(source), is_in_header)
+        .split("; ")
+        .map_while(|pair| pair.split_once('='));
+    let mut values =
+        pairs.take_while(|(name, _)| !name.contains(' ') && !is_among(name, "path domain expires"));
+    let has_secret = values.any(|(_, value)| {
+        value.len() >= 6 && matches!(value::look(value), Look::Random | Look::Mixed)
+    });
     has_secret.then(|| leading(source, is_in_header))
 }
 
 /// A wallet's recovery phrase has twelve or more words, each of three to eight letters.
 fn recovery_phrase(source: &str) -> Option<&str> {
-    let words = leading(sample(source.trim_start_matches(QUOTES)), |c| c.is_ascii_lowercase() || c == ' ').trim_end();
-    let count = words.split(' ').take_while(|word| (3..=8).contains(&word.len())).count();
+    let words = leading(sample(source.trim_start_matches(QUOTES)), |c| {
+        c.is_ascii_lowercase() || c == ' '
+    })
+    .trim_end();
+    let count = words
+        .split(' ')
+        .take_while(|word| (3..=8).contains(&word.len()))
+        .count();
     (count >= 12).then_some(words)
 }
 
@@ -123,16 +148,26 @@ fn is_secret(text: &str, name: &Name, tie: Tie, value: &Value) -> bool {
     match (name.kind, value.look()) {
         (_, Look::Harmless) => false,
         (Kind::Doubtful, Look::Random) => !is_identifier(name, value.text),
-        (Kind::Doubtful, Look::Mixed) if word.starts_with("cred") => has_digit && value.text.contains(':'),
+        (Kind::Doubtful, Look::Mixed) if word.starts_with("cred") => {
+            has_digit && value.text.contains(':')
+        }
         (Kind::Doubtful | Kind::Cookie | Kind::Phrase, _) => stands_out(name, value),
         // `NAME=value` on the line below is another setting.
-        (_, Look::Mixed) if !is_assigned && !value.is_quoted && value.text.contains(['=', '/']) => false,
-        (_, Look::Mixed | Look::Random) if !is_assigned && value::is_mail_address(value.text) => false,
+        (_, Look::Mixed) if !is_assigned && !value.is_quoted && value.text.contains(['=', '/']) => {
+            false
+        }
+        (_, Look::Mixed | Look::Random) if !is_assigned && value::is_mail_address(value.text) => {
+            false
+        }
         (_, Look::Random) => true,
         (_, Look::Words) => is_assigned_word(text, name, tie, value),
         (Kind::Password, Look::Digits) => size >= if is_assigned { 4 } else { 6 },
-        (Kind::Password, Look::Mixed) if is_assigned => is_one_word || !name::mentions_a_secret(value.text),
-        (Kind::Password, Look::Mixed) => size >= 6 && (has_digit || value.text.contains(['@', '#', '$'])),
+        (Kind::Password, Look::Mixed) if is_assigned => {
+            is_one_word || !name::mentions_a_secret(value.text)
+        }
+        (Kind::Password, Look::Mixed) => {
+            size >= 6 && (has_digit || value.text.contains(['@', '#', '$']))
+        }
         (_, Look::Digits) => is_assigned && size >= 10,
         (_, Look::Mixed) if is_assigned => {
             let is_setting = tie == Tie::Tight && name.form != Form::Word;
@@ -146,7 +181,9 @@ fn is_secret(text: &str, name: &Name, tie: Tie, value: &Value) -> bool {
 fn is_identifier(name: &Name, value: &str) -> bool {
     let has_both_cases = value.contains(char::is_uppercase) && value.contains(char::is_lowercase);
     let is_hex = |text: &str| text.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let ends_in_hash = value.rsplit_once('-').is_some_and(|(_, end)| end.len() >= 32 && is_hex(end));
+    let ends_in_hash = value
+        .rsplit_once('-')
+        .is_some_and(|(_, end)| end.len() >= 32 && is_hex(end));
     match name.form {
         Form::Word => !has_both_cases || value.contains(':') || ends_in_hash,
         _ => value.contains([':', '/']) && !has_both_cases,
@@ -170,20 +207,29 @@ fn is_assigned_word(text: &str, name: &Name, tie: Tie, value: &Value) -> bool {
     }
     let fills_line = || {
         let is_first = before.chars().all(|c| c.is_whitespace() || c == '-');
-        is_first && leading(sample(value.rest()), |c| c != '\n').trim().is_empty()
+        is_first
+            && leading(sample(value.rest()), |c| c != '\n')
+                .trim()
+                .is_empty()
     };
     match tie {
         Tie::Tight | Tie::Spaced if value.is_quoted => {
-            let is_translation = value.text.starts_with(char::is_uppercase) && value.text.contains(' ');
+            let is_translation =
+                value.text.starts_with(char::is_uppercase) && value.text.contains(' ');
             !is_translation && (is_password || name.form != Form::Word && value.text.len() >= 8)
         }
         Tie::Tight if name.form == Form::Flag => is_password && value.text.len() >= 7,
         Tie::Tight => is_password || is_shell && value.text.len() >= 6,
-        Tie::Spaced => is_password && !value.text.contains(char::is_uppercase) && value.text.is_ascii() && fills_line(),
+        Tie::Spaced => {
+            is_password
+                && !value.text.contains(char::is_uppercase)
+                && value.text.is_ascii()
+                && fills_line()
+        }
         Tie::Stated | Tie::Adjacent | Tie::Nearby => {
             let is_netrc = before.starts_with("machine ") && before.contains(" login ");
-            let is_said_in_quotes =
-                value.is_quoted && (name.form == Form::Capitals || name.form == Form::Word && tie == Tie::Stated);
+            let is_said_in_quotes = value.is_quoted
+                && (name.form == Form::Capitals || name.form == Form::Word && tie == Tie::Stated);
             is_password && (is_netrc || is_said_in_quotes && !value.text.contains(' '))
         }
     }

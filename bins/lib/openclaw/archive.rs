@@ -30,13 +30,21 @@ pub struct Refused {
 
 impl Refused {
     pub fn new(path: &Path, reason: impl ToString) -> Refused {
-        Refused { path: path.to_owned(), reason: reason.to_string() }
+        Refused {
+            path: path.to_owned(),
+            reason: reason.to_string(),
+        }
     }
 }
 
 impl fmt::Display for Refused {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "cannot read the archive {}: {}", self.path.display(), self.reason)
+        write!(
+            f,
+            "cannot read the archive {}: {}",
+            self.path.display(),
+            self.reason
+        )
     }
 }
 
@@ -60,7 +68,9 @@ impl Refusals {
         }
         open().inspect_err(|error| {
             if let Some(refused) = error.downcast_ref::<Refused>() {
-                self.0.borrow_mut().insert(path.to_owned(), (stamp, refused.clone()));
+                self.0
+                    .borrow_mut()
+                    .insert(path.to_owned(), (stamp, refused.clone()));
             }
         })
     }
@@ -88,7 +98,9 @@ pub fn contents<'a>(mut stream: impl BufRead + 'a) -> io::Result<Box<dyn Read + 
 
 pub fn unpack_file(path: &Path, layout: Layout) -> Result<File> {
     let size = path.metadata().map_err(|error| failure(path, error))?.len();
-    unpack(path, size, layout, &|| contents(BufReader::new(File::open(path)?)))
+    unpack(path, size, layout, &|| {
+        contents(BufReader::new(File::open(path)?))
+    })
 }
 
 /// `path` only names the archive.
@@ -100,9 +112,15 @@ type Open<'a> = dyn Fn() -> io::Result<Box<dyn Read + 'a>> + 'a;
 
 fn unpack<'a>(path: &Path, size: u64, layout: Layout, open: &Open<'a>) -> Result<File> {
     let limit = SIZE_LIMIT.max(size.saturating_mul(RATIO_LIMIT));
-    let file = tempfile::tempfile().map_err(|error| anyhow::anyhow!("cannot unpack {}: {error}", path.display()))?;
+    let file = tempfile::tempfile()
+        .map_err(|error| anyhow::anyhow!("cannot unpack {}: {error}", path.display()))?;
     let copy = || {
-        let mut archive = Measured { contents: open()?.take(limit), open, limit, measured: false };
+        let mut archive = Measured {
+            contents: open()?.take(limit),
+            open,
+            limit,
+            measured: false,
+        };
         let mut copy = io::BufWriter::with_capacity(64 << 10, file);
         match layout {
             Layout::Lines => drop(io::copy(&mut archive, &mut copy)?),
@@ -116,7 +134,9 @@ fn unpack<'a>(path: &Path, size: u64, layout: Layout, open: &Open<'a>) -> Result
 /// An error from the system, such as a full disk, may pass. Any other is the archive's own.
 fn failure(path: &Path, error: io::Error) -> Error {
     match error.raw_os_error() {
-        Some(_) => Error::from(error).context(format!("cannot read the archive {}", path.display())),
+        Some(_) => {
+            Error::from(error).context(format!("cannot read the archive {}", path.display()))
+        }
         None => Refused::new(path, error).into(),
     }
 }
@@ -135,7 +155,10 @@ impl Read for Measured<'_, '_> {
             self.measured = true;
             let mut again = (self.open)()?.take(self.limit.saturating_add(1));
             if io::copy(&mut again, &mut io::sink())? > self.limit {
-                let reason = format!("it unpacks to over {} MiB; `zstd -d` makes it readable", self.limit >> 20);
+                let reason = format!(
+                    "it unpacks to over {} MiB; `zstd -d` makes it readable",
+                    self.limit >> 20
+                );
                 return Err(io::Error::other(reason));
             }
         }
@@ -155,7 +178,9 @@ fn copy_rows(archive: impl Read, copy: &mut impl Write) -> io::Result<()> {
     let mut lines = Lines::new(archive, 2 * LINE_LIMIT);
     while lines.fill()? {
         while let Some(line) = lines.take() {
-            if let Ok(Cold { row }) = serde_json::from_str(&json::mend(line.bytes.unwrap_or_default())) {
+            if let Ok(Cold { row }) =
+                serde_json::from_str(&json::mend(line.bytes.unwrap_or_default()))
+            {
                 writeln!(copy, "{}", row.event_json.replace('\n', " "))?;
             }
         }
@@ -174,9 +199,21 @@ mod tests {
         let packed = zstd::bulk::compress(b"{}\n", 1).unwrap();
         let refusals = Refusals::default();
         std::fs::write(path, &packed[..6]).unwrap();
-        assert!(refusals.unless_refused(path, || unpack_file(path, Layout::Lines)).unwrap_err().is::<Refused>());
-        assert!(refusals.unless_refused(path, || panic!("unpacked again")).unwrap_err().is::<Refused>());
+        assert!(
+            refusals
+                .unless_refused(path, || unpack_file(path, Layout::Lines))
+                .unwrap_err()
+                .is::<Refused>()
+        );
+        assert!(
+            refusals
+                .unless_refused(path, || panic!("unpacked again"))
+                .unwrap_err()
+                .is::<Refused>()
+        );
         std::fs::write(path, &packed).unwrap();
-        refusals.unless_refused(path, || unpack_file(path, Layout::Lines)).unwrap();
+        refusals
+            .unless_refused(path, || unpack_file(path, Layout::Lines))
+            .unwrap();
     }
 }

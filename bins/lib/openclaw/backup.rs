@@ -35,7 +35,9 @@ pub struct Header {
 impl Header {
     /// `None` if the file is not a backup.
     pub fn read(path: &Path) -> Option<Header> {
-        serde_json::from_str::<Header>(&files::first_line(path).ok()?.0).ok().filter(|header| header.r#type == TYPE)
+        serde_json::from_str::<Header>(&files::first_line(path).ok()?.0)
+            .ok()
+            .filter(|header| header.r#type == TYPE)
     }
 }
 
@@ -63,19 +65,34 @@ fn copy(source: &mut Source, out: &mut impl Write) -> Result<Digest> {
     if let Some((place, why)) = lost {
         bail!("{} cannot be copied: {why}", source.name_of(place));
     }
-    Ok(Digest { lines, hash: hasher.digest128() })
+    Ok(Digest {
+        lines,
+        hash: hasher.digest128(),
+    })
 }
 
 /// The digest of what the store holds now.
 pub fn digest(store: &Store, id: &str) -> Result<Digest> {
-    copy(store.chain(id).last()?.context("the session has no transcript")?, &mut std::io::sink())
+    copy(
+        store
+            .chain(id)
+            .last()?
+            .context("the session has no transcript")?,
+        &mut std::io::sink(),
+    )
 }
 
 /// Writes the backup of a session.
 pub fn export(store: &mut Store, session: &Session, out: impl Write) -> Result<Digest> {
-    let (id, key) = (session.session.id.clone(), session.session.handle().to_owned());
-    let entry = store.raw_entry(&key)?.context("the session has no index entry")?;
-    let entry = RawValue::from_string(crate::json::mend(entry.get().as_bytes()).replace(['\n', '\r'], ""))?;
+    let (id, key) = (
+        session.session.id.clone(),
+        session.session.handle().to_owned(),
+    );
+    let entry = store
+        .raw_entry(&key)?
+        .context("the session has no index entry")?;
+    let entry =
+        RawValue::from_string(crate::json::mend(entry.get().as_bytes()).replace(['\n', '\r'], ""))?;
     let mut chain = store.chain(&id);
     let header = Header {
         r#type: TYPE.into(),
@@ -89,7 +106,10 @@ pub fn export(store: &mut Store, session: &Session, out: impl Write) -> Result<D
     let mut packer = zstd::Encoder::new(out, 3)?;
     packer.include_checksum(true)?;
     writeln!(packer, "{}", serde_json::to_string(&header)?)?;
-    let digest = copy(chain.last()?.context("the session has no transcript")?, &mut packer)?;
+    let digest = copy(
+        chain.last()?.context("the session has no transcript")?,
+        &mut packer,
+    )?;
     packer.finish()?;
     Ok(digest)
 }
@@ -97,7 +117,10 @@ pub fn export(store: &mut Store, session: &Session, out: impl Write) -> Result<D
 /// The digest of the transcript in a backup.
 pub fn read_back(path: &Path) -> Result<Digest> {
     Header::read(path).context("it has no header")?;
-    let mut stream = Lines::new(archive::contents(BufReader::new(File::open(path)?))?, LINE_LIMIT);
+    let mut stream = Lines::new(
+        archive::contents(BufReader::new(File::open(path)?))?,
+        LINE_LIMIT,
+    );
     let mut hasher = Xxh3::new();
     let mut lines = 0;
     while stream.fill()? {
@@ -105,9 +128,16 @@ pub fn read_back(path: &Path) -> Result<Digest> {
             let is_header = line.offset == 0;
             if !is_header {
                 lines += 1;
-                hasher.update(line.bytes.context("it has a line that is too long")?.trim_ascii_end());
+                hasher.update(
+                    line.bytes
+                        .context("it has a line that is too long")?
+                        .trim_ascii_end(),
+                );
             }
         }
     }
-    Ok(Digest { lines, hash: hasher.digest128() })
+    Ok(Digest {
+        lines,
+        hash: hasher.digest128(),
+    })
 }

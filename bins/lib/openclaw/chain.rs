@@ -40,7 +40,12 @@ pub(super) struct Link {
 
 impl Link {
     pub fn new(holder: Holder, role: Role, time: Option<Time>) -> Link {
-        Link { holder, role, time, vetted: false }
+        Link {
+            holder,
+            role,
+            time,
+            vetted: false,
+        }
     }
 }
 
@@ -92,7 +97,10 @@ impl Chain {
             Some(opened) => opened,
             None => {
                 self.open.truncate(OPEN_LIMIT - 1);
-                Opened { link, source: self.open_link(self.links.get(link).context("no transcript")?)? }
+                Opened {
+                    link,
+                    source: self.open_link(self.links.get(link).context("no transcript")?)?,
+                }
             }
         };
         self.open.push_front(opened);
@@ -104,18 +112,37 @@ impl Chain {
             Holder::Rows(database) => Ok(Source::rows(database.clone(), &self.id)),
             Holder::File(path) => {
                 let file = self.refusals.unless_refused(path, || files::open(path))?;
-                Ok(Source::file(file, path.display().to_string(), self.last_look || link.role != Role::Live))
+                Ok(Source::file(
+                    file,
+                    path.display().to_string(),
+                    self.last_look || link.role != Role::Live,
+                ))
             }
             Holder::Shelved(database, shelved, dir) => {
-                let path = if shelved.cold { dir.join("cold") } else { dir.clone() }.join(&shelved.name);
-                let layout = if shelved.cold { Layout::Rows } else { Layout::Lines };
+                let path = if shelved.cold {
+                    dir.join("cold")
+                } else {
+                    dir.clone()
+                }
+                .join(&shelved.name);
+                let layout = if shelved.cold {
+                    Layout::Rows
+                } else {
+                    Layout::Lines
+                };
                 let unpack = || match database.blob(shelved)? {
                     Some(blob) => archive::unpack_blob(&path, &blob, layout),
                     // The database names this file, so it has not merely moved.
-                    None if !path.exists() => Err(Refused::new(&path, "there is no such file").into()),
+                    None if !path.exists() => {
+                        Err(Refused::new(&path, "there is no such file").into())
+                    }
                     None => archive::unpack_file(&path, layout),
                 };
-                Ok(Source::file(self.refusals.unless_refused(&path, unpack)?, path.display().to_string(), true))
+                Ok(Source::file(
+                    self.refusals.unless_refused(&path, unpack)?,
+                    path.display().to_string(),
+                    true,
+                ))
             }
         }
     }
@@ -139,7 +166,11 @@ impl Chain {
 
     /// The newest link, which is where the session's present state is.
     pub(super) fn last(&mut self) -> Result<Option<&mut Source>> {
-        self.links.len().checked_sub(1).map(|last| self.source(last)).transpose()
+        self.links
+            .len()
+            .checked_sub(1)
+            .map(|last| self.source(last))
+            .transpose()
     }
 
     /// Drops each `.bak` file that the link after it was not cut from.
@@ -166,14 +197,18 @@ impl Chain {
         let mut first = None;
         if let Some(next) = self.readable(link + 1)? {
             next.walk(0, |_, line| {
-                first = with_entry(line, |entry, line| (!entry.is_header()).then(|| identity(&entry, line))).flatten();
+                first = with_entry(line, |entry, line| {
+                    (!entry.is_header()).then(|| identity(&entry, line))
+                })
+                .flatten();
                 Ok(first.is_none())
             })?;
         }
         let mut found = false;
         if let Some(source) = self.readable(link)? {
             source.walk_back(u64::MAX, |_, line| {
-                found = first.is_none() || with_entry(line, |entry, line| identity(&entry, line)) == first;
+                found = first.is_none()
+                    || with_entry(line, |entry, line| identity(&entry, line)) == first;
                 Ok(!found)
             })?;
         }
@@ -184,10 +219,15 @@ impl Chain {
     pub fn started(&mut self) -> Option<Time> {
         let mut time = None;
         let first = |entry: super::Entry, _: &str| entry.time();
-        if let Some(Link { holder: Holder::File(path), .. }) = self.links.first()
+        if let Some(Link {
+            holder: Holder::File(path),
+            ..
+        }) = self.links.first()
             && !self.refusals.has(path)
         {
-            return with_entry(Ok(files::first_line(path).ok()?.0.as_bytes()), first).flatten().or(self.modified);
+            return with_entry(Ok(files::first_line(path).ok()?.0.as_bytes()), first)
+                .flatten()
+                .or(self.modified);
         }
         let walked = self.source(0).ok()?.walk(0, |_, line| {
             time = with_entry(line, first).flatten();
@@ -198,6 +238,8 @@ impl Chain {
 
     /// Whether an error means only that a file was renamed or removed since the store was scanned.
     pub fn has_moved(error: &anyhow::Error) -> bool {
-        error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::NotFound)
+        error
+            .downcast_ref::<io::Error>()
+            .is_some_and(|error| error.kind() == io::ErrorKind::NotFound)
     }
 }

@@ -19,7 +19,13 @@ pub struct Cursor<'a> {
 
 impl Cursor<'_> {
     pub fn new(file: &File, start: u64, size: usize) -> Cursor<'_> {
-        Cursor { file, start, size, bytes: Vec::new(), at: 0 }
+        Cursor {
+            file,
+            start,
+            size,
+            bytes: Vec::new(),
+            at: 0,
+        }
     }
 
     pub fn offset(&self) -> u64 {
@@ -29,8 +35,19 @@ impl Cursor<'_> {
     fn more(&mut self) -> Result<()> {
         let left = self.bytes.len() - self.at;
         self.start = self.offset();
-        (self.bytes, self.at) = (source::read(self.file, self.start, self.size.max(2 * left).min(LINE_LIMIT))?, 0);
-        if self.bytes.len() > left { Ok(()) } else { Err(anyhow!("it ends too soon")) }
+        (self.bytes, self.at) = (
+            source::read(
+                self.file,
+                self.start,
+                self.size.max(2 * left).min(LINE_LIMIT),
+            )?,
+            0,
+        );
+        if self.bytes.len() > left {
+            Ok(())
+        } else {
+            Err(anyhow!("it ends too soon"))
+        }
     }
 
     /// The next byte that is not white space or part of a BOM.
@@ -51,7 +68,8 @@ impl Cursor<'_> {
     /// The next value, or `None` if it is over [`LINE_LIMIT`] and has been passed over.
     pub fn value<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
         loop {
-            let mut values = serde_json::Deserializer::from_slice(&self.bytes[self.at..]).into_iter();
+            let mut values =
+                serde_json::Deserializer::from_slice(&self.bytes[self.at..]).into_iter();
             match values.next() {
                 Some(Ok(value)) => {
                     self.at += values.byte_offset();

@@ -90,7 +90,11 @@ pub type Content<'a> = Loose<'a, Loose<'a, IgnoredAny, Part<'a>>, Part<'a>>;
 
 impl<'a> Content<'a> {
     pub fn into_parts(self) -> Vec<Part<'a>> {
-        let text = |text| Part { r#type: "text".into(), text, ..Part::default() };
+        let text = |text| Part {
+            r#type: "text".into(),
+            text,
+            ..Part::default()
+        };
         let part = |item| match item {
             Loose::Text(words) => Some(text(words)),
             Loose::Object(part) => Some(part),
@@ -106,7 +110,11 @@ impl<'a> Content<'a> {
 
     /// All the words, with a note in the place of each picture or sound.
     pub fn into_text(self) -> String {
-        let mut pieces = self.into_parts().into_iter().map(Part::into_text).filter(|piece| !piece.is_empty());
+        let mut pieces = self
+            .into_parts()
+            .into_iter()
+            .map(Part::into_text)
+            .filter(|piece| !piece.is_empty());
         let mut text = pieces.next().unwrap_or_default();
         pieces.for_each(|piece| text.extend(["\n", &piece]));
         text
@@ -133,7 +141,14 @@ impl Part<'_> {
         match &*self.r#type {
             _ if !self.text.is_empty() => self.text.into_owned(),
             "" | "text" => String::new(),
-            other => format!("[{}]", if self.mime_type.is_empty() { other } else { &self.mime_type }),
+            other => format!(
+                "[{}]",
+                if self.mime_type.is_empty() {
+                    other
+                } else {
+                    &self.mime_type
+                }
+            ),
         }
     }
 }
@@ -145,9 +160,18 @@ impl<'a> Entry<'a> {
             return Err("expected a JSON object".into());
         }
         let entry: Entry = json::parse(line).map_err(|error| json::reason(&error))?;
-        let model = entry.message.as_ref().map_or(&entry.model, |message| &message.model);
-        if [&entry.id, &entry.flat_session, &entry.model_id, model].iter().any(|name| name.len() > json::NAME_LIMIT) {
-            return Err(format!("it has an id or a model name of over {} KiB", json::NAME_LIMIT >> 10));
+        let model = entry
+            .message
+            .as_ref()
+            .map_or(&entry.model, |message| &message.model);
+        if [&entry.id, &entry.flat_session, &entry.model_id, model]
+            .iter()
+            .any(|name| name.len() > json::NAME_LIMIT)
+        {
+            return Err(format!(
+                "it has an id or a model name of over {} KiB",
+                json::NAME_LIMIT >> 10
+            ));
         }
         Ok(entry)
     }
@@ -157,7 +181,8 @@ impl<'a> Entry<'a> {
     }
 
     pub fn time(&self) -> Option<Time> {
-        self.timestamp.or(self.message.as_ref().and_then(|message| message.timestamp))
+        self.timestamp
+            .or(self.message.as_ref().and_then(|message| message.timestamp))
     }
 
     /// What stays the same when OpenClaw appends a message again under a new id.
@@ -165,14 +190,25 @@ impl<'a> Entry<'a> {
         let message = self.message.as_ref()?;
         let at = message.timestamp?;
         let who = hash_on(hash(at.0.to_le_bytes()), &*message.role);
-        let nested = message.details.as_ref().filter(|_| message.role == "custom").map(|nested| &nested.tool_call_id);
+        let nested = message
+            .details
+            .as_ref()
+            .filter(|_| message.role == "custom")
+            .map(|nested| &nested.tool_call_id);
         let print = match nested.unwrap_or(&message.tool_call_id) {
             // A copied tool result may have been shortened.
             call if !call.is_empty() => hash_on(who, &**call),
             _ => {
                 let sender = message.meta.as_ref().map_or("", |meta| &meta.sender_id);
-                let origin = [message.delivery_id(), sender, &message.model, &message.command];
-                message.content.hash_on(origin.into_iter().fold(who, hash_on))
+                let origin = [
+                    message.delivery_id(),
+                    sender,
+                    &message.model,
+                    &message.command,
+                ];
+                message
+                    .content
+                    .hash_on(origin.into_iter().fold(who, hash_on))
             }
         };
         Some((at, print))
@@ -183,24 +219,35 @@ impl Message<'_> {
     /// The channel's or the client's name for this message, if it gave one.
     pub fn delivery_id(&self) -> &str {
         let transport = self.meta.as_ref().and_then(|meta| meta.transport.as_ref());
-        transport.map(|transport| &*transport.message_id).filter(|id| !id.is_empty()).unwrap_or(&self.idempotency_key)
+        transport
+            .map(|transport| &*transport.message_id)
+            .filter(|id| !id.is_empty())
+            .unwrap_or(&self.idempotency_key)
     }
 
     /// OpenClaw wrote this itself: a record of a delivery, or a note.
     pub fn is_mirror(&self) -> bool {
-        matches!(&*self.model, "delivery-mirror" | "gateway-injected") || self.openclaw_delivery_mirror.is_some()
+        matches!(&*self.model, "delivery-mirror" | "gateway-injected")
+            || self.openclaw_delivery_mirror.is_some()
     }
 
     /// What the model call used. A failed call has only zeros.
     pub fn usage(&self) -> Option<Usage> {
-        let tokens = self.usage.as_ref().filter(|_| self.role == "assistant" && !self.is_mirror())?;
+        let tokens = self
+            .usage
+            .as_ref()
+            .filter(|_| self.role == "assistant" && !self.is_mirror())?;
         let usage = Usage {
             input: tokens.input.unwrap_or(0),
             output: tokens.output.unwrap_or(0),
             cache_read: tokens.cache_read.unwrap_or(0),
             cache_write: tokens.cache_write.unwrap_or(0),
             // A model with no price is stored as free.
-            cost: tokens.cost.as_ref().and_then(|cost| cost.total).filter(|&total| total > 0.0),
+            cost: tokens
+                .cost
+                .as_ref()
+                .and_then(|cost| cost.total)
+                .filter(|&total| total > 0.0),
         };
         (usage.total() > 0).then_some(usage)
     }

@@ -24,16 +24,27 @@ pub enum Role {
 /// What a file is, by its name, and when it was put aside. `None` for a side file.
 pub fn role(name: &str) -> Option<(Role, Option<Time>)> {
     let (stem, suffix) = name.split_once(".jsonl")?;
-    if stem.ends_with(".trajectory") || stem.contains(".checkpoint.") || stem.ends_with(".acp-stream") {
+    if stem.ends_with(".trajectory")
+        || stem.contains(".checkpoint.")
+        || stem.ends_with(".acp-stream")
+    {
         return None;
     }
     if suffix.is_empty() {
         return Some((Role::Live, None));
     }
-    let roles = [(".bak.", Role::Trimmed), (".reset.", Role::Reset), (".deleted.", Role::Deleted)];
-    let (role, time) = roles.iter().find_map(|(mark, role)| Some((*role, suffix.strip_prefix(mark)?)))?;
+    let roles = [
+        (".bak.", Role::Trimmed),
+        (".reset.", Role::Reset),
+        (".deleted.", Role::Deleted),
+    ];
+    let (role, time) = roles
+        .iter()
+        .find_map(|(mark, role)| Some((*role, suffix.strip_prefix(mark)?)))?;
     let (date, clock) = time.split_once('Z')?.0.split_once('T')?;
-    let time = format!("{date}T{}Z", clock.replace('-', ":")).parse::<jiff::Timestamp>().ok()?;
+    let time = format!("{date}T{}Z", clock.replace('-', ":"))
+        .parse::<jiff::Timestamp>()
+        .ok()?;
     (!name.ends_with(".tmp")).then_some((role, Some(Time(time.as_millisecond()))))
 }
 
@@ -56,7 +67,10 @@ pub fn first_line(path: &Path) -> io::Result<(String, bool)> {
     while head.read_until(b'\n', &mut line)? > 0 && json::mend(&line).is_empty() {
         line.clear();
     }
-    Ok((json::mend(&line).into_owned(), line.ends_with(b"\n") || line.len() >= LINE_LIMIT))
+    Ok((
+        json::mend(&line).into_owned(),
+        line.ends_with(b"\n") || line.len() >= LINE_LIMIT,
+    ))
 }
 
 pub struct Header {
@@ -76,16 +90,30 @@ pub fn header(path: &Path, name: &str) -> io::Result<Option<Header>> {
         other => other?,
     };
     Ok(match Entry::parse(&line) {
-        Ok(entry) if (entry.is_header() || entry.r#type == super::backup::TYPE) && !entry.id.is_empty() => {
-            let undated = entry.timestamp.is_some_and(|time| super::is_future(time, Time::now()));
-            let undated_parent = (undated && !entry.parent_session.is_empty()).then(|| entry.parent_session.into());
-            Some(Header { id: entry.id.into_owned(), undated_parent })
+        Ok(entry)
+            if (entry.is_header() || entry.r#type == super::backup::TYPE)
+                && !entry.id.is_empty() =>
+        {
+            let undated = entry
+                .timestamp
+                .is_some_and(|time| super::is_future(time, Time::now()));
+            let undated_parent =
+                (undated && !entry.parent_session.is_empty()).then(|| entry.parent_session.into());
+            Some(Header {
+                id: entry.id.into_owned(),
+                undated_parent,
+            })
         }
         Err(_) if line.contains("}\r{") => {
-            return Err(io::Error::other("its lines end in CR alone: convert them to LF"));
+            return Err(io::Error::other(
+                "its lines end in CR alone: convert them to LF",
+            ));
         }
         Err(_) if !whole => None,
-        _ => Some(Header { id: stem(name).to_owned(), undated_parent: None }),
+        _ => Some(Header {
+            id: stem(name).to_owned(),
+            undated_parent: None,
+        }),
     })
 }
 
@@ -96,9 +124,14 @@ pub fn key_from_trajectory(transcript: &Path) -> Option<String> {
     struct Trace {
         session_key: String,
     }
-    let name = format!("{}.trajectory.jsonl", stem(transcript.file_name()?.to_str()?));
+    let name = format!(
+        "{}.trajectory.jsonl",
+        stem(transcript.file_name()?.to_str()?)
+    );
     let (line, _) = first_line(&transcript.with_file_name(name)).ok()?;
-    serde_json::from_str::<Trace>(&line).ok().map(|trace| trace.session_key)
+    serde_json::from_str::<Trace>(&line)
+        .ok()
+        .map(|trace| trace.session_key)
 }
 
 /// A file that can be read at any offset: this one, or an unnamed copy of what it packs.
@@ -119,7 +152,10 @@ mod tests {
     fn side_files_are_not_transcripts() {
         let role = |name| role(name).map(|(role, _)| role);
         assert_eq!(role("a-topic-4.jsonl"), Some(Role::Live));
-        assert_eq!(role("a.jsonl.deleted.2026-07-01T12-30-00.000Z.f802.zst"), Some(Role::Deleted));
+        assert_eq!(
+            role("a.jsonl.deleted.2026-07-01T12-30-00.000Z.f802.zst"),
+            Some(Role::Deleted)
+        );
         for name in [
             "a.trajectory.jsonl",
             "a.trajectory.jsonl.deleted.2026-07-01T12-30-00.000Z",

@@ -28,11 +28,22 @@ impl Footprint {
         let mut log_path = path.into_os_string();
         log_path.push("-wal");
         // A reader leaves an empty log where there was none.
-        let log = Path::new(&log_path).metadata().ok().filter(|log| log.len() > 0);
-        let written = log.iter().chain([&file]).filter_map(|about| about.modified().ok()).max()?;
+        let log = Path::new(&log_path)
+            .metadata()
+            .ok()
+            .filter(|log| log.len() > 0);
+        let written = log
+            .iter()
+            .chain([&file])
+            .filter_map(|about| about.modified().ok())
+            .max()?;
         // A copy can keep a file's size and its time of modification, but not its time of change.
         let changed = [file.ctime(), file.ctime_nsec()].map(i64::to_le_bytes);
-        Some(Footprint { file: stamp(&file) ^ hash(changed.as_flattened()), log: log.as_ref().map(stamp), written })
+        Some(Footprint {
+            file: stamp(&file) ^ hash(changed.as_flattened()),
+            log: log.as_ref().map(stamp),
+            written,
+        })
     }
 
     /// Whether the last write is so old that a look sees all of it, and that another would show.
@@ -43,6 +54,11 @@ impl Footprint {
 
 /// A number that changes when a file is written or replaced.
 pub fn stamp(file: &Metadata) -> u64 {
-    let numbers = [file.ino(), file.len(), file.mtime() as u64, file.mtime_nsec() as u64];
+    let numbers = [
+        file.ino(),
+        file.len(),
+        file.mtime() as u64,
+        file.mtime_nsec() as u64,
+    ];
     hash(numbers.map(u64::to_le_bytes).as_flattened())
 }

@@ -33,7 +33,9 @@ impl Latest {
         let mut wanted: Option<String> = None;
         let now = Time::now();
         let written = chain.modified.filter(|&time| !is_future(time, now));
-        let Some(source) = chain.last()? else { return Ok(latest) };
+        let Some(source) = chain.last()? else {
+            return Ok(latest);
+        };
         source.walk_back(u64::MAX, |_, line| {
             with_entry(line, |entry, _| {
                 latest.time = latest.time.or(entry.time());
@@ -50,19 +52,36 @@ impl Latest {
         })?;
         // The store's own time of the last write is the best guess at a time that is in the future.
         let size_at = latest.size.as_mut().and_then(|size| size.at.as_mut());
-        for time in [latest.time.as_mut(), size_at].into_iter().flatten().filter(|time| is_future(**time, now)) {
+        for time in [latest.time.as_mut(), size_at]
+            .into_iter()
+            .flatten()
+            .filter(|time| is_future(**time, now))
+        {
             *time = written.unwrap_or(*time);
         }
         Ok(latest)
     }
 
     fn note(&mut self, entry: &Entry) {
-        let call = entry.message.as_ref().filter(|message| message.role == "assistant" && !message.is_mirror());
-        self.model = self.model.take().or_else(|| some(call.map_or(&entry.model_id, |call| &call.model)));
-        let tokens = match (&*entry.r#type, call.and_then(|call| Some((call.usage()?, call)))) {
+        let call = entry
+            .message
+            .as_ref()
+            .filter(|message| message.role == "assistant" && !message.is_mirror());
+        self.model = self
+            .model
+            .take()
+            .or_else(|| some(call.map_or(&entry.model_id, |call| &call.model)));
+        let tokens = match (
+            &*entry.r#type,
+            call.and_then(|call| Some((call.usage()?, call))),
+        ) {
             ("compaction", _) => entry.tokens_after,
             ("reset", _) => Some(0),
-            (_, Some((usage, call))) => match call.usage.as_ref().and_then(|tokens| tokens.context_usage.as_ref()) {
+            (_, Some((usage, call))) => match call
+                .usage
+                .as_ref()
+                .and_then(|tokens| tokens.context_usage.as_ref())
+            {
                 Some(own) if own.state == "unavailable" => None,
                 Some(own) if own.prompt_tokens.is_some() => own.prompt_tokens,
                 // A CLI backend adds up all the calls of its turn.
@@ -71,7 +90,10 @@ impl Latest {
             },
             _ => return,
         };
-        self.size.get_or_insert(Size { tokens, at: entry.time() });
+        self.size.get_or_insert(Size {
+            tokens,
+            at: entry.time(),
+        });
     }
 
     /// The tokens in the context, if they are known.
@@ -94,7 +116,9 @@ impl Latest {
             _ => index.updated_at > size.at,
         };
         // `--max-lines` cuts the transcript and leaves no trace but a total removed from the index.
-        let cut = index.total_tokens.is_none() && index.context_tokens.is_some() && index.system_sent == Some(true);
+        let cut = index.total_tokens.is_none()
+            && index.context_tokens.is_some()
+            && index.system_sent == Some(true);
         match size.tokens {
             Some(_) if cut && newer && index.status.as_deref() != Some("running") => None,
             Some(tokens) => Some(tokens),

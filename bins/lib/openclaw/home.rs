@@ -9,14 +9,25 @@ use crate::settings::{self, Settings};
 
 /// The directory that OpenClaw takes for home.
 pub fn home(settings: &Settings) -> PathBuf {
-    settings.place("OPENCLAW_HOME").unwrap_or_else(settings::home)
+    settings
+        .place("OPENCLAW_HOME")
+        .unwrap_or_else(settings::home)
 }
 
 pub fn state_dir(settings: &Settings) -> PathBuf {
     let home = home(settings);
-    let usual = || [".openclaw", ".clawdbot"].map(|name| home.join(name)).into_iter().find(|dir| dir.exists());
-    let chosen = settings.get("OPENCLAW_STATE_DIR").map(|path| settings::expand(&path, &home));
-    chosen.or_else(usual).unwrap_or_else(|| home.join(".openclaw"))
+    let usual = || {
+        [".openclaw", ".clawdbot"]
+            .map(|name| home.join(name))
+            .into_iter()
+            .find(|dir| dir.exists())
+    };
+    let chosen = settings
+        .get("OPENCLAW_STATE_DIR")
+        .map(|path| settings::expand(&path, &home));
+    chosen
+        .or_else(usual)
+        .unwrap_or_else(|| home.join(".openclaw"))
 }
 
 #[derive(Default)]
@@ -28,11 +39,23 @@ pub struct Config {
 impl Config {
     /// The configuration of the OpenClaw that keeps its state in `dir`. A missing file is empty.
     pub fn load(settings: &Settings, dir: &Path) -> Result<Config> {
-        let chosen = settings.place("OPENCLAW_CONFIG_PATH").filter(|_| dir == state_dir(settings));
-        let usual =
-            || ["openclaw.json", "clawdbot.json"].map(|name| dir.join(name)).into_iter().find(|path| path.exists());
-        let value = chosen.or_else(usual).map(|path| read(&path, 0)).transpose()?;
-        Ok(Config { value: value.unwrap_or_default(), dir: dir.to_owned() })
+        let chosen = settings
+            .place("OPENCLAW_CONFIG_PATH")
+            .filter(|_| dir == state_dir(settings));
+        let usual = || {
+            ["openclaw.json", "clawdbot.json"]
+                .map(|name| dir.join(name))
+                .into_iter()
+                .find(|path| path.exists())
+        };
+        let value = chosen
+            .or_else(usual)
+            .map(|path| read(&path, 0))
+            .transpose()?;
+        Ok(Config {
+            value: value.unwrap_or_default(),
+            dir: dir.to_owned(),
+        })
     }
 
     /// The agents that it lists, each with its display name.
@@ -43,8 +66,13 @@ impl Config {
             .into_iter()
             .flatten()
             .map(|(id, agent)| (id.clone(), name(agent)));
-        let list = self.value["agents"]["list"].as_array().into_iter().flatten();
-        entries.chain(list.filter_map(|agent| Some((agent["id"].as_str()?.to_owned(), name(agent))))).collect()
+        let list = self.value["agents"]["list"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        entries
+            .chain(list.filter_map(|agent| Some((agent["id"].as_str()?.to_owned(), name(agent)))))
+            .collect()
     }
 
     /// `session.store`: a path that may hold `{agentId}`.
@@ -59,30 +87,50 @@ impl Config {
 
     /// Where the gateway takes webhooks.
     pub fn hooks_url(&self, settings: &Settings) -> String {
-        let port = settings.get("OPENCLAW_GATEWAY_PORT").and_then(|port| port.parse().ok());
-        let port = port.or(self.value["gateway"]["port"].as_u64()).unwrap_or(18789);
-        format!("http://127.0.0.1:{port}/{}", self.value["hooks"]["path"].as_str().unwrap_or("hooks").trim_matches('/'))
+        let port = settings
+            .get("OPENCLAW_GATEWAY_PORT")
+            .and_then(|port| port.parse().ok());
+        let port = port
+            .or(self.value["gateway"]["port"].as_u64())
+            .unwrap_or(18789);
+        format!(
+            "http://127.0.0.1:{port}/{}",
+            self.value["hooks"]["path"]
+                .as_str()
+                .unwrap_or("hooks")
+                .trim_matches('/')
+        )
     }
 }
 
 fn read(path: &Path, depth: usize) -> Result<Value> {
-    let Some(text) = settings::read_optional(path)? else { return Ok(Value::Null) };
+    let Some(text) = settings::read_optional(path)? else {
+        return Ok(Value::Null);
+    };
     if depth > 10 {
         bail!("{}: $include goes too deep", path.display());
     }
     // The parser's message could quote a secret.
-    let mut value = json5::from_str(&text).ok().with_context(|| format!("{} is not JSON5", path.display()))?;
+    let mut value = json5::from_str(&text)
+        .ok()
+        .with_context(|| format!("{} is not JSON5", path.display()))?;
     include(&mut value, path, depth)?;
     Ok(value)
 }
 
 fn include(value: &mut Value, path: &Path, depth: usize) -> Result<()> {
     match value {
-        Value::Array(items) => items.iter_mut().try_for_each(|item| include(item, path, depth)),
+        Value::Array(items) => items
+            .iter_mut()
+            .try_for_each(|item| include(item, path, depth)),
         Value::Object(fields) => {
             let included = fields.remove("$include");
-            fields.values_mut().try_for_each(|field| include(field, path, depth))?;
-            let Some(included) = included else { return Ok(()) };
+            fields
+                .values_mut()
+                .try_for_each(|field| include(field, path, depth))?;
+            let Some(included) = included else {
+                return Ok(());
+            };
             let mut all = Value::Null;
             for name in included
                 .as_array()
@@ -90,7 +138,10 @@ fn include(value: &mut Value, path: &Path, depth: usize) -> Result<()> {
                 .iter()
                 .filter_map(Value::as_str)
             {
-                merge(&mut all, read(&path.parent().unwrap_or(path).join(name), depth + 1)?);
+                merge(
+                    &mut all,
+                    read(&path.parent().unwrap_or(path).join(name), depth + 1)?,
+                );
             }
             if !fields.is_empty() {
                 merge(&mut all, value.take());
@@ -104,9 +155,9 @@ fn include(value: &mut Value, path: &Path, depth: usize) -> Result<()> {
 
 fn merge(into: &mut Value, from: Value) {
     match (into, from) {
-        (Value::Object(into), Value::Object(from)) => {
-            from.into_iter().for_each(|(name, value)| merge(into.entry(name).or_insert(Value::Null), value))
-        }
+        (Value::Object(into), Value::Object(from)) => from
+            .into_iter()
+            .for_each(|(name, value)| merge(into.entry(name).or_insert(Value::Null), value)),
         (Value::Array(into), Value::Array(from)) => into.extend(from),
         (into, from) => *into = from,
     }

@@ -48,7 +48,10 @@ indexed!(Route { label, provider; });
 
 impl IndexEntry {
     pub fn origin(&self) -> Option<&Route> {
-        self.delivery.as_ref().and_then(|delivery| delivery.origin.as_deref()).or(self.origin.as_deref())
+        self.delivery
+            .as_ref()
+            .and_then(|delivery| delivery.origin.as_deref())
+            .or(self.origin.as_deref())
     }
 }
 
@@ -97,7 +100,9 @@ impl Index {
         };
         match open() {
             Err::<_, io::Error>(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            result => result.map(Some).with_context(|| format!("cannot read {}", self.path.display())),
+            result => result
+                .map(Some)
+                .with_context(|| format!("cannot read {}", self.path.display())),
         }
     }
 
@@ -123,7 +128,15 @@ impl Index {
                 cursor.punctuation()?;
                 if cursor.peek()? == b'{' {
                     match cursor.value()? {
-                        Some(entry) => self.set(&key, Known { entry, offset, version }, first),
+                        Some(entry) => self.set(
+                            &key,
+                            Known {
+                                entry,
+                                offset,
+                                version,
+                            },
+                            first,
+                        ),
                         None => self.problems.push(anyhow!(
                             "{}: the entry of {key:?} is over {} MiB: skipped",
                             self.path.display(),
@@ -139,19 +152,35 @@ impl Index {
         };
         parse().with_context(|| format!("{} is not an index of sessions", self.path.display()))?;
         self.changed.extend(
-            self.entries.extract_if(|_, known| known.version != version).filter_map(|(_, gone)| gone.entry.session_id),
+            self.entries
+                .extract_if(|_, known| known.version != version)
+                .filter_map(|(_, gone)| gone.entry.session_id),
         );
         Ok(())
     }
 
     fn set(&mut self, key: &str, known: Known, first: bool) {
-        let key = self.entries.get_key_value(key).map_or_else(|| Rc::from(key), |(key, _)| key.clone());
+        let key = self
+            .entries
+            .get_key_value(key)
+            .map_or_else(|| Rc::from(key), |(key, _)| key.clone());
         let entry = &known.entry;
         if self.entries.get(&key).is_none_or(|old| old.entry != *entry) {
-            let file =
-                entry.session_file.as_deref().and_then(|path| path.rsplit(['/', '\\']).next()).map(super::files::stem);
-            for id in entry.usage_family_session_ids.iter().flatten().map(String::as_str).chain(file) {
-                self.keys.entry(id.to_owned()).or_insert_with(|| key.clone());
+            let file = entry
+                .session_file
+                .as_deref()
+                .and_then(|path| path.rsplit(['/', '\\']).next())
+                .map(super::files::stem);
+            for id in entry
+                .usage_family_session_ids
+                .iter()
+                .flatten()
+                .map(String::as_str)
+                .chain(file)
+            {
+                self.keys
+                    .entry(id.to_owned())
+                    .or_insert_with(|| key.clone());
             }
             if let Some(id) = &entry.session_id {
                 // A job and its last run share a transcript, and the job's key is the one that lasts.
@@ -171,22 +200,37 @@ impl Index {
 
     /// Forgets the keys of transcripts that are gone.
     pub fn retain(&mut self, exists: impl Fn(&str) -> bool) {
-        self.keys.retain(|id, key| exists(id) || self.entries.contains_key(key));
+        self.keys
+            .retain(|id, key| exists(id) || self.entries.contains_key(key));
         self.misses.retain(|id, _| exists(id));
     }
 
     /// The key of a transcript, with a fresh look at its entry.
     pub fn key_of(&mut self, id: &str) -> Result<Option<Rc<str>>> {
         self.refresh(self.parsed.is_none())?;
-        let Some((file, version, _)) = self.open()? else { return Ok(self.keys.get(id).cloned()) };
+        let Some((file, version, _)) = self.open()? else {
+            return Ok(self.keys.get(id).cloned());
+        };
         match self.keys.get(id).cloned() {
             _ if self.parsed == Some(version) => {}
             Some(key) => {
-                if let Some(known) = self.entries.get(&key).filter(|known| known.version != version) {
+                if let Some(known) = self
+                    .entries
+                    .get(&key)
+                    .filter(|known| known.version != version)
+                {
                     match find_near::<Box<IndexEntry>>(&file, &key, known.offset)
                         .filter(|(_, entry)| entry.session_id.is_some())
                     {
-                        Some((offset, entry)) => self.set(&key, Known { entry, offset, version }, false),
+                        Some((offset, entry)) => self.set(
+                            &key,
+                            Known {
+                                entry,
+                                offset,
+                                version,
+                            },
+                            false,
+                        ),
                         None => self.refresh(true)?,
                     }
                 }
@@ -209,7 +253,9 @@ impl Index {
     /// The whole of an entry, as stored.
     pub fn raw(&mut self, key: &str) -> Result<Option<Box<RawValue>>> {
         self.refresh(true)?;
-        let (Some((file, ..)), Some(known)) = (self.open()?, self.entries.get(key)) else { return Ok(None) };
+        let (Some((file, ..)), Some(known)) = (self.open()?, self.entries.get(key)) else {
+            return Ok(None);
+        };
         Ok(find_near(&file, key, known.offset).map(|(_, raw)| raw))
     }
 
@@ -225,13 +271,18 @@ impl Index {
 /// The entry for `key`, if it is within a few megabytes of `offset`, and where it is now.
 fn find_near<T: DeserializeOwned>(file: &File, key: &str, offset: u64) -> Option<(u64, T)> {
     let quoted = serde_json::to_vec(key).ok()?;
-    [4 << 10, 64 << 10, 2 << 20].into_iter().find_map(|reach: u64| {
-        let from = offset.saturating_sub(reach);
-        let bytes = source::read(file, from, 2 * reach as usize).ok()?;
-        memchr::memmem::find_iter(&bytes, &quoted).find_map(|at| {
-            let mut cursor = Cursor::new(file, from + (at + quoted.len()) as u64, 16 << 10);
-            let is_key = cursor.punctuation().ok()? == b':' && cursor.peek().ok()? == b'{';
-            Some((from + at as u64, is_key.then(|| cursor.value().ok().flatten())??))
+    [4 << 10, 64 << 10, 2 << 20]
+        .into_iter()
+        .find_map(|reach: u64| {
+            let from = offset.saturating_sub(reach);
+            let bytes = source::read(file, from, 2 * reach as usize).ok()?;
+            memchr::memmem::find_iter(&bytes, &quoted).find_map(|at| {
+                let mut cursor = Cursor::new(file, from + (at + quoted.len()) as u64, 16 << 10);
+                let is_key = cursor.punctuation().ok()? == b':' && cursor.peek().ok()? == b'{';
+                Some((
+                    from + at as u64,
+                    is_key.then(|| cursor.value().ok().flatten())??,
+                ))
+            })
         })
-    })
 }

@@ -14,16 +14,27 @@ pub struct Key<'a> {
 }
 
 pub fn parse(key: &str) -> Key<'_> {
-    let (agent, rest) = match key.strip_prefix("agent:").and_then(|rest| rest.split_once(':')) {
+    let (agent, rest) = match key
+        .strip_prefix("agent:")
+        .and_then(|rest| rest.split_once(':'))
+    {
         Some((agent, rest)) => (Some(agent), rest),
         None => (None, key),
     };
-    let (base, topic) = match rest.split_once(":topic:").or_else(|| rest.split_once(":thread:")) {
+    let (base, topic) = match rest
+        .split_once(":topic:")
+        .or_else(|| rest.split_once(":thread:"))
+    {
         Some((base, topic)) => (base, topic.rsplit(':').next()),
         None => (rest, None),
     };
     let first = base.split(':').next().unwrap_or_default();
-    let mut key = Key { agent, rest, topic, ..Key::default() };
+    let mut key = Key {
+        agent,
+        rest,
+        topic,
+        ..Key::default()
+    };
     key.kind = match first {
         _ if rest == "heartbeat" || rest.ends_with(":heartbeat") => SessionKind::Heartbeat,
         "main" | "global" if base == first => SessionKind::Main,
@@ -38,11 +49,15 @@ pub fn parse(key: &str) -> Key<'_> {
                 at += word.len() + 1;
                 match word {
                     "direct" | "dm" => Some((SessionKind::Direct, base.get(at..)?, word)),
-                    "group" | "channel" | "room" => Some((SessionKind::Group, base.get(at..)?, word)),
+                    "group" | "channel" | "room" => {
+                        Some((SessionKind::Group, base.get(at..)?, word))
+                    }
                     _ => None,
                 }
             });
-            let Some((kind, peer, word)) = found else { return key };
+            let Some((kind, peer, word)) = found else {
+                return key;
+            };
             (key.peer, key.channel) = (Some(peer), (word != first).then_some(first));
             kind
         }
@@ -52,7 +67,9 @@ pub fn parse(key: &str) -> Key<'_> {
 
 /// The key of the job, when this is the key of one of its runs.
 pub fn lasting(key: &str) -> &str {
-    key.split_once(":run:").filter(|(job, _)| job.contains("cron:")).map_or(key, |(job, _)| job)
+    key.split_once(":run:")
+        .filter(|(job, _)| job.contains("cron:"))
+        .map_or(key, |(job, _)| job)
 }
 
 /// OpenClaw's own bookkeeping sessions, which it shows to nobody.
@@ -70,16 +87,35 @@ mod tests {
         for (key, kind, channel, peer) in [
             ("agent:main:main", Main, None, None),
             ("agent:a:direct:1001", Direct, None, Some("1001")),
-            ("agent:a:telegram:work:direct:1001:thread:1001:7", Direct, Some("telegram"), Some("1001")),
-            ("agent:a:matrix:room:!x:example.org", Group, Some("matrix"), Some("!x:example.org")),
-            ("agent:a:telegram:group:-100:topic:42", Group, Some("telegram"), Some("-100")),
+            (
+                "agent:a:telegram:work:direct:1001:thread:1001:7",
+                Direct,
+                Some("telegram"),
+                Some("1001"),
+            ),
+            (
+                "agent:a:matrix:room:!x:example.org",
+                Group,
+                Some("matrix"),
+                Some("!x:example.org"),
+            ),
+            (
+                "agent:a:telegram:group:-100:topic:42",
+                Group,
+                Some("telegram"),
+                Some("-100"),
+            ),
             ("agent:a:cron:job:run:1", Cron, None, None),
             ("agent:a:main:heartbeat", Heartbeat, None, None),
             ("agent:a:node-pi", Node, None, None),
             ("agent:a:group", Other, None, None),
         ] {
             let parsed = parse(key);
-            assert_eq!((parsed.kind, parsed.channel, parsed.peer), (kind, channel, peer), "{key}");
+            assert_eq!(
+                (parsed.kind, parsed.channel, parsed.peer),
+                (kind, channel, peer),
+                "{key}"
+            );
         }
     }
 }

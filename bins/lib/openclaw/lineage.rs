@@ -60,16 +60,26 @@ impl Lineage {
             Scope::SameKey => hash_on(hash(&self.transcripts[rank as usize].key), entry),
             Scope::AnyKey => hash(entry),
         };
-        Holding { hash: hash as u32, rank }
+        Holding {
+            hash: hash as u32,
+            rank,
+        }
     }
 
     /// The older transcripts that probably hold this entry too, oldest first.
     /// `None` if the entry was written after the lineage was built.
-    pub fn older(&self, transcript: &str, entry: &str, scope: Scope) -> Option<impl Iterator<Item = &str>> {
+    pub fn older(
+        &self,
+        transcript: &str,
+        entry: &str,
+        scope: Scope,
+    ) -> Option<impl Iterator<Item = &str>> {
         let own = self.holding(*self.ranks.get(transcript)?, entry, scope);
         let end = self.holdings.binary_search(&own).ok()?;
         let start = self.holdings.partition_point(|other| other.hash < own.hash);
-        let older = self.holdings[start..end].iter().filter(move |other| other.rank < own.rank);
+        let older = self.holdings[start..end]
+            .iter()
+            .filter(move |other| other.rank < own.rank);
         Some(older.map(|other| &*self.transcripts[other.rank as usize].id))
     }
 }

@@ -19,7 +19,11 @@ pub struct Originals {
 
 impl Originals {
     pub fn new(chain: Chain) -> Originals {
-        Originals { unread: chain.links.len(), chain, entries: HashSet::new() }
+        Originals {
+            unread: chain.links.len(),
+            chain,
+            entries: HashSet::new(),
+        }
     }
 
     pub fn hold(&mut self, entry: &Entry, line: &str) -> Result<bool> {
@@ -28,10 +32,13 @@ impl Originals {
 
     fn hold_hash(&mut self, wanted: u64) -> Result<bool> {
         while !self.entries.contains(&wanted) {
-            let Some(link) = self.unread.checked_sub(1) else { return Ok(false) };
+            let Some(link) = self.unread.checked_sub(1) else {
+                return Ok(false);
+            };
             if let Some(source) = self.chain.readable(link)? {
                 source.walk(0, |_, line| {
-                    self.entries.extend(with_entry(line, |entry, line| hash_of(&entry, line)));
+                    self.entries
+                        .extend(with_entry(line, |entry, line| hash_of(&entry, line)));
                     Ok(true)
                 })?;
             }

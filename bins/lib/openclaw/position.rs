@@ -87,14 +87,20 @@ impl Future {
 fn future_hash(entry: &Entry) -> u64 {
     match entry.fingerprint() {
         Some((_, fingerprint)) => fingerprint,
-        None => hash_on(hash(&*entry.id), entry.time().unwrap_or_default().0.to_le_bytes()),
+        None => hash_on(
+            hash(&*entry.id),
+            entry.time().unwrap_or_default().0.to_le_bytes(),
+        ),
     }
 }
 
 impl Position {
     /// A position that knows only that what is older than `time` has been read.
     pub fn at(time: Time) -> Position {
-        Position { time: Some(time), ..Position::default() }
+        Position {
+            time: Some(time),
+            ..Position::default()
+        }
     }
 
     /// The time of the latest entry read.
@@ -112,7 +118,11 @@ impl Position {
     /// Notes the time of an entry that has been read.
     pub(super) fn pass_time(&mut self, entry: &Entry, now: Time) {
         let Some(time) = entry.time() else { return };
-        let said = entry.message.as_ref().and_then(|message| message.timestamp).unwrap_or(time);
+        let said = entry
+            .message
+            .as_ref()
+            .and_then(|message| message.timestamp)
+            .unwrap_or(time);
         if is_future(time.max(said), now) && !self.future.holds(entry) {
             self.future.entries.push(future_hash(entry));
             if self.future.entries.len() > FUTURE_NAMED {
@@ -133,7 +143,9 @@ impl Position {
 
     /// Whether an entry has been read, as far as its time can tell.
     pub(super) fn is_past(&self, entry: &Entry, now: Time) -> bool {
-        let Some(time) = entry.time() else { return false };
+        let Some(time) = entry.time() else {
+            return false;
+        };
         let older = Some(time) < self.time.max(self.future.read_at);
         older || self.future.holds(entry) || is_future(time, now) && self.future.covers(time)
     }
@@ -162,7 +174,11 @@ impl Position {
         if let Some(time) = self.time.take_if(wrong) {
             self.future.until = self.future.until.max(Some(time));
             // With no entry read, the time stood for the moment at which reading began.
-            self.time = if self.trail.is_empty() { Some(now) } else { self.before_leap };
+            self.time = if self.trail.is_empty() {
+                Some(now)
+            } else {
+                self.before_leap
+            };
         }
         if let Some(archive) = self.sealed.take_if(wrong) {
             self.seal(archive, now);
@@ -205,7 +221,10 @@ mod tests {
 
     #[test]
     fn stored_times_in_the_future_hide_nothing() {
-        let stored = format!(r#"{{"trail":[[1,1]],"time":"{0}","sealed":"{0}"}}"#, NOON + DAY);
+        let stored = format!(
+            r#"{{"trail":[[1,1]],"time":"{0}","sealed":"{0}"}}"#,
+            NOON + DAY
+        );
         let mut position: Position = serde_json::from_str(&stored).unwrap();
         position.correct(NOON);
         assert!(!is_past(&position, NOON - MINUTE, NOON));
@@ -217,9 +236,15 @@ mod tests {
     fn a_writer_that_is_always_ahead_is_followed() {
         let mut position = Position::default();
         let times = (0..100).map(|minutes| NOON + minutes * MINUTE);
-        times.clone().for_each(|now| read(&mut position, now + HOUR, now));
+        times
+            .clone()
+            .for_each(|now| read(&mut position, now + HOUR, now));
         let now = NOON + 99 * MINUTE;
-        assert!(times.take(39).all(|written| is_past(&position, written + HOUR, now)));
+        assert!(
+            times
+                .take(39)
+                .all(|written| is_past(&position, written + HOUR, now))
+        );
         assert!(is_past(&position, now + MINUTE, now));
         assert!(!is_past(&position, now + HOUR + MINUTE, now));
     }

@@ -27,7 +27,13 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(chain: &'a mut Chain, sieve: &'a mut Sieve) -> Reader<'a> {
-        Reader { chain, sieve, link: None, copied_until: None, complete: true }
+        Reader {
+            chain,
+            sieve,
+            link: None,
+            copied_until: None,
+            complete: true,
+        }
     }
 
     /// Reads one page. Returns false at the end of the transcript.
@@ -70,18 +76,27 @@ impl<'a> Reader<'a> {
         }
         for (place, line) in page.iter() {
             let line = line.map(json::mend);
-            let entry = line.as_ref().map_err(|why| why.to_string()).and_then(|line| Ok((Entry::parse(line)?, line)));
+            let entry = line
+                .as_ref()
+                .map_err(|why| why.to_string())
+                .and_then(|line| Ok((Entry::parse(line)?, line)));
             match entry {
                 Ok((entry, line)) => {
                     let copied = match &originals {
                         // A copy that is still being written has lines past `copied_until`.
                         Some(originals) => {
-                            Some(place.at) < self.copied_until || originals.borrow_mut().hold(&entry, line)?
+                            Some(place.at) < self.copied_until
+                                || originals.borrow_mut().hold(&entry, line)?
                         }
                         None => false,
                     };
-                    let emit: &mut Emit = if copied { &mut |_, _| Ok(()) } else { &mut *emit };
-                    self.sieve.step(&id, entry, line, place, Some(source), emit)?;
+                    let emit: &mut Emit = if copied {
+                        &mut |_, _| Ok(())
+                    } else {
+                        &mut *emit
+                    };
+                    self.sieve
+                        .step(&id, entry, line, place, Some(source), emit)?;
                 }
                 Err(why) => {
                     if !line.is_ok_and(|line| line.is_empty()) {
@@ -104,7 +119,8 @@ impl<'a> Reader<'a> {
                 && role != Role::Trimmed
                 && self.chain.readable(link)?.is_some()
             {
-                self.sieve.seal(&self.chain.id, time, role == Role::Reset, emit)?;
+                self.sieve
+                    .seal(&self.chain.id, time, role == Role::Reset, emit)?;
             }
             link += 1;
             if link == self.chain.links.len() {
@@ -131,7 +147,9 @@ impl<'a> Reader<'a> {
         }
         let last = self.chain.links.len() - 1;
         // A header is the same in every link, so a position with no trail starts again.
-        if let Some(place) = position.place.filter(|_| last == 0 || !position.trail.is_empty())
+        if let Some(place) = position
+            .place
+            .filter(|_| last == 0 || !position.trail.is_empty())
             && let Some(source) = self.chain.readable(last)?
             && source.holds(place)?
         {
@@ -164,12 +182,19 @@ impl<'a> Reader<'a> {
                     let (id, print) = (identity(&entry, line), entry.fingerprint());
                     // Other tools number the entries of every file from one.
                     let dated_before = entry.time() <= position.time
-                        || entry.time().is_some_and(|time| position.future.covers(time))
+                        || entry
+                            .time()
+                            .is_some_and(|time| position.future.covers(time))
                         || position.future.holds(&entry);
                     let same_content = |seen: u64| print.is_some_and(|(_, print)| print == seen);
-                    position.trail.iter().any(|seen| seen.0 == id && (dated_before || same_content(seen.1)))
+                    position
+                        .trail
+                        .iter()
+                        .any(|seen| seen.0 == id && (dated_before || same_content(seen.1)))
                 };
-                found = with_entry(line, known).filter(|known| *known).map(|_| place);
+                found = with_entry(line, known)
+                    .filter(|known| *known)
+                    .map(|_| place);
                 Ok(found.is_none())
             })?;
         }
@@ -180,13 +205,17 @@ impl<'a> Reader<'a> {
     /// Moves to just before the first entry that is not older than the position.
     fn find_news(&mut self, link: usize) -> Result<bool> {
         let (position, mut before, mut found) = (&mut self.sieve.position, None, false);
-        let Some(source) = self.chain.readable(link)? else { return Ok(false) };
+        let Some(source) = self.chain.readable(link)? else {
+            return Ok(false);
+        };
         if position.trail.is_empty() && position.time.is_none() {
             position.place = None;
             return Ok(true);
         }
         source.walk(0, |place, line| {
-            let new = |entry: Entry, _: &str| !entry.is_header() && !position.is_past(&entry, self.sieve.now);
+            let new = |entry: Entry, _: &str| {
+                !entry.is_header() && !position.is_past(&entry, self.sieve.now)
+            };
             found = with_entry(line, new) == Some(true);
             before = if found { before } else { Some(place) };
             Ok(!found)
@@ -203,7 +232,8 @@ impl<'a> Reader<'a> {
 impl Position {
     /// The position before the first entry from `since` on, or at the end if there is no `since`.
     pub fn seek(chain: &mut Chain, since: Option<Time>) -> Result<Position> {
-        let old = |time: Option<Time>| since.is_none_or(|since| time.is_some_and(|time| time < since));
+        let old =
+            |time: Option<Time>| since.is_none_or(|since| time.is_some_and(|time| time < since));
         let mut sieve = Sieve::default();
         sieve.now = Time::now();
         for link in chain.links.iter().filter(|link| link.role != Role::Trimmed) {
@@ -214,14 +244,26 @@ impl Position {
         if let Some(time) = chain.links.last().and_then(|link| link.time)
             && sieve.position.is_sealed(time)
         {
-            return Ok(Position { time: Some(time.min(sieve.now)), ..sieve.position });
+            return Ok(Position {
+                time: Some(time.min(sieve.now)),
+                ..sieve.position
+            });
         }
         if since.is_some() {
             chain.drop_strays()?;
         }
-        let (id, margin) = (chain.id.clone(), if old(chain.modified) { RUN_UP } else { DISORDER });
+        let (id, margin) = (
+            chain.id.clone(),
+            if old(chain.modified) {
+                RUN_UP
+            } else {
+                DISORDER
+            },
+        );
         for link in (0..chain.links.len()).rev() {
-            let Some(source) = chain.readable(link)? else { continue };
+            let Some(source) = chain.readable(link)? else {
+                continue;
+            };
             run_up(source, &id, &mut sieve, margin, since.is_some(), &old)?;
             if !sieve.position.trail.is_empty() || since.is_none() {
                 break;
@@ -232,7 +274,10 @@ impl Position {
             sieve.position.time = since.or(Some(sieve.now));
         }
         let Position { high, time, .. } = sieve.position;
-        Ok(Position { high: high.max(time), ..sieve.position })
+        Ok(Position {
+            high: high.max(time),
+            ..sieve.position
+        })
     }
 }
 
@@ -263,13 +308,24 @@ fn run_up(
         Ok(old_in_a_row < margin)
     })?;
     // An entry from the future is old if an old one was written after it.
-    let is_old = |entry: &Entry, place: Place| old(entry.time()) || ahead(entry) && Some(place.at) < last_old;
+    let is_old = |entry: &Entry, place: Place| {
+        old(entry.time()) || ahead(entry) && Some(place.at) < last_old
+    };
     let mut step = |place: Place, line: super::source::Line| {
-        let stepped = with_entry(line, |entry, line| match entry.is_header() || is_old(&entry, place) {
-            true => {
-                sieve.step(id, entry, line, place, with_header.then_some(source), &mut |_, _| Ok(())).map(|()| true)
+        let stepped = with_entry(line, |entry, line| {
+            match entry.is_header() || is_old(&entry, place) {
+                true => sieve
+                    .step(
+                        id,
+                        entry,
+                        line,
+                        place,
+                        with_header.then_some(source),
+                        &mut |_, _| Ok(()),
+                    )
+                    .map(|()| true),
+                false => Ok(false),
             }
-            false => Ok(false),
         });
         if stepped.is_none() && old(None) {
             sieve.position.place = Some(place);

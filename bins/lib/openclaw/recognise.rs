@@ -12,7 +12,9 @@ impl Position {
         // An id alone is no proof, since other tools number the entries of every file from one.
         let was_read = |entry: Entry, line: &str| {
             let fingerprint = entry.fingerprint().map(|(_, fingerprint)| fingerprint);
-            fingerprint.is_some_and(|fingerprint| self.trail.contains(&(identity(&entry, line), fingerprint)))
+            fingerprint.is_some_and(|fingerprint| {
+                self.trail.contains(&(identity(&entry, line), fingerprint))
+            })
         };
         for link in (0..chain.links.len()).rev() {
             let source = chain.source(link)?;

@@ -59,13 +59,34 @@ pub fn with_entry<T>(line: super::source::Line, then: impl FnOnce(Entry, &str) -
 
 impl Sieve {
     pub fn new(position: Position) -> Sieve {
-        Sieve { horizon: position.high, position, ..Sieve::default() }
+        Sieve {
+            horizon: position.high,
+            position,
+            ..Sieve::default()
+        }
     }
 
     /// Takes the next entry of a stream, which cannot be read again.
-    pub fn pour(&mut self, session: &str, entry: Entry, line: &str, offset: u64, emit: &mut Emit) -> Result<()> {
+    pub fn pour(
+        &mut self,
+        session: &str,
+        entry: Entry,
+        line: &str,
+        offset: u64,
+        emit: &mut Emit,
+    ) -> Result<()> {
         self.now = Time::now();
-        self.step(session, entry, line, Place { at: offset, ..Place::default() }, None, emit)
+        self.step(
+            session,
+            entry,
+            line,
+            Place {
+                at: offset,
+                ..Place::default()
+            },
+            None,
+            emit,
+        )
     }
 
     /// Takes the next entry. The position moves only as far as `emit` has been told.
@@ -80,7 +101,9 @@ impl Sieve {
     ) -> Result<()> {
         if entry.is_header() {
             if self.position.trail.is_empty() {
-                self.position.born = entry.timestamp.map(|time| (time, !entry.parent_session.is_empty()));
+                self.position.born = entry
+                    .timestamp
+                    .map(|time| (time, !entry.parent_session.is_empty()));
             }
             self.position.place = Some(place);
             return Ok(());
@@ -106,12 +129,21 @@ impl Sieve {
             }
             self.prints.insert(print, at);
         }
-        let session = if entry.flat_session.is_empty() { session } else { &entry.flat_session };
+        let session = if entry.flat_session.is_empty() {
+            session
+        } else {
+            &entry.flat_session
+        };
         let name = match &*entry.id {
             "" => format!("{session}:@{}:", place.at),
             id => [session, ":", id, ":"].concat(),
         };
-        let flat = super::some(&entry.flat_session).map(|id| Arc::new(SessionRef { id, ..SessionRef::default() }));
+        let flat = super::some(&entry.flat_session).map(|id| {
+            Arc::new(SessionRef {
+                id,
+                ..SessionRef::default()
+            })
+        });
         self.events.clear();
         if !copy && !inherited {
             next.echo.events(entry, &mut self.events);
@@ -122,8 +154,17 @@ impl Sieve {
             .filter(|(entry, _)| *entry == id);
         let (count, mut number) = (self.events.len(), itoa::Buffer::new());
         let raw_on_each = count <= RAW_EVENTS || count.saturating_mul(line.len()) <= RAW_BYTES;
-        for (part, mut event) in self.events.drain(..).enumerate().skip(done.map_or(0, |(_, done)| done)) {
-            (event.id, event.ts, event.session) = (Some([&name, number.format(part)].concat()), time, flat.clone());
+        for (part, mut event) in self
+            .events
+            .drain(..)
+            .enumerate()
+            .skip(done.map_or(0, |(_, done)| done))
+        {
+            (event.id, event.ts, event.session) = (
+                Some([&name, number.format(part)].concat()),
+                time,
+                flat.clone(),
+            );
             if self.raw && (raw_on_each || part == 0) {
                 event.raw = RawValue::from_string(line.to_owned()).ok().map(Raw);
             }
@@ -139,26 +180,46 @@ impl Sieve {
     }
 
     /// Ends an archive. Until 2026.7 the rename is the only record of a reset.
-    pub(super) fn seal(&mut self, session: &str, at: Time, reset: bool, emit: &mut Emit) -> Result<()> {
+    pub(super) fn seal(
+        &mut self,
+        session: &str,
+        at: Time,
+        reset: bool,
+        emit: &mut Emit,
+    ) -> Result<()> {
         if self.position.is_sealed(at) {
             return Ok(());
         }
         self.position.seal(at, self.now);
         self.position.stamp = None;
         let id = Some(format!("{session}:reset-{}:0", at.0));
-        let event = Event { kind: Kind::Reset, text: Some("reset".into()), id, ts: Some(at), ..Event::default() };
-        if reset { emit(event, &self.position) } else { Ok(()) }
+        let event = Event {
+            kind: Kind::Reset,
+            text: Some("reset".into()),
+            id,
+            ts: Some(at),
+            ..Event::default()
+        };
+        if reset {
+            emit(event, &self.position)
+        } else {
+            Ok(())
+        }
     }
 
     /// Forgets old fingerprints, but only for a message that is the newest, since others need them.
     fn make_room(&mut self, at: Time) {
         let newest = match self.position.high {
-            Some(high) if is_future(high, self.now) => at > high || Some(at + MINUTE) >= self.position.time,
+            Some(high) if is_future(high, self.now) => {
+                at > high || Some(at + MINUTE) >= self.position.time
+            }
             high => Some(at) > high,
         };
         if self.prints.len() >= REMEMBERED && newest {
             let mut times: Vec<Time> = self.prints.values().copied().collect();
-            let cut = *times.select_nth_unstable(self.prints.len() - REMEMBERED / 2).1;
+            let cut = *times
+                .select_nth_unstable(self.prints.len() - REMEMBERED / 2)
+                .1;
             self.prints.retain(|_, time| *time > cut);
             self.horizon = self.horizon.max(Some(cut));
         }
@@ -178,9 +239,14 @@ impl Sieve {
             return Ok(false);
         }
         // Telegram dates a message to the second, and 2026.7 stores no id for it: "ok", "ok".
-        let from_channel = message.meta.as_ref().is_some_and(|meta| !meta.sender_id.is_empty());
+        let from_channel = message
+            .meta
+            .as_ref()
+            .is_some_and(|meta| !meta.sender_id.is_empty());
         let just_said = self.position.trail.iter().any(|(_, seen)| *seen == print);
-        let soon = entry.timestamp.is_some_and(|stored| stored - at < Duration::from_secs(30));
+        let soon = entry
+            .timestamp
+            .is_some_and(|stored| stored - at < Duration::from_secs(30));
         if from_channel
             && at.0 % 1000 == 0
             && message.delivery_id().is_empty()
@@ -221,7 +287,9 @@ impl Sieve {
 
     /// Whether the entry is history that a fork or a rewind brought along.
     fn is_inherited(&mut self, entry: &Entry, source: Option<&Source>) -> Result<bool> {
-        let (Some((born, has_parent)), Some(time)) = (self.position.born, entry.time()) else { return Ok(false) };
+        let (Some((born, has_parent)), Some(time)) = (self.position.born, entry.time()) else {
+            return Ok(false);
+        };
         // Everything is older than a header from the future, unless one wrong clock dated both.
         let comparable = !is_future(born, self.now) || is_future(time, self.now);
         let Some((database, session)) = source.and_then(Source::database) else {
@@ -229,15 +297,27 @@ impl Sieve {
         };
         // A session's own first message can be dated a little before its header.
         let old = comparable && born - time > Duration::from_secs(2);
-        let scope = if old || has_parent { Scope::AnyKey } else { Scope::SameKey };
+        let scope = if old || has_parent {
+            Scope::AnyKey
+        } else {
+            Scope::SameKey
+        };
         let found = match &self.origin {
-            Some(origin) => database.seq_of(origin, &entry.id)?.map(|seq| (origin.clone(), seq)),
+            Some(origin) => database
+                .seq_of(origin, &entry.id)?
+                .map(|seq| (origin.clone(), seq)),
             None => database.elsewhere(session, &entry.id, scope)?,
         };
-        let Some((origin, seq)) = found else { return Ok(has_parent && old) };
+        let Some((origin, seq)) = found else {
+            return Ok(has_parent && old);
+        };
         let page = database.page(&origin, seq..seq.saturating_add(1), false, 1)?;
-        let same = |other: Entry, _: &str| other.time() == entry.time() && other.fingerprint() == entry.fingerprint();
+        let same = |other: Entry, _: &str| {
+            other.time() == entry.time() && other.fingerprint() == entry.fingerprint()
+        };
         self.origin = Some(origin);
-        Ok(page.iter().any(|(_, line)| with_entry(line, same) == Some(true)))
+        Ok(page
+            .iter()
+            .any(|(_, line)| with_entry(line, same) == Some(true)))
     }
 }

@@ -37,21 +37,38 @@ impl<'a> Visitor<'a> for FirstFields {
 }
 
 fn fields_of(value: &RawValue) -> Option<BTreeMap<&str, &RawValue>> {
-    serde_json::Deserializer::from_str(value.get()).deserialize_any(FirstFields).ok()
+    serde_json::Deserializer::from_str(value.get())
+        .deserialize_any(FirstFields)
+        .ok()
 }
 
 /// The argument that tells most about a call, whole.
 pub fn telling(name: &str, args: &RawValue) -> String {
-    let fields = if args.get().starts_with('{') { fields_of(args) } else { None };
-    let Some(fields) = fields else { return plain(args) };
+    let fields = if args.get().starts_with('{') {
+        fields_of(args)
+    } else {
+        None
+    };
+    let Some(fields) = fields else {
+        return plain(args);
+    };
     let field = |path: &&str| match path.split_once('/') {
         None => fields.get(path).map(|value| plain(value)),
         Some((name, inner)) => {
-            let value = inner.split('/').try_fold(*fields.get(name)?, |value, step| fields_of(value)?.remove(step))?;
+            let value = inner
+                .split('/')
+                .try_fold(*fields.get(name)?, |value, step| {
+                    fields_of(value)?.remove(step)
+                })?;
             serde_json::from_str(value.get()).ok()
         }
     };
-    let first = |paths: &[&str]| paths.iter().filter_map(field).find(|value| !value.is_empty());
+    let first = |paths: &[&str]| {
+        paths
+            .iter()
+            .filter_map(field)
+            .find(|value| !value.is_empty())
+    };
     let both = |a: Option<String>, between: &str, b: Option<String>| match (a, b) {
         (Some(a), Some(b)) => Some(a + between + &b),
         (a, b) => a.or(b),
@@ -61,8 +78,22 @@ pub fn telling(name: &str, args: &RawValue) -> String {
         "sessions_spawn" => both(first(&["label", "taskName"]), ": ", first(&["task"])),
         "sessions_send" => both(first(&["sessionKey", "label"]), ": ", first(&["message"])),
         _ if fields.contains_key("action") => {
-            let target = first(&["to", "target", "targetUrl", "url", "sessionId", "job/name", "node", "name", "path"]);
-            both(both(first(&["action"]), " ", target), ": ", first(&["message"]))
+            let target = first(&[
+                "to",
+                "target",
+                "targetUrl",
+                "url",
+                "sessionId",
+                "job/name",
+                "node",
+                "name",
+                "path",
+            ]);
+            both(
+                both(first(&["action"]), " ", target),
+                ": ",
+                first(&["message"]),
+            )
         }
         _ => None,
     };
@@ -83,7 +114,13 @@ pub fn telling(name: &str, args: &RawValue) -> String {
         "label",
         "message",
     ];
-    let all = || fields.iter().map(|(name, value)| format!("{name}={}", plain(value))).collect::<Vec<_>>().join(" ");
+    let all = || {
+        fields
+            .iter()
+            .map(|(name, value)| format!("{name}={}", plain(value)))
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
     particular.or_else(|| first(&usual)).unwrap_or_else(all)
 }
 
@@ -94,7 +131,10 @@ fn plain(value: &RawValue) -> String {
 
 /// Whether a tool's purpose is to wait, so that calling it again and again is no loop.
 pub fn waits(name: &str) -> bool {
-    matches!(name, "process" | "wait" | "agents_wait" | "sessions_yield" | "ask_user")
+    matches!(
+        name,
+        "process" | "wait" | "agents_wait" | "sessions_yield" | "ask_user"
+    )
 }
 
 /// Whether the turn is over once this tool has answered.

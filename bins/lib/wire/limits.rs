@@ -18,9 +18,19 @@ pub struct Size {
 
 impl Size {
     /// A little under Telegram's 4096 characters, 32768 bytes, 100 entities and 9500 bytes of entities.
-    pub const MESSAGE: Size = Size { units: 4090, bytes: 32_000, entities: 98, links: 7000 };
+    pub const MESSAGE: Size = Size {
+        units: 4090,
+        bytes: 32_000,
+        entities: 98,
+        links: 7000,
+    };
     /// What is left of a message under the longest title.
-    pub const BLOCK: Size = Size { units: 3800, bytes: 29_000, entities: 80, links: 6000 };
+    pub const BLOCK: Size = Size {
+        units: 3800,
+        bytes: 29_000,
+        entities: 80,
+        links: 6000,
+    };
     pub const TITLE_UNITS: usize = 200;
 
     pub fn within(self, limit: Size) -> bool {
@@ -32,7 +42,11 @@ impl Size {
 
     /// Measures Telegram HTML, erring on the large side.
     pub fn of(html: &str) -> Size {
-        let mut size = Size { units: text::units(html), bytes: html.len(), ..Size::default() };
+        let mut size = Size {
+            units: text::units(html),
+            bytes: html.len(),
+            ..Size::default()
+        };
         let (mut from, mut styles) = (0, 0usize);
         for at in memchr::memchr3_iter(b'<', b'>', b'&', html.as_bytes()) {
             match html.as_bytes()[at] {
@@ -40,8 +54,15 @@ impl Size {
                 b'>' if from > 0 => {
                     let tag = &html[std::mem::take(&mut from)..at];
                     size.units = size.units.saturating_sub(text::units(tag) + 2);
-                    let name = tag.trim_start_matches('/').split(' ').next().unwrap_or_default();
-                    let style = !matches!(name, "a" | "code" | "pre" | "blockquote" | "tg-time" | "tg-emoji");
+                    let name = tag
+                        .trim_start_matches('/')
+                        .split(' ')
+                        .next()
+                        .unwrap_or_default();
+                    let style = !matches!(
+                        name,
+                        "a" | "code" | "pre" | "blockquote" | "tg-time" | "tg-emoji"
+                    );
                     match (tag.starts_with('/'), style) {
                         (true, true) => styles = styles.saturating_sub(1),
                         (true, false) => {}
@@ -52,8 +73,12 @@ impl Size {
                     size.links += if name == "a" { tag.len() } else { 0 };
                 }
                 b'&' if from == 0 => {
-                    let entity = ["&lt;", "&gt;", "&amp;", "&quot;"].into_iter().find(|e| html[at..].starts_with(e));
-                    size.units = size.units.saturating_sub(entity.map_or(0, |entity| entity.len() - 1));
+                    let entity = ["&lt;", "&gt;", "&amp;", "&quot;"]
+                        .into_iter()
+                        .find(|e| html[at..].starts_with(e));
+                    size.units = size
+                        .units
+                        .saturating_sub(entity.map_or(0, |entity| entity.len() - 1));
                 }
                 _ => {}
             }

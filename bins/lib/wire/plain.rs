@@ -11,7 +11,8 @@ struct OpenLink<'a> {
 
 impl OpenLink<'_> {
     fn close(self, out: &mut String) {
-        let label_is_address = text::strip_html(&out[self.label_start..]) == text::strip_html(self.address);
+        let label_is_address =
+            text::strip_html(&out[self.label_start..]) == text::strip_html(self.address);
         if !label_is_address {
             out.extend([" (", self.address, ")"]);
         }
@@ -33,7 +34,10 @@ pub fn plain_text(html: &str) -> String {
             link.close(&mut out);
         }
         if let Some(address) = address {
-            open = Some(OpenLink { address, label_start: out.len() });
+            open = Some(OpenLink {
+                address,
+                label_start: out.len(),
+            });
         }
         out.extend(["<", piece]);
     }
@@ -47,12 +51,19 @@ pub fn plain_text(html: &str) -> String {
 fn link_address(tag: &str) -> Option<&str> {
     let attributes = tag.strip_prefix(['a', 'A'])?.strip_prefix(' ')?;
     let after_name = attributes.to_ascii_lowercase().find("href")? + "href".len();
-    let value = attributes[after_name..].trim_start().strip_prefix('=')?.trim_start();
+    let value = attributes[after_name..]
+        .trim_start()
+        .strip_prefix('=')?
+        .trim_start();
     let address = match value.chars().next()? {
         quote @ ('"' | '\'') => value[1..].split(quote).next()?,
         _ => value.split(' ').next()?,
     };
-    if address.is_empty() { None } else { Some(address) }
+    if address.is_empty() {
+        None
+    } else {
+        Some(address)
+    }
 }
 
 #[cfg(test)]
@@ -62,10 +73,22 @@ mod tests {
     #[test]
     fn a_link_keeps_its_address() {
         for (html, plain) in [
-            (r#"See <a href="https://e.org/?a=1&amp;b"><b>this</b></a>."#, "See this (https://e.org/?a=1&b)."),
-            (r#"<a href="https://e.org">https://e.org</a>"#, "https://e.org"),
-            ("<A HREF='https://e.org'>one <a href=https://f.org>two", "one  (https://e.org)two (https://f.org)"),
-            ("&lt;a href=\"x\"&gt; 1 < 2 <a>no address</a>", "<a href=\"x\"> 1 < 2 no address"),
+            (
+                r#"See <a href="https://e.org/?a=1&amp;b"><b>this</b></a>."#,
+                "See this (https://e.org/?a=1&b).",
+            ),
+            (
+                r#"<a href="https://e.org">https://e.org</a>"#,
+                "https://e.org",
+            ),
+            (
+                "<A HREF='https://e.org'>one <a href=https://f.org>two",
+                "one  (https://e.org)two (https://f.org)",
+            ),
+            (
+                "&lt;a href=\"x\"&gt; 1 < 2 <a>no address</a>",
+                "<a href=\"x\"> 1 < 2 no address",
+            ),
         ] {
             assert_eq!(plain_text(html), plain);
         }

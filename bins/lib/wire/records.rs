@@ -11,7 +11,9 @@ use crate::time::Time;
 pub type Ack = Vec<String>;
 
 /// jq writes null for a field that its input lacked.
-fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(from: D) -> Result<T, D::Error> {
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
     Ok(Option::deserialize(from)?.unwrap_or_default())
 }
 
@@ -155,7 +157,8 @@ impl SessionRef {
 
     /// The kind as given, or else as the key implies.
     pub fn kind(&self) -> SessionKind {
-        self.kind.unwrap_or_else(|| crate::openclaw::key::parse(self.handle()).kind)
+        self.kind
+            .unwrap_or_else(|| crate::openclaw::key::parse(self.handle()).kind)
     }
 }
 
@@ -186,7 +189,9 @@ pub struct Usage {
 impl Usage {
     /// The size of the context at this call.
     pub fn prompt(&self) -> u64 {
-        self.input.saturating_add(self.cache_read).saturating_add(self.cache_write)
+        self.input
+            .saturating_add(self.cache_read)
+            .saturating_add(self.cache_write)
     }
 
     pub fn total(&self) -> u64 {
@@ -232,7 +237,13 @@ impl Event {
 
     /// The event with its session's names on it.
     pub fn of(self, owner: &Session) -> Event {
-        let Session { host, agent, agent_name, session, .. } = owner;
+        let Session {
+            host,
+            agent,
+            agent_name,
+            session,
+            ..
+        } = owner;
         Event {
             host: host.clone(),
             agent: agent.clone(),
@@ -265,7 +276,9 @@ impl Context {
     /// `72.5%`, or `unknown`.
     pub fn share(&self) -> String {
         // Rounded down, so that what is shown never reaches a threshold that the session has not.
-        self.percent().map_or("unknown".into(), |percent| format!("{}%", (percent * 10.0 + 1e-6).floor() / 10.0))
+        self.percent().map_or("unknown".into(), |percent| {
+            format!("{}%", (percent * 10.0 + 1e-6).floor() / 10.0)
+        })
     }
 }
 
@@ -317,7 +330,12 @@ record!(
 
 impl Notice {
     pub fn new(title: impl Into<String>, text: impl Into<String>) -> Notice {
-        Notice { text: text.into(), title: Some(title.into()), ts: Some(Time::now()), ack: Ack::new() }
+        Notice {
+            text: text.into(),
+            title: Some(title.into()),
+            ts: Some(Time::now()),
+            ack: Ack::new(),
+        }
     }
 }
 

@@ -44,7 +44,10 @@ pub struct Refusals {
 
 impl Refusals {
     /// Reads a record of a type that the stage takes. A malformed one gets a warning, and is refused.
-    pub fn read<'a, T: Deserialize<'a>>(&mut self, record: &'a Record) -> Result<Option<T>, Undelivered> {
+    pub fn read<'a, T: Deserialize<'a>>(
+        &mut self,
+        record: &'a Record,
+    ) -> Result<Option<T>, Undelivered> {
         let parsed = record.parse();
         match parsed {
             Some(_) => self.check(record)?,
@@ -63,19 +66,27 @@ impl Refusals {
     ) -> Result<(), Undelivered> {
         let kind = record.kind();
         let is_record = record.tokens().is_some();
-        if is_record && self.warned_types.len() < WARNED_TYPES && self.warned_types.insert(kind.to_string()) {
+        if is_record
+            && self.warned_types.len() < WARNED_TYPES
+            && self.warned_types.insert(kind.to_string())
+        {
             let advice = match missing(&kind) {
                 Some(stages) => format!("put {stages} before it"),
                 None => "put a stage before it that converts them".to_owned(),
             };
-            warn!("cannot deliver {:?} records: {advice}", text::cut(&kind, 40));
+            warn!(
+                "cannot deliver {:?} records: {advice}",
+                text::cut(&kind, 40)
+            );
         }
         self.note(record)
     }
 
     fn note(&mut self, refused: &Record) -> Result<(), Undelivered> {
         if self.first.is_none() && (has_acks(refused) || may_be_covered(refused)) {
-            self.first = Some(Undelivered { line: refused.number });
+            self.first = Some(Undelivered {
+                line: refused.number,
+            });
         }
         self.check(refused)
     }

@@ -30,7 +30,11 @@ pub struct Record<'a> {
 impl Record<'_> {
     /// Line `number` of some input other than standard input.
     pub fn new(line: &str, number: u64) -> Record<'_> {
-        Record { line: json::mend(line.as_bytes()), number, is_overlong: false }
+        Record {
+            line: json::mend(line.as_bytes()),
+            number,
+            is_overlong: false,
+        }
     }
 
     fn peek(&self) -> Option<Cow<'_, str>> {
@@ -40,10 +44,15 @@ impl Record<'_> {
             r#type: Cow<'a, str>,
         }
         // Our programs write the type first, which saves a pass over the line.
-        let first = self.line.strip_prefix(r#"{"type":""#).and_then(|rest| rest.split_once('"'));
+        let first = self
+            .line
+            .strip_prefix(r#"{"type":""#)
+            .and_then(|rest| rest.split_once('"'));
         match first {
             Some((name, _)) if !name.contains('\\') => Some(name.into()),
-            _ if self.line.starts_with('{') => serde_json::from_str::<Typed>(&self.line).ok().map(|typed| typed.r#type),
+            _ if self.line.starts_with('{') => serde_json::from_str::<Typed>(&self.line)
+                .ok()
+                .map(|typed| typed.r#type),
             _ => None,
         }
     }
@@ -55,8 +64,10 @@ impl Record<'_> {
 
     /// Whether the line is one of the wire's own records, as opposed to some log's JSON.
     pub fn is_known(&self) -> bool {
-        let known =
-            matches!(&*self.kind(), "event" | "session" | "alert" | "notice" | "block" | "op" | "receipt" | "mark");
+        let known = matches!(
+            &*self.kind(),
+            "event" | "session" | "alert" | "notice" | "block" | "op" | "receipt" | "mark"
+        );
         known && serde_json::from_str::<Mark>(&self.line).is_ok()
     }
 
@@ -67,7 +78,9 @@ impl Record<'_> {
             None if self.line.is_empty() => return None,
             None => Err("expected a JSON object with a type".to_owned()),
         };
-        parsed.map_err(|reason| warn!("line {} is not a record: {reason}", self.number)).ok()
+        parsed
+            .map_err(|reason| warn!("line {} is not a record: {reason}", self.number))
+            .ok()
     }
 
     /// The tokens of a record of any type, or a warning.
@@ -83,7 +96,10 @@ pub struct Input {
 
 impl Input {
     pub fn stdin() -> Input {
-        Input { lines: Lines::new(io::stdin(), LINE_LIMIT), number: 0 }
+        Input {
+            lines: Lines::new(io::stdin(), LINE_LIMIT),
+            number: 0,
+        }
     }
 
     /// Waits for input. Returns false at its end.
@@ -94,13 +110,18 @@ impl Input {
     /// Whether [`fill`](Self::fill) can go ahead within `timeout`.
     pub fn ready(&self, timeout: Duration) -> bool {
         let stdin = io::stdin();
-        poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Timespec::try_from(timeout).ok().as_ref()).is_ok_and(|n| n > 0)
+        poll(
+            &mut [PollFd::new(&stdin, PollFlags::IN)],
+            Timespec::try_from(timeout).ok().as_ref(),
+        )
+        .is_ok_and(|n| n > 0)
     }
 
     /// Whether nothing will be added to what is still unread: it is a file, or its writer has gone.
     pub fn is_complete(&self) -> bool {
         let stdin = io::stdin();
-        let is_file = fstat(&stdin).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::RegularFile);
+        let is_file = fstat(&stdin)
+            .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::RegularFile);
         let mut polled = [PollFd::new(&stdin, PollFlags::IN)];
         let was_polled = poll(&mut polled, Some(&Timespec::default())).is_ok();
         is_file || was_polled && polled[0].revents().contains(PollFlags::HUP)
@@ -112,16 +133,26 @@ impl Input {
         self.number += 1;
         let is_overlong = line.bytes.is_none();
         if is_overlong {
-            warn!("line {} is over {} MiB: skipped", self.number, LINE_LIMIT >> 20);
+            warn!(
+                "line {} is over {} MiB: skipped",
+                self.number,
+                LINE_LIMIT >> 20
+            );
         }
-        Some(Record { line: json::mend(line.bytes.unwrap_or_default()), number: self.number, is_overlong })
+        Some(Record {
+            line: json::mend(line.bytes.unwrap_or_default()),
+            number: self.number,
+            is_overlong,
+        })
     }
 }
 
 /// Prints the records of a listing.
 pub fn print_all<T: Serialize>(records: impl IntoIterator<Item = T>) -> anyhow::Result<()> {
     let mut out = Output::stdout()?;
-    records.into_iter().try_for_each(|record| out.put(&record))?;
+    records
+        .into_iter()
+        .try_for_each(|record| out.put(&record))?;
     Ok(out.flush()?)
 }
 
@@ -130,7 +161,9 @@ pub struct Output(BufWriter<Box<dyn Write + Send>>);
 impl Output {
     pub fn stdout() -> io::Result<Output> {
         // Rust's own stdout would search every write for a newline.
-        Ok(Output::to(File::from(io::stdout().as_fd().try_clone_to_owned()?)))
+        Ok(Output::to(File::from(
+            io::stdout().as_fd().try_clone_to_owned()?,
+        )))
     }
 
     pub fn to(writer: impl Write + Send + 'static) -> Output {
@@ -149,12 +182,20 @@ impl Output {
 
     /// Passes on a record unchanged. A line that is not one gets a warning instead.
     pub fn pass(&mut self, record: &Record) -> io::Result<()> {
-        if record.tokens().is_some() { self.line(&record.line) } else { Ok(()) }
+        if record.tokens().is_some() {
+            self.line(&record.line)
+        } else {
+            Ok(())
+        }
     }
 
     /// Passes on the tokens of input that made no record.
     pub fn mark(&mut self, ack: Ack) -> io::Result<()> {
-        if ack.is_empty() { Ok(()) } else { self.put(&Mark { ack }) }
+        if ack.is_empty() {
+            Ok(())
+        } else {
+            self.put(&Mark { ack })
+        }
     }
 
     pub fn flush(&mut self) -> io::Result<()> {

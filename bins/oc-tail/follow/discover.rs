@@ -18,7 +18,10 @@ pub struct FollowedRoot {
 
 impl FollowedRoot {
     pub fn new(root: Root) -> FollowedRoot {
-        FollowedRoot { root, is_listed: false }
+        FollowedRoot {
+            root,
+            is_listed: false,
+        }
     }
 }
 
@@ -74,7 +77,9 @@ impl Follower {
         match root.must_exist() {
             Err(error) if self.options.once => self.complain(&error),
             Err(error) => warn!("{error:#}; waiting for it"),
-            Ok(()) if locations.is_some_and(Vec::is_empty) => warn!("no agent in {} yet", root.path.display()),
+            Ok(()) if locations.is_some_and(Vec::is_empty) => {
+                warn!("no agent in {} yet", root.path.display())
+            }
             Ok(()) => {}
         }
     }
@@ -87,7 +92,11 @@ impl Follower {
             }
             return Ok(());
         }
-        if location.agent.is_some() && !self.options.wants_agent(location.agent.as_deref(), location.name.as_deref()) {
+        if location.agent.is_some()
+            && !self
+                .options
+                .wants_agent(location.agent.as_deref(), location.name.as_deref())
+        {
             return Ok(());
         }
         let store = Store::new(location);
@@ -114,22 +123,33 @@ impl Follower {
 
     /// The followed store that is at this location, by this path or through a link.
     fn followed_at(&mut self, location: &Location) -> Option<&mut Followed> {
-        let paths = || self.stores.iter().map(|followed| &followed.store.location.path);
-        let index = paths().position(|path| *path == location.path).or_else(|| {
-            let real_path = resolved(&location.path);
-            paths().position(|path| resolved(path) == real_path)
-        })?;
+        let paths = || {
+            self.stores
+                .iter()
+                .map(|followed| &followed.store.location.path)
+        };
+        let index = paths()
+            .position(|path| *path == location.path)
+            .or_else(|| {
+                let real_path = resolved(&location.path);
+                paths().position(|path| resolved(path) == real_path)
+            })?;
         self.stores.get_mut(index)
     }
 
     /// Gives each store that has just become readable the positions that it had under other paths.
     pub(super) fn recognise_moved_stores(&mut self) -> Result<()> {
-        let is_due = |followed: &Followed| followed.readable && followed.acquaintance != Acquaintance::Compared;
+        let is_due = |followed: &Followed| {
+            followed.readable && followed.acquaintance != Acquaintance::Compared
+        };
         if !self.stores.iter().any(is_due) {
             return Ok(());
         }
-        let followed_paths: BTreeSet<PathBuf> =
-            self.stores.iter().map(|followed| followed.store.location.path.clone()).collect();
+        let followed_paths: BTreeSet<PathBuf> = self
+            .stores
+            .iter()
+            .map(|followed| followed.store.location.path.clone())
+            .collect();
         let mut known_paths = self.positions.known_stores()?;
         known_paths.extend(followed_paths.iter().cloned());
 

@@ -38,10 +38,12 @@ impl Follower {
         {
             for id in followed.store.changes() {
                 let position = self.positions.get(&positions::slot(&followed.store, &id))?;
-                let read = position
-                    .as_ref()
-                    .is_some_and(|position| position.stamp.is_some() && position.stamp == followed.store.stamp(&id));
-                if !(read && followed.found || position.is_none() && followed.store.is_leftover(&id)) {
+                let read = position.as_ref().is_some_and(|position| {
+                    position.stamp.is_some() && position.stamp == followed.store.stamp(&id)
+                });
+                if !(read && followed.found
+                    || position.is_none() && followed.store.is_leftover(&id))
+                {
                     work.push((position.and_then(|position| position.time()), at, id));
                 }
             }
@@ -67,7 +69,9 @@ impl Follower {
         for at in 0..self.stores.len() {
             let followed = &mut self.stores[at];
             (followed.found, followed.begun) = (followed.found && !followed.readable, false);
-            std::mem::take(&mut followed.store.problems).iter().for_each(|problem| self.complain(problem));
+            std::mem::take(&mut followed.store.problems)
+                .iter()
+                .for_each(|problem| self.complain(problem));
         }
         self.out.flush()?;
         self.positions.save()
@@ -75,11 +79,29 @@ impl Follower {
 
     /// Prints what is new in one transcript.
     fn read(&mut self, at: usize, id: &Rc<str>) -> Result<()> {
-        let Follower { stores, options, positions, announcer, out, stop, saved, .. } = self;
-        let Followed { store, recent, begun, .. } = &mut stores[at];
-        let (slot, stamp, mut chain) = (positions::slot(store, id), store.stamp(id), store.chain(id));
+        let Follower {
+            stores,
+            options,
+            positions,
+            announcer,
+            out,
+            stop,
+            saved,
+            ..
+        } = self;
+        let Followed {
+            store,
+            recent,
+            begun,
+            ..
+        } = &mut stores[at];
+        let (slot, stamp, mut chain) =
+            (positions::slot(store, id), store.stamp(id), store.chain(id));
         chain.last_look = options.once;
-        let mut sieve = match recent.iter().position(|(recent, _)| recent == id).and_then(|found| recent.remove(found))
+        let mut sieve = match recent
+            .iter()
+            .position(|(recent, _)| recent == id)
+            .and_then(|found| recent.remove(found))
         {
             Some((_, sieve)) => sieve,
             None if stamp.is_none() => return Ok(()),
@@ -102,10 +124,14 @@ impl Follower {
         while more && !stop.load(Ordering::Relaxed) {
             let read = reader.read(&mut |event, position| {
                 any = true;
-                let print = || match announcer.introduce(event, &session, &mut announced, options, out)? {
-                    Some(event) => Ok(out.put(&Event { ack: positions.token(&slot, position)?, ..event })?),
-                    None => Ok(()),
-                };
+                let print =
+                    || match announcer.introduce(event, &session, &mut announced, options, out)? {
+                        Some(event) => Ok(out.put(&Event {
+                            ack: positions.token(&slot, position)?,
+                            ..event
+                        })?),
+                        None => Ok(()),
+                    };
                 print().map_err(fatal)
             });
             match read {
@@ -117,8 +143,10 @@ impl Follower {
                 }
             }
             if saved.elapsed() > SAVE_EVERY {
-                let save =
-                    out.flush().map_err(Error::from).and_then(|()| positions.advance(&slot, &reader.sieve.position));
+                let save = out
+                    .flush()
+                    .map_err(Error::from)
+                    .and_then(|()| positions.advance(&slot, &reader.sieve.position));
                 save.and_then(|()| positions.save()).map_err(fatal)?;
                 *saved = Instant::now();
             }

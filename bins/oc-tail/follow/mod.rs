@@ -32,7 +32,11 @@ pub struct Options {
 
 impl Options {
     fn wants_agent(&self, id: Option<&str>, name: Option<&str>) -> bool {
-        self.agents.is_empty() || [id, name].into_iter().flatten().any(|agent| self.agents.match_word(agent))
+        self.agents.is_empty()
+            || [id, name]
+                .into_iter()
+                .flatten()
+                .any(|agent| self.agents.match_word(agent))
     }
 
     pub fn wants(&self, of: &Session) -> bool {
@@ -73,7 +77,13 @@ pub struct Follower {
 }
 
 impl Follower {
-    pub fn new(settings: Settings, roots: Vec<Root>, options: Options, positions: Positions, out: Output) -> Follower {
+    pub fn new(
+        settings: Settings,
+        roots: Vec<Root>,
+        options: Options,
+        positions: Positions,
+        out: Output,
+    ) -> Follower {
         let roots = roots.into_iter().map(FollowedRoot::new).collect();
         let (stores, announcer, complaints, stop) = Default::default();
         Follower {
@@ -112,20 +122,42 @@ impl Follower {
             self.judge(at, scanned);
         }
         self.recognise_moved_stores()?;
-        for Followed { store, begin, readable, begun, found, .. } in &mut self.stores {
+        for Followed {
+            store,
+            begin,
+            readable,
+            begun,
+            found,
+            ..
+        } in &mut self.stores
+        {
             if *readable && *begin != Begin::Start {
-                self.positions.begin(store, if let Begin::At(time) = *begin { Some(time) } else { None })?;
+                self.positions.begin(
+                    store,
+                    if let Begin::At(time) = *begin {
+                        Some(time)
+                    } else {
+                        None
+                    },
+                )?;
                 (*begin, *begun) = (Begin::Start, true);
             }
             if *readable && !*found {
                 store.look_at_index(true);
             }
             // It had no chance to be read before now.
-            *begin = if *begin == Begin::Now { Begin::At(Time::now()) } else { *begin };
+            *begin = if *begin == Begin::Now {
+                Begin::At(Time::now())
+            } else {
+                *begin
+            };
         }
         if self.stores.len() > known {
-            let paths: Vec<_> =
-                self.stores.iter().map(|followed| followed.store.location.path.to_string_lossy()).collect();
+            let paths: Vec<_> = self
+                .stores
+                .iter()
+                .map(|followed| followed.store.location.path.to_string_lossy())
+                .collect();
             self.positions.note("stores".into(), &paths)?;
         }
         self.positions.save()?;
@@ -145,8 +177,16 @@ impl Follower {
             .for_each(|followed| followed.store.look_at_index(true));
         if self.pruned.is_none_or(|last| last.elapsed() > DAY) {
             self.pruned = Some(Instant::now());
-            let roots: Vec<_> = self.roots.iter().map(|followed| self.root_name(&followed.root)).collect();
-            let stores: Vec<_> = self.stores.iter().map(|followed| (&followed.store, followed.readable)).collect();
+            let roots: Vec<_> = self
+                .roots
+                .iter()
+                .map(|followed| self.root_name(&followed.root))
+                .collect();
+            let stores: Vec<_> = self
+                .stores
+                .iter()
+                .map(|followed| (&followed.store, followed.readable))
+                .collect();
             self.positions.prune(&roots, &stores, Time::now())?;
             self.complaints.clear();
         }
@@ -158,11 +198,23 @@ impl Follower {
         let of_store = |location: &Location| {
             [
                 Some(location.sessions.clone()),
-                location.database.as_ref().and_then(|path| path.parent()).map(Path::to_owned),
+                location
+                    .database
+                    .as_ref()
+                    .and_then(|path| path.parent())
+                    .map(Path::to_owned),
             ]
         };
-        let stores = self.stores.iter().flat_map(|followed| of_store(&followed.store.location)).flatten();
-        self.roots.iter().flat_map(|followed| followed.root.nurseries()).chain(stores).collect()
+        let stores = self
+            .stores
+            .iter()
+            .flat_map(|followed| of_store(&followed.store.location))
+            .flatten();
+        self.roots
+            .iter()
+            .flat_map(|followed| followed.root.nurseries())
+            .chain(stores)
+            .collect()
     }
 
     /// Looks at a file that has changed, unless it is part of a database. Returns whether it is.
@@ -174,7 +226,10 @@ impl Follower {
                 of_database = true;
             } else if path == store.location.index {
                 store.look_at_index(false);
-                followed.recent.iter().for_each(|(id, _)| store.put_back(id.clone()));
+                followed
+                    .recent
+                    .iter()
+                    .for_each(|(id, _)| store.put_back(id.clone()));
             } else if path.parent() == Some(&store.location.sessions) {
                 store.look_at_file(&path.file_name().unwrap_or_default().to_string_lossy());
             }

@@ -98,7 +98,16 @@ impl Positions {
             is_new = saved.names("root/")?.is_empty();
         }
         let (ahead, unsaved) = Default::default();
-        Ok(Positions { saved, ack, began, is_new, ahead, unsaved, first_token: None, settled: false })
+        Ok(Positions {
+            saved,
+            ack,
+            began,
+            is_new,
+            ahead,
+            unsaved,
+            first_token: None,
+            settled: false,
+        })
     }
 
     pub fn get(&self, slot: &str) -> Result<Option<Position>> {
@@ -113,7 +122,9 @@ impl Positions {
     pub fn of_newcomer(&mut self, chain: &mut Chain) -> Result<Position> {
         self.forget_future_start()?;
         match self.began {
-            Some(began) if chain.started().is_some_and(|started| started < began) => Position::seek(chain, Some(began)),
+            Some(began) if chain.started().is_some_and(|started| started < began) => {
+                Position::seek(chain, Some(began))
+            }
             _ => Ok(Position::default()),
         }
     }
@@ -133,7 +144,9 @@ impl Positions {
 
     /// With `--ack`, the token for a position.
     pub fn token(&mut self, slot: &str, position: &Position) -> Result<Ack> {
-        let Some(saved) = self.saved.as_mut().filter(|_| self.ack) else { return Ok(Ack::new()) };
+        let Some(saved) = self.saved.as_mut().filter(|_| self.ack) else {
+            return Ok(Ack::new());
+        };
         if self.first_token.is_none() {
             self.first_token = Some(Instant::now());
             saved.memory.save("issued", &true)?;
@@ -144,7 +157,11 @@ impl Positions {
     /// Notes that everything before `position` has been written to the output.
     pub fn advance(&mut self, slot: &str, position: &Position) -> Result<()> {
         self.ahead.insert(slot.to_owned(), position.clone());
-        if self.ack { Ok(()) } else { self.note(slot.to_owned(), position) }
+        if self.ack {
+            Ok(())
+        } else {
+            self.note(slot.to_owned(), position)
+        }
     }
 
     /// Queues a write, with or without `--ack`.
@@ -159,7 +176,9 @@ impl Positions {
     /// Carries out the queued writes. The output must have been flushed.
     pub fn save(&mut self) -> Result<()> {
         let writes = std::mem::take(&mut self.unsaved).into_values();
-        self.saved.as_ref().map_or(Ok(()), |saved| saved.memory.commit(writes))
+        self.saved
+            .as_ref()
+            .map_or(Ok(()), |saved| saved.memory.commit(writes))
     }
 
     /// Whether this name has been in a root before. From now on it has.
@@ -169,19 +188,27 @@ impl Positions {
             return Ok(true);
         }
         self.note(format!("root/{root}"), &Visit::default())?;
-        let began = if self.is_new { begin.floor() } else { self.began.min(begin.floor()) };
+        let began = if self.is_new {
+            begin.floor()
+        } else {
+            self.began.min(begin.floor())
+        };
         self.set_began(began)?;
         self.is_new = false;
         Ok(false)
     }
 
     fn visit(&self, slot: &str) -> Result<Option<Visit>> {
-        self.saved.as_ref().map_or(Ok(None), |saved| saved.get(slot))
+        self.saved
+            .as_ref()
+            .map_or(Ok(None), |saved| saved.get(slot))
     }
 
     /// Where to begin in a store that this name has been in before. `None` if it has not.
     pub fn beginning(&self, store: &Store) -> Result<Option<Begin>> {
-        let Some(visit) = self.visit(&store_slot(store))? else { return Ok(None) };
+        let Some(visit) = self.visit(&store_slot(store))? else {
+            return Ok(None);
+        };
         Ok(Some(match visit.since {
             Some(since) if since <= Time::now() => Begin::At(since),
             _ => Begin::Start,
@@ -190,7 +217,12 @@ impl Positions {
 
     /// Notes that this name has been in a store, and where it is to begin there.
     pub fn visit_store(&mut self, store: &Store, begin: Begin) -> Result<()> {
-        self.note(store_slot(store), &Visit { since: begin.floor() })
+        self.note(
+            store_slot(store),
+            &Visit {
+                since: begin.floor(),
+            },
+        )
     }
 
     /// Gives each transcript of a store its first position: at `since`, or else at its end.
@@ -201,8 +233,8 @@ impl Positions {
                 continue;
             }
             chain.last_look = false;
-            let mut position =
-                Position::seek(&mut chain, since).unwrap_or_else(|_| Position::at(since.unwrap_or_else(Time::now)));
+            let mut position = Position::seek(&mut chain, since)
+                .unwrap_or_else(|_| Position::at(since.unwrap_or_else(Time::now)));
             position.stamp = store.stamp(&id).filter(|_| since.is_none());
             match self.saved {
                 Some(_) => self.note(slot, &position)?,
@@ -214,13 +246,17 @@ impl Positions {
 
     /// Fails if the ledger has been deleted, moved or replaced.
     pub fn check_in_place(&self) -> Result<()> {
-        self.saved.as_ref().map_or(Ok(()), |saved| saved.memory.check_in_place())
+        self.saved
+            .as_ref()
+            .map_or(Ok(()), |saved| saved.memory.check_in_place())
     }
 
     /// Warns once if tokens go out and none comes back.
     pub fn check_redemption(&mut self) -> Result<()> {
-        if let Some(saved) =
-            self.saved.as_ref().filter(|_| !self.settled && self.first_token.is_some_and(|at| at.elapsed() > PATIENCE))
+        if let Some(saved) = self
+            .saved
+            .as_ref()
+            .filter(|_| !self.settled && self.first_token.is_some_and(|at| at.elapsed() > PATIENCE))
         {
             self.settled = true;
             if !saved.memory.is_acknowledged()? {
@@ -235,7 +271,8 @@ impl Positions {
         let prefixes: Vec<String> = stores.iter().map(|(store, _)| slot(store, "")).collect();
         let exists = |slot: &str| {
             let holds = |((store, readable), prefix): (&(&Store, bool), &String)| {
-                slot.strip_prefix(prefix.as_str()).is_some_and(|id| !readable || store.stamp(id).is_some())
+                slot.strip_prefix(prefix.as_str())
+                    .is_some_and(|id| !readable || store.stamp(id).is_some())
                     || slot == store_slot(store)
             };
             match slot.split_once('/') {
@@ -245,6 +282,8 @@ impl Positions {
             }
         };
         self.ahead.retain(|slot, _| exists(slot));
-        self.saved.as_ref().map_or(Ok(()), |saved| saved.prune(now, exists))
+        self.saved
+            .as_ref()
+            .map_or(Ok(()), |saved| saved.prune(now, exists))
     }
 }

@@ -25,15 +25,22 @@ struct Namesake {
 impl Positions {
     /// The path of every store that this name has read.
     pub fn known_stores(&self) -> Result<BTreeSet<PathBuf>> {
-        let Some(saved) = &self.saved else { return Ok(BTreeSet::new()) };
-        Ok(saved.names("store/")?.into_iter().map(PathBuf::from).collect())
+        let Some(saved) = &self.saved else {
+            return Ok(BTreeSet::new());
+        };
+        Ok(saved
+            .names("store/")?
+            .into_iter()
+            .map(PathBuf::from)
+            .collect())
     }
 
     /// Takes over the positions under `old_path`, if that was this store. Returns whether it was.
     pub fn inherit(&mut self, store: &Store, old_path: &Path) -> Result<bool> {
         let namesakes = self.namesakes(store, old_path)?;
         let is_linked = resolved(old_path) == resolved(&store.location.path);
-        let proves_it = |namesake: &Namesake| namesake.id.len() >= UNIQUE_ID_LENGTH || namesake.is_in(store);
+        let proves_it =
+            |namesake: &Namesake| namesake.id.len() >= UNIQUE_ID_LENGTH || namesake.is_in(store);
         if !is_linked && !namesakes.iter().any(proves_it) {
             return Ok(false);
         }
@@ -56,7 +63,11 @@ impl Positions {
         for id in store.ids() {
             let old_slot = slot_under(old_path, &id);
             if let Some(position) = self.get(&old_slot)? {
-                namesakes.push(Namesake { id, old_slot, position });
+                namesakes.push(Namesake {
+                    id,
+                    old_slot,
+                    position,
+                });
             }
         }
         Ok(namesakes)
@@ -64,7 +75,9 @@ impl Positions {
 
     /// What was printed and what was saved are copied apart, since the first may still lack its ack.
     fn copy(&mut self, old_slot: &str, new_slot: String) -> Result<()> {
-        let Some(printed) = self.get(old_slot)? else { return Ok(()) };
+        let Some(printed) = self.get(old_slot)? else {
+            return Ok(());
+        };
         if let Some(saved) = &self.saved
             && let Some(position) = saved.position(old_slot)?
         {
@@ -78,6 +91,8 @@ impl Positions {
 impl Namesake {
     /// A transcript that cannot be read proves nothing, and is reported when its turn comes.
     fn is_in(&self, store: &Store) -> bool {
-        self.position.is_in(&mut store.chain(&self.id)).unwrap_or(false)
+        self.position
+            .is_in(&mut store.chain(&self.id))
+            .unwrap_or(false)
     }
 }

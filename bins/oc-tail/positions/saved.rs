@@ -91,7 +91,9 @@ impl Saved {
 
     /// Forgets, in time, the slots about things that no longer exist. An onlooker forgets only its own.
     pub fn prune(&self, now: Time, exists: impl Fn(&str) -> bool) -> Result<()> {
-        self.memory.prune(self.prefix, now, |slot| exists(slot.strip_prefix(ONLOOKER).unwrap_or(slot)))
+        self.memory.prune(self.prefix, now, |slot| {
+            exists(slot.strip_prefix(ONLOOKER).unwrap_or(slot))
+        })
     }
 }
 
@@ -99,7 +101,11 @@ impl Saved {
 fn record_use(memory: &mut Memory, this_use: Use) -> Result<Use> {
     let recorded: Option<Use> = memory.get(STRONGEST_USE)?;
     // A ledger from oc 0.1 has no record, but shows whether acks came back.
-    let implied = if memory.was_acknowledged { Use::Acknowledged } else { Use::Once };
+    let implied = if memory.was_acknowledged {
+        Use::Acknowledged
+    } else {
+        Use::Once
+    };
     let strongest = recorded.unwrap_or(implied).max(this_use);
     if recorded != Some(strongest) {
         memory.save(STRONGEST_USE, &strongest)?;

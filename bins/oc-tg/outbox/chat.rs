@@ -18,10 +18,18 @@ impl Outbox {
 
     pub fn set_topic(&self, key: &str, topic: Option<i64>) -> Result<()> {
         match topic {
-            Some(topic) => {
-                self.change("REPLACE INTO topics VALUES (?, ?, ?)", params![self.chat, key, topic]).map(drop)
-            }
-            None => self.change("DELETE FROM topics WHERE chat = ? AND key = ?", params![self.chat, key]).map(drop),
+            Some(topic) => self
+                .change(
+                    "REPLACE INTO topics VALUES (?, ?, ?)",
+                    params![self.chat, key, topic],
+                )
+                .map(drop),
+            None => self
+                .change(
+                    "DELETE FROM topics WHERE chat = ? AND key = ?",
+                    params![self.chat, key],
+                )
+                .map(drop),
         }
     }
 
@@ -31,7 +39,11 @@ impl Outbox {
         let read = |row: &rusqlite::Row| {
             Ok((
                 row.get(0)?,
-                Pace { called_at: Time(row.get(1)?), held_until: Time(row.get(2)?), slowdown: row.get(3)? },
+                Pace {
+                    called_at: Time(row.get(1)?),
+                    held_until: Time(row.get(2)?),
+                    slowdown: row.get(3)?,
+                },
             ))
         };
         self.ledger.read(|db| db.query_row(sql, [self.chat], read))
@@ -39,11 +51,24 @@ impl Outbox {
 
     pub fn set_pace(&self, pace: Pace) -> Result<()> {
         let sql = "UPDATE chats SET called_at = ?, held_until = ?, slowdown = ? WHERE id = ?";
-        self.change(sql, params![pace.called_at.0, pace.held_until.0, pace.slowdown, self.chat]).map(drop)
+        self.change(
+            sql,
+            params![
+                pace.called_at.0,
+                pace.held_until.0,
+                pace.slowdown,
+                self.chat
+            ],
+        )
+        .map(drop)
     }
 
     pub fn set_error(&self, error: &str) -> Result<()> {
-        self.change("UPDATE chats SET error = ? WHERE id = ?", params![error, self.chat]).map(drop)
+        self.change(
+            "UPDATE chats SET error = ? WHERE id = ?",
+            params![error, self.chat],
+        )
+        .map(drop)
     }
 
     /// Follows a group that has become a supergroup. Its messages have other numbers there.

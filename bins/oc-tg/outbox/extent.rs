@@ -15,7 +15,10 @@ fn body(text: &str) -> &str {
 
 impl Extent {
     pub fn of(text: &str) -> Extent {
-        Extent { bytes: body(text).len() as i64, hash: xxh3_64(body(text).as_bytes()) as i64 }
+        Extent {
+            bytes: body(text).len() as i64,
+            hash: xxh3_64(body(text).as_bytes()) as i64,
+        }
     }
 
     /// The first line and what has been added since, or all of a text that was otherwise changed.

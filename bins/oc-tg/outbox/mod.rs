@@ -31,7 +31,8 @@ pub struct Row {
     pub shown: Extent,
 }
 
-const ROW: &str = "SELECT id, key, revision, text, html, urgent, message_id, topic, topic_key, topic_name,
+const ROW: &str =
+    "SELECT id, key, revision, text, html, urgent, message_id, topic, topic_key, topic_name,
                    filed, filed_hash, shown, shown_hash, thread FROM outbox";
 const INSERT: &str = "INSERT INTO outbox
     (chat, key, thread, state, turn, urgent, html, lines, topic, topic_key, topic_name, changed_at, text)";
@@ -47,8 +48,14 @@ fn row(row: &rusqlite::Row) -> rusqlite::Result<Row> {
         message_id: row.get(6)?,
         topic: row.get(7)?,
         own_topic: row.get::<_, Option<String>>(8)?.zip(row.get(9)?),
-        filed: Extent { bytes: row.get(10)?, hash: row.get(11)? },
-        shown: Extent { bytes: row.get(12)?, hash: row.get(13)? },
+        filed: Extent {
+            bytes: row.get(10)?,
+            hash: row.get(11)?,
+        },
+        shown: Extent {
+            bytes: row.get(12)?,
+            hash: row.get(13)?,
+        },
     })
 }
 
@@ -90,7 +97,12 @@ impl Outbox {
             take_over(db, id, chat.topic, &format!("chat = ?3 AND instr(error, '{BAD_TOKEN}') = 1"), &chat.id)?;
             Ok(id)
         })?;
-        Ok(Outbox { ledger, chat: id, topic: chat.topic, topics })
+        Ok(Outbox {
+            ledger,
+            chat: id,
+            topic: chat.topic,
+            topics,
+        })
     }
 
     /// Names the chat among the ledger's locks.
@@ -107,7 +119,10 @@ impl Outbox {
                     Some(op) if !redeemed.superseded => Some(self.put(db, op, now)?),
                     _ => None,
                 };
-                Ok(Taken { row, foreign: redeemed.foreign })
+                Ok(Taken {
+                    row,
+                    foreign: redeemed.foreign,
+                })
             };
             records.iter().map(take).collect()
         })?;
@@ -130,29 +145,45 @@ impl Outbox {
             && let Some((id, shown)) = self.find(db, &op.key)?
         {
             // Only what is new counts towards a backlog, or a few long messages would pass for a flood.
-            let lines = shown.rest(&op.text).map_or(0, |rest| rest.lines().count() as i64);
+            let lines = shown
+                .rest(&op.text)
+                .map_or(0, |rest| rest.lines().count() as i64);
             let mut edit = db.prepare_cached(
                 "UPDATE outbox SET text = ?, html = ?, lines = ?, urgent = max(urgent, ?), changed_at = ?,
                     revision = revision + 1, turn = iif(state = 'waiting', turn, ?), state = 'waiting', error = NULL
                  WHERE id = ? RETURNING id, revision",
             )?;
-            return edit.query_row(params![op.text, html, lines, op.urgent, now.0, turn, id], ids);
+            return edit.query_row(
+                params![op.text, html, lines, op.urgent, now.0, turn, id],
+                ids,
+            );
         }
         let lines = op.text.lines().count() as i64;
         let own = match &op.topic {
-            Some(topic) => Some((&topic.key, if topic.name.trim().is_empty() { &topic.key } else { &topic.name })),
+            Some(topic) => Some((
+                &topic.key,
+                if topic.name.trim().is_empty() {
+                    &topic.key
+                } else {
+                    &topic.name
+                },
+            )),
             // Notices and alerts about no session stay in the general topic.
             None => op
                 .thread
                 .as_ref()
-                .filter(|thread| !thread.starts_with("notice/") && thread.rsplit('/').next() != Some("-"))
+                .filter(|thread| {
+                    !thread.starts_with("notice/") && thread.rsplit('/').next() != Some("-")
+                })
                 .map(|thread| (thread, thread)),
         };
         let (topic_key, topic_name) = own.filter(|_| self.topics).unzip();
-        let sql = format!("{INSERT} VALUES (?, ?, ?, 'waiting', ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id, revision");
+        let sql = format!(
+            "{INSERT} VALUES (?, ?, ?, 'waiting', ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id, revision"
+        );
         let values = params![
-            self.chat, op.key, op.thread, turn, op.urgent, html, lines, self.topic, topic_key, topic_name, now.0,
-            op.text
+            self.chat, op.key, op.thread, turn, op.urgent, html, lines, self.topic, topic_key,
+            topic_name, now.0, op.text
         ];
         db.prepare_cached(&sql)?.query_row(values, ids)
     }
@@ -161,13 +192,24 @@ impl Outbox {
     fn find(&self, db: &Connection, key: &str) -> rusqlite::Result<Option<(i64, Extent)>> {
         let sql = "SELECT id, shown, shown_hash FROM outbox
                    WHERE id = (SELECT max(id) FROM outbox WHERE chat = ? AND key = ?)";
-        let read = |row: &rusqlite::Row| Ok((row.get(0)?, Extent { bytes: row.get(1)?, hash: row.get(2)? }));
-        db.prepare_cached(sql)?.query_row(params![self.chat, key], read).optional()
+        let read = |row: &rusqlite::Row| {
+            Ok((
+                row.get(0)?,
+                Extent {
+                    bytes: row.get(1)?,
+                    hash: row.get(2)?,
+                },
+            ))
+        };
+        db.prepare_cached(sql)?
+            .query_row(params![self.chat, key], read)
+            .optional()
     }
 
     /// The row whose turn it is, leaving out those that are `passed_over`.
     pub fn first(&self, passed_over: &[PassedOver]) -> Result<Option<Row>> {
-        let sql = format!("{ROW} WHERE chat = ? AND state = 'waiting' ORDER BY urgent DESC, turn, id");
+        let sql =
+            format!("{ROW} WHERE chat = ? AND state = 'waiting' ORDER BY urgent DESC, turn, id");
         self.ledger.read(|db| {
             let mut statement = db.prepare_cached(&sql)?;
             let mut waiting = statement.query([self.chat])?;
@@ -176,7 +218,9 @@ impl Outbox {
                 let id: i64 = stored.get("id")?;
                 let thread: Option<String> = stored.get("thread")?;
                 match passed_over.iter().find(|passed_over| passed_over.row == id) {
-                    Some(passed_over) if passed_over.holds_its_thread => held_threads.extend(thread),
+                    Some(passed_over) if passed_over.holds_its_thread => {
+                        held_threads.extend(thread)
+                    }
                     Some(_) => {}
                     None if thread.is_some_and(|thread| held_threads.contains(&thread)) => {}
                     None => return row(stored).map(Some),
@@ -188,7 +232,8 @@ impl Outbox {
 
     pub fn count_waiting(&self) -> Result<u32> {
         let sql = "SELECT count(*) FROM outbox WHERE chat = ? AND state = 'waiting'";
-        self.ledger.read(|db| db.query_row(sql, [self.chat], |row| row.get(0)))
+        self.ledger
+            .read(|db| db.query_row(sql, [self.chat], |row| row.get(0)))
     }
 
     /// How many rows that are not urgent wait, and with how many lines, counting no further than matters.
@@ -196,13 +241,17 @@ impl Outbox {
         let sql = "SELECT count(*), total(lines)
                    FROM (SELECT lines FROM outbox WHERE chat = ? AND state = 'waiting' AND urgent = 0 LIMIT 100000)";
         self.ledger.read(|db| {
-            db.prepare_cached(sql)?.query_row([self.chat], |row| Ok((row.get(0)?, row.get::<_, f64>(1)? as u32)))
+            db.prepare_cached(sql)?.query_row([self.chat], |row| {
+                Ok((row.get(0)?, row.get::<_, f64>(1)? as u32))
+            })
         })
     }
 
     /// The oldest rows for one topic that are not urgent, up to about `bytes`.
     pub fn oldest(&self, topic: Option<i64>, bytes: usize) -> Result<Vec<Row>> {
-        let sql = format!("{ROW} WHERE chat = ? AND state = 'waiting' AND urgent = 0 AND topic IS ? ORDER BY turn, id");
+        let sql = format!(
+            "{ROW} WHERE chat = ? AND state = 'waiting' AND urgent = 0 AND topic IS ? ORDER BY turn, id"
+        );
         self.ledger.read(|db| {
             let mut size = 0;
             let fits = |row: &rusqlite::Result<Row>| {
@@ -210,36 +259,70 @@ impl Outbox {
                 size += row.as_ref().map_or(0, |row| row.text.len());
                 before < bytes
             };
-            db.prepare(&sql)?.query_map(params![self.chat, topic], row)?.take_while(fits).collect()
+            db.prepare(&sql)?
+                .query_map(params![self.chat, topic], row)?
+                .take_while(fits)
+                .collect()
         })
     }
 
     /// The rows that wait for a turn no later than `last`, each with its revision.
     pub fn waiting(&self, last: i64) -> Result<Vec<(i64, i64)>> {
-        let sql = "SELECT id, revision FROM outbox WHERE chat = ? AND state = 'waiting' AND turn <= ?";
-        self.ledger
-            .read(|db| db.prepare(sql)?.query_map([self.chat, last], |row| Ok((row.get(0)?, row.get(1)?)))?.collect())
+        let sql =
+            "SELECT id, revision FROM outbox WHERE chat = ? AND state = 'waiting' AND turn <= ?";
+        self.ledger.read(|db| {
+            db.prepare(sql)?
+                .query_map([self.chat, last], |row| Ok((row.get(0)?, row.get(1)?)))?
+                .collect()
+        })
     }
 
     pub fn last_turn(&self) -> Result<i64> {
-        self.ledger.read(|db| db.query_row("SELECT turns FROM chats WHERE id = ?", [self.chat], |row| row.get(0)))
+        self.ledger.read(|db| {
+            db.query_row("SELECT turns FROM chats WHERE id = ?", [self.chat], |row| {
+                row.get(0)
+            })
+        })
     }
 
     /// `None` while the revision still waits.
     pub fn fate(&self, id: i64, revision: i64) -> Result<Option<Fate>> {
         let sql = "SELECT key, message_id, error, state = 'waiting' AND delivered < ? FROM outbox WHERE id = ?";
         let read = |row: &rusqlite::Row| {
-            Ok((Fate { key: row.get(0)?, message_id: row.get(1)?, error: row.get(2)? }, row.get(3)?))
+            Ok((
+                Fate {
+                    key: row.get(0)?,
+                    message_id: row.get(1)?,
+                    error: row.get(2)?,
+                },
+                row.get(3)?,
+            ))
         };
-        Ok(match self.ledger.read(|db| db.prepare_cached(sql)?.query_row([revision, id], read).optional())? {
-            Some((_, true)) => None,
-            Some((fate, false)) => Some(fate),
-            None => Some(Fate { key: String::new(), message_id: None, error: None }),
-        })
+        Ok(
+            match self.ledger.read(|db| {
+                db.prepare_cached(sql)?
+                    .query_row([revision, id], read)
+                    .optional()
+            })? {
+                Some((_, true)) => None,
+                Some((fate, false)) => Some(fate),
+                None => Some(Fate {
+                    key: String::new(),
+                    message_id: None,
+                    error: None,
+                }),
+            },
+        )
     }
 
     /// Records that these revisions have gone out: in a message, or else in a catch-up file.
-    pub fn settle(&self, rows: &[Row], message_id: Option<i64>, filed: bool, now: Time) -> Result<()> {
+    pub fn settle(
+        &self,
+        rows: &[Row],
+        message_id: Option<i64>,
+        filed: bool,
+        now: Time,
+    ) -> Result<()> {
         self.ledger.write(|db| {
             for row in rows {
                 let shown = Extent::of(&row.text);
@@ -274,7 +357,8 @@ impl Outbox {
     }
 
     fn change(&self, sql: &str, values: impl rusqlite::Params) -> Result<usize> {
-        self.ledger.write(|db| db.prepare_cached(sql)?.execute(values))
+        self.ledger
+            .write(|db| db.prepare_cached(sql)?.execute(values))
     }
 
     /// Replaces a revision by plain text: the first piece in its message, the others in messages after it.
@@ -311,19 +395,30 @@ impl Outbox {
     }
 
     pub fn adopt(&self, chat: &str) -> Result<usize> {
-        self.ledger.write(|db| take_over(db, self.chat, self.topic, "chat = ?3", chat))
+        self.ledger
+            .write(|db| take_over(db, self.chat, self.topic, "chat = ?3", chat))
     }
 
     /// The other chats that have never taken a message and have some waiting.
     pub fn stranded(&self) -> Result<Vec<(String, i64)>> {
         let sql = "SELECT c.chat, count(*) FROM chats c JOIN outbox o ON o.chat = c.id AND o.state = 'waiting'
                    WHERE c.id != ? AND c.error IS NOT NULL AND c.delivered_at IS NULL GROUP BY c.id";
-        self.ledger.read(|db| db.prepare(sql)?.query_map([self.chat], |row| Ok((row.get(0)?, row.get(1)?)))?.collect())
+        self.ledger.read(|db| {
+            db.prepare(sql)?
+                .query_map([self.chat], |row| Ok((row.get(0)?, row.get(1)?)))?
+                .collect()
+        })
     }
 }
 
 /// Moves to chat `to` the unsent rows of the chats that `which` selects, with `?3` as `name`.
-fn take_over(db: &Connection, to: i64, topic: Option<i64>, which: &str, name: &str) -> rusqlite::Result<usize> {
+fn take_over(
+    db: &Connection,
+    to: i64,
+    topic: Option<i64>,
+    which: &str,
+    name: &str,
+) -> rusqlite::Result<usize> {
     let sql = format!(
         "UPDATE outbox SET chat = ?1, topic = ?2, turn = 0, message_id = NULL, filed = shown, filed_hash = shown_hash
          WHERE state != 'sent' AND chat IN (SELECT id FROM chats WHERE id != ?1 AND {which})"

@@ -25,7 +25,8 @@ fn text_of(json: impl AsRef<[u8]>) -> String {
 
 fn check_round_trip(input: &[u8], recode: fn(&str) -> Option<String>) {
     let words = String::from_utf8_lossy(input);
-    let ours = text_of(json!(["0a1b", words, 1, input.len(), words, { "text": words }]).to_string());
+    let ours =
+        text_of(json!(["0a1b", words, 1, input.len(), words, { "text": words }]).to_string());
     assert_eq!(recode(&ours), Some(ours), "an ack changed");
 
     for foreign in [text_of(input), format!("oc1.{words}")] {
@@ -49,9 +50,17 @@ fn check_coalescing(input: &[u8], coalesce: fn(&[String]) -> Vec<String>) {
         text_of(json!([ledger, owner, run, serial, slot, serial]).to_string())
     };
     let acks: Vec<String> = input.iter().enumerate().map(ack).collect();
-    let newest: HashMap<u8, usize> = input.iter().enumerate().map(|(serial, &byte)| (byte, serial)).collect();
-    let is_needed = |serial: &usize| input[*serial] >= NOT_OURS || newest[&input[*serial]] == *serial;
-    let needed: Vec<&str> = (0..acks.len()).filter(is_needed).map(|serial| acks[serial].as_str()).collect();
+    let newest: HashMap<u8, usize> = input
+        .iter()
+        .enumerate()
+        .map(|(serial, &byte)| (byte, serial))
+        .collect();
+    let is_needed =
+        |serial: &usize| input[*serial] >= NOT_OURS || newest[&input[*serial]] == *serial;
+    let needed: Vec<&str> = (0..acks.len())
+        .filter(is_needed)
+        .map(|serial| acks[serial].as_str())
+        .collect();
     assert_eq!(coalesce(&acks), needed, "the wrong acks were kept");
 }
 

@@ -10,11 +10,16 @@ pub fn check(input: &[u8]) {
 
 fn check_with(text: &str, clean: fn(&str) -> Cow<str>) {
     let cleaned = clean(text);
-    assert!(!cleaned.contains(is_unsafe_to_show), "a control character is left in {cleaned:?}");
+    assert!(
+        !cleaned.contains(is_unsafe_to_show),
+        "a control character is left in {cleaned:?}"
+    );
     assert_eq!(clean(&cleaned), cleaned, "a second pass changed the text");
 
     // A bracket may open a colour code that has lost its ESC, and the two separators become newlines.
-    let ordinary = text.replace(is_unsafe_to_show, "").replace(['[', '\u{2028}', '\u{2029}'], "");
+    let ordinary = text
+        .replace(is_unsafe_to_show, "")
+        .replace(['[', '\u{2028}', '\u{2029}'], "");
     assert_eq!(clean(&ordinary), ordinary, "ordinary text changed");
 }
 
@@ -37,6 +42,8 @@ mod tests {
     #[test]
     #[should_panic(expected = "ordinary text changed")]
     fn removing_other_scripts_is_caught() {
-        check_with("长", |text| text.replace(|c: char| !c.is_ascii(), "").into());
+        check_with("长", |text| {
+            text.replace(|c: char| !c.is_ascii(), "").into()
+        });
     }
 }

@@ -9,19 +9,34 @@ pub fn check(input: &[u8]) {
     check_prompt(&stored, open_envelope);
 
     let reply = spoken(stored.to_string());
-    assert!(has_letters_of(&stored, &reply), "the reply {reply:?} has words that were not stored");
-    assert!(!is_silent(&format!("{GREETING} {reply} {GREETING}")), "a reply with words counts as silent");
+    assert!(
+        has_letters_of(&stored, &reply),
+        "the reply {reply:?} has words that were not stored"
+    );
+    assert!(
+        !is_silent(&format!("{GREETING} {reply} {GREETING}")),
+        "a reply with words counts as silent"
+    );
 }
 
 fn check_prompt(stored: &str, open: fn(&str, bool) -> Opened) {
     for typed in [false, true] {
         let opened = open(stored, typed);
         let shown = letters(&opened.text).count() + letters(&opened.notes).count();
-        assert!(shown <= letters(stored).count(), "more is shown than was stored: {opened:?}");
+        assert!(
+            shown <= letters(stored).count(),
+            "more is shown than was stored: {opened:?}"
+        );
     }
     let opened = open(&format!("{GREETING}\n{stored}"), true);
-    assert!(opened.text.starts_with(GREETING), "a person's first line is lost: {opened:?}");
-    assert!(opened.source.is_none() && opened.notes.is_empty(), "a person passes for OpenClaw: {opened:?}");
+    assert!(
+        opened.text.starts_with(GREETING),
+        "a person's first line is lost: {opened:?}"
+    );
+    assert!(
+        opened.source.is_none() && opened.notes.is_empty(),
+        "a person passes for OpenClaw: {opened:?}"
+    );
 }
 
 #[cfg(test)]
@@ -31,7 +46,10 @@ mod tests {
     #[test]
     #[should_panic(expected = "more is shown")]
     fn showing_a_line_twice_is_caught() {
-        check_prompt("hi", |stored, typed| Opened { notes: stored.into(), ..open_envelope(stored, typed) });
+        check_prompt("hi", |stored, typed| Opened {
+            notes: stored.into(),
+            ..open_envelope(stored, typed)
+        });
     }
 
     #[test]

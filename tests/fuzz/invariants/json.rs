@@ -19,10 +19,15 @@ fn check_with(json: &[u8], mend: fn(&[u8]) -> Cow<str>) {
     if let Ok(value) = serde_json::from_slice::<Value>(json) {
         assert_eq!(mended.as_ref(), Some(&value), "a valid value changed");
         let from_windows = ["\u{feff}".as_bytes(), json, b"\r\n"].concat();
-        assert_eq!(read(&from_windows), Some(value), "a BOM or CRLF changed the value");
+        assert_eq!(
+            read(&from_windows),
+            Some(value),
+            "a BOM or CRLF changed the value"
+        );
     }
     // A raw value is checked only against the grammar, which allows half of a surrogate pair.
-    let is_string = serde_json::from_slice::<&RawValue>(json).is_ok_and(|raw| raw.get().starts_with('"'));
+    let is_string =
+        serde_json::from_slice::<&RawValue>(json).is_ok_and(|raw| raw.get().starts_with('"'));
     if is_string {
         assert!(mended.is_some(), "a string is still unreadable");
     }
@@ -35,7 +40,9 @@ mod tests {
     #[test]
     #[should_panic(expected = "a valid value changed")]
     fn mending_a_whole_pair_is_caught() {
-        check_with(br#""\ud83d\ude00""#, |json| mend(json).replace(r"\ud", r"\uf").into());
+        check_with(br#""\ud83d\ude00""#, |json| {
+            mend(json).replace(r"\ud", r"\uf").into()
+        });
     }
 
     #[test]

@@ -16,14 +16,36 @@ fn check_with(text: &str, parse: fn(&str) -> Key) {
     assert_eq!(rejoined, text, "part of the key is lost");
 
     // These words end the peer, so OpenClaw could not read such a key either.
-    if text.is_empty() || text.split(':').any(|word| matches!(word, "topic" | "thread" | "heartbeat")) {
+    if text.is_empty()
+        || text
+            .split(':')
+            .any(|word| matches!(word, "topic" | "thread" | "heartbeat"))
+    {
         return;
     }
     for (start, end, kind, channel, topic) in [
         ("direct", "", SessionKind::Direct, None, None),
-        ("telegram:work:direct", ":thread:1001:7", SessionKind::Direct, Some("telegram"), Some("7")),
-        ("telegram:group", ":topic:42", SessionKind::Group, Some("telegram"), Some("42")),
-        ("matrix:channel", "", SessionKind::Group, Some("matrix"), None),
+        (
+            "telegram:work:direct",
+            ":thread:1001:7",
+            SessionKind::Direct,
+            Some("telegram"),
+            Some("7"),
+        ),
+        (
+            "telegram:group",
+            ":topic:42",
+            SessionKind::Group,
+            Some("telegram"),
+            Some("42"),
+        ),
+        (
+            "matrix:channel",
+            "",
+            SessionKind::Group,
+            Some("matrix"),
+            None,
+        ),
     ] {
         let made = format!("agent:ops:{start}:{text}{end}");
         let key = parse(&made);
@@ -44,13 +66,19 @@ mod tests {
     fn ending_the_peer_at_a_colon_is_caught() {
         check_with("!x:example.org", |text| {
             let key = parse_key(text);
-            Key { peer: key.peer.and_then(|peer| peer.split(':').next()), ..key }
+            Key {
+                peer: key.peer.and_then(|peer| peer.split(':').next()),
+                ..key
+            }
         });
     }
 
     #[test]
     #[should_panic(expected = "part of the key is lost")]
     fn dropping_the_agent_is_caught() {
-        check_with("agent:ops:main", |text| Key { agent: None, ..parse_key(text) });
+        check_with("agent:ops:main", |text| Key {
+            agent: None,
+            ..parse_key(text)
+        });
     }
 }

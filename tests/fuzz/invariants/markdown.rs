@@ -5,7 +5,9 @@
 
 use pulldown_cmark::{Event, Options, Parser};
 
-use super::{Markup, Rich, clean_text, has_letters_of, is_unsafe_to_show, message_pieces, render_markdown};
+use super::{
+    Markup, Rich, clean_text, has_letters_of, is_unsafe_to_show, message_pieces, render_markdown,
+};
 
 // Telegram's limits on one message.
 const MOST_UNITS: usize = 4096;
@@ -18,7 +20,9 @@ const LONGEST_REPLY: usize = 12_000;
 pub fn check(input: &[u8]) {
     let [repeats, text @ ..] = input else { return };
     let text = String::from_utf8_lossy(text);
-    let repeats = usize::from(*repeats).min(LONGEST_REPLY / (text.len() + 1)).max(1);
+    let repeats = usize::from(*repeats)
+        .min(LONGEST_REPLY / (text.len() + 1))
+        .max(1);
     let reply = clean_text(&text.repeat(repeats)).into_owned();
     let mut rich = Rich::default();
     render_markdown(&reply, rich.plain("🤖 "));
@@ -30,20 +34,32 @@ fn check_pieces(reply: &str, pieces: &[String]) {
     for html in pieces {
         let shown = read_html(html);
         assert!(!shown.trim().is_empty(), "a piece is empty");
-        assert!(shown.encode_utf16().count() <= MOST_UNITS && html.len() <= MOST_BYTES, "a piece is too long");
-        assert!(!html.contains(is_unsafe_to_show), "a control character is in {html:?}");
+        assert!(
+            shown.encode_utf16().count() <= MOST_UNITS && html.len() <= MOST_BYTES,
+            "a piece is too long"
+        );
+        assert!(
+            !html.contains(is_unsafe_to_show),
+            "a control character is in {html:?}"
+        );
         all_shown.push_str(&shown);
     }
-    assert!(has_letters_of(&all_shown, &words_of(reply)), "a word is lost from {all_shown:?}");
+    assert!(
+        has_letters_of(&all_shown, &words_of(reply)),
+        "a word is lost from {all_shown:?}"
+    );
 }
 
 /// The text that a Markdown viewer would show.
 fn words_of(reply: &str) -> String {
     let mut words = String::new();
-    for event in
-        Parser::new_ext(reply, Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH)
-    {
-        if let Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) = event {
+    for event in Parser::new_ext(
+        reply,
+        Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS | Options::ENABLE_STRIKETHROUGH,
+    ) {
+        if let Event::Text(text) | Event::Code(text) | Event::Html(text) | Event::InlineHtml(text) =
+            event
+        {
             words.push_str(&clean_text(&text));
         }
     }
@@ -72,21 +88,44 @@ fn read_html(html: &str) -> String {
 }
 
 fn name_of(tag: &str) -> &str {
-    let Some(address) = tag.strip_prefix("a href=\"").and_then(|rest| rest.strip_suffix('"')) else {
-        assert!(["b", "i", "s", "u", "code", "pre", "blockquote"].contains(&tag), "<{tag}> is not Telegram's");
+    let Some(address) = tag
+        .strip_prefix("a href=\"")
+        .and_then(|rest| rest.strip_suffix('"'))
+    else {
+        assert!(
+            ["b", "i", "s", "u", "code", "pre", "blockquote"].contains(&tag),
+            "<{tag}> is not Telegram's"
+        );
         return tag;
     };
     let is_web = address.starts_with("https://") || address.starts_with("http://");
-    assert!(is_web && !unescape(address).contains('"'), "a link leads to {address}");
+    assert!(
+        is_web && !unescape(address).contains('"'),
+        "a link leads to {address}"
+    );
     "a"
 }
 
 fn unescape(text: &str) -> String {
-    const ESCAPES: [(&str, &str); 4] = [("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&amp;", "&")];
+    const ESCAPES: [(&str, &str); 4] = [
+        ("&lt;", "<"),
+        ("&gt;", ">"),
+        ("&quot;", "\""),
+        ("&amp;", "&"),
+    ];
     for (at, _) in text.match_indices(['&', '>']) {
-        assert!(ESCAPES.iter().any(|(escape, _)| text[at..].starts_with(escape)), "{text:?} is not escaped");
+        assert!(
+            ESCAPES
+                .iter()
+                .any(|(escape, _)| text[at..].starts_with(escape)),
+            "{text:?} is not escaped"
+        );
     }
-    ESCAPES.iter().fold(text.to_owned(), |text, (escape, sign)| text.replace(escape, sign))
+    ESCAPES
+        .iter()
+        .fold(text.to_owned(), |text, (escape, sign)| {
+            text.replace(escape, sign)
+        })
 }
 
 #[cfg(test)]
@@ -107,8 +146,12 @@ mod tests {
             ("<b> </b>", "empty"),
             ("one", "a word is lost"),
         ] {
-            let panic = std::panic::catch_unwind(|| check_pieces("one two", &[html.to_owned()])).unwrap_err();
-            let said = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref().copied());
+            let panic = std::panic::catch_unwind(|| check_pieces("one two", &[html.to_owned()]))
+                .unwrap_err();
+            let said = panic
+                .downcast_ref::<String>()
+                .map(String::as_str)
+                .or(panic.downcast_ref().copied());
             assert!(said.unwrap().contains(complaint), "{html}: {said:?}");
         }
     }

@@ -26,7 +26,9 @@ const SECRETS: [&str; 10] = [
 static MASKER: LazyLock<Masker> = LazyLock::new(|| Masker::new(&Settings::default(), &[]).unwrap());
 
 pub fn check(input: &[u8]) {
-    let [choice, length, around @ ..] = input else { return };
+    let [choice, length, around @ ..] = input else {
+        return;
+    };
     let secret = SECRETS[usize::from(*choice) % SECRETS.len()];
     let around = String::from_utf8_lossy(around).replace(TRACER, "");
     let (before, after) = around.split_once('§').unwrap_or((&around, ""));
@@ -40,8 +42,14 @@ pub fn check(input: &[u8]) {
 }
 
 fn check_shown(shown: &str, most: usize) {
-    assert!(!shown.contains(TRACER), "part of the secret is in {shown:?}");
-    assert!(!shown.contains(is_unsafe_to_show), "a control character is in {shown:?}");
+    assert!(
+        !shown.contains(TRACER),
+        "part of the secret is in {shown:?}"
+    );
+    assert!(
+        !shown.contains(is_unsafe_to_show),
+        "a control character is in {shown:?}"
+    );
     let length = shown.trim_end_matches('…').encode_utf16().count();
     assert!(length <= most, "{shown:?} is longer than {most}");
 }

@@ -25,7 +25,9 @@ fn entries(input: &[u8]) -> Vec<String> {
     let mut ids = HashSet::new();
     let mut lines = Vec::new();
     for line in input.split(|&byte| byte == b'\n').map(mend) {
-        let Ok(entry) = Entry::parse(&line) else { continue };
+        let Ok(entry) = Entry::parse(&line) else {
+            continue;
+        };
         if entry.id.is_empty() || ids.insert(entry.id.to_string()) {
             lines.push(format!("{line}\n"));
         }
@@ -42,16 +44,25 @@ fn check_with(lines: &[String], run: Run) {
     let mut ids = HashSet::new();
     for record in &at_once {
         assert!(!record.contains('\n'), "a record has two lines: {record}");
-        let event: Event = serde_json::from_str(record).expect("the next stage cannot read a record");
-        assert!(ids.insert(event.id.expect("an event has no id")), "an id came twice: {record}");
+        let event: Event =
+            serde_json::from_str(record).expect("the next stage cannot read a record");
+        assert!(
+            ids.insert(event.id.expect("an event has no id")),
+            "an id came twice: {record}"
+        );
     }
 
     for most in [1, 3] {
         let mut position = START.to_owned();
         // One run more than is needed shows whether anything comes again at the end.
         let runs = at_once.len().div_ceil(most) + 1;
-        let resumed: Vec<String> = (0..runs).flat_map(|_| run(&transcript, &mut position, most)).collect();
-        assert_eq!(resumed, at_once, "stopping after every {most} changed the events");
+        let resumed: Vec<String> = (0..runs)
+            .flat_map(|_| run(&transcript, &mut position, most))
+            .collect();
+        assert_eq!(
+            resumed, at_once,
+            "stopping after every {most} changed the events"
+        );
     }
 
     let mut position = START.to_owned();
@@ -60,14 +71,20 @@ fn check_with(lines: &[String], run: Run) {
         fs::write(&transcript, lines[..written].concat()).unwrap();
         as_written.extend(run(&transcript, &mut position, usize::MAX));
     }
-    assert_eq!(as_written, at_once, "reading each line as it was written changed the events");
+    assert_eq!(
+        as_written, at_once,
+        "reading each line as it was written changed the events"
+    );
 }
 
 fn run(transcript: &Path, stored: &mut String, most: usize) -> Vec<String> {
     let (stores, _) = open_stores(&[transcript.to_owned()], &Settings::default()).unwrap();
-    let Some(id) = stores[0].ids().pop() else { return Vec::new() };
+    let Some(id) = stores[0].ids().pop() else {
+        return Vec::new();
+    };
     let mut chain = stores[0].chain(&id);
-    let mut sieve = Sieve::new(serde_json::from_str(stored).expect("a stored position cannot be read"));
+    let mut sieve =
+        Sieve::new(serde_json::from_str(stored).expect("a stored position cannot be read"));
     sieve.raw = true;
     let mut reader = Reader::new(&mut chain, &mut sieve);
     let mut records = Vec::new();
@@ -112,7 +129,10 @@ mod tests {
     #[should_panic(expected = "an id came twice")]
     fn giving_two_parts_one_id_is_caught() {
         check_with(&sample(), |transcript, position, most| {
-            run(transcript, position, most).iter().map(|record| record.replace(":1\"", ":0\"")).collect()
+            run(transcript, position, most)
+                .iter()
+                .map(|record| record.replace(":1\"", ":0\""))
+                .collect()
         });
     }
 }

@@ -10,28 +10,48 @@ use super::parse_settings;
 const BOT_TOKEN: &str = "7000000001:made-up-bot-token";
 
 pub fn check(input: &[u8]) {
-    check_with(&String::from_utf8_lossy(input), |text| parse_settings(text, Path::new("env")));
+    check_with(&String::from_utf8_lossy(input), |text| {
+        parse_settings(text, Path::new("env"))
+    });
 }
 
 fn check_with(text: &str, parse: fn(&str) -> Result<BTreeMap<String, String>>) {
     let values = parse(text).ok();
     for line_end in ["\r\n", " \n\n# a comment\n\t"] {
-        assert_eq!(parse(&text.replace('\n', line_end)).ok(), values, "ending lines with {line_end:?} changed them");
+        assert_eq!(
+            parse(&text.replace('\n', line_end)).ok(),
+            values,
+            "ending lines with {line_end:?} changed them"
+        );
     }
 
     if let Some(mut values) = values {
         values.insert("BOT_TOKEN".into(), BOT_TOKEN.into());
         let longer = parse(&format!("{text}\nexport bot_token = '{BOT_TOKEN}' # mine"));
-        assert_eq!(longer.ok(), Some(values), "one more line did not set just its own name");
+        assert_eq!(
+            longer.ok(),
+            Some(values),
+            "one more line did not set just its own name"
+        );
     }
 
     let value = text.replace(['"', '\r', '\n'], "");
     let quoted = parse(&format!("GROUPS=\"{value}\"")).ok();
-    assert_eq!(quoted, Some(BTreeMap::from([("GROUPS".into(), value)])), "a quoted value changed");
+    assert_eq!(
+        quoted,
+        Some(BTreeMap::from([("GROUPS".into(), value)])),
+        "a quoted value changed"
+    );
 
-    for mistake in [format!("{text}\n{BOT_TOKEN}"), format!("{text}\nBOT_TOKEN=\"{BOT_TOKEN}")] {
+    for mistake in [
+        format!("{text}\n{BOT_TOKEN}"),
+        format!("{text}\nBOT_TOKEN=\"{BOT_TOKEN}"),
+    ] {
         let error = parse(&mistake).expect_err("a mistake was accepted");
-        assert!(!format!("{error:#}").contains(BOT_TOKEN), "an error quotes the bot token");
+        assert!(
+            !format!("{error:#}").contains(BOT_TOKEN),
+            "an error quotes the bot token"
+        );
     }
 }
 

@@ -8,15 +8,26 @@ fn world_with_bot_token(channel: &str, reference: &str) -> World {
     let world = World::new();
     let providers = "{one: {source: 'file', path: '~/one', mode: 'singleValue'}, all: {source: 'file', path: '~/all'}}";
     let channels = format!("{{{channel}: {{accounts: {{a: {{botToken: {reference}}}}}}}}}");
-    world.write(".openclaw/openclaw.json", format!("{{secrets: {{providers: {providers}}}, channels: {channels}}}"));
+    world.write(
+        ".openclaw/openclaw.json",
+        format!("{{secrets: {{providers: {providers}}}, channels: {channels}}}"),
+    );
     world.write(".openclaw/.env", format!("OTHER={OTHER_TOKEN}\n"));
     world.write("one", format!("{TOKEN}\n"));
-    world.write("all", json!({ "ours": TOKEN, "other": OTHER_TOKEN }).to_string());
+    world.write(
+        "all",
+        json!({ "ours": TOKEN, "other": OTHER_TOKEN }).to_string(),
+    );
     world
 }
 
 fn was_polled(world: &World) -> bool {
-    world.telegram.chats().calls.iter().any(|call| call.method == "getUpdates")
+    world
+        .telegram
+        .chats()
+        .calls
+        .iter()
+        .any(|call| call.method == "getUpdates")
 }
 
 #[test]
@@ -32,8 +43,12 @@ fn a_reference_that_may_be_our_bot_stops_the_poll() {
         "'$ONLY_IN_THE_GATEWAY'",
     ] {
         let world = world_with_bot_token("telegram", reference);
-        world.run("oc-tg --find-chat").ends(1, "give the chat's number instead");
-        world.feed("env -u CHAT_ID oc-monitor setup --exclusive", TOKEN).ends(1, "OpenClaw may use this bot");
+        world
+            .run("oc-tg --find-chat")
+            .ends(1, "give the chat's number instead");
+        world
+            .feed("env -u CHAT_ID oc-monitor setup --exclusive", TOKEN)
+            .ends(1, "OpenClaw may use this bot");
         assert!(!was_polled(&world), "{reference}");
     }
 }
@@ -41,7 +56,10 @@ fn a_reference_that_may_be_our_bot_stops_the_poll() {
 #[test]
 fn a_reference_to_another_bot_does_not() {
     for (channel, reference) in [
-        ("telegram", "{source: 'file', provider: 'all', id: '/other'}"),
+        (
+            "telegram",
+            "{source: 'file', provider: 'all', id: '/other'}",
+        ),
         ("telegram", "'${OTHER}'"),
         ("slack", "{source: 'exec', provider: 'vault', id: 'slack'}"),
     ] {

@@ -13,7 +13,8 @@ use crate::openclaw::{Location, Store, key};
 use crate::text;
 use crate::wire::Session;
 
-const WAY_OUT: &str = "use that gateway's own store, or set OPENCLAW_STATE_DIR and OPENCLAW_CONFIG_PATH for this one";
+const WAY_OUT: &str =
+    "use that gateway's own store, or set OPENCLAW_STATE_DIR and OPENCLAW_CONFIG_PATH for this one";
 
 /// A session as a gateway knows it, taken from the store's index at one moment.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,7 +39,9 @@ pub enum Standing {
 
 /// The agent that a session belongs to. Each agent may have the keys `global` and `unknown`.
 pub(super) fn agent_of(session: &Session) -> Option<&str> {
-    key::parse(session.session.handle()).agent.or(session.agent.as_deref())
+    key::parse(session.session.handle())
+        .agent
+        .or(session.agent.as_deref())
 }
 
 impl Identity {
@@ -46,12 +49,20 @@ impl Identity {
     pub(super) fn read(store: &mut Store, session: &Session) -> Result<Option<Identity>> {
         let key = session.session.handle();
         store.scan()?;
-        let Some(entry) = store.raw_entry(key)? else { return Ok(None) };
+        let Some(entry) = store.raw_entry(key)? else {
+            return Ok(None);
+        };
         let entry: Value = serde_json::from_str(&crate::json::mend(entry.get().as_bytes()))
             .with_context(|| format!("the index entry of {key} cannot be read"))?;
-        let Some(id) = entry["sessionId"].as_str() else { return Ok(None) };
+        let Some(id) = entry["sessionId"].as_str() else {
+            return Ok(None);
+        };
         // An entry's `sessionFile` can name a transcript that has another id.
-        if id != session.session.id && store.session(&mut store.chain(&session.session.id))?.archived {
+        if id != session.session.id
+            && store
+                .session(&mut store.chain(&session.session.id))?
+                .archived
+        {
             return Ok(None);
         }
         Ok(Some(Identity {
@@ -82,7 +93,10 @@ impl Identity {
 
     /// Finds the session in a list that was made after `self` was read and before `later` was.
     pub(super) fn standing(self, listed: &Value, later: Option<Identity>) -> Result<Standing> {
-        let rows = listed["sessions"].as_array().map(Vec::as_slice).unwrap_or_default();
+        let rows = listed["sessions"]
+            .as_array()
+            .map(Vec::as_slice)
+            .unwrap_or_default();
         let is_this = |row: &&Value| row["key"] == *self.key && row["sessionId"] == *self.id;
         let has_changed = later.as_ref() != Some(&self);
         let Some(row) = rows.iter().find(is_this) else {
@@ -92,15 +106,23 @@ impl Identity {
             bail!("the gateway does not list the session that this store holds: {WAY_OUT}");
         };
         // A stored status outlives a crash, so it counts only where the gateway tells nothing better.
-        let says_running = row["status"].as_str().map_or(self.says_running, |status| status == "running");
+        let says_running = row["status"]
+            .as_str()
+            .map_or(self.says_running, |status| status == "running");
         if row["hasActiveRun"].as_bool().unwrap_or(says_running) {
             return Ok(Standing::Busy);
         }
         if has_changed {
             return Ok(Standing::Changed);
         }
-        if row["updatedAt"].as_u64().zip(self.updated_at).is_some_and(|(listed, stored)| listed != stored) {
-            bail!("the gateway last wrote the session at another time, so this store is a copy: {WAY_OUT}");
+        if row["updatedAt"]
+            .as_u64()
+            .zip(self.updated_at)
+            .is_some_and(|(listed, stored)| listed != stored)
+        {
+            bail!(
+                "the gateway last wrote the session at another time, so this store is a copy: {WAY_OUT}"
+            );
         }
         Ok(Standing::Idle(self))
     }
@@ -110,11 +132,25 @@ impl Identity {
 ///
 /// A path that does not exist here tells nothing: a gateway in a container has its own name for our file.
 pub(super) fn check_path(listed: &Value, store: &Location) -> Result<()> {
-    let Some(path) = listed["path"].as_str().filter(|path| Path::new(path).is_absolute()) else { return Ok(()) };
-    let Some(theirs) = Place::of(Path::new(path)) else { return Ok(()) };
-    let mut ours = store.database.iter().chain([&store.index]).filter_map(|file| Place::of(file));
+    let Some(path) = listed["path"]
+        .as_str()
+        .filter(|path| Path::new(path).is_absolute())
+    else {
+        return Ok(());
+    };
+    let Some(theirs) = Place::of(Path::new(path)) else {
+        return Ok(());
+    };
+    let mut ours = store
+        .database
+        .iter()
+        .chain([&store.index])
+        .filter_map(|file| Place::of(file));
     if !ours.any(|place| place == theirs) {
-        bail!("the gateway keeps its sessions in {}, not in this store: {WAY_OUT}", text::one_line(path));
+        bail!(
+            "the gateway keeps its sessions in {}, not in this store: {WAY_OUT}",
+            text::one_line(path)
+        );
     }
     Ok(())
 }
@@ -133,6 +169,10 @@ impl Place {
     fn of(file: &Path) -> Option<Place> {
         let file = file.canonicalize().ok()?;
         let directory = file.parent()?.metadata().ok()?;
-        Some(Place { device: directory.dev(), directory: directory.ino(), name: file.file_name()?.into() })
+        Some(Place {
+            device: directory.dev(),
+            directory: directory.ino(),
+            name: file.file_name()?.into(),
+        })
     }
 }

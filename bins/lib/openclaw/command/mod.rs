@@ -41,7 +41,11 @@ pub struct Down(String);
 
 impl std::fmt::Display for Down {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "the gateway is not running ({}): start it with `openclaw gateway start`", self.0)
+        write!(
+            f,
+            "the gateway is not running ({}): start it with `openclaw gateway start`",
+            self.0
+        )
     }
 }
 
@@ -64,7 +68,10 @@ impl Refused {
     fn needless_field(&self, params: &Value) -> Option<&'static str> {
         // An older release refuses a field that it does not know, and names it.
         let mut optional = vec!["expectedSessionId", "expectedSessionUpdatedAt"];
-        if params["key"].as_str().is_some_and(|key| key::parse(key).agent.is_some()) {
+        if params["key"]
+            .as_str()
+            .is_some_and(|key| key::parse(key).agent.is_some())
+        {
             optional.push("agentId");
         }
         let is_refused = |field: &str| {
@@ -72,22 +79,31 @@ impl Refused {
             let is_retired = field == "agentId" && self.0.contains("Unknown agent id");
             is_retired || self.0.contains(&format!("unexpected property '{field}'"))
         };
-        optional.into_iter().find(|field| !params[field].is_null() && is_refused(field))
+        optional
+            .into_iter()
+            .find(|field| !params[field].is_null() && is_refused(field))
     }
 }
 
 /// Whether a call failed for lack of time, so that it may yet take effect.
 pub fn has_timed_out(error: &anyhow::Error) -> bool {
     let by_us = matches!(error.downcast_ref(), Some(Unfinished::TimedOut { .. }));
-    let by_openclaw =
-        error.downcast_ref().is_some_and(|Refused(said)| said.contains("timeout") || said.contains("timed out"));
+    let by_openclaw = error
+        .downcast_ref()
+        .is_some_and(|Refused(said)| said.contains("timeout") || said.contains("timed out"));
     by_us || by_openclaw
 }
 
 impl OpenClaw {
     fn new(settings: &Settings, route: Route) -> Result<OpenClaw> {
-        let program = settings.place("OPENCLAW_BIN").unwrap_or_else(|| "openclaw".into());
-        Ok(OpenClaw { program, route, masker: Masker::new(settings, &[])? })
+        let program = settings
+            .place("OPENCLAW_BIN")
+            .unwrap_or_else(|| "openclaw".into());
+        Ok(OpenClaw {
+            program,
+            route,
+            masker: Masker::new(settings, &[])?,
+        })
     }
 
     /// The command as the caller's shell would run it.
@@ -96,15 +112,25 @@ impl OpenClaw {
     }
 
     /// The command for the gateway that has this very session, and the session's state there.
-    pub fn owning(settings: &Settings, store: &mut Store, session: &Session) -> Result<(OpenClaw, Standing)> {
+    pub fn owning(
+        settings: &Settings,
+        store: &mut Store,
+        session: &Session,
+    ) -> Result<(OpenClaw, Standing)> {
         let routes = Route::all(settings, &store.location);
-        OpenClaw::first(settings, routes, |openclaw| openclaw.standing(store, session))
+        OpenClaw::first(settings, routes, |openclaw| {
+            openclaw.standing(store, session)
+        })
     }
 
     /// The command for starting a turn in a store. The gateway must have `witness`, one of the store's sessions.
     ///
     /// Asking takes seconds and a turn destroys nothing, so it is not asked when the route is beyond doubt.
-    pub fn serving(settings: &Settings, store: &mut Store, witness: Option<&Session>) -> Result<OpenClaw> {
+    pub fn serving(
+        settings: &Settings,
+        store: &mut Store,
+        witness: Option<&Session>,
+    ) -> Result<OpenClaw> {
         if route::is_direct(settings, &store.location) {
             return OpenClaw::inherited(settings);
         }
@@ -113,9 +139,13 @@ impl OpenClaw {
         }
         let query = json!({ "limit": 1, "agentId": store.location.agent.as_deref() });
         let check = |openclaw: &OpenClaw| {
-            listing::check_path(&openclaw.call("sessions.list", query.clone(), CALL)?, &store.location)
+            listing::check_path(
+                &openclaw.call("sessions.list", query.clone(), CALL)?,
+                &store.location,
+            )
         };
-        OpenClaw::first(settings, Route::all(settings, &store.location), check).map(|(openclaw, ())| openclaw)
+        OpenClaw::first(settings, Route::all(settings, &store.location), check)
+            .map(|(openclaw, ())| openclaw)
     }
 
     /// The first route that passes a check, or else the error of the likeliest one.
@@ -137,8 +167,8 @@ impl OpenClaw {
 
     /// Asks the gateway about a session. It is an error if the gateway's is not the one in the store.
     pub fn standing(&self, store: &mut Store, session: &Session) -> Result<Standing> {
-        let identity =
-            Identity::read(store, session)?.context("the session was replaced or removed just now: try again")?;
+        let identity = Identity::read(store, session)?
+            .context("the session was replaced or removed just now: try again")?;
         let listed = self.call("sessions.list", identity.query(), CALL)?;
         listing::check_path(&listed, &store.location)?;
         identity.standing(&listed, Identity::read(store, session)?)
@@ -154,7 +184,10 @@ impl OpenClaw {
         args.extend(lines.iter().flat_map(|lines| ["--max-lines", lines]));
         let answer = self.run(&args, COMPACTION)?;
         if answer["compacted"] != true {
-            return Err(anyhow!("OpenClaw declined ({})", answer["reason"].as_str().unwrap_or("no reason given")));
+            return Err(anyhow!(
+                "OpenClaw declined ({})",
+                answer["reason"].as_str().unwrap_or("no reason given")
+            ));
         }
         Ok(answer["result"]["tokensAfter"].as_u64())
     }
@@ -188,14 +221,24 @@ impl OpenClaw {
     }
 
     pub fn wait(&self, run: &str, limit: Duration) -> Result<()> {
-        let answer =
-            self.call("agent.wait", json!({ "runId": run, "timeoutMs": limit.as_millis() as u64 }), limit + CALL)?;
-        match (answer["status"].as_str().unwrap_or("ok"), answer["error"].as_str()) {
+        let answer = self.call(
+            "agent.wait",
+            json!({ "runId": run, "timeoutMs": limit.as_millis() as u64 }),
+            limit + CALL,
+        )?;
+        match (
+            answer["status"].as_str().unwrap_or("ok"),
+            answer["error"].as_str(),
+        ) {
             ("ok", _) => Ok(()),
-            ("timeout", None) => {
-                Err(anyhow!("run {run} has not ended after {}; it may still", crate::time::brief(limit)))
-            }
-            (status, error) => Err(anyhow!("run {run} failed: {}", self.masker.start(error.unwrap_or(status), 400))),
+            ("timeout", None) => Err(anyhow!(
+                "run {run} has not ended after {}; it may still",
+                crate::time::brief(limit)
+            )),
+            (status, error) => Err(anyhow!(
+                "run {run} failed: {}",
+                self.masker.start(error.unwrap_or(status), 400)
+            )),
         }
     }
 
@@ -214,17 +257,28 @@ impl OpenClaw {
         let answer = match self.call("sessions.create", params.clone(), CALL) {
             // 2026.7 refuses the field, and so does a gateway that knows its caller only by a shared
             // token. Labels are unique, so a repeat then fails instead of making a second session.
-            Err(error) if error.downcast_ref().is_some_and(|Refused(said)| said.contains("idempoten")) => {
+            Err(error)
+                if error
+                    .downcast_ref()
+                    .is_some_and(|Refused(said)| said.contains("idempoten")) =>
+            {
                 params["idempotencyKey"] = Value::Null;
                 self.call("sessions.create", params, CALL)?
             }
             answer => answer?,
         };
-        let key = answer["key"].as_str().ok_or_else(|| anyhow!("openclaw did not say which session it made"))?;
+        let key = answer["key"]
+            .as_str()
+            .ok_or_else(|| anyhow!("openclaw did not say which session it made"))?;
         if answer["runStarted"] == false {
-            let why =
-                answer["runError"]["message"].as_str().or(answer["runError"].as_str()).unwrap_or("no reason given");
-            return Err(anyhow!("{key} was made, but its turn did not start: {}", self.masker.start(why, 400)));
+            let why = answer["runError"]["message"]
+                .as_str()
+                .or(answer["runError"].as_str())
+                .unwrap_or("no reason given");
+            return Err(anyhow!(
+                "{key} was made, but its turn did not start: {}",
+                self.masker.start(why, 400)
+            ));
         }
         Ok((key.to_owned(), answer["runId"].as_str().map(str::to_owned)))
     }
@@ -237,9 +291,23 @@ impl OpenClaw {
                 fields.retain(|_, value| !value.is_null());
             }
             let json = params.to_string();
-            let answer =
-                self.run(&["gateway", "call", method, "--params", &json, "--timeout", &timeout, "--json"], limit);
-            let refusal = answer.as_ref().err().and_then(|error| error.downcast_ref::<Refused>());
+            let answer = self.run(
+                &[
+                    "gateway",
+                    "call",
+                    method,
+                    "--params",
+                    &json,
+                    "--timeout",
+                    &timeout,
+                    "--json",
+                ],
+                limit,
+            );
+            let refusal = answer
+                .as_ref()
+                .err()
+                .and_then(|error| error.downcast_ref::<Refused>());
             match refusal.and_then(|refusal| refusal.needless_field(&params)) {
                 Some(field) => params[field] = Value::Null,
                 None => return answer,
@@ -252,13 +320,21 @@ impl OpenClaw {
         let mut command = Command::new(&self.program);
         command.args(args);
         self.route.apply(&mut command);
-        let done = process::run(&mut command, limit + START, 64 << 20).map_err(|error| match error.downcast_ref() {
-            Some(Unfinished::CannotStart { .. }) => anyhow!("{error}: put openclaw on PATH, or set OPENCLAW_BIN"),
-            _ => error,
-        })?;
+        let done =
+            process::run(&mut command, limit + START, 64 << 20).map_err(|error| {
+                match error.downcast_ref() {
+                    Some(Unfinished::CannotStart { .. }) => {
+                        anyhow!("{error}: put openclaw on PATH, or set OPENCLAW_BIN")
+                    }
+                    _ => error,
+                }
+            })?;
         // Plugins print notes before the answer.
-        let mut starts =
-            done.stdout.match_indices('{').map(|(at, _)| at).filter(|&at| at == 0 || done.stdout[..at].ends_with('\n'));
+        let mut starts = done
+            .stdout
+            .match_indices('{')
+            .map(|(at, _)| at)
+            .filter(|&at| at == 0 || done.stdout[..at].ends_with('\n'));
         let first = |at: usize| {
             serde_json::Deserializer::from_str(&crate::json::mend(&done.stdout.as_bytes()[at..]))
                 .into_iter::<Value>()
@@ -266,7 +342,10 @@ impl OpenClaw {
                 .ok()
         };
         let answer = starts.find_map(first);
-        if let Some(answer) = answer.as_ref().filter(|answer| done.status.success() && answer["ok"] != false) {
+        if let Some(answer) = answer
+            .as_ref()
+            .filter(|answer| done.status.success() && answer["ok"] != false)
+        {
             return Ok(answer.clone());
         }
         let said = answer.as_ref().and_then(|answer| {
@@ -274,8 +353,9 @@ impl OpenClaw {
                 .iter()
                 .find_map(|at| answer.pointer(at)?.as_str())
         });
-        let said =
-            [said.unwrap_or_default(), &done.stderr, &done.stdout].into_iter().find(|said| !said.trim().is_empty());
+        let said = [said.unwrap_or_default(), &done.stderr, &done.stdout]
+            .into_iter()
+            .find(|said| !said.trim().is_empty());
         let said = said.map_or_else(
             || format!("no answer, {}", done.status),
             |said| self.masker.start(&text::one_line(said), 400),

@@ -9,8 +9,13 @@ use crate::openclaw::home::{self, Config};
 use crate::settings::Settings;
 
 /// Each of these can lead the command to a gateway other than its state directory's own.
-const SELECTORS: [&str; 5] =
-    ["OPENCLAW_CONFIG_PATH", "OPENCLAW_PROFILE", "OPENCLAW_GATEWAY_PORT", "OPENCLAW_GATEWAY_URL", "OPENCLAW_CONTAINER"];
+const SELECTORS: [&str; 5] = [
+    "OPENCLAW_CONFIG_PATH",
+    "OPENCLAW_PROFILE",
+    "OPENCLAW_GATEWAY_PORT",
+    "OPENCLAW_GATEWAY_URL",
+    "OPENCLAW_CONTAINER",
+];
 /// These belong to the gateway that the caller's environment selects.
 const CREDENTIALS: [&str; 2] = ["OPENCLAW_GATEWAY_TOKEN", "OPENCLAW_GATEWAY_PASSWORD"];
 
@@ -31,7 +36,9 @@ impl Route {
             }
         }
         if settings.get("OPENCLAW_STATE_DIR").is_some() {
-            route.set.push(("OPENCLAW_STATE_DIR", home::state_dir(settings).into()));
+            route
+                .set
+                .push(("OPENCLAW_STATE_DIR", home::state_dir(settings).into()));
         }
         route
     }
@@ -50,11 +57,18 @@ impl Route {
         own.removed = SELECTORS.into_iter().chain(CREDENTIALS).collect();
         own.set.retain(|(name, _)| !SELECTORS.contains(name));
         // A profile's name decides its default port.
-        if let Some(profile) = state.file_name().and_then(|name| name.to_str()?.strip_prefix(".openclaw-")) {
+        if let Some(profile) = state
+            .file_name()
+            .and_then(|name| name.to_str()?.strip_prefix(".openclaw-"))
+        {
             own.set.push(("OPENCLAW_PROFILE", profile.into()));
         }
         let differ = own.removed.iter().any(|name| settings.get(name).is_some());
-        if differ { vec![own, inherited] } else { vec![own] }
+        if differ {
+            vec![own, inherited]
+        } else {
+            vec![own]
+        }
     }
 
     pub fn apply(&self, command: &mut Command) {
@@ -69,16 +83,23 @@ impl Route {
 pub fn is_direct(settings: &Settings, store: &Location) -> bool {
     let is_own = state_dir_of(store).is_some_and(|state| is_callers(settings, state));
     let is_redirected = SELECTORS.iter().any(|name| settings.get(name).is_some());
-    let is_local = Config::load(settings, &home::state_dir(settings)).is_ok_and(|config| !config.has_remote_gateway());
+    let is_local = Config::load(settings, &home::state_dir(settings))
+        .is_ok_and(|config| !config.has_remote_gateway());
     is_own && !is_redirected && is_local
 }
 
 /// The `STATE` of `STATE/agents/ID/sessions`.
 fn state_dir_of(store: &Location) -> Option<&Path> {
     let agents = store.sessions.parent()?.parent()?;
-    if agents.ends_with("agents") { agents.parent() } else { None }
+    if agents.ends_with("agents") {
+        agents.parent()
+    } else {
+        None
+    }
 }
 
 fn is_callers(settings: &Settings, state: &Path) -> bool {
-    home::state_dir(settings).canonicalize().is_ok_and(|callers| callers == state)
+    home::state_dir(settings)
+        .canonicalize()
+        .is_ok_and(|callers| callers == state)
 }

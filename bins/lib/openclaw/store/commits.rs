@@ -49,7 +49,12 @@ impl Store {
         let settled = footprint.filter(Footprint::is_settled);
         let file = footprint.map(|footprint| footprint.file);
         let replaced = file != self.progress.file;
-        if replaced || !self.database.as_ref().is_some_and(|database| database.is_current()) {
+        if replaced
+            || !self
+                .database
+                .as_ref()
+                .is_some_and(|database| database.is_current())
+        {
             self.open_database(file.is_some())?;
         }
         let whole = thorough || replaced || self.transcripts.len() <= SMALL;
@@ -70,12 +75,17 @@ impl Store {
             Some(path) if exists => Some(Database::open(path)?),
             _ => None,
         };
-        let sqlite = database.as_ref().map_or(Ok(false), Database::holds_sessions)?;
+        let sqlite = database
+            .as_ref()
+            .map_or(Ok(false), Database::holds_sessions)?;
         if let Some(database) = &database
             && !sqlite
             && self.location.is_database
         {
-            bail!("{} holds no sessions: until 2026.7 they are in the sessions directory", database.path.display());
+            bail!(
+                "{} holds no sessions: until 2026.7 they are in the sessions directory",
+                database.path.display()
+            );
         }
         if self.sqlite && !sqlite {
             // As in the middle of a restore. Rows that cannot be read must not pass for read.
@@ -88,7 +98,11 @@ impl Store {
 
     fn look_at_commits(&mut self, database: &Database, whole: bool) -> Result<bool> {
         let version = Some(database.data_version()?);
-        let seen = if whole { self.progress.listed } else { self.progress.looked };
+        let seen = if whole {
+            self.progress.listed
+        } else {
+            self.progress.looked
+        };
         if version == seen {
             return Ok(false);
         }
@@ -105,12 +119,22 @@ impl Store {
             }
         }
         for (id, window) in windows {
-            if self.transcripts.get(&*id).and_then(|transcript| transcript.window) != Some(window) {
+            if self
+                .transcripts
+                .get(&*id)
+                .and_then(|transcript| transcript.window)
+                != Some(window)
+            {
                 self.update(&id, |transcript| transcript.window = Some(window));
             }
         }
         let mut newest_entry = self.progress.newest_entry;
-        self.changed.extend(database.lately_indexed(&mut newest_entry)?.into_iter().map(Rc::from));
+        self.changed.extend(
+            database
+                .lately_indexed(&mut newest_entry)?
+                .into_iter()
+                .map(Rc::from),
+        );
         self.progress.newest_row = newest_row;
         self.progress.newest_entry = newest_entry;
         self.progress.looked = version;
@@ -125,14 +149,22 @@ impl Store {
         let present: HashSet<&str> = windows.iter().map(|(id, _)| &**id).collect();
         let mut archives: HashMap<Rc<str>, Vec<Shelved>> = HashMap::new();
         for (id, transcript) in &self.transcripts {
-            if !transcript.shelved.is_empty() || transcript.window.is_some() && !present.contains(&**id) {
+            if !transcript.shelved.is_empty()
+                || transcript.window.is_some() && !present.contains(&**id)
+            {
                 archives.insert(id.clone(), Vec::new());
             }
         }
-        shelved.into_iter().for_each(|(id, archive)| archives.entry(id.into()).or_default().push(archive));
+        shelved
+            .into_iter()
+            .for_each(|(id, archive)| archives.entry(id.into()).or_default().push(archive));
         for (id, shelved) in archives {
             let has_rows = present.contains(&*id);
-            if self.transcripts.get(&id).is_none_or(|old| old.shelved != shelved || old.window.is_some() && !has_rows) {
+            if self
+                .transcripts
+                .get(&id)
+                .is_none_or(|old| old.shelved != shelved || old.window.is_some() && !has_rows)
+            {
                 self.update(&id, |transcript| {
                     transcript.shelved = shelved;
                     if !has_rows {

@@ -125,7 +125,8 @@ impl Store {
 
     /// The transcripts whose lines or index entry have changed since the last call.
     pub fn changes(&mut self) -> BTreeSet<Rc<str>> {
-        self.changed.extend(self.index.changes().into_iter().map(Rc::from));
+        self.changed
+            .extend(self.index.changes().into_iter().map(Rc::from));
         std::mem::take(&mut self.changed)
     }
 
@@ -137,8 +138,11 @@ impl Store {
     fn role(&self, name: &str) -> Option<(Role, Option<Time>)> {
         match &self.location.only {
             // A file that was asked for by name is read whatever its name is.
-            Some(only) => (only == name)
-                .then(|| files::role(name).filter(|(role, _)| *role != Role::Trimmed).unwrap_or((Role::Live, None))),
+            Some(only) => (only == name).then(|| {
+                files::role(name)
+                    .filter(|(role, _)| *role != Role::Trimmed)
+                    .unwrap_or((Role::Live, None))
+            }),
             None => files::role(name),
         }
     }
@@ -156,11 +160,17 @@ impl Store {
             dir => dir.with_context(unreadable)?,
         };
         let modified = dir.metadata().and_then(|dir| dir.modified()).ok();
-        let mut new: Vec<String> =
-            std::mem::take(&mut self.unready).into_iter().chain(self.location.only.clone()).collect();
+        let mut new: Vec<String> = std::mem::take(&mut self.unready)
+            .into_iter()
+            .chain(self.location.only.clone())
+            .collect();
         if self.location.only.is_none() && (modified.is_none() || modified != self.listed) {
             for file in path.read_dir().with_context(unreadable)? {
-                let name = file.with_context(unreadable)?.file_name().into_string().unwrap_or_default();
+                let name = file
+                    .with_context(unreadable)?
+                    .file_name()
+                    .into_string()
+                    .unwrap_or_default();
                 if !self.files.contains_key(&*name) && files::role(&name).is_some() {
                     new.push(name);
                 }
@@ -168,8 +178,15 @@ impl Store {
             // A file made in the same tick of the file system's clock would not change it.
             self.listed = modified.filter(|time| time.elapsed().is_ok_and(|age| age.as_secs() > 2));
         }
-        let moved = |(name, seen): &(&Rc<str>, &Seen)| stat(&dir, name).is_none_or(|(stamp, _)| stamp != seen.stamp);
-        new.extend(self.files.iter().filter(moved).map(|(name, _)| name.to_string()));
+        let moved = |(name, seen): &(&Rc<str>, &Seen)| {
+            stat(&dir, name).is_none_or(|(stamp, _)| stamp != seen.stamp)
+        };
+        new.extend(
+            self.files
+                .iter()
+                .filter(moved)
+                .map(|(name, _)| name.to_string()),
+        );
         new.sort();
         new.dedup();
         self.look(&dir, new.iter().map(String::as_str));
@@ -222,7 +239,8 @@ impl Store {
                 });
             }
             Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                self.problems.push(Error::from(error).context(format!("cannot read {}", path.display())));
+                self.problems
+                    .push(Error::from(error).context(format!("cannot read {}", path.display())));
             }
             _ => {}
         }
@@ -232,9 +250,16 @@ impl Store {
 
     fn remember(&mut self, name: Rc<str>, seen: Seen) {
         if let Some((session, _)) = seen.id.split_once('#') {
-            self.twins.entry(session.to_owned()).or_default().insert(name.clone());
+            self.twins
+                .entry(session.to_owned())
+                .or_default()
+                .insert(name.clone());
         }
-        self.transcripts.entry(seen.id.clone()).or_default().files.push(name.clone());
+        self.transcripts
+            .entry(seen.id.clone())
+            .or_default()
+            .files
+            .push(name.clone());
         self.changed.insert(seen.id.clone());
         self.files.insert(name, seen);
     }
@@ -246,15 +271,23 @@ impl Store {
         {
             twins.remove(name);
         }
-        self.update(&seen.id, |transcript| transcript.files.retain(|file| **file != *name));
+        self.update(&seen.id, |transcript| {
+            transcript.files.retain(|file| **file != *name)
+        });
         Some(seen)
     }
 
     fn update(&mut self, id: &str, change: impl FnOnce(&mut Transcript)) {
-        let id = self.transcripts.get_key_value(id).map_or_else(|| Rc::from(id), |(id, _)| id.clone());
+        let id = self
+            .transcripts
+            .get_key_value(id)
+            .map_or_else(|| Rc::from(id), |(id, _)| id.clone());
         let transcript = self.transcripts.entry(id.clone()).or_default();
         change(transcript);
-        if transcript.files.is_empty() && transcript.window.is_none() && transcript.shelved.is_empty() {
+        if transcript.files.is_empty()
+            && transcript.window.is_none()
+            && transcript.shelved.is_empty()
+        {
             self.transcripts.remove(&id);
             self.endings.remove(&*id);
         }
@@ -275,60 +308,94 @@ impl Store {
     /// A number that changes when the transcript does. `None` if there is no such transcript.
     pub fn stamp(&self, id: &str) -> Option<u64> {
         let transcript = self.transcripts.get(id)?;
-        let files = transcript.files.iter().filter_map(|name| Some(hash_on(self.files.get(name)?.stamp, &**name)));
+        let files = transcript
+            .files
+            .iter()
+            .filter_map(|name| Some(hash_on(self.files.get(name)?.stamp, &**name)));
         let archives = transcript.shelved.iter().map(|shelved| hash(&shelved.name));
-        Some(files.chain(archives).fold(transcript.window.map_or(0, |window| window.stamp), |all, one| all ^ one))
+        Some(files.chain(archives).fold(
+            transcript.window.map_or(0, |window| window.stamp),
+            |all, one| all ^ one,
+        ))
     }
 
     /// Whether this is only a file that the move to SQLite left behind.
     pub fn is_leftover(&self, id: &str) -> bool {
         let live = |name: &Rc<str>| files::role(name).is_some_and(|(role, _)| role == Role::Live);
         self.sqlite
-            && self
-                .transcripts
-                .get(id)
-                .is_some_and(|found| found.window.is_none() && found.shelved.is_empty() && found.files.iter().all(live))
+            && self.transcripts.get(id).is_some_and(|found| {
+                found.window.is_none() && found.shelved.is_empty() && found.files.iter().all(live)
+            })
     }
 
     pub fn chain(&self, id: &str) -> Chain {
         let mut chain = self.own_chain(id);
         chain.twin = id.split_once('#').map(|(_, name)| name.to_owned());
-        chain.originals = self.originals(id).map(|originals| Rc::new(RefCell::new(originals)));
+        chain.originals = self
+            .originals(id)
+            .map(|originals| Rc::new(RefCell::new(originals)));
         chain
     }
 
     fn own_chain(&self, id: &str) -> Chain {
         let mut chain = Chain::new(id.split('#').next().unwrap_or(id), self.refusals.clone());
         chain.stamp = self.stamp(id);
-        let Some(transcript) = self.transcripts.get(id) else { return chain };
+        let Some(transcript) = self.transcripts.get(id) else {
+            return chain;
+        };
         let database = self.database.as_ref();
-        let superseded = database.is_some() && (transcript.window.is_some() || !transcript.shelved.is_empty());
+        let superseded =
+            database.is_some() && (transcript.window.is_some() || !transcript.shelved.is_empty());
         for name in &transcript.files {
-            if let Some((role, time)) = self.role(name).filter(|(role, _)| *role != Role::Live || !superseded) {
-                chain.modified = chain.modified.max(time.or(self.files.get(name).map(|seen| seen.modified)));
-                chain.links.push(Link::new(Holder::File(self.location.sessions.join(&**name)), role, time));
-            }
-        }
-        if let Some(database) = database {
-            let exported: HashSet<&str> = transcript.files.iter().map(|name| &**name).collect();
-            for shelved in transcript.shelved.iter().filter(|shelved| !exported.contains(&*shelved.name)) {
-                let (role, time) = files::role(&shelved.name).filter(|_| !shelved.cold).unwrap_or((Role::Live, None));
+            if let Some((role, time)) = self
+                .role(name)
+                .filter(|(role, _)| *role != Role::Live || !superseded)
+            {
+                chain.modified = chain
+                    .modified
+                    .max(time.or(self.files.get(name).map(|seen| seen.modified)));
                 chain.links.push(Link::new(
-                    Holder::Shelved(database.clone(), shelved.clone(), self.location.sessions.clone()),
+                    Holder::File(self.location.sessions.join(&**name)),
                     role,
                     time,
                 ));
             }
-            if let Some(window) = transcript
-                .window
-                .filter(|_| !transcript.shelved.iter().any(|shelved| shelved.cold) || has_rows(database, id))
+        }
+        if let Some(database) = database {
+            let exported: HashSet<&str> = transcript.files.iter().map(|name| &**name).collect();
+            for shelved in transcript
+                .shelved
+                .iter()
+                .filter(|shelved| !exported.contains(&*shelved.name))
             {
-                chain.modified = window.updated.map(|updated| updated.max(chain.modified.unwrap_or(updated)));
-                chain.links.push(Link::new(Holder::Rows(database.clone()), Role::Live, None));
+                let (role, time) = files::role(&shelved.name)
+                    .filter(|_| !shelved.cold)
+                    .unwrap_or((Role::Live, None));
+                chain.links.push(Link::new(
+                    Holder::Shelved(
+                        database.clone(),
+                        shelved.clone(),
+                        self.location.sessions.clone(),
+                    ),
+                    role,
+                    time,
+                ));
+            }
+            if let Some(window) = transcript.window.filter(|_| {
+                !transcript.shelved.iter().any(|shelved| shelved.cold) || has_rows(database, id)
+            }) {
+                chain.modified = window
+                    .updated
+                    .map(|updated| updated.max(chain.modified.unwrap_or(updated)));
+                chain
+                    .links
+                    .push(Link::new(Holder::Rows(database.clone()), Role::Live, None));
             }
         }
         let now = Time::now();
-        chain.links.sort_by_cached_key(|link| (link.time.is_none(), self.put_aside_at(link, now)));
+        chain
+            .links
+            .sort_by_cached_key(|link| (link.time.is_none(), self.put_aside_at(link, now)));
         chain
     }
 
@@ -336,7 +403,9 @@ impl Store {
     fn put_aside_at(&self, link: &Link, now: Time) -> Option<Time> {
         let named = link.time?;
         match &link.holder {
-            Holder::File(path) if is_future(named, now) => Some(self.files.get(path.file_name()?.to_str()?)?.modified),
+            Holder::File(path) if is_future(named, now) => {
+                Some(self.files.get(path.file_name()?.to_str()?)?.modified)
+            }
             _ => Some(named),
         }
     }
@@ -344,17 +413,32 @@ impl Store {
 
 /// True in doubt, so that a locked database fails the read and does not pass for empty.
 fn has_rows(database: &Database, id: &str) -> bool {
-    !database.page(id, 0..u64::MAX, false, 1).is_ok_and(|page| page.lines.is_empty())
+    !database
+        .page(id, 0..u64::MAX, false, 1)
+        .is_ok_and(|page| page.lines.is_empty())
 }
 
 /// A regular file's stamp and time.
 fn stat(dir: &File, name: &str) -> Option<(u64, Time)> {
     let file = rustix::fs::statat(dir, name, AtFlags::empty()).ok()?;
-    let [inode, size, seconds, nanos] =
-        [file.st_ino as i128, file.st_size as i128, file.st_mtime as i128, file.st_mtime_nsec as i128]
-            .map(|n| n as i64);
-    let stamp = hash([inode, size, seconds, nanos].map(i64::to_le_bytes).as_flattened());
-    FileType::from_raw_mode(file.st_mode)
-        .is_file()
-        .then_some((stamp, Time(seconds.saturating_mul(1000).saturating_add(nanos / 1_000_000))))
+    let [inode, size, seconds, nanos] = [
+        file.st_ino as i128,
+        file.st_size as i128,
+        file.st_mtime as i128,
+        file.st_mtime_nsec as i128,
+    ]
+    .map(|n| n as i64);
+    let stamp = hash(
+        [inode, size, seconds, nanos]
+            .map(i64::to_le_bytes)
+            .as_flattened(),
+    );
+    FileType::from_raw_mode(file.st_mode).is_file().then_some((
+        stamp,
+        Time(
+            seconds
+                .saturating_mul(1000)
+                .saturating_add(nanos / 1_000_000),
+        ),
+    ))
 }

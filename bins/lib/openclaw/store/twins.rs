@@ -29,10 +29,19 @@ pub(super) enum Claim {
 impl Claim {
     pub fn of(name: &str, id: &str) -> Claim {
         let stem = files::stem(name);
-        let topic = stem.strip_prefix(id).and_then(|rest| rest.strip_prefix("-topic-"));
-        let is_topic = topic.is_some_and(|topic| topic.chars().all(|c| c.is_ascii_digit() || c == '.'));
-        let is_dated = stem.strip_suffix(id).is_some_and(|time| time.ends_with("Z_"));
-        if stem == id || is_topic || is_dated { Claim::Named } else { Claim::Other(stem.len()) }
+        let topic = stem
+            .strip_prefix(id)
+            .and_then(|rest| rest.strip_prefix("-topic-"));
+        let is_topic =
+            topic.is_some_and(|topic| topic.chars().all(|c| c.is_ascii_digit() || c == '.'));
+        let is_dated = stem
+            .strip_suffix(id)
+            .is_some_and(|time| time.ends_with("Z_"));
+        if stem == id || is_topic || is_dated {
+            Claim::Named
+        } else {
+            Claim::Other(stem.len())
+        }
     }
 }
 
@@ -49,7 +58,11 @@ impl Store {
     pub(super) fn transcript_for(&mut self, dir: &File, name: &str, id: &str) -> Rc<str> {
         let twin = twin_id(id, name);
         // A file keeps its transcript, and so its position, for as long as it keeps its header.
-        if let Some(seen) = self.files.get(name).filter(|seen| *seen.id == *id || seen.id == twin) {
+        if let Some(seen) = self
+            .files
+            .get(name)
+            .filter(|seen| *seen.id == *id || seen.id == twin)
+        {
             return seen.id.clone();
         }
         let claim = Claim::of(name, id);
@@ -60,15 +73,29 @@ impl Store {
             let has_claim = self.is_live(other) || Claim::of(other, id) < claim;
             has_claim && stat(dir, other).is_some()
         };
-        let has_rival = || self.transcripts.get(id).is_some_and(|transcript| transcript.files.iter().any(is_rival));
-        if self.is_live(name) && has_rival() { twin } else { id.into() }
+        let has_rival = || {
+            self.transcripts
+                .get(id)
+                .is_some_and(|transcript| transcript.files.iter().any(is_rival))
+        };
+        if self.is_live(name) && has_rival() {
+            twin
+        } else {
+            id.into()
+        }
     }
 
     /// Makes a twin of a copy that was taken for the transcript while the original was away.
     fn displace_misnamed(&mut self, id: &str) {
-        let Some(transcript) = self.transcripts.get(id) else { return };
+        let Some(transcript) = self.transcripts.get(id) else {
+            return;
+        };
         // Any that came before a well named file was displaced by that one.
-        let mut latest = transcript.files.iter().rev().take_while(|name| Claim::of(name, id) != Claim::Named);
+        let mut latest = transcript
+            .files
+            .iter()
+            .rev()
+            .take_while(|name| Claim::of(name, id) != Claim::Named);
         let misnamed = latest.find(|name| self.is_live(name));
         if let Some(name) = misnamed.cloned()
             && let Some(mut seen) = self.forget(&name)
@@ -80,7 +107,13 @@ impl Store {
 
     /// Whether a transcript is a twin that has added nothing of its own.
     pub(super) fn is_mere_copy(&mut self, chain: &mut Chain) -> Result<bool> {
-        let Some(seen) = chain.twin.as_deref().and_then(|name| self.files.get_mut(name)) else { return Ok(false) };
+        let Some(seen) = chain
+            .twin
+            .as_deref()
+            .and_then(|name| self.files.get_mut(name))
+        else {
+            return Ok(false);
+        };
         if seen.mere_copy.is_none()
             && let Some(originals) = chain.originals.clone()
             && let Some(copy) = chain.last()?
@@ -92,12 +125,25 @@ impl Store {
 
     /// What a transcript may have been copied from, where its own times cannot tell.
     pub(super) fn originals(&self, id: &str) -> Option<Originals> {
-        let Some((session, name)) = id.split_once('#') else { return self.parent_of(id) };
+        let Some((session, name)) = id.split_once('#') else {
+            return self.parent_of(id);
+        };
         let mut chain = self.own_chain(session);
         let rank = |name: &str| (Claim::of(name, session), name.to_owned());
         let own_rank = rank(name);
-        let earlier = self.twins.get(session)?.iter().filter(|other| rank(other) < own_rank).take(COMPARED);
-        let link = |other: &Rc<str>| Link::new(Holder::File(self.location.sessions.join(&**other)), Role::Live, None);
+        let earlier = self
+            .twins
+            .get(session)?
+            .iter()
+            .filter(|other| rank(other) < own_rank)
+            .take(COMPARED);
+        let link = |other: &Rc<str>| {
+            Link::new(
+                Holder::File(self.location.sessions.join(&**other)),
+                Role::Live,
+                None,
+            )
+        };
         chain.links.splice(..0, earlier.map(link));
         Some(Originals::new(chain))
     }
@@ -105,9 +151,14 @@ impl Store {
     /// The transcript that a fork with a header from the future was made from.
     fn parent_of(&self, id: &str) -> Option<Originals> {
         let files = &self.transcripts.get(id)?.files;
-        let parent = files.iter().find_map(|name| self.files.get(name)?.undated_parent.as_deref())?;
+        let parent = files
+            .iter()
+            .find_map(|name| self.files.get(name)?.undated_parent.as_deref())?;
         // The header names it by path or by id.
-        let parent = self.files.get(parent.rsplit('/').next()?).map_or(parent, |seen| &seen.id);
+        let parent = self
+            .files
+            .get(parent.rsplit('/').next()?)
+            .map_or(parent, |seen| &seen.id);
         (parent != id).then(|| Originals::new(self.own_chain(parent)))
     }
 }
