@@ -1,21 +1,27 @@
-//! What two or more of the oc programs need.
+//! The library behind the oc programs.
 //!
-//! [`wire`] is the contract between the programs, [`openclaw`] is all that is known of OpenClaw,
-//! [`ledger`] is what survives a restart, and [`settings`] and [`policy`] are what the user chose.
+//! Each folder uses only those above it in this list.
+//!
+//! | Folder | Its job |
+//! |---|---|
+//! | [`sys`] | starting and exiting, child processes, lines, JSON, time, private files |
+//! | [`text`] | cleaning, cutting and masking untrusted text; numbers and tables |
+//! | [`config`] | the settings and the policy |
+//! | [`wire`] | the records between the programs, and session keys |
+//! | [`ledger`] | what survives a restart |
+//! | [`markup`] | styled text, and each chat service's way to write it |
+//! | [`outbox`] | planning, queueing and sending messages, for any service |
+//! | [`telegram`] | Telegram's methods and errors |
+//! | [`openclaw`] | all that is known of OpenClaw |
+//!
 //! The programs are the product: this library's interface may change in any release.
 
-pub mod cli;
-pub mod feedback;
-pub mod json;
+pub mod config;
 pub mod ledger;
-pub mod lines;
-pub mod mask;
-pub mod names;
+pub mod markup;
 pub mod openclaw;
-pub mod policy;
-pub mod process;
-pub mod settings;
-pub mod table;
+pub mod outbox;
+pub mod sys;
+pub mod telegram;
 pub mod text;
-pub mod time;
 pub mod wire;

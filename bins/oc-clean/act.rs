@@ -3,14 +3,15 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use oc::config::policy::Policy;
+use oc::config::settings::Settings;
 use oc::ledger::Memory;
-use oc::openclaw::command::{Down, OpenClaw, Standing};
-use oc::openclaw::{Store, backup, key};
-use oc::policy::Policy;
-use oc::settings::Settings;
+use oc::openclaw::Store;
+use oc::openclaw::gateway::command::{Down, OpenClaw, Standing};
+use oc::openclaw::transcript::backup;
+use oc::sys::time::Time;
 use oc::text;
-use oc::time::Time;
-use oc::wire::Session;
+use oc::wire::{Session, key};
 
 use crate::backups::Backups;
 use crate::cool_down;
@@ -53,7 +54,7 @@ impl Cleaner {
                 };
                 let remedy = format!(
                     "oc-clean {} --action compact --apply",
-                    oc::process::quote(name)
+                    oc::sys::process::quote(name)
                 );
                 self.report.tell(
                     &job,

@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
-use oc::cli::Format;
-use oc::ledger::{Memory, private_dir};
+use oc::config::settings::Settings;
+use oc::ledger::Memory;
 use oc::openclaw::Store;
-use oc::openclaw::backup::{self, Digest, Header};
-use oc::settings::Settings;
-use oc::time::{DAY, Time};
+use oc::openclaw::transcript::backup::{self, Digest, Header};
+use oc::sys::cli::Format;
+use oc::sys::files::private_dir;
+use oc::sys::time::{DAY, Time};
+use oc::text::{self, table};
 use oc::wire::{Output, Session};
-use oc::{table, text};
 
 /// The slot for the time at which a run first found backups that were too old by its clock alone.
 const OVERDUE_SINCE: &str = "backups/overdue";

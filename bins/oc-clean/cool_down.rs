@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use oc::ledger::Memory;
-use oc::time::{DAY, MINUTE, Time};
+use oc::sys::time::{DAY, MINUTE, Time};
 
 use crate::plan::{Job, Step};
 

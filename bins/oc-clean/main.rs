@@ -11,12 +11,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use oc::cli::{self, Format};
+use oc::config::policy::{Action, Policy};
+use oc::config::settings::Settings;
 use oc::ledger::Memory;
 use oc::openclaw::{find_session, open_stores};
-use oc::policy::{Action, Policy};
-use oc::settings::Settings;
-use oc::time::{self, Time};
+use oc::sys::cli::{self, Format};
+use oc::sys::time::{self, Time};
 
 use act::Cleaner;
 use backups::Backups;

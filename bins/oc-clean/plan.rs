@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use oc::openclaw::{Store, history};
-use oc::policy::{Action, Clean, Policy};
-use oc::time::{self, DAY, HOUR, Time};
+use oc::config::policy::{Action, Clean, Policy};
+use oc::openclaw::Store;
+use oc::openclaw::transcript::history;
+use oc::sys::time::{self, DAY, HOUR, Time};
 use oc::wire::{Session, SessionKind};
 
 /// A trim that leaves more than this share of the threshold would soon be needed again.

@@ -5,13 +5,15 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use oc::cli::Format;
-use oc::ledger::{Ledger, private_file};
-use oc::mask::Masker;
-use oc::settings::Settings;
-use oc::time::Time;
+use oc::config::settings::Settings;
+use oc::ledger::Ledger;
+use oc::sys::cli::Format;
+use oc::sys::files::private_file;
+use oc::sys::time::Time;
+use oc::text::mask::Masker;
+use oc::text::table;
+use oc::warn;
 use oc::wire::{Notice, Output};
-use oc::{table, warn};
 
 use crate::cool_down;
 use crate::plan::{Job, Step};

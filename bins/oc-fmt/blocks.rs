@@ -4,17 +4,17 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
-use oc::names::{self, Names};
+use oc::markup::rich::{Rich, Style};
+use oc::markup::telegram::{Size, html};
+use oc::sys::time::Time;
 use oc::text;
-use oc::time::Time;
+use oc::wire::names::{self, Names};
 use oc::wire::{
     Ack, Alert, Block, Event, Kind, Level, Mark, Markup, Notice, Output, Owner, Record, Refusals,
-    Session, SessionKind, SessionRef, Size, Topic,
+    Session, SessionKind, SessionRef, Topic,
 };
 
 use super::describe::{Describer, Hidden};
-use super::html;
-use super::rich::{Rich, Style};
 use super::terminal::Terminal;
 
 /// How many sessions are remembered. One that is forgotten lacks its percentage until its next record.

@@ -1,11 +1,10 @@
 //! The words and icons for each kind of record.
 
-use oc::mask::Masker;
+use oc::markup::markdown;
+use oc::markup::rich::{Rich, Style};
 use oc::text;
+use oc::text::mask::Masker;
 use oc::wire::{Alert, Event, Kind, Level, SessionKind};
-
-use super::markdown;
-use super::rich::{Rich, Style};
 
 oc::named!(Detail {
     Brief = "brief",
@@ -104,7 +103,7 @@ impl Describer {
         let (mut rich, text) = (Rich::default(), event.text());
         let tool = event.tool.as_ref();
         let is_silent = event.silent
-            || event.kind == Kind::Assistant && oc::openclaw::envelope::is_silent(text);
+            || event.kind == Kind::Assistant && oc::openclaw::decode::envelope::is_silent(text);
         let is_full = self.detail == Detail::Full;
         let icon = if is_silent { "💤 " } else { "🤖 " };
         match event.kind {
@@ -146,7 +145,7 @@ impl Describer {
                 let args = tool
                     .and_then(|tool| tool.args.as_ref())
                     .filter(|_| event.text.is_none());
-                let told = args.map(|args| oc::openclaw::tools::telling(name, &args.0));
+                let told = args.map(|args| oc::openclaw::decode::tools::telling(name, &args.0));
                 rich.plain(icon)
                     .push(Style::Bold, &self.name(name))
                     .plain(" ");

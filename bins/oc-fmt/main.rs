@@ -2,19 +2,16 @@
 
 mod blocks;
 mod describe;
-mod html;
-mod markdown;
-mod rich;
 mod terminal;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use lexopt::prelude::*;
-use oc::cli;
-use oc::mask::Masker;
-use oc::names::Names;
-use oc::settings::Settings;
+use oc::config::settings::Settings;
+use oc::sys::cli;
+use oc::text::mask::Masker;
+use oc::wire::names::Names;
 use oc::wire::{Input, Markup, Output};
 
 use blocks::{Formatter, Target};

@@ -2,11 +2,10 @@
 
 use std::io::{self, IsTerminal};
 
-use oc::time::Time;
+use oc::markup::rich::{Rich, Style};
+use oc::markup::telegram::html;
+use oc::sys::time::Time;
 use oc::wire::Output;
-
-use super::html;
-use super::rich::{Rich, Style};
 
 pub struct Terminal {
     colour: bool,

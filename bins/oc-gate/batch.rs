@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use oc::sys::time::Time;
 use oc::text;
-use oc::time::Time;
 
 pub struct Batcher {
     quiet: Duration,

@@ -15,11 +15,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use oc::cli::{self, Format};
+use oc::config::settings::Settings;
 use oc::ledger::Memory;
-use oc::mask::Masker;
-use oc::settings::Settings;
-use oc::time;
+use oc::sys::cli::{self, Format};
+use oc::sys::time;
+use oc::text::mask::Masker;
 use regex::Regex;
 
 use batch::Batcher;

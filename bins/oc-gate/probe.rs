@@ -3,8 +3,9 @@
 use std::process::Command;
 use std::time::Duration;
 
-use oc::mask::Masker;
-use oc::{process, text};
+use oc::sys::process;
+use oc::text;
+use oc::text::mask::Masker;
 use regex::Regex;
 use xxhash_rust::xxh3::xxh3_128;
 

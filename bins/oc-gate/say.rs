@@ -2,8 +2,8 @@
 
 use std::io;
 
-use oc::feedback::GATE_MARK;
-use oc::time::Time;
+use oc::sys::time::Time;
+use oc::wire::self_wake::GATE_MARK;
 use oc::wire::{Ack, Alert, Level, Notice, Output};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

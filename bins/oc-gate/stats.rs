@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
-use oc::cli::Format;
 use oc::ledger::Ledger;
-use oc::table;
+use oc::sys::cli::Format;
+use oc::text::table;
 use oc::wire::print_all;
 use serde::{Deserialize, Serialize};
 

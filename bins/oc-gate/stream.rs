@@ -1,11 +1,11 @@
 //! With no command: picking lines or records from standard input.
 
 use anyhow::Result;
-use oc::feedback::{self, Feedback};
 use oc::ledger::{Held, Memory};
-use oc::mask::Masker;
+use oc::sys::time::{HOUR, Time};
 use oc::text;
-use oc::time::{HOUR, Time};
+use oc::text::mask::Masker;
+use oc::wire::self_wake::{self, Feedback};
 use oc::wire::{Alert, Event, Input, Notice, Record, Session, SessionRef};
 use regex::Regex;
 
@@ -22,7 +22,7 @@ fn offer(record: &Record, feedback: &mut Feedback, ack: &mut Held) -> Option<(St
     };
     let line = || {
         Some((String::new(), record.line.to_string()))
-            .filter(|(_, line)| !feedback::is_marked(line))
+            .filter(|(_, line)| !self_wake::is_marked(line))
     };
     if !record.is_known() {
         return line();
@@ -119,7 +119,7 @@ pub fn run(
         stats.count(0, u64::from(spoke), 0);
         if let Some(memory) = memory
             .as_mut()
-            .filter(|_| spoke || !open || now - saved > oc::time::MINUTE)
+            .filter(|_| spoke || !open || now - saved > oc::sys::time::MINUTE)
         {
             saved = now;
             memory.save("stats", &stats)?;

@@ -5,8 +5,9 @@
 use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
+use oc::sys::{cli, json};
+use oc::warn;
 use oc::wire::Output;
-use oc::{cli, json, warn};
 use serde::{Deserialize, Serialize};
 
 use crate::judge::{self, Gate};

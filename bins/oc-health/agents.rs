@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use oc::policy::{Health, Policy, Rule};
+use oc::config::policy::{Health, Policy, Rule};
+use oc::sys::time::{self, DAY, HOUR, Time};
 use oc::text;
-use oc::time::{self, DAY, HOUR, Time};
 use oc::wire::{Level, Owner, Usage};
 use serde::{Deserialize, Serialize};
 

@@ -4,13 +4,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use oc::cli::{self, Format};
+use oc::config::policy::{Policy, Rule};
+use oc::config::settings::Settings;
 use oc::openclaw::open_stores;
-use oc::policy::{Policy, Rule};
-use oc::settings::Settings;
-use oc::time::Time;
+use oc::sys::cli::{self, Format};
+use oc::sys::time::Time;
+use oc::text::{self, table};
+use oc::warn;
 use oc::wire::{Alert, Level, Output, Owner, Session};
-use oc::{table, text, warn};
 
 use crate::rules;
 

@@ -4,10 +4,10 @@
 
 use std::sync::Arc;
 
-use oc::mask::Masker;
-use oc::openclaw::tools;
+use oc::openclaw::decode::tools;
+use oc::sys::time::Time;
 use oc::text;
-use oc::time::Time;
+use oc::text::mask::Masker;
 use oc::wire::{Context, Event, Kind, Owner, Session, SessionKind, SessionRef};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -377,7 +377,7 @@ impl Facts {
             match &self.usual_model {
                 // After a day the change is a fact of life, such as a new default.
                 Some(usual)
-                    if !asked && !same_model(usual, model) && at - since < oc::time::DAY =>
+                    if !asked && !same_model(usual, model) && at - since < oc::sys::time::DAY =>
                 {
                     self.fallback = Some((model.to_owned(), since))
                 }

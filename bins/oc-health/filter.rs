@@ -6,11 +6,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use oc::config::policy::{Policy, Rule};
+use oc::config::settings::Settings;
 use oc::ledger::{Memory, Token};
-use oc::mask::Masker;
-use oc::policy::{Policy, Rule};
-use oc::settings::Settings;
-use oc::time::{HOUR, MINUTE, Time};
+use oc::sys::time::{HOUR, MINUTE, Time};
+use oc::text::mask::Masker;
 use oc::wire::{Alert, Event, Input, Level, Mark, Output, Refusals, Session};
 
 use crate::facts::Facts;

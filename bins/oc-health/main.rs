@@ -16,10 +16,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use oc::cli::{self, Format};
+use oc::config::policy::Policy;
+use oc::config::settings::Settings;
 use oc::ledger::Memory;
-use oc::policy::Policy;
-use oc::settings::Settings;
+use oc::sys::cli::{self, Format};
 use oc::warn;
 
 /// Notice trouble in a stream of events, adding an alert for each

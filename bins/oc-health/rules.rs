@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use oc::openclaw::tools;
-use oc::policy::{Policy, Rule};
-use oc::time::{self, MINUTE, Time};
+use oc::config::policy::{Policy, Rule};
+use oc::openclaw::decode::tools;
+use oc::sys::process;
+use oc::sys::time::{self, MINUTE, Time};
+use oc::text;
 use oc::wire::{Context, Level, SessionRef};
-use oc::{process, text};
 
 use crate::facts::{Facts, Failure};
 

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use oc::mask::Masker;
-use oc::policy::{Policy, Rule};
-use oc::time::{DAY, Sweeps, Time};
+use oc::config::policy::{Policy, Rule};
+use oc::sys::time::{DAY, Sweeps, Time};
+use oc::text::mask::Masker;
 use oc::wire::{Alert, Event, Kind, Level, Owner, Session, SessionKind};
 
 use crate::agents::{self, Beats, Spend};
@@ -313,8 +313,8 @@ fn settle(
 
 #[cfg(test)]
 mod tests {
-    use oc::settings::Settings;
-    use oc::time::MINUTE;
+    use oc::config::settings::Settings;
+    use oc::sys::time::MINUTE;
     use serde_json::json;
 
     use super::*;

@@ -1,19 +1,15 @@
 //! oc-merge: plan messages.
 
-mod message;
-mod plan;
-
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
 use lexopt::prelude::*;
-use oc::cli;
-use oc::settings::Settings;
-use oc::time::{self, Time};
+use oc::config::settings::Settings;
+use oc::outbox::planner::{Layout, Planner};
+use oc::sys::cli;
+use oc::sys::time::{self, Time};
 use oc::wire::{Input, Mark, Output, Record, Refusals};
-
-use plan::{Layout, Planner};
 
 const HELP: &str = "\
 Plan chat messages: gather blocks into sends and edits

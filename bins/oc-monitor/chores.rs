@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use jiff::civil;
+use oc::config::settings::Settings;
 use oc::ledger::{Ledger, Memory};
-use oc::settings::Settings;
-use oc::time::{self, Time};
+use oc::sys::time::{self, Time};
 use oc::wire::{Ack, Mark, Notice};
 use serde::{Deserialize, Serialize};
 

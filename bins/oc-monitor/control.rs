@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use oc::settings::Settings;
+use oc::config::settings::Settings;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::lock::{holder, running};
@@ -33,7 +33,7 @@ pub fn start(settings: &Settings) -> Result<()> {
     // The daemon has nobody to tell of these.
     crate::chores::Chores::new(settings)?;
     crate::log::Log::new(settings)?;
-    oc::ledger::private_dir(&state_dir)?;
+    oc::sys::files::private_dir(&state_dir)?;
     // A new error is known by being different, since the clock may have been wrong for the old one.
     let old_error = Run::load(&state_dir).error;
     if service::is_installed() {

@@ -4,15 +4,15 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
+use oc::config::policy::Policy;
+use oc::config::settings::Settings;
 use oc::ledger::{Ledger, Lock};
-use oc::mask::Masker;
-use oc::names::Names;
-use oc::openclaw::home::{self, Config};
+use oc::openclaw::discover::home::{self, Config};
 use oc::openclaw::{Location, Root, Store};
-use oc::policy::Policy;
-use oc::settings::Settings;
+use oc::sys::time::{self, Time};
+use oc::text::mask::Masker;
 use oc::text::plural;
-use oc::time::{self, Time};
+use oc::wire::names::Names;
 
 use crate::stages::NAME;
 use crate::{lock, say, setup, status};

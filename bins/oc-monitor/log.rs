@@ -8,10 +8,10 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::Result;
-use oc::ledger::private_file;
-use oc::mask::Masker;
-use oc::settings::Settings;
-use oc::time::Time;
+use oc::config::settings::Settings;
+use oc::sys::files::private_file;
+use oc::sys::time::Time;
+use oc::text::mask::Masker;
 
 const LIMIT: u64 = 1 << 20;
 
@@ -71,7 +71,7 @@ pub fn print(state_dir: &Path, lines: usize, follow: bool) -> Result<()> {
         .nth(lines)
         .map_or(0, |at| at + 1);
     out.write_all(&bytes[start..])?;
-    oc::cli::exit_when_unread();
+    oc::sys::cli::exit_when_unread();
     loop {
         if !follow {
             return Ok(());

@@ -20,8 +20,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use oc::cli;
-use oc::settings::Settings;
+use oc::config::settings::Settings;
+use oc::sys::cli;
 
 /// Keep the feed from OpenClaw to Telegram running
 #[derive(clap::Parser)]

@@ -8,8 +8,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
-use oc::lines::Lines;
-use oc::process::Group;
+use oc::sys::lines::Lines;
+use oc::sys::process::Group;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::stages::Stage;
@@ -195,7 +195,7 @@ pub fn show(stages: &[Stage], out: Stdio, prepare: impl Fn(&mut Command)) -> Res
         ))
     });
     let mut pipeline = Pipeline::start(stages, out, prepare, tell, Arc::new(|| ()))?;
-    while !pipeline.wait(oc::time::HOUR) {}
+    while !pipeline.wait(oc::sys::time::HOUR) {}
     pipeline
         .ends
         .iter()

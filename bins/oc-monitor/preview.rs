@@ -4,9 +4,9 @@ use std::fs;
 use std::process::Stdio;
 
 use anyhow::Result;
+use oc::config::settings::Settings;
 use oc::openclaw::{Root, open_stores};
-use oc::settings::Settings;
-use oc::time::{MINUTE, Time};
+use oc::sys::time::{MINUTE, Time};
 use oc::warn;
 
 use crate::stages::{self, Stage};

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
-use oc::settings::{self, Settings};
-use oc::time::MINUTE;
-use oc::{process, text, warn};
+use oc::config::settings::{self, Settings};
+use oc::sys::process;
+use oc::sys::time::MINUTE;
+use oc::{text, warn};
 
 use crate::say;
 
@@ -65,7 +66,7 @@ fn unit(program: &str, environment: &[(&str, String)]) -> String {
 fn plist(program: &str, environment: &[(&str, String)]) -> String {
     let string = |value: &str| {
         let mut xml = "<string>".to_owned();
-        text::escape_into(&mut xml, value);
+        oc::markup::telegram::escape_into(&mut xml, value);
         xml + "</string>"
     };
     let entries: String = environment

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
-use oc::ledger::private_dir;
-use oc::openclaw::secrets;
-use oc::settings::{self, Settings};
-use oc::{process, warn};
+use oc::config::settings::{self, Settings};
+use oc::openclaw::discover::secrets;
+use oc::sys::files::private_dir;
+use oc::sys::process;
+use oc::warn;
 
 use crate::say;
 

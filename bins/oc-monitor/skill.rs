@@ -4,9 +4,9 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use oc::openclaw::home;
-use oc::process;
-use oc::settings::Settings;
+use oc::config::settings::Settings;
+use oc::openclaw::discover::home;
+use oc::sys::process;
 
 use crate::say;
 

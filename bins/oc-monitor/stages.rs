@@ -2,9 +2,9 @@
 
 use std::process::Command;
 
-use oc::process;
-use oc::settings::Settings;
-use oc::time::Time;
+use oc::config::settings::Settings;
+use oc::sys::process;
+use oc::sys::time::Time;
 
 /// The name under which the monitor's stages keep their positions and memory.
 pub const NAME: &str = "monitor";

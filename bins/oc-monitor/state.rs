@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use oc::ledger::{Displaced, Ledger};
-use oc::time::{MINUTE, Time};
+use oc::sys::time::{MINUTE, Time};
 
 use crate::lock::MonitorLock;
 use crate::status;

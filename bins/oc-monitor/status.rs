@@ -4,11 +4,12 @@ use std::path::Path;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Result, bail};
-use oc::ledger::{Ledger, private_file};
+use oc::config::settings::Settings;
+use oc::ledger::Ledger;
 use oc::openclaw::Position;
-use oc::process;
-use oc::settings::Settings;
-use oc::time::{self, MINUTE, Time};
+use oc::sys::files::private_file;
+use oc::sys::process;
+use oc::sys::time::{self, MINUTE, Time};
 use oc::wire::OutboxState;
 use serde::{Deserialize, Serialize};
 

@@ -7,9 +7,9 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use oc::config::settings::Settings;
 use oc::ledger::{DISK_FULL, Displaced};
-use oc::settings::Settings;
-use oc::time::{self, MINUTE, Time};
+use oc::sys::time::{self, MINUTE, Time};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::chores::{self, Chores, Warning};

@@ -1,7 +1,7 @@
 //! The figures on one phone screen.
 
+use oc::sys::time;
 use oc::text::{self, count, plural};
-use oc::time;
 use oc::wire::Notice;
 
 use crate::figures::{Figures, Named};

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use oc::mask::Masker;
-use oc::names::Names;
+use oc::sys::time::Time;
 use oc::text;
-use oc::time::Time;
+use oc::text::mask::Masker;
+use oc::wire::names::Names;
 use oc::wire::{Ack, Context, SessionKind, SessionRef};
 use serde::Serialize;
 

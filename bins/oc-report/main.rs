@@ -9,13 +9,13 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use oc::cli;
+use oc::config::policy::Policy;
+use oc::config::settings::Settings;
 use oc::ledger::Held;
-use oc::mask::Masker;
-use oc::names::Names;
-use oc::policy::Policy;
-use oc::settings::Settings;
-use oc::time::{self, Time};
+use oc::sys::cli;
+use oc::sys::time::{self, Time};
+use oc::text::mask::Masker;
+use oc::wire::names::Names;
 use oc::wire::{Input, Mark, Notice, Output, Record, Refusals};
 
 use figures::Figures;

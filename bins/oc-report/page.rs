@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
-use oc::mask::Masker;
-use oc::policy::Policy;
+use oc::config::policy::Policy;
+use oc::sys::time::{self, Time};
+use oc::text::mask::Masker;
 use oc::text::{self, count};
-use oc::time::{self, Time};
 use serde_json::{Value, json};
 
 use crate::digest;

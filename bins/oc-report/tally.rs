@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use oc::time::Time;
+use oc::sys::time::Time;
 use oc::wire::{Ack, Event, Kind, Session, Usage};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;

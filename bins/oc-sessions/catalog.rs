@@ -5,13 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use oc::config::policy::{Permissions, Policy};
+use oc::config::settings::Settings;
 use oc::ledger::Ledger;
-use oc::names::Names;
-use oc::openclaw::{Reader, Sieve, Store, find_session, key, open_stores};
-use oc::policy::{Permissions, Policy};
-use oc::settings::Settings;
+use oc::openclaw::{Reader, Sieve, Store, find_session, open_stores};
 use oc::warn;
-use oc::wire::{Event, Session, SessionRef};
+use oc::wire::names::Names;
+use oc::wire::{Event, Session, SessionRef, key};
 use serde::{Deserialize, Serialize};
 
 /// Where the ledger notes what `spawn` has made, since OpenClaw does not count those as subagents.

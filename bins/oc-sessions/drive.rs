@@ -4,12 +4,14 @@ use std::io::{self, Read};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use oc::cli::{self, Format};
 use oc::ledger::Ledger;
-use oc::openclaw::command::{self, OpenClaw};
-use oc::openclaw::{Store, history, key};
-use oc::wire::{Kind, Output, Receipt};
-use oc::{text, time};
+use oc::openclaw::Store;
+use oc::openclaw::gateway::command::{self, OpenClaw};
+use oc::openclaw::transcript::history;
+use oc::sys::cli::{self, Format};
+use oc::sys::time;
+use oc::text;
+use oc::wire::{Kind, Output, Receipt, key};
 
 use crate::catalog::{self, Catalog, Found, Spawned};
 

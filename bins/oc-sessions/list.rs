@@ -5,12 +5,12 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::Result;
-use oc::cli::Format;
-use oc::mask::Masker;
-use oc::policy::Globs;
-use oc::time::{self, Time};
+use oc::config::policy::Globs;
+use oc::sys::cli::Format;
+use oc::sys::time::{self, Time};
+use oc::text::mask::Masker;
+use oc::text::{self, table};
 use oc::wire::{Session, SessionKind, print_all};
-use oc::{table, text};
 use serde::Serialize;
 
 use crate::catalog::{Catalog, Found};
@@ -69,7 +69,7 @@ pub fn list(catalog: &mut Catalog, filter: &Filter, format: Format) -> Result<()
         let (age, model) = (
             of.updated
                 .map(|updated| time::brief(now - updated) + " ago"),
-            of.model.as_deref().map(oc::names::model),
+            of.model.as_deref().map(oc::wire::names::model),
         );
         let (kind, id) = (
             of.session.kind().name().into(),

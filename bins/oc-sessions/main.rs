@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use oc::cli::{self, Format};
-use oc::settings::Settings;
+use oc::config::settings::Settings;
+use oc::sys::cli::{self, Format};
 
 use catalog::Catalog;
 

@@ -3,11 +3,13 @@
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use oc::cli::{self, Format};
-use oc::mask::Masker;
-use oc::openclaw::history;
+use oc::openclaw::transcript::history;
+use oc::sys::cli::{self, Format};
+use oc::sys::process;
+use oc::text::mask::Masker;
+use oc::text::{self, table};
+use oc::warn;
 use oc::wire::{Event, Kind, Output, Session};
-use oc::{process, table, text, warn};
 use regex::RegexBuilder;
 
 use crate::catalog::Catalog;

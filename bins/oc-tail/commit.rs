@@ -3,8 +3,8 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use oc::config::settings::Settings;
 use oc::ledger::Ledger;
-use oc::settings::Settings;
 use oc::warn;
 use oc::wire::Input;
 

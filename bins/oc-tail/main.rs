@@ -1,9 +1,6 @@
 //! oc-tail: follow OpenClaw's stores.
 
-mod announce;
 mod commit;
-mod follow;
-mod positions;
 mod stdin;
 mod watch;
 
@@ -13,16 +10,15 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use oc::cli;
+use oc::config::policy::Globs;
+use oc::config::settings::Settings;
 use oc::ledger::Memory;
 use oc::openclaw::Root;
-use oc::policy::Globs;
-use oc::settings::Settings;
-use oc::time::Time;
+use oc::openclaw::follow::positions::{Begin, Positions, Saved, Use};
+use oc::openclaw::follow::{Follower, Options};
+use oc::sys::cli;
+use oc::sys::time::Time;
 use oc::wire::Output;
-
-use follow::{Follower, Options};
-use positions::{Begin, Positions, Saved, Use};
 
 /// Follow OpenClaw's sessions, printing one JSON record a line
 #[derive(clap::Parser)]

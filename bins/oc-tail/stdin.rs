@@ -5,14 +5,14 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use oc::lines::Lines;
+use oc::openclaw::follow::Options;
+use oc::openclaw::follow::announce::Announcer;
+use oc::openclaw::follow::positions::Begin;
 use oc::openclaw::{Entry, HOST, LINE_LIMIT, Sieve};
+use oc::sys::json;
+use oc::sys::lines::Lines;
+use oc::warn;
 use oc::wire::{Output, Session, SessionRef};
-use oc::{json, warn};
-
-use crate::announce::Announcer;
-use crate::follow::Options;
-use crate::positions::Begin;
 
 fn session(id: &str) -> Session {
     let session = Arc::new(SessionRef {

@@ -12,10 +12,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use notify::event::{EventKind, ModifyKind};
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use oc::openclaw::follow::Follower;
 use oc::warn;
 use signal_hook::consts::{SIGINT, SIGTERM};
-
-use crate::follow::Follower;
 
 /// A commit is visible only when its writer has synced the log, some time after the write that we
 /// are told of. These are the milliseconds between looks.

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use oc::time::{self, Time};
+use oc::sys::time::{self, Time};
+use oc::telegram::api::{Api, Document};
+use oc::telegram::errors::{self, Failure};
 use oc::warn;
 use serde_json::{Value, json};
 
-use super::api::{Api, Document};
-use super::errors::{self, Failure};
 use super::outbox::Outbox;
 use super::pace::Pace;
 

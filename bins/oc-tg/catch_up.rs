@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use oc::time::{HOUR, Time};
-use oc::{text, wire};
+use oc::sys::time::{HOUR, Time};
+use oc::text;
 
 use super::outbox::Row;
 
@@ -101,7 +101,7 @@ pub fn compose(rows: &[Row]) -> (String, String) {
     for row in rows {
         if let Some(rest) = row.shown.rest(&row.text) {
             file += &if row.html {
-                wire::plain_text(&rest)
+                oc::markup::telegram::plain_text(&rest)
             } else {
                 rest
             };

@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use oc::time::{self, MINUTE, Time};
-use oc::wire::{self, Receipt, Size};
+use oc::markup::telegram::Size;
+use oc::sys::time::{self, MINUTE, Time};
+use oc::telegram::api::{Api, Document};
+use oc::telegram::errors::Failure;
+use oc::wire::Receipt;
 use oc::{text, warn};
 use serde_json::json;
 
-use super::api::{Api, Document};
 use super::blame::{Blame, RefusalStreak, Unanswered, Verdict};
 use super::caller::{Attempt, Caller};
 use super::catch_up::{self, Backlog, CatchUp};
-use super::errors::Failure;
 use super::outbox::{Outbox, Row};
 
 /// How many rows are sent or set aside between prunings.
@@ -204,7 +205,7 @@ impl<'a> Courier<'a> {
             Attempt::Done(sent) => (row.message_id.or(sent["message_id"].as_i64()), None),
             Attempt::Refused(Failure::Unchanged) => (row.message_id, None),
             Attempt::Refused(Failure::Empty)
-                if !row.html || wire::plain_text(&text).trim().is_empty() =>
+                if !row.html || oc::markup::telegram::plain_text(&text).trim().is_empty() =>
             {
                 (row.message_id, Some("the text is empty".to_owned()))
             }
@@ -350,7 +351,7 @@ impl<'a> Courier<'a> {
 }
 
 fn without_markup(html: &str) -> String {
-    text::defuse(&wire::plain_text(html))
+    oc::markup::telegram::defuse(&oc::markup::telegram::plain_text(html))
 }
 
 /// Cuts text that was too long into at least two pieces.

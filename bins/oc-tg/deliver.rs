@@ -11,12 +11,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use oc::ledger::{Ledger, Lock};
+use oc::sys::time::{self, Time};
+use oc::telegram::api::Http;
+use oc::telegram::config::Config;
 use oc::text::plural;
-use oc::time::{self, Time};
 use oc::wire::{Input, Receipt, Refusals, Undelivered};
 
-use crate::api::Http;
-use crate::config::Config;
 use crate::courier::{Courier, Step};
 use crate::intake;
 use crate::outbox::Outbox;
@@ -46,7 +46,7 @@ pub fn run(config: Config, outbox: Outbox, read: bool, drain_timeout: Duration) 
         Reading(Result<()>),
         Sending(Result<()>),
     }
-    oc::cli::exit_when_unread();
+    oc::sys::cli::exit_when_unread();
     let shared = Arc::new(Mutex::new(Shared::default()));
     let receipts = Receipts::start(File::from(io::stdout().as_fd().try_clone_to_owned()?));
     let (wake, woken) = mpsc::sync_channel(1);

@@ -1,13 +1,10 @@
 //! oc-tg: deliver.
 
-mod api;
 mod blame;
 mod caller;
 mod catch_up;
-mod config;
 mod courier;
 mod deliver;
-mod errors;
 mod intake;
 mod outbox;
 mod pace;
@@ -20,13 +17,14 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use oc::cli::{self, Format};
+use oc::config::settings::Settings;
 use oc::ledger::Ledger;
-use oc::settings::Settings;
+use oc::sys::cli::{self, Format};
+use oc::sys::time;
+use oc::telegram::config::{self, Config};
 use oc::text::plural;
-use oc::{time, warn};
+use oc::warn;
 
-use config::Config;
 use outbox::Outbox;
 
 /// Deliver ops to a Telegram chat, through a durable outbox

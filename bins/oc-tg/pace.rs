@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use oc::time::{DAY, MINUTE, Time};
+use oc::sys::time::{DAY, MINUTE, Time};
 
 /// More than any 429 is obeyed for.
 const LONGEST_HOLD: Duration = DAY.saturating_add(MINUTE);

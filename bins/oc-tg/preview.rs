@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
+use oc::markup::telegram::plain_text;
 use oc::text;
-use oc::wire::{Input, Markup, Op, Output, Refusals, Verb, plain_text};
+use oc::wire::{Input, Markup, Op, Output, Refusals, Verb};
 
 use crate::outbox::Extent;
 
@@ -17,7 +18,7 @@ pub fn run() -> Result<()> {
     let (mut input, mut out, mut refusals) =
         (Input::stdin(), Output::stdout()?, Refusals::default());
     let (mut held, mut shown) = (Vec::<Op>::new(), HashMap::<String, Extent>::new());
-    oc::cli::exit_when_unread();
+    oc::sys::cli::exit_when_unread();
     loop {
         let more = input.fill()?;
         while let Some(record) = input.take() {

@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use anyhow::{Result, anyhow, bail};
-use oc::openclaw::secrets;
-use oc::settings::Settings;
+use oc::config::settings::Settings;
+use oc::openclaw::discover::secrets;
+use oc::telegram::api::{Api, Http};
+use oc::telegram::config::{Bot, Chat};
+use oc::telegram::errors::{self, Failure};
 use oc::text;
 use serde_json::{Value, json};
-
-use crate::api::{Api, Http};
-use crate::config::{Bot, Chat};
-use crate::errors::{self, Failure};
 
 fn ask(api: &mut Http, method: &str, params: Value) -> Result<Value> {
     match api.call(method, &params, None) {

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use anyhow::Result;
-use oc::cli::Format;
+use oc::config::settings::Settings;
 use oc::ledger::Ledger;
-use oc::mask::Masker;
-use oc::settings::Settings;
-use oc::table;
-use oc::time::Time;
-use oc::wire::{Aside, OutboxState, plain_text, print_all};
+use oc::markup::telegram::plain_text;
+use oc::sys::cli::Format;
+use oc::sys::time::Time;
+use oc::text::mask::Masker;
+use oc::text::table;
+use oc::wire::{Aside, OutboxState, print_all};
 
 fn read(ledger: &Ledger) -> Result<Vec<OutboxState>> {
     ledger.read(|db| {

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use oc::feedback::WAKE_MARK;
-use oc::openclaw::home::{self, Config};
-use oc::settings::Settings;
+use oc::config::settings::Settings;
+use oc::openclaw::discover::home::{self, Config};
+use oc::sys::time::MINUTE;
 use oc::text;
-use oc::time::MINUTE;
+use oc::wire::self_wake::WAKE_MARK;
 use serde_json::{Value, json};
 
 pub struct Turn {

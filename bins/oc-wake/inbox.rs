@@ -1,9 +1,9 @@
 //! Which records of its input oc-wake takes, and how each is worded for the agent.
 
-use oc::feedback::{self, Feedback};
-use oc::mask::Masker;
+use oc::sys::time::Time;
 use oc::text;
-use oc::time::Time;
+use oc::text::mask::Masker;
+use oc::wire::self_wake::{self, Feedback};
 use oc::wire::{Alert, Mark, Notice, Record, Refusals, Undelivered};
 
 use crate::queue::{Priority, Queue};
@@ -68,7 +68,7 @@ impl Inbox {
 
     /// Masked and cut. `None` for text that is blank, or that quotes a turn of ours.
     fn word(&self, time: Option<Time>, title: &str, text: &str) -> Option<String> {
-        if text.trim().is_empty() || text.contains(feedback::WAKE_MARK) {
+        if text.trim().is_empty() || text.contains(self_wake::WAKE_MARK) {
             return None;
         }
         let time = time.map(|time| time.to_string()).unwrap_or_default();

@@ -10,10 +10,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
+use oc::config::settings::Settings;
 use oc::ledger::Ledger;
-use oc::mask::Masker;
-use oc::settings::Settings;
-use oc::{cli, time};
+use oc::sys::{cli, time};
+use oc::text::mask::Masker;
 
 use hook::{Hook, Turn};
 use inbox::Inbox;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use oc::ledger::Ledger;
-use oc::time::{self, HOUR, MINUTE, Time};
+use oc::sys::time::{self, HOUR, MINUTE, Time};
 use oc::warn;
 use oc::wire::{Input, Output, Receipt, Undelivered};
 

@@ -8,8 +8,6 @@ mod invariants;
 
 use std::fs;
 
-// The unit tests of oc-fmt's `html` look for this at the root.
-use invariants::fmt::markdown;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed, TestRunner};

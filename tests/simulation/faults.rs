@@ -4,12 +4,12 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use oc::ledger::Ledger;
-use oc::time::{DAY, HOUR, MINUTE, Time};
+use oc::sys::time::{DAY, HOUR, MINUTE, Time};
+use oc::telegram::config::Chat;
 use oc::wire::{Op, Verb};
 
 use crate::stages::Network;
 use crate::support::Fault;
-use crate::tg::config::Chat;
 use crate::tg::courier::{Courier, Step};
 use crate::tg::outbox::Outbox;
 

@@ -8,28 +8,12 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-#[path = "../../bins/oc-tail"]
-mod tail {
-    pub mod announce;
-    pub mod follow;
-    pub mod positions;
-}
-
-#[path = "../../bins/oc-merge"]
-mod merge {
-    pub mod message;
-    pub mod plan;
-}
-
 #[path = "../../bins/oc-tg"]
 mod tg {
-    pub mod api;
     pub mod blame;
     pub mod caller;
     pub mod catch_up;
-    pub mod config;
     pub mod courier;
-    pub mod errors;
     pub mod intake;
     pub mod outbox;
     pub mod pace;
@@ -44,11 +28,11 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use oc::ledger::Ledger;
-use oc::time::Time;
+use oc::sys::time::Time;
+use oc::telegram::config::Chat;
 
 use stages::{Feed, Network};
 use support::Fault;
-use tg::config::Chat;
 use tg::courier::{Courier, Step};
 use tg::outbox::Outbox;
 use writer::Writer;

@@ -5,19 +5,19 @@ use std::io::{BufRead, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
+use oc::config::settings::Settings;
 use oc::ledger::Memory;
 use oc::openclaw::Root;
-use oc::settings::Settings;
-use oc::time::{MINUTE, Time};
+use oc::openclaw::follow::positions::{Begin, Positions, Saved, Use};
+use oc::openclaw::follow::{Follower, Options};
+use oc::outbox::planner::{Layout, Planner};
+use oc::sys::time::{MINUTE, Time};
+use oc::telegram::api::{Api, Document};
+use oc::telegram::errors::{self, Failure};
 use oc::wire::{Block, Event, Mark, Output, Record, Refusals};
 
-use crate::merge::plan::{Layout, Planner};
 use crate::support::http::Reply;
 use crate::support::{Chats, Value};
-use crate::tail::follow::{Follower, Options};
-use crate::tail::positions::{Begin, Positions, Saved, Use};
-use crate::tg::api::{Api, Document};
-use crate::tg::errors::{self, Failure};
 use crate::tg::intake;
 use crate::tg::outbox::Outbox;
 

@@ -1,7 +1,7 @@
 //! oc-clean, with a script in the place of `openclaw`. `make e2e` has the real one.
 
 use oc::ledger::Ledger;
-use oc::time::{DAY, HOUR, MINUTE, Time};
+use oc::sys::time::{DAY, HOUR, MINUTE, Time};
 
 use crate::support::*;
 

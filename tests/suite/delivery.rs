@@ -1,7 +1,7 @@
 //! Tokens and the ledger: what makes the pipe lose nothing.
 
 use oc::ledger::Memory;
-use oc::time::{DAY, Time};
+use oc::sys::time::{DAY, Time};
 
 use crate::support::*;
 

@@ -1,7 +1,7 @@
 //! oc-health.
 
 use oc::ledger::Ledger;
-use oc::time::Time;
+use oc::sys::time::Time;
 
 use crate::support::*;
 

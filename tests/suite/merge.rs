@@ -1,6 +1,6 @@
 //! oc-merge.
 
-use oc::time::Time;
+use oc::sys::time::Time;
 
 use crate::support::*;
 

@@ -1,7 +1,7 @@
 //! oc-monitor.
 
 use oc::ledger::Ledger;
-use oc::time::{DAY, Time};
+use oc::sys::time::{DAY, Time};
 use rustix::process::Signal;
 
 use crate::support::*;

@@ -32,7 +32,7 @@ fn two_days() -> World {
 #[test]
 fn the_digest_compares_periods_and_says_what_has_no_price() {
     let world = two_days();
-    let until = oc::time::Time(tick() + 1000);
+    let until = oc::sys::time::Time(tick() + 1000);
     let digest = |from: &str| {
         pluck(
             &world.records(&format!(

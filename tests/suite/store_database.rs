@@ -4,9 +4,9 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use oc::config::settings::Settings;
 use oc::openclaw::{self, Reader, Sieve};
-use oc::settings::Settings;
-use oc::time::HOUR;
+use oc::sys::time::HOUR;
 use rusqlite::Connection;
 
 use crate::support::*;

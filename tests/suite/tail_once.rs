@@ -354,8 +354,9 @@ fn an_entry_from_the_future_is_neither_recent_nor_the_last_activity() {
         Store::new(&world, era).open(MAIN, "s", &entries);
         let records = world.records("oc-tail --all --from 1h");
         assert_eq!(texts(&records), ["c", "d"]);
-        let updated = oc::time::Time::parse(&pluck(&records, "session", "/updated")[0]).unwrap();
-        assert!(updated < oc::time::Time::now() + oc::time::MINUTE);
+        let updated =
+            oc::sys::time::Time::parse(&pluck(&records, "session", "/updated")[0]).unwrap();
+        assert!(updated < oc::sys::time::Time::now() + oc::sys::time::MINUTE);
     }
 }
 

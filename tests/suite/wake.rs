@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, mpsc};
 
 use oc::ledger::Ledger;
-use oc::time::{MINUTE, Time};
+use oc::sys::time::{MINUTE, Time};
 
 use crate::support::http::{Reply, Request};
 use crate::support::*;

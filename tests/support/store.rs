@@ -5,7 +5,7 @@ use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use oc::time::Time;
+use oc::sys::time::Time;
 use rusqlite::{Connection, params};
 use serde_json::{Value, json};
 

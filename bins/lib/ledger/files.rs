@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail};
 use fs2::FileExt;
 use serde::{Deserialize, Serialize};
 
-use super::private_file;
+use crate::sys::files::private_file;
 
 /// How long the programs that have lost a `-wal` or `-shm` file get to notice that and leave.
 const PATIENCE: Duration = Duration::from_secs(5);

@@ -9,8 +9,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use fs2::FileExt;
 
+use super::Displaced;
 use super::files::FileId;
-use super::{Displaced, private_dir, private_file};
+use crate::sys::files::{private_dir, private_file};
 
 pub struct Lock {
     file: File,

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Ledger, Lock, Token, damaged};
-use crate::time::{DAY, Sweeps, Time};
+use crate::sys::time::{DAY, Sweeps, Time};
 
 /// The owner of the slots that say when each memory was last pruned.
 const SWEEPS_OWNER: &str = "ledger/sweeps";
@@ -273,7 +273,7 @@ impl Ledger {
         serde_json::from_str(json).map_err(|error| {
             damaged(
                 &self.path,
-                format!("{slot}: {}", crate::json::reason(&error)),
+                format!("{slot}: {}", crate::sys::json::reason(&error)),
             )
         })
     }

@@ -11,14 +11,13 @@ mod memory;
 mod tests;
 mod token;
 
-use std::fs::{DirBuilder, OpenOptions};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Error, Result, anyhow, bail};
+use anyhow::{Error, Result, anyhow, bail};
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
+use crate::sys::files::private_dir;
 pub use files::Displaced;
 use files::{OpenFiles, Paths};
 pub use lock::Lock;
@@ -38,19 +37,6 @@ pub struct Ledger {
     files: OpenFiles,
     path: PathBuf,
     id: String,
-}
-
-/// Makes a directory, and those above it, that only the user can enter.
-pub fn private_dir(path: &Path) -> Result<()> {
-    let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
-    made.with_context(|| format!("cannot make {}", path.display()))
-}
-
-/// Options that create a file which only the user can read.
-pub fn private_file() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.write(true).create(true).mode(0o600);
-    options
 }
 
 impl Ledger {

@@ -5,7 +5,7 @@ use std::fs;
 use tempfile::TempDir;
 
 use super::*;
-use crate::time::{DAY, MINUTE, Time};
+use crate::sys::time::{DAY, MINUTE, Time};
 
 /// A state directory, and a running program's memory there with the slot `kept`.
 fn in_use() -> (TempDir, Memory) {

@@ -6,7 +6,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 use serde_json::value::RawValue;
 
 use super::Ledger;
-use crate::time::Time;
+use crate::sys::time::Time;
 use crate::wire::Ack;
 
 const PREFIX: &str = "oc1.";

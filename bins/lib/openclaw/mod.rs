@@ -4,47 +4,24 @@
 //! holds transcripts. Whatever the era, a transcript opens as a [`Chain`] of sources of lines. A
 //! [`Reader`] turns the lines after its [`Position`] into events, each once.
 
-mod archive;
-pub mod backup;
-mod chain;
-pub mod command;
-mod cursor;
-mod database;
-mod entry;
-pub mod envelope;
-mod events;
-mod files;
-mod footprint;
-mod gauge;
-pub mod history;
-pub mod home;
-mod index;
-pub mod key;
-mod lineage;
-mod naming;
-mod originals;
-mod position;
-mod reader;
-mod recognise;
-mod root;
-pub mod secrets;
-mod sieve;
-mod source;
-mod store;
-mod summary;
-pub mod tools;
+pub mod decode;
+pub mod discover;
+pub mod follow;
+pub mod gateway;
+mod storage;
+pub mod transcript;
 
-pub use chain::Chain;
-pub use entry::{Entry, LINE_LIMIT};
-pub use naming::find_session;
-pub use position::Position;
-pub use reader::Reader;
-pub use root::{Location, Root, open_stores, resolved};
-pub use sieve::Sieve;
-pub use store::Store;
-pub use summary::HOST;
+pub use decode::entry::{Entry, LINE_LIMIT};
+pub use discover::root::{Location, Root, open_stores, resolved};
+pub use transcript::chain::Chain;
+pub use transcript::naming::find_session;
+pub use transcript::position::Position;
+pub use transcript::reader::Reader;
+pub use transcript::sieve::Sieve;
+pub use transcript::store::Store;
+pub use transcript::summary::HOST;
 
-use crate::time::Time;
+use crate::sys::time::Time;
 
 /// A hash that is stored in the ledger, so it must never change. 48 bits keep tokens short.
 fn hash(bytes: impl AsRef<[u8]>) -> u64 {

@@ -1,15 +1,14 @@
 //! The wire: one JSON record a line. oc-wire(5) is the reference.
 
-mod limits;
+pub mod key;
+pub mod names;
 mod owner;
-mod plain;
 mod records;
 mod refusals;
+pub mod self_wake;
 mod stream;
 
-pub use limits::*;
 pub use owner::*;
-pub use plain::*;
 pub use records::*;
 pub use refusals::*;
 pub use stream::*;

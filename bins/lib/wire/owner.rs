@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Alert, Event, Session, SessionRef};
-use crate::openclaw::key;
-use crate::time::Time;
+use super::{Alert, Event, Session, SessionRef, key};
+use crate::sys::time::Time;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -73,7 +72,7 @@ impl Owner {
     }
 
     /// An alert about them, still without its level and text.
-    pub fn alert(&self, rule: crate::policy::Rule, now: Time) -> Alert {
+    pub fn alert(&self, rule: crate::config::policy::Rule, now: Time) -> Alert {
         let Owner {
             host,
             agent,

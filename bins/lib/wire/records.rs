@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
-use crate::time::Time;
+use crate::sys::time::Time;
 
 /// Opaque tokens, to be redeemed once the text before them is safe.
 pub type Ack = Vec<String>;
@@ -158,7 +158,7 @@ impl SessionRef {
     /// The kind as given, or else as the key implies.
     pub fn kind(&self) -> SessionKind {
         self.kind
-            .unwrap_or_else(|| crate::openclaw::key::parse(self.handle()).kind)
+            .unwrap_or_else(|| super::key::parse(self.handle()).kind)
     }
 }
 

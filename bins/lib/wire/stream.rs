@@ -14,8 +14,9 @@ use rustix::fs::{FileType, fstat};
 use serde::{Deserialize, Serialize};
 
 use super::{Ack, Mark};
-use crate::lines::Lines;
-use crate::{json, warn};
+use crate::sys::json;
+use crate::sys::lines::Lines;
+use crate::warn;
 
 /// Room for the largest transcript entry, twice over with `--raw`.
 const LINE_LIMIT: usize = 256 << 20;

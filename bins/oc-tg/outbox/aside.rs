@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use oc::sys::time::{DAY, Time};
 use oc::text::plural;
-use oc::time::{DAY, Time};
 use oc::warn;
 use rusqlite::{Connection, params};
 

@@ -1,7 +1,7 @@
 //! What the ledger knows of the chat itself: its number, its topics, its pace and its last error.
 
 use anyhow::Result;
-use oc::time::Time;
+use oc::sys::time::Time;
 use rusqlite::{OptionalExtension, params};
 
 use super::super::pace::Pace;

@@ -6,13 +6,13 @@ mod extent;
 
 use anyhow::Result;
 use oc::ledger::Ledger;
-use oc::time::Time;
+use oc::sys::time::Time;
+use oc::telegram::config::Chat;
+use oc::telegram::errors::BAD_TOKEN;
 use oc::wire::{Ack, Markup, Op, Verb};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::blame::PassedOver;
-use super::config::Chat;
-use super::errors::BAD_TOKEN;
 
 pub use extent::Extent;
 

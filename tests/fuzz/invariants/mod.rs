@@ -16,25 +16,17 @@ pub mod mask;
 pub mod reader;
 pub mod settings;
 
-#[allow(dead_code, reason = "oc-fmt's modules are used in part")]
-#[path = "../../../bins/oc-fmt"]
-pub mod fmt {
-    pub mod html;
-    pub mod markdown;
-    pub mod rich;
-}
-
-use fmt::html::pieces as message_pieces;
-use fmt::markdown::render as render_markdown;
-use fmt::rich::Rich;
-use oc::json::mend;
+use oc::config::settings::{Settings, parse as parse_settings};
 use oc::ledger::{Held, Token};
-use oc::mask::Masker;
-use oc::openclaw::envelope::{Opened, is_silent, open as open_envelope, spoken};
-use oc::openclaw::key::{Key, parse as parse_key};
+use oc::markup::markdown::render as render_markdown;
+use oc::markup::rich::Rich;
+use oc::markup::telegram::html::pieces as message_pieces;
+use oc::openclaw::decode::envelope::{Opened, is_silent, open as open_envelope, spoken};
 use oc::openclaw::{Entry, Position, Reader, Sieve, open_stores};
-use oc::settings::{Settings, parse as parse_settings};
+use oc::sys::json::mend;
 use oc::text::clean as clean_text;
+use oc::text::mask::Masker;
+use oc::wire::key::{Key, parse as parse_key};
 use oc::wire::{Event, Markup, SessionKind};
 
 /// Whether a terminal or a chat would act on the character, instead of showing it.

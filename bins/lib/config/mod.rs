@@ -1,0 +1,4 @@
+//! What the user chose: the settings and the policy. oc-settings(5) is the reference.
+
+pub mod policy;
+pub mod settings;

@@ -1,0 +1,6 @@
+//! What a stored line means.
+
+pub mod entry;
+pub mod envelope;
+pub mod events;
+pub mod tools;

@@ -1,0 +1,3 @@
+//! Asking the running gateway to do something. It owns every write.
+
+pub mod command;

@@ -1,0 +1,14 @@
+//! A store's transcripts, and reading each thing in them once.
+
+pub mod backup;
+pub mod chain;
+pub mod gauge;
+pub mod history;
+pub mod naming;
+pub mod originals;
+pub mod position;
+pub mod reader;
+pub mod recognise;
+pub mod sieve;
+pub mod store;
+pub mod summary;

@@ -1,0 +1,3 @@
+//! Planning, queueing and sending messages, for any chat service.
+
+pub mod planner;

@@ -1,0 +1,116 @@
+//! How every program starts, complains and ends.
+
+use std::fmt::{self, Display};
+use std::io::{self, IsTerminal, Write};
+use std::process::{self, ExitCode};
+use std::sync::OnceLock;
+
+use anyhow::{Error, Result};
+use rustix::event::{PollFd, PollFlags, poll};
+
+use crate::text;
+
+static PROGRAM: OnceLock<&'static str> = OnceLock::new();
+
+/// Prints one line on stderr, after the program's name.
+#[macro_export]
+macro_rules! warn {
+    ($($arg:tt)*) => { $crate::sys::cli::complain(&format!($($arg)*)) };
+}
+
+pub fn complain(message: &str) {
+    // Outside a program, this is a test, and its harness captures only the macro.
+    let Some(program) = PROGRAM.get() else {
+        return eprintln!("{message}");
+    };
+    // One write, so that the stages of a pipeline do not interleave their lines.
+    let _ = io::stderr().write_all(format!("{program}: {}\n", text::clean(message)).as_bytes());
+}
+
+/// A mistake on the command line: exit status 2.
+#[derive(Debug)]
+pub struct Usage(String);
+
+impl Display for Usage {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}; try --help", self.0)
+    }
+}
+
+impl std::error::Error for Usage {}
+
+pub fn usage(message: impl Display) -> Error {
+    Usage(message.to_string()).into()
+}
+
+/// Runs a program and turns its result into an exit status. A closed pipe is success.
+pub fn main(program: &'static str, run: impl FnOnce() -> Result<ExitCode>) -> ExitCode {
+    PROGRAM.get_or_init(|| program);
+    match run() {
+        Ok(status) => status,
+        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
+            warn!("{error:#}");
+            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+        }
+    }
+}
+
+pub fn is_closed_pipe(error: &Error) -> bool {
+    error
+        .downcast_ref::<io::Error>()
+        .is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Parses the command line, or answers `--completions SHELL`.
+pub fn parse<T: clap::Parser>() -> T {
+    let args: Vec<_> = std::env::args_os().collect();
+    if let [_, flag, shell] = &args[..]
+        && flag == "--completions"
+        && let Ok(shell) = shell.to_string_lossy().parse::<clap_complete::Shell>()
+    {
+        let (mut command, mut script) = (T::command(), Vec::new());
+        let name = command.get_name().to_owned();
+        clap_complete::generate(shell, &mut command, name, &mut script);
+        let _ = io::stdout().write_all(&script);
+        process::exit(0);
+    }
+    T::parse_from(args)
+}
+
+/// Prints help or a version, and ends the program.
+pub fn answer(text: &str) -> ! {
+    let _ = writeln!(io::stdout(), "{}", text.trim_end());
+    process::exit(0)
+}
+
+/// Ends the program as soon as nobody reads its output, even while it has nothing to write.
+pub fn exit_when_unread() {
+    std::thread::spawn(|| {
+        let stdout = io::stdout();
+        // macOS reports a closed pipe only if asked for some event; a pipe never has this one.
+        let mut fds = [PollFd::new(&stdout, PollFlags::RDBAND)];
+        while poll(&mut fds, None) == Err(rustix::io::Errno::INTR) {}
+        if fds[0].revents().intersects(PollFlags::ERR | PollFlags::HUP) {
+            process::exit(0);
+        }
+    });
+}
+
+/// How a listing is printed.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Table,
+    Json,
+}
+
+impl Format {
+    /// The choice made, or else a table on a terminal and records in a pipe.
+    pub fn or_by_stdout(choice: Option<Format>) -> Format {
+        choice.unwrap_or(if io::stdout().is_terminal() {
+            Format::Table
+        } else {
+            Format::Json
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! The Bot API: its methods and its errors.
+
+pub mod api;
+pub mod config;
+pub mod errors;
