@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
-use oc::ledger::Memory;
+use oc::ledger::StateStore;
 use oc::openclaw::Store;
 use oc::openclaw::gateway::command::{Down, OpenClaw, Standing};
 use oc::openclaw::transcript::backup;
@@ -22,7 +22,7 @@ pub struct Cleaner {
     pub settings: Settings,
     pub backups: Backups,
     pub report: Report,
-    pub memory: Memory,
+    pub memory: StateStore,
     pub policy: Policy,
 }
 

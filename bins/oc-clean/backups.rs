@@ -7,7 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use oc::config::settings::Settings;
-use oc::ledger::Memory;
+use oc::ledger::StateStore;
 use oc::openclaw::Store;
 use oc::openclaw::transcript::backup::{self, Digest, Header};
 use oc::sys::cli::Format;
@@ -98,7 +98,7 @@ impl Backups {
     ///
     /// The clock may be ahead for a moment, so its word is not enough. A backup must also be too old by
     /// what the clock said a day ago or more, or by the time of its session's newest backup.
-    pub fn prune(&self, memory: &mut Memory, now: Time) -> Result<()> {
+    pub fn prune(&self, memory: &mut StateStore, now: Time) -> Result<()> {
         let overdue_since = memory
             .get::<Time>(OVERDUE_SINCE)?
             .filter(|since| *since <= now);

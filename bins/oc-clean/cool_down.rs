@@ -1,7 +1,7 @@
 //! When each session was last cleaned or reported, and so how long it is left alone.
 
 use anyhow::Result;
-use oc::ledger::Memory;
+use oc::ledger::StateStore;
 use oc::sys::time::{DAY, MINUTE, Time};
 
 use crate::plan::{Job, Step};
@@ -49,12 +49,12 @@ pub fn until(
         .filter(|until| *until > now))
 }
 
-pub fn start(memory: &mut Memory, job: &Job) -> Result<()> {
+pub fn start(memory: &mut StateStore, job: &Job) -> Result<()> {
     memory.save(&slot(job), &Time::now())
 }
 
 /// Forgets the times that are long past, and those that have not come.
-pub fn prune(memory: &Memory, now: Time) -> Result<()> {
+pub fn prune(memory: &StateStore, now: Time) -> Result<()> {
     for prefix in [CLEANED, REPORTED] {
         for (name, at) in memory.list::<Time>(prefix)? {
             if now - at > 90 * DAY || is_ahead(at, now) {

@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::Result;
 use oc::config::policy::{Action, Policy};
 use oc::config::settings::Settings;
-use oc::ledger::Memory;
+use oc::ledger::StateStore;
 use oc::openclaw::{find_session, open_stores};
 use oc::sys::cli::{self, Format};
 use oc::sys::time::{self, Time};
@@ -72,7 +72,7 @@ fn run(args: Args) -> Result<ExitCode> {
     let (mut stores, whole) = open_stores(&args.store, &settings)?;
     let memory = args
         .apply
-        .then(|| Memory::claim(&settings.state_dir(), "clean", "default"))
+        .then(|| StateStore::claim(&settings.state_dir(), "clean", "default"))
         .transpose()?;
     let mut sessions = Vec::new();
     for (at, store) in stores.iter_mut().enumerate() {

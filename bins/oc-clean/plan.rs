@@ -134,7 +134,7 @@ impl Job {
             Action::Delete => (Step::Delete, "the session is removed".into()),
             Action::Reset => (Step::Reset, "the session starts afresh".into()),
             Action::Compact => (Step::Compact, "the model sums up the old turns, which costs tokens".into()),
-            Action::Trim => match history::kept(&mut store.chain(id), now - retain)? {
+            Action::Trim => match history::kept(&mut store.transcript(id), now - retain)? {
                 Some(kept)
                     if most
                         .zip(session.context.used)

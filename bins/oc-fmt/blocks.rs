@@ -10,7 +10,7 @@ use oc::sys::time::Time;
 use oc::text;
 use oc::wire::names::{self, Names};
 use oc::wire::{
-    Ack, Alert, Block, Event, Kind, Level, Mark, Markup, Notice, Output, Owner, Record, Refusals,
+    Acks, Alert, Block, Event, Kind, Level, Mark, Markup, Notice, Output, Owner, Record, Refusals,
     Session, SessionKind, SessionRef, Topic,
 };
 
@@ -371,7 +371,7 @@ impl Formatter {
         out.mark(ack)
     }
 
-    fn mark(&self, ack: Ack, out: &mut Output) -> io::Result<()> {
+    fn mark(&self, ack: Acks, out: &mut Output) -> io::Result<()> {
         if matches!(self.target, Target::Blocks(_)) {
             out.mark(ack)
         } else {

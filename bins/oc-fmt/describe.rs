@@ -145,7 +145,8 @@ impl Describer {
                 let args = tool
                     .and_then(|tool| tool.args.as_ref())
                     .filter(|_| event.text.is_none());
-                let told = args.map(|args| oc::openclaw::decode::tools::telling(name, &args.0));
+                let told =
+                    args.map(|args| oc::openclaw::decode::tools::main_argument(name, &args.0));
                 rich.plain(icon)
                     .push(Style::Bold, &self.name(name))
                     .plain(" ");

@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use oc::config::settings::Settings;
-use oc::ledger::Memory;
+use oc::ledger::StateStore;
 use oc::sys::cli::{self, Format};
 use oc::sys::time;
 use oc::text::mask::Masker;
@@ -171,7 +171,7 @@ fn run(
         }
     }
     let masker = Masker::new(&settings, &[])?;
-    let claim = |name: &str| Memory::claim(&settings.state_dir(), "gate", name);
+    let claim = |name: &str| StateStore::claim(&settings.state_dir(), "gate", name);
     let speaker = Speaker::new(name.clone(), output)?;
     cli::exit_when_unread();
     if command.is_empty() {

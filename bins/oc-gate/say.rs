@@ -4,7 +4,7 @@ use std::io;
 
 use oc::sys::time::Time;
 use oc::wire::self_wake::GATE_MARK;
-use oc::wire::{Ack, Alert, Level, Notice, Output};
+use oc::wire::{Acks, Alert, Level, Notice, Output};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Mode {
@@ -56,7 +56,7 @@ impl Speaker {
             .try_for_each(|line| self.out.line(&format!("{mark} {line}")))
     }
 
-    pub fn notice(&mut self, text: String, ack: Ack) -> io::Result<()> {
+    pub fn notice(&mut self, text: String, ack: Acks) -> io::Result<()> {
         match self.mode {
             Mode::Json => self.out.put(&Notice {
                 ack,
@@ -66,7 +66,7 @@ impl Speaker {
         }
     }
 
-    pub fn alert(&mut self, level: Level, text: &str, ack: Ack) -> io::Result<()> {
+    pub fn alert(&mut self, level: Level, text: &str, ack: Acks) -> io::Result<()> {
         match self.mode {
             Mode::Json => self.out.put(&Alert {
                 rule: "probe".into(),
@@ -80,7 +80,7 @@ impl Speaker {
         }
     }
 
-    pub fn mark(&mut self, ack: Ack) -> io::Result<()> {
+    pub fn mark(&mut self, ack: Acks) -> io::Result<()> {
         if self.mode == Mode::Json {
             self.out.mark(ack)
         } else {

@@ -1,11 +1,11 @@
 //! With no command: picking lines or records from standard input.
 
 use anyhow::Result;
-use oc::ledger::{Held, Memory};
+use oc::ledger::{PendingAcks, StateStore};
 use oc::sys::time::{HOUR, Time};
 use oc::text;
 use oc::text::mask::Masker;
-use oc::wire::self_wake::{self, Feedback};
+use oc::wire::self_wake::{self, SelfWakeGuard};
 use oc::wire::{Alert, Event, Input, Notice, Record, Session, SessionRef};
 use regex::Regex;
 
@@ -14,7 +14,11 @@ use crate::say::Speaker;
 use crate::stats::Stats;
 
 /// The text that a line offers, after the name of its session. A watcher's own turn offers none.
-fn offer(record: &Record, feedback: &mut Feedback, ack: &mut Held) -> Option<(String, String)> {
+fn offer(
+    record: &Record,
+    feedback: &mut SelfWakeGuard,
+    ack: &mut PendingAcks,
+) -> Option<(String, String)> {
     let whose = |session: Option<&SessionRef>| {
         session
             .map(|session| format!("{}: ", session.handle()))
@@ -27,7 +31,7 @@ fn offer(record: &Record, feedback: &mut Feedback, ack: &mut Held) -> Option<(St
     if !record.is_known() {
         return line();
     }
-    ack.add(record.tokens()?);
+    ack.add(record.acks()?);
     match &*record.kind() {
         "event" => match serde_json::from_str::<Event>(&record.line) {
             Ok(event) if feedback.is_echo(&event) => None,
@@ -67,9 +71,13 @@ pub fn run(
     masker: &Masker,
     mut batcher: Batcher,
     mut speaker: Speaker,
-    mut memory: Option<Memory>,
+    mut memory: Option<StateStore>,
 ) -> Result<()> {
-    let (mut input, mut feedback, mut ack) = (Input::stdin(), Feedback::default(), Held::default());
+    let (mut input, mut feedback, mut ack) = (
+        Input::stdin(),
+        SelfWakeGuard::default(),
+        PendingAcks::default(),
+    );
     let mut stats: Stats = memory
         .as_ref()
         .map(|memory| memory.get("stats"))

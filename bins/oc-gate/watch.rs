@@ -7,9 +7,9 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use oc::ledger::{Memory, Token};
+use oc::ledger::{StateStore, StateWrite};
 use oc::warn;
-use oc::wire::{Ack, Level};
+use oc::wire::{Acks, Level};
 
 use crate::change;
 use crate::judge::{self, Gate};
@@ -26,7 +26,7 @@ pub fn run(
     every: Option<Duration>,
     ack: bool,
     mut speaker: Speaker,
-    mut memory: Memory,
+    mut memory: StateStore,
 ) -> Result<bool> {
     let mut gate = Gate {
         believed: memory.get("believed")?,
@@ -36,12 +36,12 @@ pub fn run(
     let mut stats: Stats = memory.get("stats")?.unwrap_or_default();
     loop {
         let (began, look, mut said) = (Instant::now(), probe.look(), Vec::new());
-        let mut carry = |token: Token| -> Ack {
+        let mut carry = |token: StateWrite| -> Acks {
             if ack {
                 vec![token.encode()]
             } else {
                 said.push(token);
-                Ack::new()
+                Acks::new()
             }
         };
         let first = gate.believed.is_none();
@@ -53,7 +53,7 @@ pub fn run(
             speaker.alert(
                 Level::Resolved,
                 judge::MENDED,
-                carry(memory.token("alerted", &0)?),
+                carry(memory.prepare("alerted", &0)?),
             )?;
         }
         match &look {
@@ -72,7 +72,7 @@ pub fn run(
                 match old {
                     Some(old) => speaker.notice(
                         change::describe(old.as_deref(), &look.text, KEPT),
-                        carry(memory.token("believed", &look.hash)?),
+                        carry(memory.prepare("believed", &look.hash)?),
                     )?,
                     None => memory.save("believed", &look.hash)?,
                 }
@@ -83,13 +83,13 @@ pub fn run(
                     speaker.alert(
                         Level::Critical,
                         &gate.broken(why),
-                        carry(memory.token("alerted", &gate.alerted)?),
+                        carry(memory.prepare("alerted", &gate.alerted)?),
                     )?;
                 }
                 match speaker.mode {
                     // A payload has no other way to say it.
                     Mode::Payload if gate.failures == 1 => {
-                        speaker.notice(format!("The probe failed: {why}"), Ack::new())?
+                        speaker.notice(format!("The probe failed: {why}"), Acks::new())?
                     }
                     Mode::Payload => {}
                     // A stream schedule would wake the agent for each line on stderr.
@@ -108,7 +108,7 @@ pub fn run(
             u64::from(look.is_err()),
         );
         said.extend([
-            memory.token(
+            memory.prepare(
                 "looks",
                 &Gate {
                     believed: None,
@@ -116,7 +116,7 @@ pub fn run(
                     ..gate.clone()
                 },
             )?,
-            memory.token("stats", &stats)?,
+            memory.prepare("stats", &stats)?,
         ]);
         memory.commit(said)?;
         match every {
@@ -127,7 +127,7 @@ pub fn run(
 }
 
 /// Keeps an output, and forgets all others but the one before it and the one that the ledger believes.
-fn remember(memory: &mut Memory, hash: &str, text: &str, before: Option<&str>) -> Result<()> {
+fn remember(memory: &mut StateStore, hash: &str, text: &str, before: Option<&str>) -> Result<()> {
     let redeemed = memory.get::<String>("believed")?;
     for (old, _) in memory.list::<serde::de::IgnoredAny>("text/")? {
         if Some(&old) != redeemed.as_ref() && Some(&*old) != before {

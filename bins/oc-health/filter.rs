@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use oc::config::policy::{Policy, Rule};
 use oc::config::settings::Settings;
-use oc::ledger::{Memory, Token};
+use oc::ledger::{StateStore, StateWrite};
 use oc::sys::time::{HOUR, MINUTE, Time};
 use oc::text::mask::Masker;
 use oc::wire::{Alert, Event, Input, Level, Mark, Output, Refusals, Session};
@@ -41,7 +41,7 @@ pub enum Remember {
 
 struct Filter {
     watcher: Watcher,
-    memory: Option<Memory>,
+    memory: Option<StateStore>,
     /// The pipeline has acks.
     ack: bool,
     /// A feed with acks shares the name, so only an ack may mark an alert as said.
@@ -50,10 +50,10 @@ struct Filter {
     /// The lines to pass on, once the facts are saved.
     lines: String,
     /// Writes that wait until their alerts are flushed.
-    said: Vec<Token>,
+    said: Vec<StateWrite>,
 }
 
-pub fn run(policy: Policy, memory: Option<Memory>, remember: Remember) -> Result<()> {
+pub fn run(policy: Policy, memory: Option<StateStore>, remember: Remember) -> Result<()> {
     let watcher = Watcher::new(policy, Masker::new(&Settings::load()?, &[])?);
     let shares_a_feeds_name = match &memory {
         Some(memory) if remember == Remember::AsTheNameIsUsed => {
@@ -221,7 +221,7 @@ impl Filter {
             let token = self
                 .memory
                 .as_mut()
-                .map(|memory| memory.token(&format!("raised/{slot}"), &level))
+                .map(|memory| memory.prepare(&format!("raised/{slot}"), &level))
                 .transpose()?;
             let ack = match token {
                 Some(token) if self.ack || self.shares_a_feeds_name => vec![token.encode()],
@@ -248,15 +248,17 @@ impl Filter {
                 match touched {
                     Touched::Facts(subject) => match watcher.facts.get(&subject) {
                         Some(facts) => {
-                            writes.push(memory.token(&format!("facts/{subject}"), facts)?)
+                            writes.push(memory.prepare(&format!("facts/{subject}"), facts)?)
                         }
                         None => memory.forget(&format!("facts/{subject}"))?,
                     },
-                    Touched::Sweeps => writes.push(memory.token("sweeps", &watcher.sweeps)?),
-                    Touched::Beats(agent) => writes
-                        .push(memory.token(&format!("beats/{agent}"), &watcher.beats.get(&agent))?),
-                    Touched::Spend(scope) => writes
-                        .push(memory.token(&format!("spend/{scope}"), &watcher.spend.get(&scope))?),
+                    Touched::Sweeps => writes.push(memory.prepare("sweeps", &watcher.sweeps)?),
+                    Touched::Beats(agent) => writes.push(
+                        memory.prepare(&format!("beats/{agent}"), &watcher.beats.get(&agent))?,
+                    ),
+                    Touched::Spend(scope) => writes.push(
+                        memory.prepare(&format!("spend/{scope}"), &watcher.spend.get(&scope))?,
+                    ),
                 }
             }
             memory.commit(writes)?;

@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
-use oc::ledger::Memory;
+use oc::ledger::StateStore;
 use oc::sys::cli::{self, Format};
 use oc::warn;
 
@@ -67,7 +67,7 @@ fn run(args: Args) -> Result<ExitCode> {
     let policy = Policy::load(&settings)?;
     let stateless = args.no_state || io::stdout().is_terminal() && args.name.is_none() && !args.ack;
     let memory = (!stateless).then(|| {
-        Memory::claim(
+        StateStore::claim(
             &settings.state_dir(),
             "health",
             args.name.as_deref().unwrap_or("default"),

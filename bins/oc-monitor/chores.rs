@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use jiff::civil;
 use oc::config::settings::Settings;
-use oc::ledger::{Ledger, Memory};
+use oc::ledger::{Ledger, StateStore};
 use oc::sys::time::{self, Time};
-use oc::wire::{Ack, Mark, Notice};
+use oc::wire::{Acks, Mark, Notice};
 use serde::{Deserialize, Serialize};
 
 use crate::pipeline::{Launcher, Pipeline};
@@ -72,9 +72,9 @@ struct Completion {
 }
 
 impl Completion {
-    fn ack(&self, settings: &Settings) -> Result<Ack> {
-        let mut memory = Memory::claim(&settings.state_dir(), "monitor", "default")?;
-        Ok(vec![memory.token(self.slot, &self.time)?.encode()])
+    fn ack(&self, settings: &Settings) -> Result<Acks> {
+        let mut memory = StateStore::claim(&settings.state_dir(), "monitor", "default")?;
+        Ok(vec![memory.prepare(self.slot, &self.time)?.encode()])
     }
 }
 

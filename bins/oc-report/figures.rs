@@ -7,7 +7,7 @@ use oc::sys::time::Time;
 use oc::text;
 use oc::text::mask::Masker;
 use oc::wire::names::Names;
-use oc::wire::{Ack, Context, SessionKind, SessionRef};
+use oc::wire::{Acks, Context, SessionKind, SessionRef};
 use serde::Serialize;
 
 use crate::tally::{Sum, Tally, Thread};
@@ -84,7 +84,7 @@ pub struct Figures<'a> {
     pub sessions: Vec<SessionFigures<'a>>,
     pub tools: Vec<ToolFigures>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub ack: Ack,
+    pub ack: Acks,
 }
 
 pub fn label(masker: &Masker, name: &str) -> String {
@@ -198,7 +198,7 @@ impl<'a> Figures<'a> {
             models: ranked(&tally.models),
             sessions,
             tools,
-            ack: Ack::new(),
+            ack: Acks::new(),
         }
     }
 }

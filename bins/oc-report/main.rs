@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::Result;
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
-use oc::ledger::Held;
+use oc::ledger::PendingAcks;
 use oc::sys::cli;
 use oc::sys::time::{self, Time};
 use oc::text::mask::Masker;
@@ -66,7 +66,8 @@ fn run(args: Args) -> Result<ExitCode> {
         args.period
             .map(|period| (args.until.unwrap_or_else(Time::now), period)),
     );
-    let (mut input, mut out, mut held) = (Input::stdin(), Output::stdout()?, Held::default());
+    let (mut input, mut out, mut held) =
+        (Input::stdin(), Output::stdout()?, PendingAcks::default());
     let is_filter = !args.html && args.format == Format::Notice;
     cli::exit_when_unread();
     let mut refusals = Refusals::default();

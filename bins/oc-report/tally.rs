@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oc::sys::time::Time;
-use oc::wire::{Ack, Event, Kind, Session, Usage};
+use oc::wire::{Acks, Event, Kind, Session, Usage};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -148,7 +148,7 @@ impl Tally {
     }
 
     /// Returns the record's tokens.
-    pub fn session(&mut self, mut session: Session) -> Ack {
+    pub fn session(&mut self, mut session: Session) -> Acks {
         let (ack, key) = (
             std::mem::take(&mut session.ack),
             (
@@ -162,7 +162,7 @@ impl Tally {
     }
 
     /// Returns the record's tokens.
-    pub fn event(&mut self, mut event: Event) -> Ack {
+    pub fn event(&mut self, mut event: Event) -> Acks {
         let ack = std::mem::take(&mut event.ack);
         let id = event.id.as_ref().map(|id| {
             format!(

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use oc::config::policy::{Permissions, Policy};
 use oc::config::settings::Settings;
 use oc::ledger::Ledger;
-use oc::openclaw::{Reader, Sieve, Store, find_session, open_stores};
+use oc::openclaw::{Deduplicator, Reader, Store, find_session, open_stores};
 use oc::warn;
 use oc::wire::names::Names;
 use oc::wire::{Event, Session, SessionRef, key};
@@ -91,7 +91,7 @@ impl Catalog {
                         .filter(|id| !store.is_leftover(id))
                         .collect();
                     ids.iter()
-                        .map(|id| store.session(&mut store.chain(id)))
+                        .map(|id| store.session(&mut store.transcript(id)))
                         .collect()
                 }
                 false => store.sessions().map_or_else(
@@ -187,8 +187,8 @@ impl Catalog {
         mut visit: impl FnMut(Event) -> Result<()>,
     ) -> Result<()> {
         let (mut chain, mut sieve) = (
-            self.stores[*store].chain(&session.session.id),
-            Sieve::default(),
+            self.stores[*store].transcript(&session.session.id),
+            Deduplicator::default(),
         );
         let mut reader = Reader::new(&mut chain, &mut sieve);
         while reader.read(&mut |event, _| visit(event.of(session)))? {}

@@ -130,7 +130,7 @@ impl Send {
             message += &format!("\n\nMetadata: {}", serde_json::Value::from(fields));
         }
         let store = &mut catalog.stores[at];
-        let last = history::page(&mut store.chain(&session.session.id), 1, None)?
+        let last = history::page(&mut store.transcript(&session.session.id), 1, None)?
             .pop()
             .and_then(|event| event.id);
         let openclaw = OpenClaw::serving(&catalog.settings, store, Some(&session))?;
@@ -149,7 +149,7 @@ impl Send {
             .into_iter()
             .find(|session| session.session.handle() == key);
         let session = session.with_context(|| format!("{key} was removed during the turn"))?;
-        let mut events = history::page(&mut store.chain(&session.session.id), 200, None)?;
+        let mut events = history::page(&mut store.transcript(&session.session.id), 200, None)?;
         let prompt = events
             .iter()
             .rposition(|event| event.kind == Kind::User && event.text() == message.trim());

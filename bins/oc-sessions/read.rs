@@ -33,7 +33,7 @@ impl History {
     pub fn run(&self, catalog: &mut Catalog, format: Format) -> Result<()> {
         let (store, session) = catalog.find(&self.session, true)?;
         let events = history::page(
-            &mut catalog.stores[store].chain(&session.session.id),
+            &mut catalog.stores[store].transcript(&session.session.id),
             self.limit,
             self.before.as_deref(),
         )?;

@@ -14,7 +14,7 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
     while input.fill()? {
         let mut tokens = Vec::new();
         while let Some(record) = input.take() {
-            tokens.extend(record.tokens().unwrap_or_default());
+            tokens.extend(record.acks().unwrap_or_default());
         }
         let foreign = !tokens.is_empty()
             && !ledger

@@ -8,7 +8,7 @@ use anyhow::Result;
 use oc::openclaw::follow::Options;
 use oc::openclaw::follow::announce::Announcer;
 use oc::openclaw::follow::positions::Begin;
-use oc::openclaw::{Entry, HOST, LINE_LIMIT, Sieve};
+use oc::openclaw::{Deduplicator, Entry, HOST, LINE_LIMIT};
 use oc::sys::json;
 use oc::sys::lines::Lines;
 use oc::warn;
@@ -28,8 +28,11 @@ fn session(id: &str) -> Session {
 
 pub fn run(options: &Options, mut out: Output) -> Result<ExitCode> {
     let (mut lines, mut number) = (Lines::new(io::stdin(), LINE_LIMIT), 0);
-    let (mut announcer, mut sieve, mut current) =
-        (Announcer::default(), Sieve::default(), session("stdin"));
+    let (mut announcer, mut sieve, mut current) = (
+        Announcer::default(),
+        Deduplicator::default(),
+        session("stdin"),
+    );
     let mut announced = false;
     while lines.fill()? {
         while let Some(line) = lines.take() {
@@ -51,10 +54,10 @@ pub fn run(options: &Options, mut out: Output) -> Result<ExitCode> {
                 }
             };
             if entry.is_header() && entry.id != current.session.id {
-                (sieve, current, announced) = (Sieve::default(), session(&entry.id), false);
+                (sieve, current, announced) = (Deduplicator::default(), session(&entry.id), false);
             }
             sieve.raw = options.raw;
-            sieve.pour(&current.session.id, entry, text, line.offset, &mut |event, _| {
+            sieve.push(&current.session.id, entry, text, line.offset, &mut |event, _| {
                 let early = matches!((options.begin, event.ts), (Begin::At(since), Some(ts)) if ts < since);
                 if !early
                     && let Some(event) = announcer.introduce(event, &current, &mut announced, options, &mut out)?

@@ -1,12 +1,12 @@
 //! Which records of its input oc-tg takes.
 
-use oc::wire::{Ack, Mark, Op, Record, Refusals, Undelivered};
+use oc::wire::{Acks, Mark, Op, Record, Refusals, Undelivered};
 
 /// An op with its acks, or the acks of a mark. Anything else is refused.
 pub fn accept(
     record: &Record,
     refusals: &mut Refusals,
-) -> Result<Option<(Option<Op>, Ack)>, Undelivered> {
+) -> Result<Option<(Option<Op>, Acks)>, Undelivered> {
     match &*record.kind() {
         "op" => {
             let Some(mut op) = refusals.read::<Op>(record)? else {

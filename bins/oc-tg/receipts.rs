@@ -7,7 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use oc::ledger::Held;
+use oc::ledger::PendingAcks;
 use oc::warn;
 use oc::wire::Receipt;
 
@@ -22,7 +22,7 @@ const MOST_ACKS: usize = 100_000;
 struct Queue {
     lines: Vec<u8>,
     /// The acks of the receipts that were left out. They all come after `lines`.
-    late_acks: Held,
+    late_acks: PendingAcks,
     is_overflowing: bool,
     is_writing: bool,
     failure: Option<io::ErrorKind>,

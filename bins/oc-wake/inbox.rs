@@ -3,7 +3,7 @@
 use oc::sys::time::Time;
 use oc::text;
 use oc::text::mask::Masker;
-use oc::wire::self_wake::{self, Feedback};
+use oc::wire::self_wake::{self, SelfWakeGuard};
 use oc::wire::{Alert, Mark, Notice, Record, Refusals, Undelivered};
 
 use crate::queue::{Priority, Queue};
@@ -14,7 +14,7 @@ const TITLE_UNITS: usize = 200;
 
 pub struct Inbox {
     masker: Masker,
-    feedback: Feedback,
+    feedback: SelfWakeGuard,
     refusals: Refusals,
 }
 
@@ -22,7 +22,7 @@ impl Inbox {
     pub fn new(masker: Masker) -> Inbox {
         Inbox {
             masker,
-            feedback: Feedback::default(),
+            feedback: SelfWakeGuard::default(),
             refusals: Refusals::default(),
         }
     }

@@ -6,9 +6,9 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
-use oc::ledger::{Held, Ledger};
+use oc::ledger::{Ledger, PendingAcks};
 use oc::text;
-use oc::wire::{Ack, Level};
+use oc::wire::{Acks, Level};
 
 /// In UTF-16 units. The gateway takes 256 KiB, but the model is paid by the token.
 const TURN_UNITS: usize = 12_000;
@@ -28,9 +28,9 @@ struct Item {
     text: String,
     priority: Priority,
     /// The acks that it came with, which say whether its source has been replaced.
-    own_acks: Ack,
+    own_acks: Acks,
     /// The acks that cover this item and no later one.
-    covering_acks: Held,
+    covering_acks: PendingAcks,
     is_in_turn: bool,
 }
 
@@ -38,7 +38,7 @@ struct Item {
 pub struct Queue {
     items: Vec<Item>,
     /// The acks that cover nothing but what has been delivered.
-    due_acks: Held,
+    due_acks: PendingAcks,
 }
 
 impl Queue {
@@ -51,26 +51,26 @@ impl Queue {
         self.items.len() >= MOST_ITEMS || acks >= MOST_ACKS
     }
 
-    pub fn push(&mut self, text: String, priority: Priority, acks: Ack) {
+    pub fn push(&mut self, text: String, priority: Priority, acks: Acks) {
         let own_acks = acks.clone();
         self.items.push(Item {
             text,
             priority,
             own_acks,
-            covering_acks: Held::default(),
+            covering_acks: PendingAcks::default(),
             is_in_turn: false,
         });
         self.push_acks(acks);
     }
 
-    pub fn push_acks(&mut self, acks: Ack) {
+    pub fn push_acks(&mut self, acks: Acks) {
         match self.items.last_mut() {
             Some(last) => last.covering_acks.add(acks),
             None => self.due_acks.add(acks),
         }
     }
 
-    pub fn take_due_acks(&mut self) -> Ack {
+    pub fn take_due_acks(&mut self) -> Acks {
         self.due_acks.take()
     }
 

@@ -1,6 +1,6 @@
 //! Tokens and the ledger: what makes the pipe lose nothing.
 
-use oc::ledger::Memory;
+use oc::ledger::StateStore;
 use oc::sys::time::{DAY, Time};
 
 use crate::support::*;
@@ -152,7 +152,7 @@ fn a_full_disk_loses_nothing() {
 fn the_position_of_a_session_that_is_gone_is_pruned_in_a_month() {
     let world = World::new();
     let (mut memory, now) = (
-        Memory::claim(&world.path("state"), "tail", "n").unwrap(),
+        StateStore::claim(&world.path("state"), "tail", "n").unwrap(),
         Time::now(),
     );
     ["at/gone", "at/away", "at/here"]

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use oc::config::settings::Settings;
-use oc::openclaw::{self, Reader, Sieve};
+use oc::openclaw::{self, Deduplicator, Reader};
 use oc::sys::time::HOUR;
 use rusqlite::Connection;
 
@@ -14,7 +14,7 @@ use crate::support::*;
 /// The library's store, and a reader of its session `s`.
 struct Follower {
     store: openclaw::Store,
-    sieve: Sieve,
+    sieve: Deduplicator,
 }
 
 impl Follower {
@@ -24,7 +24,7 @@ impl Follower {
                 .unwrap();
         Follower {
             store: stores.remove(0),
-            sieve: Sieve::default(),
+            sieve: Deduplicator::default(),
         }
     }
 
@@ -32,7 +32,7 @@ impl Follower {
     fn news(&mut self) -> Vec<String> {
         let mut texts = Vec::new();
         if self.store.changes().contains("s") {
-            let mut chain = self.store.chain("s");
+            let mut chain = self.store.transcript("s");
             let mut reader = Reader::new(&mut chain, &mut self.sieve);
             let mut keep = |event: oc::wire::Event, _: &_| {
                 texts.extend(event.text);
@@ -179,7 +179,7 @@ fn an_unchanged_archive_is_not_unpacked_again_for_its_state() {
     let mut model = || {
         follower
             .store
-            .session(&mut follower.store.chain("s"))
+            .session(&mut follower.store.transcript("s"))
             .unwrap()
             .model
     };

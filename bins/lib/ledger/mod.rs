@@ -1,15 +1,15 @@
 //! The ledger: the one SQLite file that holds what must survive a restart.
 //!
-//! [`Memory`] is a program's own part of it: positions, raised alerts, a gate's last look. A
-//! [`Token`] is a write to such a memory that a later stage carries out. `oc-tg` keeps its outbox
+//! [`StateStore`] is a program's own part of it: positions, raised alerts, a gate's last look. A
+//! [`StateWrite`] is a write to such a memory that a later stage carries out. `oc-tg` keeps its outbox
 //! in the same file, so that it can store a message and redeem its tokens in one transaction.
 
+mod ack;
 mod files;
 mod lock;
-mod memory;
+mod state;
 #[cfg(test)]
 mod tests;
-mod token;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,11 +18,11 @@ use anyhow::{Error, Result, anyhow, bail};
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 use crate::sys::files::private_dir;
+pub use ack::{PendingAcks, Redeemed, StateWrite};
 pub use files::Displaced;
 use files::{OpenFiles, Paths};
 pub use lock::Lock;
-pub use memory::Memory;
-pub use token::{Held, Redeemed, Token};
+pub use state::StateStore;
 
 /// Step `n` takes a ledger from format `n` to `n + 1`. A released step is never edited.
 const MIGRATIONS: [&str; 1] = [include_str!("format-1.sql")];

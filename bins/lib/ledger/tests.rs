@@ -8,9 +8,9 @@ use super::*;
 use crate::sys::time::{DAY, MINUTE, Time};
 
 /// A state directory, and a running program's memory there with the slot `kept`.
-fn in_use() -> (TempDir, Memory) {
+fn in_use() -> (TempDir, StateStore) {
     let dir = tempfile::tempdir().unwrap();
-    let mut memory = Memory::claim(dir.path(), "tail", "n").unwrap();
+    let mut memory = StateStore::claim(dir.path(), "tail", "n").unwrap();
     memory.save("kept", &1).unwrap();
     (dir, memory)
 }
@@ -38,7 +38,7 @@ fn a_ledger_that_is_put_in_the_place_of_another_opens_whole() {
     for noticed_first in [false, true] {
         let (dir, memory) = in_use();
         let backup = tempfile::tempdir().unwrap();
-        Memory::claim(backup.path(), "tail", "n")
+        StateStore::claim(backup.path(), "tail", "n")
             .unwrap()
             .save("kept", &7)
             .unwrap();
@@ -78,7 +78,7 @@ fn a_deleted_lock_is_taken_again_unless_the_name_was_used_meanwhile() {
     memory.save("kept", &2).unwrap();
     assert!(Lock::holder(dir.path(), "tail-n").is_some());
     fs::remove_file(&lock).unwrap();
-    drop(Memory::claim(dir.path(), "tail", "n").unwrap());
+    drop(StateStore::claim(dir.path(), "tail", "n").unwrap());
     assert!(memory.save("kept", &3).unwrap_err().is::<Displaced>());
     assert_eq!(kept(dir.path()), Some(2));
 }

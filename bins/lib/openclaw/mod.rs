@@ -1,7 +1,7 @@
 //! All that is known of OpenClaw: its directories, tables, file names, envelopes and commands.
 //!
 //! A [`Root`] is a path that the user gave. It holds [`Store`]s, one for each agent, and a store
-//! holds transcripts. Whatever the era, a transcript opens as a [`Chain`] of sources of lines. A
+//! holds transcripts. Whatever the era, a transcript opens as a [`Transcript`] of sources of lines. A
 //! [`Reader`] turns the lines after its [`Position`] into events, each once.
 
 pub mod decode;
@@ -13,11 +13,11 @@ pub mod transcript;
 
 pub use decode::entry::{Entry, LINE_LIMIT};
 pub use discover::root::{Location, Root, open_stores, resolved};
-pub use transcript::chain::Chain;
+pub use transcript::deduplicator::Deduplicator;
 pub use transcript::naming::find_session;
 pub use transcript::position::Position;
 pub use transcript::reader::Reader;
-pub use transcript::sieve::Sieve;
+pub use transcript::segments::Transcript;
 pub use transcript::store::Store;
 pub use transcript::summary::HOST;
 

@@ -66,7 +66,7 @@ pub fn parse(key: &str) -> Key<'_> {
 }
 
 /// The key of the job, when this is the key of one of its runs.
-pub fn lasting(key: &str) -> &str {
+pub fn job_key(key: &str) -> &str {
     key.split_once(":run:")
         .filter(|(job, _)| job.contains("cron:"))
         .map_or(key, |(job, _)| job)

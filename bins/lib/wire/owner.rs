@@ -60,7 +60,7 @@ impl Owner {
             .into_iter()
             .flatten()
             .for_each(|part| thread.extend([part, "/"]));
-        thread + key::lasting(handle)
+        thread + key::job_key(handle)
     }
 
     pub fn thread(&self) -> String {

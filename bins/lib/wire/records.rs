@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use crate::sys::time::Time;
 
 /// Opaque tokens, to be redeemed once the text before them is safe.
-pub type Ack = Vec<String>;
+pub type Acks = Vec<String>;
 
 /// jq writes null for a field that its input lacked.
 fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
@@ -226,7 +226,7 @@ record!(
         tokens_before: Option<u64>,
         tokens_after: Option<u64>,
         raw: Option<Raw>,
-        ack: Ack,
+        ack: Acks,
     }
 );
 
@@ -301,7 +301,7 @@ record!(
         ended: Option<Time>,
         /// Reset, deleted or shelved.
         archived: bool,
-        ack: Ack,
+        ack: Acks,
     }
 );
 
@@ -314,7 +314,7 @@ record!(
         agent: Option<Arc<str>>,
         agent_name: Option<Arc<str>>,
         session: Option<Arc<SessionRef>>,
-        ack: Ack,
+        ack: Acks,
     }
 );
 
@@ -324,7 +324,7 @@ record!(
         text: String;
         title: Option<String>,
         ts: Option<Time>,
-        ack: Ack,
+        ack: Acks,
     }
 );
 
@@ -334,7 +334,7 @@ impl Notice {
             text: text.into(),
             title: Some(title.into()),
             ts: Some(Time::now()),
-            ack: Ack::new(),
+            ack: Acks::new(),
         }
     }
 }
@@ -355,7 +355,7 @@ record!(
         topic: Option<Topic>,
         ts: Option<Time>,
         urgent: bool,
-        ack: Ack,
+        ack: Acks,
     }
 );
 
@@ -368,7 +368,7 @@ record!(
         thread: Option<String>,
         topic: Option<Topic>,
         urgent: bool,
-        ack: Ack,
+        ack: Acks,
     }
 );
 
@@ -380,14 +380,14 @@ record!(
         message_id: Option<i64>,
         run_id: Option<String>,
         error: Option<String>,
-        ack: Ack,
+        ack: Acks,
     }
 );
 
 record!(
     /// Also reads the tokens of any other record.
     #[serde(tag = "type", rename = "mark")]
-    Mark {; ack: Ack, }
+    Mark {; ack: Acks, }
 );
 
 record!(

@@ -65,7 +65,7 @@ impl Refusals {
         missing: impl Fn(&str) -> Option<&'static str>,
     ) -> Result<(), Undelivered> {
         let kind = record.kind();
-        let is_record = record.tokens().is_some();
+        let is_record = record.acks().is_some();
         if is_record
             && self.warned_types.len() < WARNED_TYPES
             && self.warned_types.insert(kind.to_string())

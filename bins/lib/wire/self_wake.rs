@@ -14,7 +14,7 @@ const REMEMBERED: usize = 1000;
 
 /// The sessions that are, or descend from, a watcher's turn.
 #[derive(Default)]
-pub struct Feedback {
+pub struct SelfWakeGuard {
     woken: VecDeque<String>,
     /// Take a webhook's session for somebody else's until it shows our mark.
     pub trust_hooks: bool,
@@ -24,7 +24,7 @@ pub fn is_marked(text: &str) -> bool {
     text.contains(WAKE_MARK) || text.contains(GATE_MARK)
 }
 
-impl Feedback {
+impl SelfWakeGuard {
     fn has(&self, handle: &str) -> bool {
         // The mark may have gone by before a restart, so every webhook is suspect.
         self.woken.iter().any(|woken| woken == handle)

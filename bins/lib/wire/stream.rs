@@ -13,7 +13,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, fstat};
 use serde::{Deserialize, Serialize};
 
-use super::{Ack, Mark};
+use super::{Acks, Mark};
 use crate::sys::json;
 use crate::sys::lines::Lines;
 use crate::warn;
@@ -85,7 +85,7 @@ impl Record<'_> {
     }
 
     /// The tokens of a record of any type, or a warning.
-    pub fn tokens(&self) -> Option<Ack> {
+    pub fn acks(&self) -> Option<Acks> {
         self.parse::<Mark>().map(|mark| mark.ack)
     }
 }
@@ -183,7 +183,7 @@ impl Output {
 
     /// Passes on a record unchanged. A line that is not one gets a warning instead.
     pub fn pass(&mut self, record: &Record) -> io::Result<()> {
-        if record.tokens().is_some() {
+        if record.acks().is_some() {
             self.line(&record.line)
         } else {
             Ok(())
@@ -191,7 +191,7 @@ impl Output {
     }
 
     /// Passes on the tokens of input that made no record.
-    pub fn mark(&mut self, ack: Ack) -> io::Result<()> {
+    pub fn mark(&mut self, ack: Acks) -> io::Result<()> {
         if ack.is_empty() {
             Ok(())
         } else {

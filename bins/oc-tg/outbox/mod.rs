@@ -9,7 +9,7 @@ use oc::ledger::Ledger;
 use oc::sys::time::Time;
 use oc::telegram::config::Chat;
 use oc::telegram::errors::BAD_TOKEN;
-use oc::wire::{Ack, Markup, Op, Verb};
+use oc::wire::{Acks, Markup, Op, Verb};
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::blame::PassedOver;
@@ -63,7 +63,7 @@ fn row(row: &rusqlite::Row) -> rusqlite::Result<Row> {
 pub struct Taken {
     /// The row and its revision, unless the record was a mark or was dropped.
     pub row: Option<(i64, i64)>,
-    pub foreign: Ack,
+    pub foreign: Acks,
 }
 
 /// What became of a revision.
@@ -111,9 +111,9 @@ impl Outbox {
     }
 
     /// Stores ops and redeems acks, all in one transaction. If some are another ledger's, it is synced.
-    pub fn take(&self, records: &[(Option<Op>, Ack)], now: Time) -> Result<Vec<Taken>> {
+    pub fn take(&self, records: &[(Option<Op>, Acks)], now: Time) -> Result<Vec<Taken>> {
         let taken: Vec<Taken> = self.ledger.write(|db| {
-            let take = |(op, ack): &(Option<Op>, Ack)| {
+            let take = |(op, ack): &(Option<Op>, Acks)| {
                 let redeemed = self.ledger.redeem(db, ack)?;
                 let row = match op {
                     Some(op) if !redeemed.superseded => Some(self.put(db, op, now)?),

@@ -6,12 +6,12 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
 use serde_json::json;
 
-use super::{Held, Token};
+use super::{PendingAcks, StateWrite};
 
 pub fn check(input: &[u8]) {
-    check_round_trip(input, |text| Some(Token::decode(text)?.encode()));
+    check_round_trip(input, |text| Some(StateWrite::decode(text)?.encode()));
     check_coalescing(input, |acks| {
-        let mut held = Held::default();
+        let mut held = PendingAcks::default();
         for batch in acks.chunks(7) {
             held.add(batch.to_vec());
         }

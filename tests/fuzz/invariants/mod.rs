@@ -17,12 +17,12 @@ pub mod reader;
 pub mod settings;
 
 use oc::config::settings::{Settings, parse as parse_settings};
-use oc::ledger::{Held, Token};
+use oc::ledger::{PendingAcks, StateWrite};
 use oc::markup::markdown::render as render_markdown;
 use oc::markup::rich::Rich;
 use oc::markup::telegram::html::pieces as message_pieces;
 use oc::openclaw::decode::envelope::{Opened, is_silent, open as open_envelope, spoken};
-use oc::openclaw::{Entry, Position, Reader, Sieve, open_stores};
+use oc::openclaw::{Deduplicator, Entry, Position, Reader, open_stores};
 use oc::sys::json::mend;
 use oc::text::clean as clean_text;
 use oc::text::mask::Masker;

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use anyhow::bail;
 
-use super::{Entry, Event, Position, Reader, Settings, Sieve, mend, open_stores};
+use super::{Deduplicator, Entry, Event, Position, Reader, Settings, mend, open_stores};
 
 /// A run of `oc-tail`: it reads on from a stored position, for at most so many events.
 type Run = fn(transcript: &Path, position: &mut String, most: usize) -> Vec<String>;
@@ -82,9 +82,9 @@ fn run(transcript: &Path, stored: &mut String, most: usize) -> Vec<String> {
     let Some(id) = stores[0].ids().pop() else {
         return Vec::new();
     };
-    let mut chain = stores[0].chain(&id);
+    let mut chain = stores[0].transcript(&id);
     let mut sieve =
-        Sieve::new(serde_json::from_str(stored).expect("a stored position cannot be read"));
+        Deduplicator::new(serde_json::from_str(stored).expect("a stored position cannot be read"));
     sieve.raw = true;
     let mut reader = Reader::new(&mut chain, &mut sieve);
     let mut records = Vec::new();

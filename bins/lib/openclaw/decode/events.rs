@@ -1,6 +1,6 @@
 //! What an entry means: the events that it holds.
 //!
-//! OpenClaw records some things twice in different shapes. [`Echo`] remembers just enough of the
+//! OpenClaw records some things twice in different shapes. [`EventDecoder`] remembers just enough of the
 //! entries before to know the second record for what it is.
 
 use std::mem::take;
@@ -17,7 +17,7 @@ use crate::wire::{Event, Kind, Raw, Tool};
 /// Each number is a hash of the last such thing. Part of a stored position.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Echo {
+pub struct EventDecoder {
     /// What the agent has said in this turn, in replies and through the `message` tool.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     said: Vec<u64>,
@@ -53,7 +53,7 @@ fn call(name: &str, id: &str, args: Option<&RawValue>) -> Event {
     let args = inner.or_else(|| args.map(RawValue::to_owned));
     let text = args
         .as_ref()
-        .map(|args| tools::telling(name, args))
+        .map(|args| tools::main_argument(name, args))
         .unwrap_or_default();
     let silent = name == "heartbeat_respond"
         && args
@@ -95,7 +95,7 @@ fn result(name: &str, id: &str, message: Message) -> Event {
     }
 }
 
-impl Echo {
+impl EventDecoder {
     /// Appends the events of `entry`, without ids, times or sessions.
     pub fn events(&mut self, entry: Entry, out: &mut Vec<Event>) {
         match &*entry.r#type {

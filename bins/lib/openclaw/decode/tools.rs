@@ -43,7 +43,7 @@ fn fields_of(value: &RawValue) -> Option<BTreeMap<&str, &RawValue>> {
 }
 
 /// The argument that tells most about a call, whole.
-pub fn telling(name: &str, args: &RawValue) -> String {
+pub fn main_argument(name: &str, args: &RawValue) -> String {
     let fields = if args.get().starts_with('{') {
         fields_of(args)
     } else {

@@ -194,7 +194,7 @@ impl Root {
     }
 
     /// The directories in which a new store would first show.
-    pub fn nurseries(&self) -> [PathBuf; 2] {
+    pub fn watch_dirs(&self) -> [PathBuf; 2] {
         [self.path.clone(), self.path.join("agents")]
     }
 

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::positions::{self, Begin};
 use super::{Followed, Follower};
-use crate::openclaw::{Chain, Reader, Sieve};
+use crate::openclaw::{Deduplicator, Reader, Transcript};
 use crate::wire::Event;
 use anyhow::{Error, Result};
 
@@ -49,7 +49,7 @@ impl Follower {
         }
         if work.len() > 1 {
             for (time, at, id) in &mut work {
-                *time = time.or_else(|| self.stores[*at].store.chain(id).started());
+                *time = time.or_else(|| self.stores[*at].store.transcript(id).started());
             }
             work.sort();
         }
@@ -59,7 +59,7 @@ impl Follower {
                 Err(error) if error.is::<Fatal>() => return Err(error),
                 Err(error) => {
                     self.stores[at].store.put_back(id);
-                    if self.options.once || !Chain::has_moved(&error) {
+                    if self.options.once || !Transcript::has_moved(&error) {
                         self.complain(&error);
                     }
                 }
@@ -94,8 +94,11 @@ impl Follower {
             begun,
             ..
         } = &mut stores[at];
-        let (slot, stamp, mut chain) =
-            (positions::slot(store, id), store.stamp(id), store.chain(id));
+        let (slot, stamp, mut chain) = (
+            positions::slot(store, id),
+            store.stamp(id),
+            store.transcript(id),
+        );
         chain.last_look = options.once;
         let mut sieve = match recent
             .iter()
@@ -105,8 +108,8 @@ impl Follower {
             Some((_, sieve)) => sieve,
             None if stamp.is_none() => return Ok(()),
             None => match positions.get(&slot).map_err(fatal)? {
-                Some(position) => Sieve::new(position),
-                None => Sieve::new(positions.of_newcomer(&mut chain)?),
+                Some(position) => Deduplicator::new(position),
+                None => Deduplicator::new(positions.of_newcomer(&mut chain)?),
             },
         };
         let session = store.session(&mut chain)?;

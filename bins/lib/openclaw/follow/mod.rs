@@ -14,7 +14,7 @@ use std::time::Instant;
 
 use super::follow::announce::Announcer;
 use super::follow::positions::{Begin, Positions};
-use super::{Location, Root, Sieve, Store};
+use super::{Deduplicator, Location, Root, Store};
 use crate::config::policy::Globs;
 use crate::config::settings::Settings;
 use crate::sys::time::{DAY, Time};
@@ -60,7 +60,7 @@ struct Followed {
     found: bool,
     /// The positions have just been chosen.
     begun: bool,
-    recent: VecDeque<(Rc<str>, Sieve)>,
+    recent: VecDeque<(Rc<str>, Deduplicator)>,
 }
 
 pub struct Follower {
@@ -214,7 +214,7 @@ impl Follower {
             .flatten();
         self.roots
             .iter()
-            .flat_map(|followed| followed.root.nurseries())
+            .flat_map(|followed| followed.root.watch_dirs())
             .chain(stores)
             .collect()
     }

@@ -48,7 +48,7 @@ pub struct NewestEntries {
 
 /// A transcript that was deleted, reset or put in cold storage.
 #[derive(Clone, PartialEq)]
-pub struct Shelved {
+pub struct DbArchive {
     pub name: String,
     pub cold: bool,
 }
@@ -333,7 +333,7 @@ impl Database {
         self.all(sql, [], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
-    pub fn shelved(&self) -> Result<Vec<(String, Shelved)>> {
+    pub fn shelved(&self) -> Result<Vec<(String, DbArchive)>> {
         let mut shelved = Vec::new();
         for (table, cold) in [
             ("session_transcript_archives", false),
@@ -344,7 +344,7 @@ impl Database {
                 shelved.extend(self.all(&sql, [], |row| {
                     Ok((
                         row.get(0)?,
-                        Shelved {
+                        DbArchive {
                             name: row.get(1)?,
                             cold,
                         },
@@ -356,7 +356,7 @@ impl Database {
     }
 
     /// An archive's bytes, unless it is kept only in a file.
-    pub fn blob(&self, shelved: &Shelved) -> Result<Option<Vec<u8>>> {
+    pub fn blob(&self, shelved: &DbArchive) -> Result<Option<Vec<u8>>> {
         let table = if shelved.cold {
             "session_transcript_cold_archives"
         } else {

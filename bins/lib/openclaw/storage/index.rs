@@ -185,7 +185,7 @@ impl Index {
             if let Some(id) = &entry.session_id {
                 // A job and its last run share a transcript, and the job's key is the one that lasts.
                 let owner = self.keys.entry(id.clone()).or_insert_with(|| key.clone());
-                if crate::wire::key::lasting(&key) != &**owner {
+                if crate::wire::key::job_key(&key) != &**owner {
                     *owner = key.clone();
                 }
                 self.changed.extend((!first).then(|| id.clone()));

@@ -76,7 +76,7 @@ fn copy(source: &mut Source, out: &mut impl Write) -> Result<Digest> {
 pub fn digest(store: &Store, id: &str) -> Result<Digest> {
     copy(
         store
-            .chain(id)
+            .transcript(id)
             .last()?
             .context("the session has no transcript")?,
         &mut std::io::sink(),
@@ -95,7 +95,7 @@ pub fn export(store: &mut Store, session: &Session, out: impl Write) -> Result<D
     let entry = RawValue::from_string(
         crate::sys::json::mend(entry.get().as_bytes()).replace(['\n', '\r'], ""),
     )?;
-    let mut chain = store.chain(&id);
+    let mut chain = store.transcript(&id);
     let header = Header {
         r#type: TYPE.into(),
         version: VERSION,

@@ -5,10 +5,10 @@
 
 use anyhow::Result;
 
-use super::sieve::{DISORDER, with_entry};
+use super::deduplicator::{DISORDER, with_entry};
 use crate::openclaw::decode::entry::Entry;
 use crate::openclaw::storage::index::IndexEntry;
-use crate::openclaw::{Chain, is_future, some};
+use crate::openclaw::{Transcript, is_future, some};
 use crate::sys::time::Time;
 
 /// What the end of a transcript says.
@@ -28,7 +28,7 @@ struct Size {
 }
 
 impl Latest {
-    pub fn of(chain: &mut Chain) -> Result<Latest> {
+    pub fn of(chain: &mut Transcript) -> Result<Latest> {
         let (mut latest, mut count) = (Latest::default(), 0);
         let mut wanted: Option<String> = None;
         let now = Time::now();

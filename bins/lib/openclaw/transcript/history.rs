@@ -2,10 +2,10 @@
 
 use anyhow::{Result, bail};
 
-use super::sieve::with_entry;
+use super::deduplicator::with_entry;
 use crate::openclaw::decode::entry::Entry;
-use crate::openclaw::decode::events::Echo;
-use crate::openclaw::{Chain, some};
+use crate::openclaw::decode::events::EventDecoder;
+use crate::openclaw::{Transcript, some};
 use crate::sys::time::Time;
 use crate::wire::{Event, Kind};
 
@@ -38,7 +38,7 @@ impl Branch {
 }
 
 /// The last `limit` events before the event with id `before`, oldest first. Usage is left out.
-pub fn page(chain: &mut Chain, limit: usize, before: Option<&str>) -> Result<Vec<Event>> {
+pub fn page(chain: &mut Transcript, limit: usize, before: Option<&str>) -> Result<Vec<Event>> {
     let session = chain.id.clone();
     let Some(source) = chain.last()? else {
         return Ok(Vec::new());
@@ -92,7 +92,7 @@ fn events(
     run_up: usize,
     before: Option<(&str, usize)>,
 ) -> Vec<Event> {
-    let (mut echo, mut events, mut last_prompt) = (Echo::default(), Vec::new(), None);
+    let (mut echo, mut events, mut last_prompt) = (EventDecoder::default(), Vec::new(), None);
     for (number, (name, line)) in lines.iter().rev().enumerate() {
         let Ok(entry) = Entry::parse(line) else {
             continue;
@@ -137,7 +137,7 @@ pub struct Kept {
 }
 
 /// The whole turns since `since`, and at least the last one. `None` if that is all there is.
-pub fn kept(chain: &mut Chain, since: Time) -> Result<Option<Kept>> {
+pub fn kept(chain: &mut Transcript, since: Time) -> Result<Option<Kept>> {
     let Some(source) = chain.last()? else {
         return Ok(None);
     };

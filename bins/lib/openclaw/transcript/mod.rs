@@ -1,7 +1,7 @@
 //! A store's transcripts, and reading each thing in them once.
 
 pub mod backup;
-pub mod chain;
+pub mod deduplicator;
 pub mod gauge;
 pub mod history;
 pub mod naming;
@@ -9,6 +9,6 @@ pub mod originals;
 pub mod position;
 pub mod reader;
 pub mod recognise;
-pub mod sieve;
+pub mod segments;
 pub mod store;
 pub mod summary;

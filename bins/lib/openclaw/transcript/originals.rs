@@ -4,21 +4,21 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use super::sieve::with_entry;
+use super::deduplicator::with_entry;
 use crate::openclaw::decode::entry::Entry;
 use crate::openclaw::storage::source::Source;
-use crate::openclaw::{Chain, hash, hash_on};
+use crate::openclaw::{Transcript, hash, hash_on};
 
 /// The files that a transcript may have been copied from. Each is read only when it is needed.
 pub struct Originals {
-    chain: Chain,
+    chain: Transcript,
     /// The links before this one have not been read.
     unread: usize,
     entries: HashSet<u64>,
 }
 
 impl Originals {
-    pub fn new(chain: Chain) -> Originals {
+    pub fn new(chain: Transcript) -> Originals {
         Originals {
             unread: chain.links.len(),
             chain,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::openclaw::decode::entry::Entry;
-use crate::openclaw::decode::events::Echo;
+use crate::openclaw::decode::events::EventDecoder;
 use crate::openclaw::storage::source::Place;
 use crate::openclaw::{hash, hash_on, is_future};
 use crate::sys::time::Time;
@@ -35,7 +35,7 @@ pub struct Position {
     pub(crate) future: Future,
     /// The latest time of a message. Only a message that is no later can be a copy.
     pub(crate) high: Option<Time>,
-    pub(crate) echo: Echo,
+    pub(crate) echo: EventDecoder,
     /// The last message was a failure or a copy, so a repeated prompt is a retry.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) unsettled: bool,

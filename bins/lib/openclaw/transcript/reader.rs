@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 
-use super::chain::Link;
-use super::sieve::{DISORDER, Emit, identity, with_entry};
+use super::deduplicator::{DISORDER, Emit, identity, with_entry};
+use super::segments::Segment;
 use crate::openclaw::decode::entry::Entry;
 use crate::openclaw::storage::files::Role;
 use crate::openclaw::storage::source::{Place, Source};
-use crate::openclaw::{Chain, Position, Sieve, is_future};
+use crate::openclaw::{Deduplicator, Position, Transcript, is_future};
 use crate::sys::json;
 use crate::sys::time::Time;
 use crate::warn;
@@ -16,8 +16,8 @@ use crate::warn;
 const RUN_UP: usize = 6;
 
 pub struct Reader<'a> {
-    pub chain: &'a mut Chain,
-    pub sieve: &'a mut Sieve,
+    pub chain: &'a mut Transcript,
+    pub sieve: &'a mut Deduplicator,
     /// The link being read, once the position has been found in it.
     link: Option<usize>,
     /// The lines of that link before this offset were copied from the chain's originals.
@@ -27,7 +27,7 @@ pub struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(chain: &'a mut Chain, sieve: &'a mut Sieve) -> Reader<'a> {
+    pub fn new(chain: &'a mut Transcript, sieve: &'a mut Deduplicator) -> Reader<'a> {
         Reader {
             chain,
             sieve,
@@ -140,7 +140,7 @@ impl<'a> Reader<'a> {
         self.sieve.now = Time::now();
         self.sieve.position.correct(self.sieve.now);
         let position = &self.sieve.position;
-        let is_read = |link: &Link| link.time.is_some_and(|time| position.is_sealed(time));
+        let is_read = |link: &Segment| link.time.is_some_and(|time| position.is_sealed(time));
         // An archive with a name from the future would otherwise come after those made since.
         self.chain.move_to_front(is_read);
         if self.chain.links.last().is_none_or(is_read) {
@@ -232,10 +232,10 @@ impl<'a> Reader<'a> {
 
 impl Position {
     /// The position before the first entry from `since` on, or at the end if there is no `since`.
-    pub fn seek(chain: &mut Chain, since: Option<Time>) -> Result<Position> {
+    pub fn seek(chain: &mut Transcript, since: Option<Time>) -> Result<Position> {
         let old =
             |time: Option<Time>| since.is_none_or(|since| time.is_some_and(|time| time < since));
-        let mut sieve = Sieve::default();
+        let mut sieve = Deduplicator::default();
         sieve.now = Time::now();
         for link in chain.links.iter().filter(|link| link.role != Role::Trimmed) {
             if let Some(time) = link.time.filter(|&time| old(Some(time))) {
@@ -286,7 +286,7 @@ impl Position {
 fn run_up(
     source: &Source,
     id: &str,
-    sieve: &mut Sieve,
+    sieve: &mut Deduplicator,
     margin: usize,
     with_header: bool,
     old: &dyn Fn(Option<Time>) -> bool,

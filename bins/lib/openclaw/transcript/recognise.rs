@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use super::sieve::{identity, with_entry};
+use super::deduplicator::{identity, with_entry};
 use crate::openclaw::decode::entry::Entry;
-use crate::openclaw::{Chain, Position};
+use crate::openclaw::{Position, Transcript};
 
 impl Position {
     /// Whether the transcript holds the last line that was read, or one of the last entries.
-    pub fn is_in(&self, chain: &mut Chain) -> Result<bool> {
+    pub fn is_in(&self, chain: &mut Transcript) -> Result<bool> {
         // An id alone is no proof, since other tools number the entries of every file from one.
         let was_read = |entry: Entry, line: &str| {
             let fingerprint = entry.fingerprint().map(|(_, fingerprint)| fingerprint);

@@ -7,7 +7,7 @@ use std::io;
 use std::time::Duration;
 
 use crate::sys::time::Time;
-use crate::wire::{Ack, Block, Op, Output, Topic, Verb};
+use crate::wire::{Acks, Block, Op, Output, Topic, Verb};
 use message::Message;
 
 /// Past this many open messages the stalest are closed early.
@@ -41,7 +41,7 @@ pub struct Planner {
     /// The window that has changed since its last op, and the tokens that wait for that op.
     ///
     /// Only one is ever held. A token covers all that came before it, so it may not overtake any text.
-    held: Option<(Slot, Ack)>,
+    held: Option<(Slot, Acks)>,
     swept: Time,
 }
 
@@ -114,7 +114,7 @@ impl Planner {
                     },
                 );
             }
-            self.held.get_or_insert_with(|| (slot.clone(), Ack::new()));
+            self.held.get_or_insert_with(|| (slot.clone(), Acks::new()));
         }
         match self.held {
             Some(_) => self.hold(block.ack),
@@ -128,7 +128,7 @@ impl Planner {
     }
 
     /// Puts tokens on the op that is being held.
-    pub fn hold(&mut self, ack: Ack) {
+    pub fn hold(&mut self, ack: Acks) {
         if let Some((_, held)) = &mut self.held {
             held.extend(ack);
         }

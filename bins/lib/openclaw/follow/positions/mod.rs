@@ -11,11 +11,11 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::ledger::Token;
-use crate::openclaw::{Chain, Position, Store};
+use crate::ledger::StateWrite;
+use crate::openclaw::{Position, Store, Transcript};
 use crate::sys::time::Time;
 use crate::warn;
-use crate::wire::Ack;
+use crate::wire::Acks;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -59,7 +59,7 @@ pub struct Positions {
     /// The positions that are ahead of the ledger's, or may be.
     ahead: HashMap<String, Position>,
     /// Writes that wait for the next [`Positions::save`].
-    unsaved: HashMap<String, Token>,
+    unsaved: HashMap<String, StateWrite>,
     first_token: Option<Instant>,
     settled: bool,
 }
@@ -119,7 +119,7 @@ impl Positions {
 
     /// Where to read a transcript that has appeared since the name began: from its top, unless it
     /// brings history along, as one does that was restored or imported.
-    pub fn of_newcomer(&mut self, chain: &mut Chain) -> Result<Position> {
+    pub fn of_newcomer(&mut self, chain: &mut Transcript) -> Result<Position> {
         self.forget_future_start()?;
         match self.began {
             Some(began) if chain.started().is_some_and(|started| started < began) => {
@@ -143,9 +143,9 @@ impl Positions {
     }
 
     /// With `--ack`, the token for a position.
-    pub fn token(&mut self, slot: &str, position: &Position) -> Result<Ack> {
+    pub fn token(&mut self, slot: &str, position: &Position) -> Result<Acks> {
         let Some(saved) = self.saved.as_mut().filter(|_| self.ack) else {
-            return Ok(Ack::new());
+            return Ok(Acks::new());
         };
         if self.first_token.is_none() {
             self.first_token = Some(Instant::now());
@@ -228,7 +228,7 @@ impl Positions {
     /// Gives each transcript of a store its first position: at `since`, or else at its end.
     pub fn begin(&mut self, store: &Store, since: Option<Time>) -> Result<()> {
         for id in store.ids() {
-            let (slot, mut chain) = (slot(store, &id), store.chain(&id));
+            let (slot, mut chain) = (slot(store, &id), store.transcript(&id));
             if store.is_leftover(&id) || self.get(&slot)?.is_some() {
                 continue;
             }

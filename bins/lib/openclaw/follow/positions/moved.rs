@@ -91,7 +91,7 @@ impl Namesake {
     /// A transcript that cannot be read proves nothing, and is reported when its turn comes.
     fn is_in(&self, store: &Store) -> bool {
         self.position
-            .is_in(&mut store.chain(&self.id))
+            .is_in(&mut store.transcript(&self.id))
             .unwrap_or(false)
     }
 }

@@ -4,7 +4,7 @@
 //! feed's positions, the feed would never deliver what the glance showed. So a run that is less of a
 //! feed than the name has seen is an onlooker: it reads the name's slots, and writes its own.
 
-use crate::ledger::{Memory, Token};
+use crate::ledger::{StateStore, StateWrite};
 use crate::openclaw::Position;
 use crate::sys::time::Time;
 use anyhow::Result;
@@ -28,20 +28,20 @@ pub enum Use {
 }
 
 pub struct Saved {
-    pub memory: Memory,
+    pub memory: StateStore,
     /// Empty, or [`ONLOOKER`].
     prefix: &'static str,
 }
 
 impl Saved {
     /// For a run that was given its name, and so owns the name's positions.
-    pub fn as_owner(mut memory: Memory, this_use: Use) -> Result<Saved> {
+    pub fn as_owner(mut memory: StateStore, this_use: Use) -> Result<Saved> {
         record_use(&mut memory, this_use)?;
         Ok(Saved { memory, prefix: "" })
     }
 
     /// For a run that was given no name.
-    pub fn as_owner_or_onlooker(mut memory: Memory, this_use: Use) -> Result<Saved> {
+    pub fn as_owner_or_onlooker(mut memory: StateStore, this_use: Use) -> Result<Saved> {
         let strongest = record_use(&mut memory, this_use)?;
         let prefix = if this_use < strongest { ONLOOKER } else { "" };
         Ok(Saved { memory, prefix })
@@ -82,11 +82,11 @@ impl Saved {
     }
 
     /// A write that is still to be carried out.
-    pub fn write(&mut self, slot: &str, value: &impl Serialize) -> Result<Token> {
+    pub fn write(&mut self, slot: &str, value: &impl Serialize) -> Result<StateWrite> {
         if self.is_onlooker() {
-            return self.memory.token(&format!("{ONLOOKER}{slot}"), value);
+            return self.memory.prepare(&format!("{ONLOOKER}{slot}"), value);
         }
-        self.memory.token(slot, value)
+        self.memory.prepare(slot, value)
     }
 
     /// Forgets, in time, the slots about things that no longer exist. An onlooker forgets only its own.
@@ -98,7 +98,7 @@ impl Saved {
 }
 
 /// Returns the strongest use that the name has had, this one included.
-fn record_use(memory: &mut Memory, this_use: Use) -> Result<Use> {
+fn record_use(memory: &mut StateStore, this_use: Use) -> Result<Use> {
     let recorded: Option<Use> = memory.get(STRONGEST_USE)?;
     // A ledger from oc 0.1 has no record, but shows whether acks came back.
     let implied = if memory.was_acknowledged {

@@ -60,7 +60,7 @@ impl Identity {
         // An entry's `sessionFile` can name a transcript that has another id.
         if id != session.session.id
             && store
-                .session(&mut store.chain(&session.session.id))?
+                .session(&mut store.transcript(&session.session.id))?
                 .archived
         {
             return Ok(None);

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::{Result, bail};
 
 use super::Store;
-use crate::openclaw::storage::database::{Database, NewestEntries, Shelved, Window};
+use crate::openclaw::storage::database::{Database, DbArchive, NewestEntries, Window};
 use crate::openclaw::storage::footprint::Footprint;
 
 /// Up to this many transcripts, every commit gets a whole listing of the database.
@@ -145,9 +145,9 @@ impl Store {
     }
 
     /// Notes the rows that are gone, and the archives that there are now.
-    fn sweep(&mut self, windows: &[(String, Window)], shelved: Vec<(String, Shelved)>) {
+    fn sweep(&mut self, windows: &[(String, Window)], shelved: Vec<(String, DbArchive)>) {
         let present: HashSet<&str> = windows.iter().map(|(id, _)| &**id).collect();
-        let mut archives: HashMap<Rc<str>, Vec<Shelved>> = HashMap::new();
+        let mut archives: HashMap<Rc<str>, Vec<DbArchive>> = HashMap::new();
         for (id, transcript) in &self.transcripts {
             if !transcript.shelved.is_empty()
                 || transcript.window.is_some() && !present.contains(&**id)

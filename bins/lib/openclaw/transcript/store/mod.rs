@@ -13,19 +13,19 @@ use std::rc::Rc;
 use anyhow::{Context, Error, Result};
 use rustix::fs::{AtFlags, FileType};
 
-use super::chain::{Holder, Link};
+use super::segments::{Segment, SegmentStorage};
 use crate::openclaw::storage::archive::Refusals;
-use crate::openclaw::storage::database::{Database, Shelved, Window};
+use crate::openclaw::storage::database::{Database, DbArchive, Window};
 use crate::openclaw::storage::files::{self, Role};
 use crate::openclaw::storage::index::Index;
-use crate::openclaw::{Chain, Location, hash, hash_on, is_future};
+use crate::openclaw::{Location, Transcript, hash, hash_on, is_future};
 use crate::sys::time::Time;
 
 #[derive(Default)]
-struct Transcript {
+struct TranscriptParts {
     files: Vec<Rc<str>>,
     window: Option<Window>,
-    shelved: Vec<Shelved>,
+    shelved: Vec<DbArchive>,
 }
 
 struct Seen {
@@ -39,7 +39,7 @@ struct Seen {
 
 pub struct Store {
     pub location: Location,
-    transcripts: HashMap<Rc<str>, Transcript>,
+    transcripts: HashMap<Rc<str>, TranscriptParts>,
     files: HashMap<Rc<str>, Seen>,
     /// The names of the files that are [`twins`], by session id.
     twins: HashMap<String, BTreeSet<Rc<str>>>,
@@ -277,7 +277,7 @@ impl Store {
         Some(seen)
     }
 
-    fn update(&mut self, id: &str, change: impl FnOnce(&mut Transcript)) {
+    fn update(&mut self, id: &str, change: impl FnOnce(&mut TranscriptParts)) {
         let id = self
             .transcripts
             .get_key_value(id)
@@ -328,7 +328,7 @@ impl Store {
             })
     }
 
-    pub fn chain(&self, id: &str) -> Chain {
+    pub fn transcript(&self, id: &str) -> Transcript {
         let mut chain = self.own_chain(id);
         chain.twin = id.split_once('#').map(|(_, name)| name.to_owned());
         chain.originals = self
@@ -337,8 +337,8 @@ impl Store {
         chain
     }
 
-    fn own_chain(&self, id: &str) -> Chain {
-        let mut chain = Chain::new(id.split('#').next().unwrap_or(id), self.refusals.clone());
+    fn own_chain(&self, id: &str) -> Transcript {
+        let mut chain = Transcript::new(id.split('#').next().unwrap_or(id), self.refusals.clone());
         chain.stamp = self.stamp(id);
         let Some(transcript) = self.transcripts.get(id) else {
             return chain;
@@ -354,8 +354,8 @@ impl Store {
                 chain.modified = chain
                     .modified
                     .max(time.or(self.files.get(name).map(|seen| seen.modified)));
-                chain.links.push(Link::new(
-                    Holder::File(self.location.sessions.join(&**name)),
+                chain.links.push(Segment::new(
+                    SegmentStorage::File(self.location.sessions.join(&**name)),
                     role,
                     time,
                 ));
@@ -371,8 +371,8 @@ impl Store {
                 let (role, time) = files::role(&shelved.name)
                     .filter(|_| !shelved.cold)
                     .unwrap_or((Role::Live, None));
-                chain.links.push(Link::new(
-                    Holder::Shelved(
+                chain.links.push(Segment::new(
+                    SegmentStorage::DbArchive(
                         database.clone(),
                         shelved.clone(),
                         self.location.sessions.clone(),
@@ -387,9 +387,11 @@ impl Store {
                 chain.modified = window
                     .updated
                     .map(|updated| updated.max(chain.modified.unwrap_or(updated)));
-                chain
-                    .links
-                    .push(Link::new(Holder::Rows(database.clone()), Role::Live, None));
+                chain.links.push(Segment::new(
+                    SegmentStorage::Rows(database.clone()),
+                    Role::Live,
+                    None,
+                ));
             }
         }
         let now = Time::now();
@@ -400,10 +402,10 @@ impl Store {
     }
 
     /// The time in an archive's name or, if that is in the future, the time of its last write.
-    fn put_aside_at(&self, link: &Link, now: Time) -> Option<Time> {
+    fn put_aside_at(&self, link: &Segment, now: Time) -> Option<Time> {
         let named = link.time?;
         match &link.holder {
-            Holder::File(path) if is_future(named, now) => {
+            SegmentStorage::File(path) if is_future(named, now) => {
                 Some(self.files.get(path.file_name()?.to_str()?)?.modified)
             }
             _ => Some(named),

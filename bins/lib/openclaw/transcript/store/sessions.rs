@@ -7,13 +7,13 @@ use anyhow::Result;
 use serde_json::value::RawValue;
 
 use super::Store;
-use crate::openclaw::Chain;
+use crate::openclaw::Transcript;
 use crate::openclaw::storage::archive::Refused;
 use crate::openclaw::storage::files::{self, Role};
 use crate::openclaw::storage::index::IndexEntry;
 use crate::openclaw::transcript::backup;
-use crate::openclaw::transcript::chain::Holder;
 use crate::openclaw::transcript::gauge::Latest;
+use crate::openclaw::transcript::segments::SegmentStorage;
 use crate::openclaw::transcript::summary::{self, Facts};
 use crate::sys::json;
 use crate::wire::{Session, key};
@@ -25,9 +25,9 @@ pub(crate) struct Ending {
 
 impl Store {
     /// A transcript's key and that key's entry.
-    fn entry_of(&mut self, id: &str, chain: &Chain) -> Result<(Option<String>, IndexEntry)> {
+    fn entry_of(&mut self, id: &str, chain: &Transcript) -> Result<(Option<String>, IndexEntry)> {
         let file = chain.links.iter().find_map(|link| {
-            if let Holder::File(path) = &link.holder {
+            if let SegmentStorage::File(path) = &link.holder {
                 Some(path)
             } else {
                 None
@@ -65,11 +65,11 @@ impl Store {
         };
         let entry = self.entry(&key)?;
         match self
-            .entry(key::lasting(&key))?
+            .entry(key::job_key(&key))?
             .filter(|job| entry.is_none() || job.session_id.as_deref() == Some(id))
         {
             Some(job) if job.session_id.as_deref() == Some(id) => {
-                Ok((Some(key::lasting(&key).to_owned()), job))
+                Ok((Some(key::job_key(&key).to_owned()), job))
             }
             job => Ok((Some(key), entry.or(job).unwrap_or_default())),
         }
@@ -101,20 +101,19 @@ impl Store {
     }
 
     /// The present state of the session that `chain` is the transcript of.
-    pub fn session(&mut self, chain: &mut Chain) -> Result<Session> {
+    pub fn session(&mut self, chain: &mut Transcript) -> Result<Session> {
         let id = chain.id.clone();
         // A mere copy shows the session as it was, and must not speak for it.
         if self.transcripts.contains_key(&*id) && self.is_mere_copy(chain)? {
-            return self.session(&mut self.chain(&id));
+            return self.session(&mut self.transcript(&id));
         }
         let (key, entry) = self.entry_of(&id, chain)?;
         self.problems.append(&mut self.index.problems);
         let is_file = |path: &str| {
             let name = path.rsplit('/').next().unwrap_or(path);
-            chain
-                .links
-                .iter()
-                .any(|link| matches!(&link.holder, Holder::File(file) if file.ends_with(name)))
+            chain.links.iter().any(
+                |link| matches!(&link.holder, SegmentStorage::File(file) if file.ends_with(name)),
+            )
         };
         let current = entry.session_id.as_ref() == Some(&id)
             || !self.sqlite && entry.session_file.as_deref().is_some_and(is_file);
@@ -134,7 +133,7 @@ impl Store {
         Ok(summary::session(&self.location, facts, latest))
     }
 
-    fn latest(&mut self, chain: &mut Chain) -> Result<Latest> {
+    fn latest(&mut self, chain: &mut Transcript) -> Result<Latest> {
         if let Some(ending) = self
             .endings
             .get(&chain.id)
@@ -152,7 +151,7 @@ impl Store {
         };
         let last = chain.links.last();
         if last.is_some_and(|link| {
-            link.role != Role::Live || matches!(link.holder, Holder::Shelved(..))
+            link.role != Role::Live || matches!(link.holder, SegmentStorage::DbArchive(..))
         }) {
             self.endings.insert(
                 chain.id.clone(),
@@ -177,7 +176,7 @@ impl Store {
             }
         };
         let unindexed = keys.is_empty() && !self.sqlite;
-        keys.retain(|(key, _)| !key::is_internal(key) && key::lasting(key) == key);
+        keys.retain(|(key, _)| !key::is_internal(key) && key::job_key(key) == key);
         let ids: BTreeSet<Rc<str>> = if unindexed {
             self.ids().into_iter().collect()
         } else {
@@ -187,7 +186,7 @@ impl Store {
         };
         let mut sessions = Vec::new();
         for id in ids {
-            let session = self.session(&mut self.chain(&id))?;
+            let session = self.session(&mut self.transcript(&id))?;
             sessions.extend(
                 (!unindexed || !session.archived || self.location.only.is_some())
                     .then_some(session),

@@ -9,10 +9,10 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::{Store, stat};
-use crate::openclaw::Chain;
+use crate::openclaw::Transcript;
 use crate::openclaw::storage::files::{self, Role};
-use crate::openclaw::transcript::chain::{Holder, Link};
 use crate::openclaw::transcript::originals::Originals;
+use crate::openclaw::transcript::segments::{Segment, SegmentStorage};
 
 /// How many other twins a twin is compared with.
 const COMPARED: usize = 16;
@@ -106,7 +106,7 @@ impl Store {
     }
 
     /// Whether a transcript is a twin that has added nothing of its own.
-    pub(crate) fn is_mere_copy(&mut self, chain: &mut Chain) -> Result<bool> {
+    pub(crate) fn is_mere_copy(&mut self, chain: &mut Transcript) -> Result<bool> {
         let Some(seen) = chain
             .twin
             .as_deref()
@@ -138,8 +138,8 @@ impl Store {
             .filter(|other| rank(other) < own_rank)
             .take(COMPARED);
         let link = |other: &Rc<str>| {
-            Link::new(
-                Holder::File(self.location.sessions.join(&**other)),
+            Segment::new(
+                SegmentStorage::File(self.location.sessions.join(&**other)),
                 Role::Live,
                 None,
             )

@@ -29,7 +29,7 @@ const RAW_EVENTS: usize = 16;
 const RAW_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
-pub struct Sieve {
+pub struct Deduplicator {
     pub position: Position,
     /// Add the stored entry to each event.
     pub raw: bool,
@@ -60,17 +60,17 @@ pub fn with_entry<T>(
     Entry::parse(&line).ok().map(|entry| then(entry, &line))
 }
 
-impl Sieve {
-    pub fn new(position: Position) -> Sieve {
-        Sieve {
+impl Deduplicator {
+    pub fn new(position: Position) -> Deduplicator {
+        Deduplicator {
             horizon: position.high,
             position,
-            ..Sieve::default()
+            ..Deduplicator::default()
         }
     }
 
     /// Takes the next entry of a stream, which cannot be read again.
-    pub fn pour(
+    pub fn push(
         &mut self,
         session: &str,
         entry: Entry,

@@ -8,13 +8,13 @@ use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Ledger, Lock, Token, damaged};
+use super::{Ledger, Lock, StateWrite, damaged};
 use crate::sys::time::{DAY, Sweeps, Time};
 
 /// The owner of the slots that say when each memory was last pruned.
 const SWEEPS_OWNER: &str = "ledger/sweeps";
 
-pub struct Memory {
+pub struct StateStore {
     ledger: Ledger,
     owner: String,
     run: i64,
@@ -49,9 +49,9 @@ impl Claim {
     }
 }
 
-impl Memory {
+impl StateStore {
     /// Begins a run of `program` under `name`. From now on the tokens of earlier runs are void.
-    pub fn claim(state_dir: &Path, program: &str, name: &str) -> Result<Memory> {
+    pub fn claim(state_dir: &Path, program: &str, name: &str) -> Result<StateStore> {
         let claim = Claim {
             state_dir: state_dir.to_owned(),
             program: program.to_owned(),
@@ -63,7 +63,7 @@ impl Memory {
                     ON CONFLICT DO UPDATE SET run = run + 1, redeemed_at = NULL RETURNING run";
         let was_acknowledged = ledger.is_acknowledged(&owner)?;
         let run = ledger.write(|db| db.query_row(next, [&owner], |row| row.get(0)))?;
-        Ok(Memory {
+        Ok(StateStore {
             ledger,
             owner,
             run,
@@ -120,14 +120,14 @@ impl Memory {
     }
 
     /// A write that happens when somebody redeems it.
-    pub fn token(&mut self, slot: &str, value: &impl Serialize) -> Result<Token> {
+    pub fn prepare(&mut self, slot: &str, value: &impl Serialize) -> Result<StateWrite> {
         self.serial += 1;
         let (ledger, owner, value) = (
             self.ledger.id.clone(),
             self.owner.clone(),
             serde_json::value::to_raw_value(value)?,
         );
-        Ok(Token {
+        Ok(StateWrite {
             ledger,
             owner,
             run: self.run,
@@ -138,7 +138,7 @@ impl Memory {
     }
 
     /// Carries out writes now, all or none.
-    pub fn commit(&self, writes: impl IntoIterator<Item = Token>) -> Result<()> {
+    pub fn commit(&self, writes: impl IntoIterator<Item = StateWrite>) -> Result<()> {
         let mut writes = writes.into_iter().peekable();
         if writes.peek().is_none() {
             return Ok(());
@@ -147,7 +147,7 @@ impl Memory {
     }
 
     pub fn save(&mut self, slot: &str, value: &impl Serialize) -> Result<()> {
-        let write = self.token(slot, value)?;
+        let write = self.prepare(slot, value)?;
         self.commit([write])
     }
 

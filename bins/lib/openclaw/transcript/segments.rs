@@ -11,10 +11,10 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
+use super::deduplicator::{identity, with_entry};
 use super::originals::Originals;
-use super::sieve::{identity, with_entry};
 use crate::openclaw::storage::archive::{self, Layout, Refusals, Refused};
-use crate::openclaw::storage::database::{Database, Shelved};
+use crate::openclaw::storage::database::{Database, DbArchive};
 use crate::openclaw::storage::files::{self, Role};
 use crate::openclaw::storage::source::Source;
 use crate::sys::time::Time;
@@ -22,15 +22,15 @@ use crate::sys::time::Time;
 /// How many links are open at once. Each takes a descriptor, and an archive takes disk space too.
 const OPEN_LIMIT: usize = 3;
 
-pub(crate) enum Holder {
+pub(crate) enum SegmentStorage {
     File(PathBuf),
     Rows(Rc<Database>),
     /// With the `sessions` directory, where the archive is when the database does not hold it.
-    Shelved(Rc<Database>, Shelved, PathBuf),
+    DbArchive(Rc<Database>, DbArchive, PathBuf),
 }
 
-pub(crate) struct Link {
-    pub holder: Holder,
+pub(crate) struct Segment {
+    pub holder: SegmentStorage,
     pub role: Role,
     /// When it was put aside.
     pub time: Option<Time>,
@@ -38,9 +38,9 @@ pub(crate) struct Link {
     vetted: bool,
 }
 
-impl Link {
-    pub fn new(holder: Holder, role: Role, time: Option<Time>) -> Link {
-        Link {
+impl Segment {
+    pub fn new(holder: SegmentStorage, role: Role, time: Option<Time>) -> Segment {
+        Segment {
             holder,
             role,
             time,
@@ -49,9 +49,9 @@ impl Link {
     }
 }
 
-pub struct Chain {
+pub struct Transcript {
     pub(crate) id: String,
-    pub(crate) links: Vec<Link>,
+    pub(crate) links: Vec<Segment>,
     /// When it last changed, as far as the store can tell without reading it.
     pub(crate) modified: Option<Time>,
     /// Take a last line that lacks its newline, since nobody will wait for that.
@@ -74,9 +74,9 @@ struct Opened {
     source: Source,
 }
 
-impl Chain {
-    pub(crate) fn new(id: &str, refusals: Rc<Refusals>) -> Chain {
-        Chain {
+impl Transcript {
+    pub(crate) fn new(id: &str, refusals: Rc<Refusals>) -> Transcript {
+        Transcript {
             id: id.to_owned(),
             links: Vec::new(),
             modified: None,
@@ -107,10 +107,10 @@ impl Chain {
         Ok(&mut self.open[0].source)
     }
 
-    fn open_link(&self, link: &Link) -> Result<Source> {
+    fn open_link(&self, link: &Segment) -> Result<Source> {
         match &link.holder {
-            Holder::Rows(database) => Ok(Source::rows(database.clone(), &self.id)),
-            Holder::File(path) => {
+            SegmentStorage::Rows(database) => Ok(Source::rows(database.clone(), &self.id)),
+            SegmentStorage::File(path) => {
                 let file = self.refusals.unless_refused(path, || files::open(path))?;
                 Ok(Source::file(
                     file,
@@ -118,7 +118,7 @@ impl Chain {
                     self.last_look || link.role != Role::Live,
                 ))
             }
-            Holder::Shelved(database, shelved, dir) => {
+            SegmentStorage::DbArchive(database, shelved, dir) => {
                 let path = if shelved.cold {
                     dir.join("cold")
                 } else {
@@ -157,7 +157,7 @@ impl Chain {
     }
 
     /// Puts the links that `is_early` picks before the others.
-    pub(crate) fn move_to_front(&mut self, is_early: impl Fn(&Link) -> bool) {
+    pub(crate) fn move_to_front(&mut self, is_early: impl Fn(&Segment) -> bool) {
         if !self.links.is_sorted_by_key(|link| !is_early(link)) {
             self.links.sort_by_key(|link| !is_early(link));
             self.open.clear();
@@ -219,8 +219,8 @@ impl Chain {
     pub fn started(&mut self) -> Option<Time> {
         let mut time = None;
         let first = |entry: crate::openclaw::Entry, _: &str| entry.time();
-        if let Some(Link {
-            holder: Holder::File(path),
+        if let Some(Segment {
+            holder: SegmentStorage::File(path),
             ..
         }) = self.links.first()
             && !self.refusals.has(path)

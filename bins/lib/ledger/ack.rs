@@ -1,4 +1,4 @@
-//! Tokens: writes to a [`Memory`](super::Memory) that travel down the pipe.
+//! Tokens: writes to a [`StateStore`](super::StateStore) that travel down the pipe.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
@@ -7,11 +7,11 @@ use serde_json::value::RawValue;
 
 use super::Ledger;
 use crate::sys::time::Time;
-use crate::wire::Ack;
+use crate::wire::Acks;
 
 const PREFIX: &str = "oc1.";
 
-pub struct Token {
+pub struct StateWrite {
     pub(super) ledger: String,
     pub(super) owner: String,
     pub(super) run: i64,
@@ -20,7 +20,7 @@ pub struct Token {
     pub(super) value: Box<RawValue>,
 }
 
-impl Token {
+impl StateWrite {
     pub fn encode(&self) -> String {
         let fields = (
             &self.ledger,
@@ -35,10 +35,10 @@ impl Token {
         text
     }
 
-    pub fn decode(text: &str) -> Option<Token> {
+    pub fn decode(text: &str) -> Option<StateWrite> {
         let json = BASE64.decode(text.strip_prefix(PREFIX)?).ok()?;
         let (ledger, owner, run, serial, slot, value) = serde_json::from_slice(&json).ok()?;
-        Some(Token {
+        Some(StateWrite {
             ledger,
             owner,
             run,
@@ -63,13 +63,13 @@ impl Token {
 
 /// Tokens that wait for their text to go out, in memory that does not grow with the wait.
 #[derive(Default)]
-pub struct Held {
-    ack: Ack,
+pub struct PendingAcks {
+    ack: Acks,
     /// How many there were when the needless ones were last dropped.
     needed: usize,
 }
 
-impl Held {
+impl PendingAcks {
     pub fn len(&self) -> usize {
         self.ack.len()
     }
@@ -78,7 +78,7 @@ impl Held {
         self.ack.is_empty()
     }
 
-    pub fn add(&mut self, ack: Ack) {
+    pub fn add(&mut self, ack: Acks) {
         self.ack.extend(ack);
         if self.ack.len() > 2 * self.needed + 256 {
             self.ack = self.take();
@@ -87,13 +87,13 @@ impl Held {
     }
 
     /// The tokens, but for those that a later one makes needless.
-    pub fn take(&mut self) -> Ack {
+    pub fn take(&mut self) -> Acks {
         let mut seen = std::collections::HashSet::new();
         let needed = |text: &String| {
-            Token::decode(text)
+            StateWrite::decode(text)
                 .is_none_or(|token| seen.insert((token.ledger, token.owner, token.run, token.slot)))
         };
-        let mut ack: Ack = std::mem::take(self)
+        let mut ack: Acks = std::mem::take(self)
             .ack
             .into_iter()
             .rev()
@@ -110,20 +110,20 @@ pub struct Redeemed {
     /// They were all from runs that a newer one has replaced, and that one reads the text again.
     pub superseded: bool,
     /// Those that are not this ledger's.
-    pub foreign: Ack,
+    pub foreign: Acks,
 }
 
 impl Ledger {
     /// Whether a newer run will bring again what these tokens cover.
     pub fn is_superseded(&self, ack: &[String]) -> anyhow::Result<bool> {
-        let void = |db: &Connection, token: Token| {
+        let void = |db: &Connection, token: StateWrite| {
             db.query_row(
                 "SELECT count(*) = 0 FROM runs WHERE owner = ? AND run = ?",
                 params![token.owner, token.run],
                 |row| row.get(0),
             )
         };
-        let ours = |text: &String| Token::decode(text).filter(|token| token.ledger == self.id);
+        let ours = |text: &String| StateWrite::decode(text).filter(|token| token.ledger == self.id);
         self.read(|db| {
             ack.iter().try_fold(!ack.is_empty(), |all, text| {
                 Ok(all && ours(text).map_or(Ok(false), |token| void(db, token))?)
@@ -148,9 +148,10 @@ impl Ledger {
 
     /// Redeems tokens inside a transaction from [`Ledger::write`].
     pub fn redeem(&self, db: &Connection, ack: &[String]) -> rusqlite::Result<Redeemed> {
-        let (mut foreign, mut latest) = (Ack::new(), Vec::<Token>::new());
+        let (mut foreign, mut latest) = (Acks::new(), Vec::<StateWrite>::new());
         for text in ack {
-            let Some(token) = Token::decode(text).filter(|token| token.ledger == self.id) else {
+            let Some(token) = StateWrite::decode(text).filter(|token| token.ledger == self.id)
+            else {
                 foreign.push(text.clone());
                 continue;
             };
