@@ -83,14 +83,30 @@ pub fn plan<'a>(
     Ok(())
 }
 
-oc::named!(Outcome {
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Outcome {
     #[default]
-    Started = "started",
-    Done = "done",
-    Reported = "reported",
-    Skipped = "skipped",
-    Failed = "failed",
-});
+    Started,
+    Done,
+    Reported,
+    Skipped,
+    Failed,
+}
 
 pub struct Report {
     audit: File,

@@ -5,13 +5,36 @@ use oc::markup::rich::{Rich, Style};
 use oc::text;
 use oc::text::mask::Masker;
 use oc::wire::{Alert, Event, Kind, Level, SessionKind};
+use strum::VariantArray;
 
-oc::named!(Detail {
-    Brief = "brief",
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Detail {
+    Brief,
     #[default]
-    Normal = "normal",
-    Full = "full",
-});
+    Normal,
+    Full,
+}
+
+impl std::str::FromStr for Detail {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Detail, String> {
+        oc::config::choice::parse(text)
+    }
+}
 
 /// What `--hide` names.
 #[derive(Default)]
@@ -33,8 +56,10 @@ impl Hidden {
                 (Ok(event), _) => self.events.push(event),
                 _ if word.eq_ignore_ascii_case("silent") => self.silent = true,
                 (Err(events), Err(_)) => {
-                    let sessions: Vec<_> =
-                        SessionKind::ALL.iter().map(|kind| kind.name()).collect();
+                    let sessions: Vec<_> = SessionKind::VARIANTS
+                        .iter()
+                        .map(|kind| kind.name())
+                        .collect();
                     return Err(format!(
                         "--hide: {events}, silent, {}",
                         sessions[..sessions.len() - 1].join(", ")

@@ -12,6 +12,7 @@ use oc::ledger::{StateStore, StateWrite};
 use oc::sys::time::{HOUR, MINUTE, Time};
 use oc::text::mask::Masker;
 use oc::wire::{Alert, Event, Input, Level, Mark, Output, Refusals, Session};
+use strum::VariantArray;
 
 use crate::facts::Facts;
 use crate::watcher::{Change, Touched, Watcher};
@@ -142,7 +143,11 @@ pub fn run(policy: Policy, memory: Option<StateStore>, remember: Remember) -> Re
                             .is_some_and(|facts| Some(facts.latest) < time);
                     filter.watcher.judge(
                         &subject,
-                        if early { &[Rule::Context] } else { Rule::ALL },
+                        if early {
+                            &[Rule::Context]
+                        } else {
+                            Rule::VARIANTS
+                        },
                         now,
                         &mut changes,
                     );

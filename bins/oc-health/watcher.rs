@@ -6,6 +6,7 @@ use oc::config::policy::{Policy, Rule};
 use oc::sys::time::{DAY, Sweeps, Time};
 use oc::text::mask::Masker;
 use oc::wire::{Alert, Event, Kind, Level, Owner, Session, SessionKind};
+use strum::VariantArray;
 
 use crate::agents::{self, Beats, Spend};
 use crate::facts::Facts;
@@ -158,7 +159,7 @@ impl Watcher {
     pub fn tick(&mut self, now: Time, closing: bool, changes: &mut Vec<Change>) {
         self.read_clock(now);
         for subject in std::mem::take(&mut self.pending) {
-            self.judge_session(&subject, Rule::ALL, now, closing, changes);
+            self.judge_session(&subject, Rule::VARIANTS, now, closing, changes);
         }
         for (agent, beats) in &self.beats {
             let alert = || Alert {
@@ -200,7 +201,7 @@ impl Watcher {
                 now,
                 closing,
             },
-            rules != Rule::ALL,
+            rules != Rule::VARIANTS,
         );
         for &rule in rules {
             let verdict = |raised| {
@@ -256,7 +257,7 @@ impl Watcher {
             return Vec::new();
         };
         let slots = |subject: &str| {
-            Rule::ALL
+            Rule::VARIANTS
                 .iter()
                 .map(|rule| format!("{} {subject}", rule.name()))
                 .collect::<Vec<_>>()

@@ -1,4 +1,5 @@
 //! What the user chose: the settings and the policy. oc-settings(5) is the reference.
 
+pub mod choice;
 pub mod policy;
 pub mod settings;

@@ -40,88 +40,189 @@ macro_rules! record {
     };
 }
 
-/// Declares an enum whose variants have names on the wire or in a file.
-#[macro_export]
-macro_rules! named {
-    ($(#[$meta:meta])* $name:ident { $($(#[$variant_meta:meta])* $variant:ident = $text:literal,)* }) => {
-        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
-        $(#[$meta])*
-        pub enum $name {
-            $(#[serde(rename = $text)] $(#[$variant_meta])* $variant,)*
-        }
-
-        impl $name {
-            pub const ALL: &[$name] = &[$($name::$variant),*];
-
-            pub fn name(self) -> &'static str {
-                match self { $($name::$variant => $text,)* }
-            }
-        }
-
-        impl std::str::FromStr for $name {
-            type Err = String;
-            fn from_str(text: &str) -> Result<$name, String> {
-                let known = $name::ALL.iter().find(|known| known.name().eq_ignore_ascii_case(text.trim()));
-                known.copied().ok_or_else(|| format!("{text:?} is not one of {}", [$($text),*].join(", ")))
-            }
-        }
-    };
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Kind {
+    User,
+    System,
+    Assistant,
+    Thinking,
+    ToolCall,
+    ToolResult,
+    Error,
+    Usage,
+    Compaction,
+    Reset,
+    ModelChange,
+    #[default]
+    #[serde(other)]
+    Other,
 }
 
-named!(Kind {
-    User = "user",
-    System = "system",
-    Assistant = "assistant",
-    Thinking = "thinking",
-    ToolCall = "tool_call",
-    ToolResult = "tool_result",
-    Error = "error",
-    Usage = "usage",
-    Compaction = "compaction",
-    Reset = "reset",
-    ModelChange = "model_change",
-    #[default]
-    #[serde(other)]
-    Other = "other",
-});
-
-named!(SessionKind {
-    Main = "main",
-    Direct = "direct",
-    Group = "group",
-    Cron = "cron",
-    Hook = "hook",
-    Node = "node",
-    Subagent = "subagent",
-    Heartbeat = "heartbeat",
-    #[default]
-    #[serde(other)]
-    Other = "other",
-});
-
-named!(
-    /// In rising order.
-    Level {
-        #[default]
-        Resolved = "resolved",
-        Warning = "warning",
-        Critical = "critical",
-        Emergency = "emergency",
+impl Kind {
+    pub fn name(self) -> &'static str {
+        self.into()
     }
-);
+}
 
-named!(Markup {
-    Html = "html",
+impl std::str::FromStr for Kind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Kind, String> {
+        crate::config::choice::parse(text)
+    }
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum SessionKind {
+    Main,
+    Direct,
+    Group,
+    Cron,
+    Hook,
+    Node,
+    Subagent,
+    Heartbeat,
     #[default]
     #[serde(other)]
-    Plain = "plain",
-});
+    Other,
+}
 
-named!(Verb {
+impl SessionKind {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+impl std::str::FromStr for SessionKind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<SessionKind, String> {
+        crate::config::choice::parse(text)
+    }
+}
+
+/// In rising order.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Level {
     #[default]
-    Send = "send",
-    Edit = "edit",
-});
+    Resolved,
+    Warning,
+    Critical,
+    Emergency,
+}
+
+impl Level {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Markup {
+    Html,
+    #[default]
+    #[serde(other)]
+    Plain,
+}
+
+impl std::str::FromStr for Markup {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Markup, String> {
+        crate::config::choice::parse(text)
+    }
+}
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    serde::Serialize,
+    serde::Deserialize,
+    strum::IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Verb {
+    #[default]
+    Send,
+    Edit,
+}
+
+impl Verb {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
 
 /// JSON that is passed on as it came.
 #[derive(Clone, Debug, Serialize, Deserialize)]

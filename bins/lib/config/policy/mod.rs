@@ -135,17 +135,45 @@ fn hours<'de, D: Deserializer<'de>>(from: D) -> Result<Option<[jiff::civil::Time
         .ok_or_else(|| D::Error::custom("expected local times, such as 08:00-22:00"))
 }
 
-crate::named!(Rule {
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Rule {
     #[default]
-    Context = "context",
-    Failure = "failure",
-    Loop = "loop",
-    Stall = "stall",
-    Subagent = "subagent",
-    Heartbeat = "heartbeat",
-    Fallback = "fallback",
-    Spend = "spend",
-});
+    Context,
+    Failure,
+    Loop,
+    Stall,
+    Subagent,
+    Heartbeat,
+    Fallback,
+    Spend,
+}
+
+impl Rule {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+impl std::str::FromStr for Rule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Rule, String> {
+        crate::config::choice::parse(text)
+    }
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -196,15 +224,37 @@ impl Health {
     }
 }
 
-crate::named!(Action {
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Action {
     #[default]
-    Keep = "keep",
-    Report = "report",
-    Compact = "compact",
-    Trim = "trim",
-    Reset = "reset",
-    Delete = "delete",
-});
+    Keep,
+    Report,
+    Compact,
+    Trim,
+    Reset,
+    Delete,
+}
+
+impl std::str::FromStr for Action {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Action, String> {
+        crate::config::choice::parse(text)
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -13,11 +13,33 @@ use message::Message;
 /// Past this many open messages the stalest are closed early.
 const OPEN: usize = 1024;
 
-crate::named!(Layout {
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    strum::IntoStaticStr,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Layout {
     #[default]
-    Session = "session",
-    Board = "board",
-});
+    Session,
+    Board,
+}
+
+impl std::str::FromStr for Layout {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Layout, String> {
+        crate::config::choice::parse(text)
+    }
+}
 
 struct Window {
     number: u64,
