@@ -11,7 +11,7 @@ use oc::openclaw::gateway::command::{Down, OpenClaw, Standing};
 use oc::openclaw::transcript::backup;
 use oc::sys::time::Time;
 use oc::text;
-use oc::wire::{Session, key};
+use oc::wire::{Level, Session, key};
 
 use crate::backups::Backups;
 use crate::cool_down;
@@ -216,7 +216,8 @@ impl Cleaner {
                     limit: after.context.limit.or(before.context.limit),
                 };
                 let still = context.percent().is_some_and(|percent| {
-                    self.policy.level(&before.session, percent) > oc::wire::Level::Resolved
+                    Level::of_context(percent, self.policy.thresholds(&before.session))
+                        > Level::Resolved
                 });
                 Ok(format!(
                     "{done} {key} from {was} to {} ({}){}.",

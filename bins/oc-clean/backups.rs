@@ -8,8 +8,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::{Context, Result, ensure};
 use oc::config::settings::Settings;
 use oc::ledger::StateStore;
-use oc::openclaw::Store;
 use oc::openclaw::transcript::backup::{self, Digest, Header};
+use oc::openclaw::{self, Store};
 use oc::sys::cli::Format;
 use oc::sys::files::private_dir;
 use oc::sys::time::{DAY, Time};
@@ -142,6 +142,7 @@ impl Backups {
                 ]
             };
             return Ok(table::print(
+                &openclaw::masker(&Settings::load()?, &[])?,
                 ["MADE", "SESSION", ">BYTES", "FILE"],
                 found.iter().map(row),
             )?);

@@ -14,7 +14,7 @@ use anyhow::Result;
 use oc::config::policy::{Action, Policy};
 use oc::config::settings::Settings;
 use oc::ledger::StateStore;
-use oc::openclaw::{find_session, open_stores};
+use oc::openclaw::{self, find_session, open_stores};
 use oc::sys::cli::{self, Format};
 use oc::sys::time::{self, Time};
 
@@ -69,7 +69,11 @@ fn run(args: Args) -> Result<ExitCode> {
         return backups.print(format).map(|()| ExitCode::SUCCESS);
     }
     let policy = Policy::load(&settings)?;
-    let (mut stores, whole) = open_stores(&args.store, &settings)?;
+    let openclaw::OpenedStores {
+        mut stores,
+        coverage,
+    } = open_stores(&args.store, &settings)?;
+    let whole = coverage == openclaw::Coverage::Whole;
     let memory = args
         .apply
         .then(|| StateStore::claim(&settings.state_dir(), "clean", "default"))

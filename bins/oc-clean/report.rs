@@ -12,8 +12,8 @@ use oc::sys::files::private_file;
 use oc::sys::time::Time;
 use oc::text::mask::Masker;
 use oc::text::table;
-use oc::warn;
 use oc::wire::{Notice, Output};
+use oc::{openclaw, warn};
 
 use crate::cool_down;
 use crate::plan::{Job, Step};
@@ -71,6 +71,7 @@ pub fn plan<'a>(
         ]
     };
     table::print(
+        &openclaw::masker(&Settings::load()?, &[])?,
         ["SESSION", ">CONTEXT", "ACTION", "WHY"],
         rows.iter().map(row),
     )?;
@@ -126,7 +127,7 @@ impl Report {
             audit,
             out: Output::stdout()?,
             format,
-            masker: Masker::new(settings, &[])?,
+            masker: openclaw::masker(settings, &[])?,
         })
     }
 

@@ -10,8 +10,8 @@ use oc::sys::time::Time;
 use oc::text;
 use oc::wire::names::{self, Names};
 use oc::wire::{
-    Acks, Alert, Block, Event, Kind, Level, Mark, Markup, Notice, Output, Owner, Record, Refusals,
-    Session, SessionKind, SessionRef, Topic,
+    Acks, Alert, Block, Event, Kind, Level, Mark, Markup, Notice, Origin, Output, Owner, Record,
+    Refusals, Session, SessionKind, SessionRef, Topic,
 };
 
 use super::describe::{Describer, Hidden};
@@ -151,7 +151,7 @@ impl Formatter {
             (thread.model, thread.heading) = (event.model.clone(), None);
         }
         if matches!(event.kind, Kind::User | Kind::System) {
-            thread.in_heartbeat = event.is_from("heartbeat");
+            thread.in_heartbeat = event.is_from(Origin::Heartbeat);
         }
         let heartbeat = thread.in_heartbeat;
         thread.in_heartbeat &= !event.ends_turn;

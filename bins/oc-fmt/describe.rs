@@ -4,7 +4,7 @@ use oc::markup::markdown;
 use oc::markup::rich::{Rich, Style};
 use oc::text;
 use oc::text::mask::Masker;
-use oc::wire::{Alert, Event, Kind, Level, SessionKind};
+use oc::wire::{Alert, Event, Kind, Level, Origin, SessionKind};
 use strum::VariantArray;
 
 #[derive(
@@ -144,15 +144,15 @@ impl Describer {
                 }
                 rich.plain(&self.masker.start(text, self.most(200, 1500)));
             }
-            Kind::System if event.is_from("heartbeat") && self.detail != Detail::Full => {
+            Kind::System if event.is_from(Origin::Heartbeat) && self.detail != Detail::Full => {
                 _ = rich.plain("💓")
             }
-            Kind::System if event.is_from("startup") && self.detail != Detail::Full => {
+            Kind::System if event.is_from(Origin::Startup) && self.detail != Detail::Full => {
                 _ = rich.plain("⚡ new session")
             }
             Kind::System => {
                 _ = rich
-                    .plain(if event.is_from("heartbeat") {
+                    .plain(if event.is_from(Origin::Heartbeat) {
                         "💓 "
                     } else {
                         "⚡ "
@@ -181,7 +181,7 @@ impl Describer {
                 );
             }
             Kind::ToolResult => self.result(event, &mut rich),
-            Kind::Error if event.is_from("aborted") => _ = rich.plain("⏹ stopped"),
+            Kind::Error if event.is_from(Origin::Aborted) => _ = rich.plain("⏹ stopped"),
             Kind::Error => _ = rich.plain("❌ ").plain(&self.glimpse(text, 150, 400)),
             Kind::Compaction => {
                 rich.plain("🗜 compacted");

@@ -9,8 +9,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 use lexopt::prelude::*;
 use oc::config::settings::Settings;
+use oc::openclaw;
 use oc::sys::cli;
-use oc::text::mask::Masker;
 use oc::wire::names::Names;
 use oc::wire::{Input, Markup, Output};
 
@@ -75,7 +75,7 @@ fn main() -> ExitCode {
 fn run(args: Args) -> Result<ExitCode> {
     let settings = Settings::load()?;
     let describer = Describer {
-        masker: Masker::new(&settings, &args.masks)?,
+        masker: openclaw::masker(&settings, &args.masks)?,
         detail: args.detail,
     };
     let target = if args.text {

@@ -17,9 +17,9 @@ use std::time::Duration;
 use anyhow::Result;
 use oc::config::settings::Settings;
 use oc::ledger::StateStore;
+use oc::openclaw;
 use oc::sys::cli::{self, Format};
 use oc::sys::time;
-use oc::text::mask::Masker;
 use regex::Regex;
 
 use batch::Batcher;
@@ -170,7 +170,7 @@ fn run(
             return Err(cli::usage(why));
         }
     }
-    let masker = Masker::new(&settings, &[])?;
+    let masker = openclaw::masker(&settings, &[])?;
     let claim = |name: &str| StateStore::claim(&settings.state_dir(), "gate", name);
     let speaker = Speaker::new(name.clone(), output)?;
     cli::exit_when_unread();

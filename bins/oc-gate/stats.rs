@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use anyhow::Result;
+use oc::config::settings::Settings;
 use oc::ledger::Ledger;
+use oc::openclaw;
 use oc::sys::cli::Format;
 use oc::text::table;
 use oc::wire::print_all;
@@ -85,6 +87,7 @@ pub fn print(
         ]
     };
     Ok(table::print(
+        &openclaw::masker(&Settings::load()?, &[])?,
         [
             "NAME",
             ">LOOKS",

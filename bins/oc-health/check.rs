@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use oc::config::policy::{Policy, Rule};
 use oc::config::settings::Settings;
-use oc::openclaw::open_stores;
+use oc::openclaw::{self, open_stores};
 use oc::sys::cli::{self, Format};
 use oc::sys::time::Time;
 use oc::text::{self, table};
@@ -20,7 +20,9 @@ pub const UNKNOWN: u8 = 3;
 
 pub fn run(paths: &[PathBuf], format: Format) -> Result<u8> {
     let settings = Settings::load()?;
-    let (policy, (stores, mut whole)) = (Policy::load(&settings)?, open_stores(paths, &settings)?);
+    let policy = Policy::load(&settings)?;
+    let openclaw::OpenedStores { stores, coverage } = open_stores(paths, &settings)?;
+    let mut whole = coverage == openclaw::Coverage::Whole;
     if stores.is_empty() {
         bail!("no store to check: give a path, or set OPENCLAW_STATE_DIR");
     }
@@ -75,7 +77,7 @@ fn level(policy: &Policy, session: &Session) -> Level {
         .percent()
         .filter(|_| watched)
         .map_or(Level::Resolved, |percent| {
-            policy.level(&session.session, percent)
+            Level::of_context(percent, policy.thresholds(&session.session))
         })
 }
 
@@ -121,6 +123,7 @@ fn print_table(sessions: &[(Level, Session)]) -> Result<()> {
         ]
     };
     table::print(
+        &openclaw::masker(&Settings::load()?, &[])?,
         ["CONTEXT", ">", ">TOKENS", ">LIMIT", "LEVEL", "SESSION"],
         sessions.iter().map(row),
     )?;

@@ -8,7 +8,7 @@ use oc::openclaw::decode::tools;
 use oc::sys::time::Time;
 use oc::text;
 use oc::text::mask::Masker;
-use oc::wire::{Context, Event, Kind, Owner, Session, SessionKind, SessionRef};
+use oc::wire::{Context, Event, Kind, Origin, Owner, Session, SessionKind, SessionRef};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -255,7 +255,7 @@ impl Facts {
                     text: text::one_line(&masker.start(event.text(), 200)),
                     last: false,
                 };
-                self.failure = if event.is_from("aborted") {
+                self.failure = if event.is_from(Origin::Aborted) {
                     None
                 } else {
                     Some(failure)
@@ -275,7 +275,7 @@ impl Facts {
             Kind::ModelChange if self.failure.is_none() || self.unanswered.is_some() => {
                 (self.usual_model, self.fallback) = (None, None)
             }
-            Kind::Assistant if event.is_from("gateway") => self.unanswered = None,
+            Kind::Assistant if event.is_from(Origin::Gateway) => self.unanswered = None,
             Kind::Assistant | Kind::Thinking | Kind::ToolCall | Kind::Usage => {
                 self.note_answer(event, at, masker)
             }
@@ -295,8 +295,11 @@ impl Facts {
             failure.last = true;
         }
         self.note_size(self.size);
-        (self.in_job, self.in_heartbeat, self.finished) =
-            (event.is_from("cron"), event.is_from("heartbeat"), None);
+        (self.in_job, self.in_heartbeat, self.finished) = (
+            event.is_from(Origin::Cron),
+            event.is_from(Origin::Heartbeat),
+            None,
+        );
         let command = event
             .text()
             .strip_prefix('/')

@@ -9,8 +9,8 @@ use anyhow::Result;
 use oc::config::policy::{Policy, Rule};
 use oc::config::settings::Settings;
 use oc::ledger::{StateStore, StateWrite};
+use oc::openclaw;
 use oc::sys::time::{HOUR, MINUTE, Time};
-use oc::text::mask::Masker;
 use oc::wire::{Alert, Event, Input, Level, Mark, Output, Refusals, Session};
 use strum::VariantArray;
 
@@ -55,7 +55,7 @@ struct Filter {
 }
 
 pub fn run(policy: Policy, memory: Option<StateStore>, remember: Remember) -> Result<()> {
-    let watcher = Watcher::new(policy, Masker::new(&Settings::load()?, &[])?);
+    let watcher = Watcher::new(policy, openclaw::masker(&Settings::load()?, &[])?);
     let shares_a_feeds_name = match &memory {
         Some(memory) if remember == Remember::AsTheNameIsUsed => {
             memory.get(USED_WITH_ACKS)?.unwrap_or(false)

@@ -125,8 +125,9 @@ impl Case<'_> {
         let Some(percent) = context.percent() else {
             return Verdict::Unchanged;
         };
-        let held = self.policy.level(session, percent + HYSTERESIS).min(raised);
-        match self.policy.level(session, percent).max(held) {
+        let held =
+            Level::of_context(percent + HYSTERESIS, self.policy.thresholds(session)).min(raised);
+        match Level::of_context(percent, self.policy.thresholds(session)).max(held) {
             Level::Resolved => {
                 Verdict::Fine(format!("The context is down to {}.", context.share()))
             }

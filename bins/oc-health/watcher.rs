@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use oc::config::policy::{Policy, Rule};
 use oc::sys::time::{DAY, Sweeps, Time};
 use oc::text::mask::Masker;
-use oc::wire::{Alert, Event, Kind, Level, Owner, Session, SessionKind};
+use oc::wire::{Alert, Event, Kind, Level, Origin, Owner, Session, SessionKind};
 use strum::VariantArray;
 
 use crate::agents::{self, Beats, Spend};
@@ -123,7 +123,7 @@ impl Watcher {
             facts.note_event(event, now, &self.masker)
         };
         let is_heartbeat = event.kind == Kind::System
-            && (event.is_from("heartbeat") || session.kind() == SessionKind::Heartbeat);
+            && (event.is_from(Origin::Heartbeat) || session.kind() == SessionKind::Heartbeat);
         if is_heartbeat && !at.is_ahead_of(now) {
             let agent = owner.thread_of("");
             self.beats.entry(agent.clone()).or_default().note(owner, at);
@@ -314,7 +314,6 @@ fn settle(
 
 #[cfg(test)]
 mod tests {
-    use oc::config::settings::Settings;
     use oc::sys::time::MINUTE;
     use serde_json::json;
 
@@ -323,10 +322,7 @@ mod tests {
     const NOON: Time = Time(1_782_907_200_000);
 
     fn watcher() -> Watcher {
-        Watcher::new(
-            Policy::default(),
-            Masker::new(&Settings::default(), &[]).unwrap(),
-        )
+        Watcher::new(Policy::default(), Masker::new(&[], &[]).unwrap())
     }
 
     fn note(watcher: &mut Watcher, kind: &str, now: Time) {

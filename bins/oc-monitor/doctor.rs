@@ -8,7 +8,7 @@ use oc::config::policy::Policy;
 use oc::config::settings::Settings;
 use oc::ledger::{Ledger, Lock};
 use oc::openclaw::discover::home::{self, Config};
-use oc::openclaw::{Location, Root, Store};
+use oc::openclaw::{self, Location, Root, Store};
 use oc::sys::time::{self, Time};
 use oc::text::mask::Masker;
 use oc::text::plural;
@@ -45,7 +45,7 @@ impl Doctor {
 pub fn run() -> Result<ExitCode> {
     let mut doctor = Doctor {
         failed: false,
-        masker: Masker::of(&[], &[])?,
+        masker: Masker::new(&[], &[])?,
     };
     let settings = match Settings::load() {
         Ok(settings) => settings,
@@ -55,7 +55,7 @@ pub fn run() -> Result<ExitCode> {
                 .map(|()| ExitCode::FAILURE);
         }
     };
-    if let Ok(masker) = Masker::new(&settings, &[]) {
+    if let Ok(masker) = openclaw::masker(&settings, &[]) {
         doctor.masker = masker;
     }
     doctor.check("settings", check_settings(&settings))?;
@@ -169,7 +169,7 @@ fn check_settings(settings: &Settings) -> Result<String> {
     settings.is_on("OC_TOPICS")?;
     settings.agents()?;
     Names::new(settings)?;
-    Masker::new(settings, &[])?;
+    openclaw::masker(settings, &[])?;
     Policy::load(settings)?;
     crate::chores::Chores::new(settings)?;
     Ok(format!(

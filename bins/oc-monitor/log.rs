@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use oc::config::settings::Settings;
+use oc::openclaw;
 use oc::sys::files::private_file;
 use oc::sys::time::Time;
 use oc::text::mask::Masker;
@@ -29,7 +30,7 @@ impl Log {
     pub fn new(settings: &Settings) -> Result<Log> {
         Ok(Log {
             paths: Mutex::new(paths(&settings.state_dir())),
-            masker: Masker::new(settings, &[])?,
+            masker: openclaw::masker(settings, &[])?,
         })
     }
 

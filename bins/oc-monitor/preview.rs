@@ -76,7 +76,7 @@ pub fn demo(to_telegram: bool) -> Result<()> {
 
 /// Shows the last ten minutes of activity, however long ago that was.
 pub fn latest(settings: &Settings, once: bool) -> Result<()> {
-    let (mut stores, _) = open_stores(&[], settings)?;
+    let mut stores = open_stores(&[], settings)?.stores;
     let last = stores
         .iter_mut()
         .filter_map(|store| store.sessions().ok())

@@ -12,9 +12,9 @@ use anyhow::Result;
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
 use oc::ledger::PendingAcks;
+use oc::openclaw;
 use oc::sys::cli;
 use oc::sys::time::{self, Time};
-use oc::text::mask::Masker;
 use oc::wire::names::Names;
 use oc::wire::{Input, Mark, Notice, Output, Record, Refusals};
 
@@ -59,7 +59,7 @@ fn run(args: Args) -> Result<ExitCode> {
     let settings = Settings::load()?;
     let (names, masker, policy) = (
         Names::new(&settings)?,
-        Masker::new(&settings, &[])?,
+        openclaw::masker(&settings, &[])?,
         Policy::load(&settings)?,
     );
     let mut tally = Tally::new(

@@ -8,6 +8,7 @@ use oc::config::policy::Policy;
 use oc::sys::time::{self, Time};
 use oc::text::mask::Masker;
 use oc::text::{self, count};
+use oc::wire::Level;
 use serde_json::{Value, json};
 
 use crate::digest;
@@ -88,14 +89,14 @@ fn context_chart(of: &SessionFigures, policy: &Policy) -> Option<Value> {
         .collect();
     points.dedup();
     let thresholds = limit.map(|limit| {
-        policy
-            .thresholds(of.session)
+        let levels = policy.thresholds(of.session);
+        [levels.warning, levels.critical, levels.emergency]
             .map(|share| 100.0 - percent(share * limit / 100.0, top))
     });
     Some(json!({
         "name": of.name,
         "now": if of.archived { "archived".into() } else { of.context.share() },
-        "level": of.context.percent().filter(|_| !of.archived).map(|percent| policy.level(of.session, percent).name()),
+        "level": of.context.percent().filter(|_| !of.archived).map(|percent| Level::of_context(percent, policy.thresholds(of.session)).name()),
         "peak": format!("peak {} of {}", count(peak(of)), of.context.limit.map_or("unknown".into(), count)),
         "last": points.last()?,
         "points": points.join(" "),

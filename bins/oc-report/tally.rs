@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use oc::sys::time::Time;
-use oc::wire::{Acks, Event, Kind, Session, Usage};
+use oc::wire::{Acks, Event, Kind, Origin, Session, Usage};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -232,11 +232,11 @@ impl Tally {
                 (thread.failed_turns, thread.failing) = (thread.failures(), false);
                 (thread.idle_before, thread.idle) = (
                     thread.idle_heartbeats(),
-                    event.is_from("heartbeat").then(Sum::default),
+                    event.is_from(Origin::Heartbeat).then(Sum::default),
                 );
             }
-            Kind::Error => thread.failing = !event.is_from("aborted"),
-            Kind::Assistant if event.is_from("gateway") => {}
+            Kind::Error => thread.failing = !event.is_from(Origin::Aborted),
+            Kind::Assistant if event.is_from(Origin::Gateway) => {}
             Kind::Assistant => {
                 (thread.failing, thread.idle) = (false, thread.idle.filter(|_| event.silent))
             }

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use oc::config::policy::{Permissions, Policy};
 use oc::config::settings::Settings;
 use oc::ledger::Ledger;
-use oc::openclaw::{Deduplicator, Reader, Store, find_session, open_stores};
+use oc::openclaw::{self, Deduplicator, Reader, Store, find_session, open_stores};
 use oc::warn;
 use oc::wire::names::Names;
 use oc::wire::{Event, Session, SessionRef, key};
@@ -49,10 +49,9 @@ impl Catalog {
                 format!("the policy file has no [agents.{name}]: add one, or do without --as")
             })
         };
-        let (actor, (stores, whole)) = (
-            actor.map(entry).transpose()?,
-            open_stores(paths, &settings)?,
-        );
+        let actor = actor.map(entry).transpose()?;
+        let openclaw::OpenedStores { stores, coverage } = open_stores(paths, &settings)?;
+        let whole = coverage == openclaw::Coverage::Whole;
         let spawned = Ledger::existing(&settings.state_dir()).and_then(|ledger| {
             ledger
                 .map(|ledger| ledger.recall_all(OWNER, "spawned/"))

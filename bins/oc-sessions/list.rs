@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use oc::config::policy::Globs;
+use oc::config::settings::Settings;
+use oc::openclaw;
 use oc::sys::cli::Format;
 use oc::sys::time::{self, Time};
-use oc::text::mask::Masker;
 use oc::text::{self, table};
 use oc::wire::{Session, SessionKind, print_all};
 use serde::Serialize;
@@ -58,7 +59,7 @@ pub fn list(catalog: &mut Catalog, filter: &Filter, format: Format) -> Result<()
         return print_all(sessions);
     }
     let or_dash = |word: Option<&str>| word.unwrap_or("-").to_owned();
-    let masker = Masker::new(&catalog.settings, &[])?;
+    let masker = openclaw::masker(&catalog.settings, &[])?;
     let row = |of: &Session| {
         let name = masker.start(
             catalog
@@ -88,6 +89,7 @@ pub fn list(catalog: &mut Catalog, filter: &Filter, format: Format) -> Result<()
         ]
     };
     Ok(table::print(
+        &openclaw::masker(&Settings::load()?, &[])?,
         [
             "ID", "KIND", "NAME", "CHANNEL", "MODEL", ">CONTEXT", "STATUS", ">ACTIVE", "KEY",
         ],
@@ -153,7 +155,7 @@ pub fn info(catalog: &mut Catalog, name: &str, format: Format) -> Result<()> {
     if format == Format::Json {
         return print_all([summed]);
     }
-    let (of, masker) = (&summed.session, Masker::new(&catalog.settings, &[])?);
+    let (of, masker) = (&summed.session, openclaw::masker(&catalog.settings, &[])?);
     let tokens = of.context.used.map(|used| {
         format!(
             " ({used} of {})",
@@ -321,6 +323,7 @@ pub fn tree(catalog: &mut Catalog, root: Option<&str>, format: Format) -> Result
         ]
     };
     Ok(table::print(
+        &openclaw::masker(&Settings::load()?, &[])?,
         ["SESSION", "STATUS", ">LASTED", ">TOKENS", ">COST"],
         rows.iter().map(row),
     )?)

@@ -6,10 +6,9 @@ use anyhow::{Context, Result, ensure};
 use oc::openclaw::transcript::history;
 use oc::sys::cli::{self, Format};
 use oc::sys::process;
-use oc::text::mask::Masker;
 use oc::text::{self, table};
-use oc::warn;
 use oc::wire::{Event, Kind, Output, Session};
+use oc::{openclaw, warn};
 use regex::RegexBuilder;
 
 use crate::catalog::Catalog;
@@ -98,7 +97,7 @@ impl Search {
             .multi_line(true)
             .build()
             .map_err(cli::usage)?;
-        let (masker, mut out) = (Masker::new(&catalog.settings, &[])?, Output::stdout()?);
+        let (masker, mut out) = (openclaw::masker(&catalog.settings, &[])?, Output::stdout()?);
         for found in catalog.sessions(true).iter().rev() {
             catalog.events(found, |event| {
                 let args = event

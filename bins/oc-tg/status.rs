@@ -6,9 +6,9 @@ use anyhow::Result;
 use oc::config::settings::Settings;
 use oc::ledger::Ledger;
 use oc::markup::telegram::plain_text;
+use oc::openclaw;
 use oc::sys::cli::Format;
 use oc::sys::time::Time;
-use oc::text::mask::Masker;
 use oc::text::table;
 use oc::wire::{Aside, OutboxState, print_all};
 
@@ -64,6 +64,7 @@ pub fn print(state_dir: &Path, format: Format) -> Result<()> {
         ]
     };
     table::print(
+        &openclaw::masker(&Settings::load()?, &[])?,
         [
             "CHAT",
             "BOT",
@@ -74,7 +75,7 @@ pub fn print(state_dir: &Path, format: Format) -> Result<()> {
         ],
         chats.iter().map(row),
     )?;
-    let masker = Masker::new(&Settings::load()?, &[])?;
+    let masker = openclaw::masker(&Settings::load()?, &[])?;
     let aside: Vec<_> = chats
         .iter()
         .flat_map(|chat| &chat.set_aside)
@@ -87,7 +88,11 @@ pub fn print(state_dir: &Path, format: Format) -> Result<()> {
         })
         .collect();
     if !aside.is_empty() {
-        table::print(["SET ASIDE", "WHY", "TEXT"], aside)?;
+        table::print(
+            &openclaw::masker(&Settings::load()?, &[])?,
+            ["SET ASIDE", "WHY", "TEXT"],
+            aside,
+        )?;
     }
     Ok(())
 }

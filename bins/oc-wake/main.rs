@@ -12,8 +12,8 @@ use std::time::Duration;
 use anyhow::Result;
 use oc::config::settings::Settings;
 use oc::ledger::Ledger;
+use oc::openclaw;
 use oc::sys::{cli, time};
-use oc::text::mask::Masker;
 
 use hook::{Hook, Turn};
 use inbox::Inbox;
@@ -83,7 +83,7 @@ fn run(args: Args) -> Result<()> {
     };
     let hook = Hook::new(&settings, turn)?;
     let ledger = Ledger::open(&settings.state_dir())?;
-    let inbox = Inbox::new(Masker::new(&settings, &[])?);
+    let inbox = Inbox::new(openclaw::masker(&settings, &[])?);
     let limits = Limits {
         owner: format!("wake/{}", args.name),
         turns_an_hour: args.max_per_hour.get().into(),

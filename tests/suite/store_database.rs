@@ -19,9 +19,10 @@ struct Follower {
 
 impl Follower {
     fn of(written: &Store) -> Follower {
-        let (mut stores, _) =
+        let mut stores =
             openclaw::open_stores(std::slice::from_ref(&written.dir), &Settings::default())
-                .unwrap();
+                .unwrap()
+                .stores;
         Follower {
             store: stores.remove(0),
             sieve: Deduplicator::default(),

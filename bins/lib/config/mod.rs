@@ -3,3 +3,4 @@
 pub mod choice;
 pub mod policy;
 pub mod settings;
+pub mod subject;

@@ -12,13 +12,15 @@ mod storage;
 pub mod transcript;
 
 pub use decode::entry::{Entry, LINE_LIMIT};
-pub use discover::root::{Location, Root, open_stores, resolved};
+pub use discover::root::{Location, Root, resolved};
+pub use discover::secrets::masker;
 pub use transcript::deduplicator::Deduplicator;
 pub use transcript::naming::find_session;
 pub use transcript::position::Position;
 pub use transcript::reader::Reader;
 pub use transcript::segments::Transcript;
 pub use transcript::store::Store;
+pub use transcript::stores::{Coverage, OpenedStores, open_stores};
 pub use transcript::summary::HOST;
 
 use crate::sys::time::Time;

@@ -5,7 +5,6 @@ use std::io::{self, Write};
 use unicode_width::UnicodeWidthStr;
 
 use super::mask::Masker;
-use crate::config::settings::Settings;
 
 /// The most characters in a cell. The key of a cron job's run fits.
 const WIDEST: usize = 100;
@@ -24,18 +23,16 @@ pub fn cell(masker: &Masker, text: &str, most: usize) -> String {
 /// Prints rows under a header, with each cell masked and cut. A heading that starts with `>` aligns
 /// its column to the right.
 pub fn print<const N: usize>(
+    masker: &Masker,
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
-    let masker = Settings::load()
-        .and_then(|settings| Masker::new(&settings, &[]))
-        .map_err(io::Error::other)?;
     let most = |column: usize| if column + 1 == N { WIDEST_LAST } else { WIDEST };
     let rows: Vec<[String; N]> =
         std::iter::once(header.map(|name| name.trim_start_matches('>').to_owned()))
             .chain(
                 rows.into_iter()
-                    .map(|row| std::array::from_fn(|at| cell(&masker, &row[at], most(at)))),
+                    .map(|row| std::array::from_fn(|at| cell(masker, &row[at], most(at)))),
             )
             .collect();
     let widths: [usize; N] =

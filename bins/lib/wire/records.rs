@@ -5,6 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
+use crate::config::policy::Thresholds;
+pub use crate::config::subject::SessionKind;
+use crate::config::subject::Subject;
 use crate::sys::time::Time;
 
 /// Opaque tokens, to be redeemed once the text before them is safe.
@@ -88,51 +91,6 @@ impl std::str::FromStr for Kind {
     }
 }
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    serde::Serialize,
-    serde::Deserialize,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum SessionKind {
-    Main,
-    Direct,
-    Group,
-    Cron,
-    Hook,
-    Node,
-    Subagent,
-    Heartbeat,
-    #[default]
-    #[serde(other)]
-    Other,
-}
-
-impl SessionKind {
-    pub fn name(self) -> &'static str {
-        self.into()
-    }
-}
-
-impl std::str::FromStr for SessionKind {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<SessionKind, String> {
-        crate::config::choice::parse(text)
-    }
-}
-
 /// In rising order.
 #[derive(
     Clone,
@@ -159,6 +117,21 @@ pub enum Level {
 }
 
 impl Level {
+    /// The level of a context that is this full.
+    pub fn of_context(percent: f64, thresholds: Thresholds) -> Level {
+        // A share that is exactly on a threshold may be computed a hair under it.
+        let has_reached = |threshold: f64| percent + 1e-9 >= threshold;
+        if has_reached(thresholds.emergency) {
+            Level::Emergency
+        } else if has_reached(thresholds.critical) {
+            Level::Critical
+        } else if has_reached(thresholds.warning) {
+            Level::Warning
+        } else {
+            Level::Resolved
+        }
+    }
+
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -263,6 +236,42 @@ impl SessionRef {
     }
 }
 
+impl Subject for SessionRef {
+    fn handle(&self) -> &str {
+        SessionRef::handle(self)
+    }
+
+    fn kind(&self) -> SessionKind {
+        SessionRef::kind(self)
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        [
+            self.key.as_deref(),
+            Some(self.id.as_str()),
+            self.label.as_deref(),
+        ]
+        .into_iter()
+        .flatten()
+    }
+}
+
+/// The values of an event's `source` that the programs tell apart.
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum Origin {
+    /// The prompt of a heartbeat.
+    Heartbeat,
+    /// The prompt of a scheduled job.
+    Cron,
+    /// The prompt that opens a new session.
+    Startup,
+    /// An error that says only that somebody stopped the turn.
+    Aborted,
+    /// A reply that no model wrote.
+    Gateway,
+}
+
 record!(Tool {;
     name: String,
     id: Option<String>,
@@ -354,8 +363,8 @@ impl Event {
         }
     }
 
-    pub fn is_from(&self, source: &str) -> bool {
-        self.source.as_deref() == Some(source)
+    pub fn is_from(&self, origin: Origin) -> bool {
+        self.source.as_deref() == Some(origin.into())
     }
 
     pub fn failed(&self) -> bool {

@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use super::{Masker, Settings, is_unsafe_to_show};
+use super::{Masker, is_unsafe_to_show};
 
 /// Each secret below is full of this letter, and it is taken out of the text around them.
 const TRACER: char = 'Q';
@@ -23,7 +23,7 @@ const SECRETS: [&str; 10] = [
     "-----BEGIN PRIVATE KEY-----\nQ7xQ2mQ9bQ4kQ8wQ3nQ6vQ1cQ5hQ0tQ7dQ2f\n-----END PRIVATE KEY-----",
 ];
 
-static MASKER: LazyLock<Masker> = LazyLock::new(|| Masker::new(&Settings::default(), &[]).unwrap());
+static MASKER: LazyLock<Masker> = LazyLock::new(|| Masker::new(&[], &[]).unwrap());
 
 pub fn check(input: &[u8]) {
     let [choice, length, around @ ..] = input else {

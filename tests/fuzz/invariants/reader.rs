@@ -78,7 +78,9 @@ fn check_with(lines: &[String], run: Run) {
 }
 
 fn run(transcript: &Path, stored: &mut String, most: usize) -> Vec<String> {
-    let (stores, _) = open_stores(&[transcript.to_owned()], &Settings::default()).unwrap();
+    let stores = open_stores(&[transcript.to_owned()], &Settings::default())
+        .unwrap()
+        .stores;
     let Some(id) = stores[0].ids().pop() else {
         return Vec::new();
     };

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 use wildmatch::WildMatch;
 
 use super::settings::{self, Settings};
-use crate::wire::{Level, SessionKind, SessionRef};
+use crate::config::subject::{SessionKind, Subject};
 
 const DEFAULT: &str = include_str!("../../../../share/policy.toml");
 
@@ -43,19 +43,12 @@ impl Globs {
         self.0.iter().any(|pattern| pattern.matches(word))
     }
 
-    pub fn match_session(&self, session: &SessionRef) -> bool {
-        [
-            session.key.as_ref(),
-            Some(&session.id),
-            session.label.as_ref(),
-        ]
-        .into_iter()
-        .flatten()
-        .any(|word| self.match_word(word))
+    pub fn match_session(&self, session: &impl Subject) -> bool {
+        session.names().any(|name| self.match_word(name))
     }
 
     /// Whether a pattern spells out the key.
-    fn name(&self, session: &SessionRef) -> bool {
+    fn name(&self, session: &impl Subject) -> bool {
         self.0.iter().any(|pattern| {
             pattern.to_string().ends_with(":main") && pattern.matches(session.handle())
         })
@@ -214,7 +207,7 @@ pub struct Health {
 }
 
 impl Health {
-    pub fn covers(&self, session: &SessionRef) -> bool {
+    pub fn covers(&self, session: &impl Subject) -> bool {
         self.r#match.is_empty() || self.r#match.match_session(session)
     }
 
@@ -276,7 +269,7 @@ pub struct Clean {
 }
 
 impl Clean {
-    pub fn covers(&self, session: &SessionRef) -> bool {
+    pub fn covers(&self, session: &impl Subject) -> bool {
         let kind = session.kind();
         let named =
             kind != SessionKind::Main || self.kind.contains(&kind) || self.r#match.name(session);
@@ -298,6 +291,14 @@ pub struct Permissions {
 
 fn kinds<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<SessionKind>>, D::Error> {
     words(from).map(Some)
+}
+
+/// The percentages of a context at which each level begins.
+#[derive(Clone, Copy, Debug)]
+pub struct Thresholds {
+    pub warning: f64,
+    pub critical: f64,
+    pub emergency: f64,
 }
 
 impl Policy {
@@ -370,7 +371,7 @@ impl Policy {
     /// A health setting for a session: that of the last rule that covers it and has one.
     pub fn tuning<T>(
         &self,
-        session: &SessionRef,
+        session: &impl Subject,
         pick: impl Fn(&Health) -> Option<T>,
     ) -> Option<T> {
         self.health
@@ -380,32 +381,22 @@ impl Policy {
     }
 
     /// The percentages at which a session's context is a warning, critical and an emergency.
-    pub fn thresholds(&self, session: &SessionRef) -> [f64; 3] {
+    pub fn thresholds(&self, session: &impl Subject) -> Thresholds {
         let warning = self.tuning(session, |rule| rule.warning).unwrap_or(70.0);
         let critical = self
             .tuning(session, |rule| rule.critical)
             .unwrap_or(warning.max(80.0));
-        [
+        let emergency = self
+            .tuning(session, |rule| rule.emergency)
+            .unwrap_or(critical.max(90.0));
+        Thresholds {
             warning,
             critical,
-            self.tuning(session, |rule| rule.emergency)
-                .unwrap_or(critical.max(90.0)),
-        ]
+            emergency,
+        }
     }
 
-    /// The level of a context that is this full.
-    pub fn level(&self, session: &SessionRef, percent: f64) -> Level {
-        let mut levels = self.thresholds(session).into_iter().zip([
-            Level::Warning,
-            Level::Critical,
-            Level::Emergency,
-        ]);
-        levels
-            .rfind(|(threshold, _)| percent + 1e-9 >= *threshold)
-            .map_or(Level::Resolved, |(_, level)| level)
-    }
-
-    pub fn is_on(&self, rule: Rule, session: &SessionRef) -> bool {
+    pub fn is_on(&self, rule: Rule, session: &impl Subject) -> bool {
         let choice = |health: &Health| {
             (health.on.contains(&rule) || health.off.contains(&rule))
                 .then(|| health.on.contains(&rule))

@@ -3,4 +3,5 @@
 pub mod entry;
 pub mod envelope;
 pub mod events;
+pub mod status;
 pub mod tools;

@@ -10,7 +10,6 @@ use anyhow::{Context, Result, bail};
 
 use super::home::{self, Config};
 use crate::config::settings::{self, Settings};
-use crate::openclaw::Store;
 
 const DATABASE: &str = "openclaw-agent.sqlite";
 const INDEX: &str = "sessions.json";
@@ -336,32 +335,4 @@ fn agents(state: &Path, settings: &Settings) -> Result<Vec<Location>> {
         }
     }
     Ok(found)
-}
-
-/// Scans every store under `paths`, for a program that looks once. The flag is false if one failed.
-pub fn open_stores(paths: &[PathBuf], settings: &Settings) -> Result<(Vec<Store>, bool)> {
-    let (mut stores, mut whole) = (Vec::<Store>::new(), true);
-    for root in Root::all(paths, settings)? {
-        root.must_exist()?;
-        for location in root.locations(settings)? {
-            if stores
-                .iter()
-                .any(|store| store.location.path == location.path)
-            {
-                continue;
-            }
-            let mut store = Store::new(location);
-            let failure = store.scan().err();
-            for problem in store
-                .problems
-                .drain(..)
-                .chain(failure.as_ref().map(|error| anyhow::anyhow!("{error:#}")))
-            {
-                crate::warn!("{problem:#}");
-                whole = false;
-            }
-            stores.extend(failure.is_none().then_some(store));
-        }
-    }
-    Ok((stores, whole))
 }

@@ -41,13 +41,11 @@ const DUMMIES: [&str; 7] = [
 /// OpenClaw's own default limit for a file of secrets.
 const LARGEST_FILE: u64 = 1 << 20;
 
-impl Masker {
-    /// Masks the known shapes, the secrets in our settings and OpenClaw's, `OC_MASK` and `patterns`.
-    pub fn new(settings: &Settings, patterns: &[String]) -> Result<Masker> {
-        let mut patterns = patterns.to_vec();
-        patterns.extend(settings.get("OC_MASK"));
-        Masker::of(&values(settings), &patterns)
-    }
+/// Masks the known shapes, the secrets in our settings and OpenClaw's, `OC_MASK` and `patterns`.
+pub fn masker(settings: &Settings, patterns: &[String]) -> Result<Masker> {
+    let mut patterns = patterns.to_vec();
+    patterns.extend(settings.get("OC_MASK"));
+    Masker::new(&values(settings), &patterns)
 }
 
 /// The exact secrets in our settings, and in those of OpenClaw's that can be read.

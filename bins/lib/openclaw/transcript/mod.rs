@@ -11,4 +11,5 @@ pub mod reader;
 pub mod recognise;
 pub mod segments;
 pub mod store;
+pub mod stores;
 pub mod summary;

@@ -52,7 +52,7 @@ pub struct Masker {
 
 impl Masker {
     /// Masks the known shapes, each of `values` exactly, and what the regular expressions match.
-    pub fn of(values: &[String], patterns: &[String]) -> Result<Masker> {
+    pub fn new(values: &[String], patterns: &[String]) -> Result<Masker> {
         let mut spellings = Vec::new();
         for value in values.iter().filter(|value| !value.is_empty()) {
             let in_json = serde_json::to_string(value)?;

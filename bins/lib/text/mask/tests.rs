@@ -8,7 +8,7 @@
 use super::*;
 
 fn masker() -> Masker {
-    Masker::of(&[], &[]).unwrap()
+    Masker::new(&[], &[]).unwrap()
 }
 
 struct Case {
@@ -164,7 +164,7 @@ fn only_the_secret_is_replaced() {
 #[test]
 fn a_cut_never_shows_part_of_a_secret() {
     let long_value = "open sesame ".repeat(60);
-    let masker = Masker::of(std::slice::from_ref(&long_value), &[]).unwrap();
+    let masker = Masker::new(std::slice::from_ref(&long_value), &[]).unwrap();
     let long = format!("sk-‹a3000›\nhttps://me:‹a900›@host\npassword=\"‹a900›\"\n{long_value}");
     for case in cases(SECRETS, 0).into_iter().chain(cases(&long, 0)) {
         let text = format!("é {}\n{}", case.text, "tail ".repeat(200));
@@ -196,7 +196,7 @@ fn an_excerpt_from_deep_in_a_long_key_is_masked() {
 
 #[test]
 fn a_users_pattern_may_match_far_past_the_cut() {
-    let masker = Masker::of(&[], &["<<[^>]*>>".into()]).unwrap();
+    let masker = Masker::new(&[], &["<<[^>]*>>".into()]).unwrap();
     assert_eq!(
         masker.start(&format!("a <<{}>> b", "word ".repeat(9000)), 20),
         "a *** b"
@@ -205,7 +205,7 @@ fn a_users_pattern_may_match_far_past_the_cut() {
 
 #[test]
 fn a_pattern_that_does_not_compile_is_an_error() {
-    assert!(Masker::of(&[], &["(".into()]).is_err());
+    assert!(Masker::new(&[], &["(".into()]).is_err());
 }
 
 #[test]

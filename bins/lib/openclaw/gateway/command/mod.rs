@@ -102,7 +102,7 @@ impl OpenClaw {
         Ok(OpenClaw {
             program,
             route,
-            masker: Masker::new(settings, &[])?,
+            masker: crate::openclaw::masker(settings, &[])?,
         })
     }
 

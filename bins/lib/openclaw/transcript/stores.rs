@@ -1,0 +1,51 @@
+//! Opening every store at once, for a program that looks one time.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::store::Store;
+use crate::config::settings::Settings;
+use crate::openclaw::discover::root::Root;
+use crate::warn;
+
+/// Whether all that was asked for could be read. What could not has had its warning.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Coverage {
+    Whole,
+    Partial,
+}
+
+pub struct OpenedStores {
+    pub stores: Vec<Store>,
+    pub coverage: Coverage,
+}
+
+/// Scans every store under `paths`. One that fails is left out, with a warning.
+pub fn open_stores(paths: &[PathBuf], settings: &Settings) -> Result<OpenedStores> {
+    let mut stores: Vec<Store> = Vec::new();
+    let mut coverage = Coverage::Whole;
+    for root in Root::all(paths, settings)? {
+        root.must_exist()?;
+        for location in root.locations(settings)? {
+            if stores
+                .iter()
+                .any(|store| store.location.path == location.path)
+            {
+                continue;
+            }
+            let mut store = Store::new(location);
+            let scanned = store.scan();
+            let mut problems = std::mem::take(&mut store.problems);
+            match scanned {
+                Ok(()) => stores.push(store),
+                Err(error) => problems.push(error),
+            }
+            for problem in problems {
+                warn!("{problem:#}");
+                coverage = Coverage::Partial;
+            }
+        }
+    }
+    Ok(OpenedStores { stores, coverage })
+}
