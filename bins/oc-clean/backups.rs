@@ -7,7 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
 use oc::config::settings::Settings;
-use oc::ledger::StateStore;
+use oc::ledger::{StateStore, slots};
 use oc::openclaw::transcript::backup::{self, Digest, Header};
 use oc::openclaw::{self, Store};
 use oc::sys::cli::Format;
@@ -15,9 +15,6 @@ use oc::sys::files::private_dir;
 use oc::sys::time::{DAY, Time};
 use oc::text::{self, table};
 use oc::wire::{Output, Session};
-
-/// The slot for the time at which a run first found backups that were too old by its clock alone.
-const OVERDUE_SINCE: &str = "backups/overdue";
 
 pub struct Backups {
     dir: PathBuf,
@@ -100,7 +97,7 @@ impl Backups {
     /// what the clock said a day ago or more, or by the time of its session's newest backup.
     pub fn prune(&self, memory: &mut StateStore, now: Time) -> Result<()> {
         let overdue_since = memory
-            .get::<Time>(OVERDUE_SINCE)?
+            .get::<Time>(&slots::clean::OVERDUE_SINCE)?
             .filter(|since| *since <= now);
         let confirmed = overdue_since.filter(|since| now - *since >= DAY);
         let backups = self.list();
@@ -121,9 +118,9 @@ impl Backups {
         }
         let is_waiting = overdue_since.is_some() && confirmed.is_none();
         if !any_overdue {
-            memory.forget(OVERDUE_SINCE)?;
+            memory.forget(&slots::clean::OVERDUE_SINCE)?;
         } else if !is_waiting {
-            memory.save(OVERDUE_SINCE, &now)?;
+            memory.save(&slots::clean::OVERDUE_SINCE, &now)?;
         }
         Ok(())
     }

@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::Result;
 use oc::config::policy::{Action, Policy};
 use oc::config::settings::Settings;
-use oc::ledger::StateStore;
+use oc::ledger::{StateOwner, StateStore};
 use oc::openclaw::{self, find_session, open_stores};
 use oc::sys::cli::{self, Format};
 use oc::sys::time::{self, Time};
@@ -76,7 +76,7 @@ fn run(args: Args) -> Result<ExitCode> {
     let whole = coverage == openclaw::Coverage::Whole;
     let memory = args
         .apply
-        .then(|| StateStore::claim(&settings.state_dir(), "clean", "default"))
+        .then(|| StateStore::claim(&settings.state_dir(), StateOwner::Clean))
         .transpose()?;
     let mut sessions = Vec::new();
     for (at, store) in stores.iter_mut().enumerate() {

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use oc::config::settings::Settings;
-use oc::ledger::Ledger;
+use oc::ledger::{Ledger, StateOwner};
 use oc::sys::cli::Format;
 use oc::sys::files::private_file;
 use oc::sys::time::Time;
@@ -32,7 +32,7 @@ pub fn plan<'a>(
     for job in jobs {
         let until = match &ledger {
             Some(ledger) => cool_down::until(job, Time::now(), |slot| {
-                ledger.recall("clean/default", slot)
+                ledger.recall(&StateOwner::Clean, slot)
             })?,
             None => None,
         };

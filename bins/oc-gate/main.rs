@@ -16,7 +16,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use oc::config::settings::Settings;
-use oc::ledger::StateStore;
+use oc::ledger::{StateOwner, StateStore};
 use oc::openclaw;
 use oc::sys::cli::{self, Format};
 use oc::sys::time;
@@ -171,7 +171,8 @@ fn run(
         }
     }
     let masker = openclaw::masker(&settings, &[])?;
-    let claim = |name: &str| StateStore::claim(&settings.state_dir(), "gate", name);
+    let claim =
+        |name: &str| StateStore::claim(&settings.state_dir(), StateOwner::Gate(name.into()));
     let speaker = Speaker::new(name.clone(), output)?;
     cli::exit_when_unread();
     if command.is_empty() {

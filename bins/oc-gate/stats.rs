@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use oc::config::settings::Settings;
-use oc::ledger::Ledger;
+use oc::ledger::{Ledger, StateOwner, slots};
 use oc::openclaw;
 use oc::sys::cli::Format;
 use oc::text::table;
@@ -49,12 +49,12 @@ pub fn print(
     let mut lines = Vec::new();
     if let Some(ledger) = Ledger::existing(state_dir)? {
         for name in ledger
-            .names("gate")?
+            .gate_names()?
             .into_iter()
             .filter(|name| only.is_none_or(|only| only == name))
         {
             let stats: Stats = ledger
-                .recall(&format!("gate/{name}"), "stats")?
+                .recall(&StateOwner::Gate(name.clone()), &slots::gate::STATS)?
                 .unwrap_or_default();
             let turns_saved = stats.looks.saturating_sub(stats.changes);
             lines.push(Line {

@@ -1,7 +1,7 @@
 //! With no command: picking lines or records from standard input.
 
 use anyhow::Result;
-use oc::ledger::{PendingAcks, StateStore};
+use oc::ledger::{PendingAcks, StateStore, slots};
 use oc::sys::time::{HOUR, Time};
 use oc::text;
 use oc::text::mask::Masker;
@@ -80,7 +80,7 @@ pub fn run(
     );
     let mut stats: Stats = memory
         .as_ref()
-        .map(|memory| memory.get("stats"))
+        .map(|memory| memory.get(&slots::gate::STATS))
         .transpose()?
         .flatten()
         .unwrap_or_default();
@@ -130,7 +130,7 @@ pub fn run(
             .filter(|_| spoke || !open || now - saved > oc::sys::time::MINUTE)
         {
             saved = now;
-            memory.save("stats", &stats)?;
+            memory.save(&slots::gate::STATS, &stats)?;
         }
     }
     Ok(())

@@ -7,7 +7,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use oc::ledger::{StateStore, StateWrite};
+use oc::ledger::{StateStore, StateWrite, slots};
 use oc::warn;
 use oc::wire::{Acks, Level};
 
@@ -29,11 +29,11 @@ pub fn run(
     mut memory: StateStore,
 ) -> Result<bool> {
     let mut gate = Gate {
-        believed: memory.get("believed")?,
-        alerted: memory.get("alerted")?.unwrap_or(0),
-        ..memory.get("looks")?.unwrap_or_default()
+        believed: memory.get(&slots::gate::BELIEVED)?,
+        alerted: memory.get(&slots::gate::ALERTED)?.unwrap_or(0),
+        ..memory.get(&slots::gate::LOOKS)?.unwrap_or_default()
     };
-    let mut stats: Stats = memory.get("stats")?.unwrap_or_default();
+    let mut stats: Stats = memory.get(&slots::gate::STATS)?.unwrap_or_default();
     loop {
         let (began, look, mut said) = (Instant::now(), probe.look(), Vec::new());
         let mut carry = |token: StateWrite| -> Acks {
@@ -53,7 +53,7 @@ pub fn run(
             speaker.alert(
                 Level::Resolved,
                 judge::MENDED,
-                carry(memory.prepare("alerted", &0)?),
+                carry(memory.prepare(&slots::gate::ALERTED, &0)?),
             )?;
         }
         match &look {
@@ -61,7 +61,7 @@ pub fn run(
                 let old = verdict
                     .changed_from
                     .as_ref()
-                    .map(|old| memory.get::<String>(&format!("text/{old}")))
+                    .map(|old| memory.get::<String>(&slots::gate::TEXTS.about(&old)))
                     .transpose()?;
                 remember(
                     &mut memory,
@@ -72,9 +72,9 @@ pub fn run(
                 match old {
                     Some(old) => speaker.notice(
                         change::describe(old.as_deref(), &look.text, KEPT),
-                        carry(memory.prepare("believed", &look.hash)?),
+                        carry(memory.prepare(&slots::gate::BELIEVED, &look.hash)?),
                     )?,
-                    None => memory.save("believed", &look.hash)?,
+                    None => memory.save(&slots::gate::BELIEVED, &look.hash)?,
                 }
             }
             Ok(_) => {}
@@ -83,7 +83,7 @@ pub fn run(
                     speaker.alert(
                         Level::Critical,
                         &gate.broken(why),
-                        carry(memory.prepare("alerted", &gate.alerted)?),
+                        carry(memory.prepare(&slots::gate::ALERTED, &gate.alerted)?),
                     )?;
                 }
                 match speaker.mode {
@@ -116,7 +116,7 @@ pub fn run(
                     ..gate.clone()
                 },
             )?,
-            memory.prepare("stats", &stats)?,
+            memory.prepare(&slots::gate::STATS, &stats)?,
         ]);
         memory.commit(said)?;
         match every {
@@ -128,11 +128,11 @@ pub fn run(
 
 /// Keeps an output, and forgets all others but the one before it and the one that the ledger believes.
 fn remember(memory: &mut StateStore, hash: &str, text: &str, before: Option<&str>) -> Result<()> {
-    let redeemed = memory.get::<String>("believed")?;
-    for (old, _) in memory.list::<serde::de::IgnoredAny>("text/")? {
+    let redeemed = memory.get::<String>(&slots::gate::BELIEVED)?;
+    for (old, _) in memory.list::<serde::de::IgnoredAny>(&slots::gate::TEXTS)? {
         if Some(&old) != redeemed.as_ref() && Some(&*old) != before {
-            memory.forget(&format!("text/{old}"))?;
+            memory.forget(&slots::gate::TEXTS.about(&old))?;
         }
     }
-    memory.save(&format!("text/{hash}"), &text)
+    memory.save(&slots::gate::TEXTS.about(&hash), &text)
 }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use oc::config::policy::{Policy, Rule};
 use oc::config::settings::Settings;
-use oc::ledger::{StateStore, StateWrite};
+use oc::ledger::{StateStore, StateWrite, slots};
 use oc::openclaw;
 use oc::sys::time::{HOUR, MINUTE, Time};
 use oc::wire::{Alert, Event, Input, Level, Mark, Output, Refusals, Session};
@@ -25,9 +25,6 @@ const IDLE_TICK: Duration = Duration::from_secs(15);
 /// How long a restart or a resume from sleep waits for what was missed, before time counts against anybody.
 const RESTART_GRACE: Duration = Duration::from_secs(5);
 const RESUME_GRACE: Duration = Duration::from_secs(180);
-
-/// The slot that says that this name has been part of a feed with acks.
-const USED_WITH_ACKS: &str = "used_with_acks";
 
 /// When an alert is remembered as said.
 #[derive(Clone, Copy, PartialEq)]
@@ -58,7 +55,7 @@ pub fn run(policy: Policy, memory: Option<StateStore>, remember: Remember) -> Re
     let watcher = Watcher::new(policy, openclaw::masker(&Settings::load()?, &[])?);
     let shares_a_feeds_name = match &memory {
         Some(memory) if remember == Remember::AsTheNameIsUsed => {
-            memory.get(USED_WITH_ACKS)?.unwrap_or(false)
+            memory.get(&slots::health::USED_WITH_ACKS)?.unwrap_or(false)
         }
         _ => false,
     };
@@ -180,7 +177,7 @@ impl Filter {
     fn use_acks(&mut self) -> Result<()> {
         self.ack = true;
         match &mut self.memory {
-            Some(memory) => memory.save(USED_WITH_ACKS, &true),
+            Some(memory) => memory.save(&slots::health::USED_WITH_ACKS, &true),
             None => Ok(()),
         }
     }
@@ -189,17 +186,19 @@ impl Filter {
         let (Some(memory), watcher) = (&self.memory, &mut self.watcher) else {
             return Ok(());
         };
-        for (subject, mut facts) in memory.list::<Facts>("facts/")? {
+        for (subject, mut facts) in memory.list::<Facts>(&slots::health::FACTS)? {
             facts.restore();
             watcher.pending.insert(subject.clone());
             watcher.facts.insert(subject, facts);
         }
-        watcher.sweeps = memory.get("sweeps")?.unwrap_or_default();
-        watcher.beats.extend(memory.list("beats/")?);
-        watcher.spend.extend(memory.list("spend/")?);
-        for (slot, level) in memory.list::<Level>("raised/")? {
+        watcher.sweeps = memory.get(&slots::health::SWEEPS)?.unwrap_or_default();
+        watcher
+            .beats
+            .extend(memory.list(&slots::health::HEARTBEATS)?);
+        watcher.spend.extend(memory.list(&slots::health::SPEND)?);
+        for (slot, level) in memory.list::<Level>(&slots::health::RAISED)? {
             match level {
-                Level::Resolved => memory.forget(&format!("raised/{slot}"))?,
+                Level::Resolved => memory.forget(&slots::health::RAISED.about(&slot))?,
                 level => drop(watcher.raised.insert(slot, level)),
             }
         }
@@ -212,13 +211,13 @@ impl Filter {
             return Ok(());
         };
         let cleared = memory
-            .list::<Level>("raised/")?
+            .list::<Level>(&slots::health::RAISED)?
             .into_iter()
             .filter(|(_, level)| *level == Level::Resolved)
             .map(|(slot, _)| slot);
         cleared
             .chain(said)
-            .try_for_each(|slot| memory.forget(&format!("raised/{slot}")))
+            .try_for_each(|slot| memory.forget(&slots::health::RAISED.about(&slot)))
     }
 
     fn say(&mut self, changes: &mut Vec<Change>) -> Result<()> {
@@ -226,7 +225,7 @@ impl Filter {
             let token = self
                 .memory
                 .as_mut()
-                .map(|memory| memory.prepare(&format!("raised/{slot}"), &level))
+                .map(|memory| memory.prepare(&slots::health::RAISED.about(&slot), &level))
                 .transpose()?;
             let ack = match token {
                 Some(token) if self.ack || self.shares_a_feeds_name => vec![token.encode()],
@@ -252,18 +251,21 @@ impl Filter {
             for touched in touched {
                 match touched {
                     Touched::Facts(subject) => match watcher.facts.get(&subject) {
-                        Some(facts) => {
-                            writes.push(memory.prepare(&format!("facts/{subject}"), facts)?)
-                        }
-                        None => memory.forget(&format!("facts/{subject}"))?,
+                        Some(facts) => writes
+                            .push(memory.prepare(&slots::health::FACTS.about(&subject), facts)?),
+                        None => memory.forget(&slots::health::FACTS.about(&subject))?,
                     },
-                    Touched::Sweeps => writes.push(memory.prepare("sweeps", &watcher.sweeps)?),
-                    Touched::Beats(agent) => writes.push(
-                        memory.prepare(&format!("beats/{agent}"), &watcher.beats.get(&agent))?,
-                    ),
-                    Touched::Spend(scope) => writes.push(
-                        memory.prepare(&format!("spend/{scope}"), &watcher.spend.get(&scope))?,
-                    ),
+                    Touched::Sweeps => {
+                        writes.push(memory.prepare(&slots::health::SWEEPS, &watcher.sweeps)?)
+                    }
+                    Touched::Beats(agent) => writes.push(memory.prepare(
+                        &slots::health::HEARTBEATS.about(&agent),
+                        &watcher.beats.get(&agent),
+                    )?),
+                    Touched::Spend(scope) => writes.push(memory.prepare(
+                        &slots::health::SPEND.about(&scope),
+                        &watcher.spend.get(&scope),
+                    )?),
                 }
             }
             memory.commit(writes)?;

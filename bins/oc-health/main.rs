@@ -18,7 +18,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
-use oc::ledger::StateStore;
+use oc::ledger::{StateOwner, StateStore};
 use oc::sys::cli::{self, Format};
 use oc::warn;
 
@@ -69,8 +69,7 @@ fn run(args: Args) -> Result<ExitCode> {
     let memory = (!stateless).then(|| {
         StateStore::claim(
             &settings.state_dir(),
-            "health",
-            args.name.as_deref().unwrap_or("default"),
+            StateOwner::Health(args.name.as_deref().unwrap_or("default").into()),
         )
     });
     cli::exit_when_unread();

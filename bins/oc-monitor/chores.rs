@@ -8,20 +8,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use jiff::civil;
 use oc::config::settings::Settings;
-use oc::ledger::{Ledger, StateStore};
+use oc::ledger::{Ledger, Slot, StateOwner, StateStore, slots};
 use oc::sys::time::{self, Time};
 use oc::wire::{Acks, Mark, Notice};
 use serde::{Deserialize, Serialize};
 
 use crate::pipeline::{Launcher, Pipeline};
 use crate::stages::{self, Stage};
-
-const OWNER: &str = "monitor/default";
-const CLEANED: &str = "cleaned";
-const REPORTED: &str = "reported";
-/// What [`REPORTED`] held before. It stands in if the clock was ahead for the last digest.
-const REPORTED_BEFORE: &str = "reported-before";
-const WARNED: &str = "warned";
 
 const CLEAN_EVERY: Duration = Duration::from_secs(30 * 60);
 const RETRY_AFTER: Duration = Duration::from_secs(30 * 60);
@@ -35,12 +28,12 @@ pub struct Warning {
 
 pub fn is_told(ledger: &Ledger, warning: &Warning) -> bool {
     ledger
-        .recall(OWNER, WARNED)
+        .recall(&StateOwner::Monitor, &slots::monitor::WARNED)
         .is_ok_and(|told| told == Some(warning.at))
 }
 
-fn note(ledger: &Ledger, slot: &str, time: Time) -> Result<()> {
-    ledger.amend(OWNER, slot, |noted| *noted = Some(time))
+fn note(ledger: &Ledger, slot: &Slot, time: Time) -> Result<()> {
+    ledger.amend(&StateOwner::Monitor, slot, |noted| *noted = Some(time))
 }
 
 /// The last moment at which the local clock showed `clock`.
@@ -67,14 +60,14 @@ fn is_digest_due(clock: civil::Time, sent: &[Time], now: &jiff::ZonedDateTime) -
 
 /// A time to note in a slot once a chore's message is safe.
 struct Completion {
-    slot: &'static str,
+    slot: Slot,
     time: Time,
 }
 
 impl Completion {
     fn ack(&self, settings: &Settings) -> Result<Acks> {
-        let mut memory = StateStore::claim(&settings.state_dir(), "monitor", "default")?;
-        Ok(vec![memory.prepare(self.slot, &self.time)?.encode()])
+        let mut memory = StateStore::claim(&settings.state_dir(), StateOwner::Monitor)?;
+        Ok(vec![memory.prepare(&self.slot, &self.time)?.encode()])
     }
 }
 
@@ -112,8 +105,13 @@ impl Chore {
         match (self, warning) {
             (Chore::Clean, _) => cleaning_job(ledger),
             (Chore::Digest { clock, last_sent }, _) => {
-                match (ledger.recall(OWNER, REPORTED)?, *last_sent) {
-                    (None, Some(remembered)) => note(ledger, REPORTED, remembered)?,
+                match (
+                    ledger.recall(&StateOwner::Monitor, &slots::monitor::REPORTED)?,
+                    *last_sent,
+                ) {
+                    (None, Some(remembered)) => {
+                        note(ledger, &slots::monitor::REPORTED, remembered)?
+                    }
                     (stored, _) => *last_sent = stored,
                 }
                 digest_job(ledger, settings, *clock, *last_sent)
@@ -128,11 +126,11 @@ impl Chore {
 
 fn cleaning_job(ledger: &Ledger) -> Result<Option<Job>> {
     let now = Time::now();
-    let last: Option<Time> = ledger.recall(OWNER, CLEANED)?;
+    let last: Option<Time> = ledger.recall(&StateOwner::Monitor, &slots::monitor::CLEANED)?;
     if last.is_some_and(|last| now - last < CLEAN_EVERY && !last.is_ahead_of(now)) {
         return Ok(None);
     }
-    note(ledger, CLEANED, now)?;
+    note(ledger, &slots::monitor::CLEANED, now)?;
     Ok(Some(Job {
         sources: vec![Stage::ours(&["oc-clean", "--apply"])],
         completion: None,
@@ -146,18 +144,25 @@ fn digest_job(
     last: Option<Time>,
 ) -> Result<Option<Job>> {
     let now = Time::now();
-    let sent: Vec<Time> = [last, ledger.recall(OWNER, REPORTED_BEFORE)?]
-        .into_iter()
-        .flatten()
-        .collect();
+    let sent: Vec<Time> = [
+        last,
+        ledger.recall(&StateOwner::Monitor, &slots::monitor::REPORTED_BEFORE)?,
+    ]
+    .into_iter()
+    .flatten()
+    .collect();
     if !is_digest_due(clock, &sent, &now.zoned()) {
         return Ok(None);
     }
     // With a time on record, however old, the digest stays due past midnight.
     let before = sent.into_iter().filter(|time| !time.is_ahead_of(now)).max();
-    note(ledger, REPORTED_BEFORE, before.unwrap_or_default())?;
+    note(
+        ledger,
+        &slots::monitor::REPORTED_BEFORE,
+        before.unwrap_or_default(),
+    )?;
     let completion = Completion {
-        slot: REPORTED,
+        slot: slots::monitor::REPORTED,
         time: now,
     };
     // oc-report puts the acks of its input on the digest.
@@ -174,7 +179,7 @@ fn digest_job(
 
 fn warning_job(settings: &Settings, warning: &Warning) -> Result<Job> {
     let completion = Completion {
-        slot: WARNED,
+        slot: slots::monitor::WARNED,
         time: warning.at,
     };
     let notice = Notice {
@@ -210,7 +215,7 @@ impl Duty {
         else {
             return Ok(());
         };
-        if ledger.recall(OWNER, completion.slot)? == Some(completion.time) {
+        if ledger.recall(&StateOwner::Monitor, &completion.slot)? == Some(completion.time) {
             return Ok(());
         }
         // A failed oc-tail has still read the other stores.
@@ -222,7 +227,7 @@ impl Duty {
             bail!("{} was not sent", self.chore.name());
         }
         // A sink of the user's need not redeem acks.
-        note(ledger, completion.slot, completion.time)
+        note(ledger, &completion.slot, completion.time)
     }
 
     fn start_if_due(

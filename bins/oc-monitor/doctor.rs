@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow, bail};
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
-use oc::ledger::{Ledger, Lock};
+use oc::ledger::{Ledger, Lock, LockName, StateOwner, slots};
 use oc::openclaw::discover::home::{self, Config};
 use oc::openclaw::{self, Location, Root, Store};
 use oc::sys::time::{self, Time};
@@ -114,9 +114,11 @@ pub fn run() -> Result<ExitCode> {
     // Asked first, so that a monitor whose lock has just gone has put its files back.
     let monitor = lock::running(&state_dir);
     let ledger = Ledger::open(&state_dir).and_then(|ledger| {
-        ledger
-            .check()
-            .and_then(|()| ledger.amend("monitor/default", "examined", |at| *at = Time::now()))
+        ledger.check().and_then(|()| {
+            ledger.amend(&StateOwner::Monitor, &slots::monitor::EXAMINED, |at| {
+                *at = Time::now()
+            })
+        })
     });
     let sound = ledger.is_ok();
     doctor.check(
@@ -144,7 +146,10 @@ pub fn run() -> Result<ExitCode> {
             )?;
         }
     }
-    match (monitor, Lock::holder(&state_dir, &format!("tail-{NAME}"))) {
+    match (
+        monitor,
+        Lock::holder(&state_dir, &LockName::Of(StateOwner::Tail(NAME.into()))),
+    ) {
         (Some(pid), _) => doctor.check("monitor", Ok(format!("running as process {pid}")))?,
         (None, Some(pid)) => doctor.check(
             "lock",

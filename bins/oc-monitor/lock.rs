@@ -11,9 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use fs2::FileExt;
-use oc::ledger::{Displaced, Lock};
-
-use crate::stages::NAME;
+use oc::ledger::{Displaced, Lock, LockName};
 
 /// How often a monitor looks whether its lock and its ledger are in place.
 pub const CHECK_EVERY: Duration = Duration::from_secs(1);
@@ -34,7 +32,12 @@ impl MonitorLock {
     }
 
     fn take_at_once(state_dir: &Path) -> Result<MonitorLock> {
-        let lock = Lock::take(state_dir, NAME, "the monitor", "it is running already")?;
+        let lock = Lock::take(
+            state_dir,
+            &LockName::Monitor,
+            "the monitor",
+            "it is running already",
+        )?;
         Ok(MonitorLock {
             _parent: share_parent(state_dir),
             lock,
@@ -82,7 +85,7 @@ fn is_parent_shared(state_dir: &Path) -> bool {
 
 /// The process id of the monitor that has the lock at this instant, or 0 if it could not write that down.
 pub fn holder(state_dir: &Path) -> Option<i32> {
-    Lock::holder(state_dir, NAME).map(Option::unwrap_or_default)
+    Lock::holder(state_dir, &LockName::Monitor).map(Option::unwrap_or_default)
 }
 
 /// As [`holder`], but it also finds a monitor whose lock has just been deleted.

@@ -5,7 +5,7 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Result, bail};
 use oc::config::settings::Settings;
-use oc::ledger::Ledger;
+use oc::ledger::{Ledger, StateOwner, slots};
 use oc::openclaw::Position;
 use oc::sys::files::private_file;
 use oc::sys::process;
@@ -89,13 +89,14 @@ pub fn outbox() -> Result<Vec<OutboxState>> {
 /// The stores in which the feed has positions.
 pub fn stores(ledger: &Ledger) -> Result<Vec<String>> {
     Ok(ledger
-        .recall(&format!("tail/{NAME}"), "stores")?
+        .recall(&StateOwner::Tail(NAME.into()), &slots::tail::STORES)?
         .unwrap_or_default())
 }
 
 /// The time of the newest entry that the feed has passed, but for any that is dated in the future.
 pub fn last_event(ledger: &Ledger, now: Time) -> Result<Option<Time>> {
-    let positions = ledger.recall_all::<Position>(&format!("tail/{NAME}"), "at/")?;
+    let positions =
+        ledger.recall_all::<Position>(&StateOwner::Tail(NAME.into()), &slots::tail::POSITIONS)?;
     let times = positions.iter().filter_map(|(_, position)| position.time());
     Ok(times.filter(|time| !time.is_ahead_of(now)).max())
 }

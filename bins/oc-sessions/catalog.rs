@@ -7,15 +7,12 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use oc::config::policy::{Permissions, Policy};
 use oc::config::settings::Settings;
-use oc::ledger::Ledger;
+use oc::ledger::{Ledger, StateOwner, slots};
 use oc::openclaw::{self, Deduplicator, Reader, Store, find_session, open_stores};
 use oc::warn;
 use oc::wire::names::Names;
 use oc::wire::{Event, Session, SessionRef, key};
 use serde::{Deserialize, Serialize};
-
-/// Where the ledger notes what `spawn` has made, since OpenClaw does not count those as subagents.
-pub const OWNER: &str = "sessions/default";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -54,7 +51,7 @@ impl Catalog {
         let whole = coverage == openclaw::Coverage::Whole;
         let spawned = Ledger::existing(&settings.state_dir()).and_then(|ledger| {
             ledger
-                .map(|ledger| ledger.recall_all(OWNER, "spawned/"))
+                .map(|ledger| ledger.recall_all(&StateOwner::Sessions, &slots::sessions::SPAWNED))
                 .transpose()
         });
         let spawned = spawned

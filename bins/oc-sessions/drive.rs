@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use oc::ledger::Ledger;
+use oc::ledger::{Ledger, StateOwner, slots};
 use oc::openclaw::Store;
 use oc::openclaw::gateway::command::{self, OpenClaw};
 use oc::openclaw::transcript::history;
@@ -13,7 +13,7 @@ use oc::sys::time;
 use oc::text;
 use oc::wire::{Kind, Output, Receipt, key};
 
-use crate::catalog::{self, Catalog, Found, Spawned};
+use crate::catalog::{Catalog, Found, Spawned};
 
 /// The text goes to `openclaw` as JSON in one argument, which Linux limits to 128 KiB.
 const TEXT_LIMIT: usize = 100_000;
@@ -263,12 +263,16 @@ impl Spawn {
             openclaw.spawn(agent, parent_key, &self.label, &task, once)
         })?;
         if parent_key.is_some() || by.is_some() {
-            ledger.amend(catalog::OWNER, &format!("spawned/{key}"), |spawned| {
-                *spawned = Spawned {
-                    parent: parent_key.map(str::to_owned),
-                    by: by.clone(),
-                }
-            })?;
+            ledger.amend(
+                &StateOwner::Sessions,
+                &slots::sessions::SPAWNED.about(&key),
+                |spawned| {
+                    *spawned = Spawned {
+                        parent: parent_key.map(str::to_owned),
+                        by: by.clone(),
+                    }
+                },
+            )?;
         }
         print("spawn", key, run, format)
     }

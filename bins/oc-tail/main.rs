@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::Result;
 use oc::config::policy::Globs;
 use oc::config::settings::Settings;
-use oc::ledger::StateStore;
+use oc::ledger::{StateOwner, StateStore};
 use oc::openclaw::Root;
 use oc::openclaw::follow::positions::{Begin, Positions, Saved, Use};
 use oc::openclaw::follow::{Follower, Options};
@@ -117,7 +117,7 @@ fn run(args: Args) -> Result<ExitCode> {
         (false, false) => Use::Following,
         (false, true) => Use::Once,
     };
-    let claim = || StateStore::claim(&settings.state_dir(), "tail", name);
+    let claim = || StateStore::claim(&settings.state_dir(), StateOwner::Tail(name.into()));
     let saved = match (stateless, &args.name) {
         (true, _) => None,
         (false, Some(_)) => Some(Saved::as_owner(claim()?, this_use)?),

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use oc::config::settings::Settings;
-use oc::ledger::Ledger;
+use oc::ledger::{Ledger, StateOwner};
 use oc::openclaw;
 use oc::sys::{cli, time};
 
@@ -85,7 +85,7 @@ fn run(args: Args) -> Result<()> {
     let ledger = Ledger::open(&settings.state_dir())?;
     let inbox = Inbox::new(openclaw::masker(&settings, &[])?);
     let limits = Limits {
-        owner: format!("wake/{}", args.name),
+        owner: StateOwner::Wake(args.name),
         turns_an_hour: args.max_per_hour.get().into(),
         drain_timeout: args.drain_timeout,
     };

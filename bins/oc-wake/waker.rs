@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use oc::ledger::Ledger;
+use oc::ledger::{Ledger, StateOwner, slots};
 use oc::sys::time::{self, HOUR, MINUTE, Time};
 use oc::warn;
 use oc::wire::{Input, Output, Receipt, Undelivered};
@@ -20,7 +20,7 @@ const FULL_LOOK: Duration = Duration::from_secs(1);
 
 pub struct Limits {
     /// Names the count of turns in the ledger.
-    pub owner: String,
+    pub owner: StateOwner,
     pub turns_an_hour: usize,
     pub drain_timeout: Duration,
 }
@@ -199,9 +199,11 @@ impl Waker {
     /// Makes the next request, unless the cap holds.
     fn begin_turn(&mut self) -> Result<()> {
         let cap = self.limits.turns_an_hour;
-        match self.ledger.amend(&self.limits.owner, "turns", |turns| {
-            reserve(turns, cap, Time::now())
-        })? {
+        match self
+            .ledger
+            .amend(&self.limits.owner, &slots::wake::TURNS, |turns| {
+                reserve(turns, cap, Time::now())
+            })? {
             Some(free) => {
                 self.due = Instant::now() + (free - Time::now());
                 self.obstacle =
@@ -216,10 +218,11 @@ impl Waker {
     /// A turn that was never admitted does not count against the cap.
     fn abandon_turn(&mut self) -> Result<()> {
         if self.request.take().is_some() {
-            self.ledger
-                .amend(&self.limits.owner, "turns", |turns: &mut Vec<Time>| {
-                    turns.pop()
-                })?;
+            self.ledger.amend(
+                &self.limits.owner,
+                &slots::wake::TURNS,
+                |turns: &mut Vec<Time>| turns.pop(),
+            )?;
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use oc::config::settings::Settings;
-use oc::ledger::StateStore;
+use oc::ledger::{StateOwner, StateStore};
 use oc::openclaw::Root;
 use oc::openclaw::follow::positions::{Begin, Positions, Saved, Use};
 use oc::openclaw::follow::{Follower, Options};
@@ -56,7 +56,7 @@ impl Feed {
     pub fn start(dir: &Path, root: &Path, run: u32, merging: bool) -> Feed {
         let (events, memory) = (
             Pipe::default(),
-            StateStore::claim(&dir.join("state"), "tail", "n").unwrap(),
+            StateStore::claim(&dir.join("state"), StateOwner::Tail("n".into())).unwrap(),
         );
         let options = Options {
             begin: Begin::Start,

@@ -1,6 +1,6 @@
 //! oc-clean, with a script in the place of `openclaw`. `make e2e` has the real one.
 
-use oc::ledger::Ledger;
+use oc::ledger::{Family, Ledger, StateOwner};
 use oc::sys::time::{DAY, HOUR, MINUTE, Time};
 
 use crate::support::*;
@@ -68,7 +68,11 @@ fn params(world: &World, method: &str) -> Vec<Value> {
 fn remember(world: &World, slot: &str, at: Time) {
     let ledger = Ledger::open(&world.path(".local/state/oc")).unwrap();
     ledger
-        .amend("clean/default", slot, |stored: &mut Time| *stored = at)
+        .amend(
+            &StateOwner::Clean,
+            &Family::ALL.about(slot),
+            |stored: &mut Time| *stored = at,
+        )
         .unwrap();
 }
 

@@ -1,6 +1,6 @@
 //! Tokens and the ledger: what makes the pipe lose nothing.
 
-use oc::ledger::StateStore;
+use oc::ledger::{StateOwner, StateStore};
 use oc::sys::time::{DAY, Time};
 
 use crate::support::*;
@@ -152,21 +152,24 @@ fn a_full_disk_loses_nothing() {
 fn the_position_of_a_session_that_is_gone_is_pruned_in_a_month() {
     let world = World::new();
     let (mut memory, now) = (
-        StateStore::claim(&world.path("state"), "tail", "n").unwrap(),
+        StateStore::claim(&world.path("state"), StateOwner::Tail("n".into())).unwrap(),
         Time::now(),
     );
-    ["at/gone", "at/away", "at/here"]
-        .into_iter()
-        .for_each(|slot| memory.save(slot, &1).unwrap());
-    memory.prune("at/", now, |id| id == "here").unwrap();
+    let positions = oc::ledger::slots::tail::POSITIONS;
+    for id in ["gone", "away", "here"] {
+        memory.save(&positions.about(id), &1).unwrap();
+    }
+    let here = positions.about("here");
+    let gone = positions.about("gone");
+    memory.prune(&positions, now, |slot| *slot == here).unwrap();
     memory
-        .prune("at/", now + 29 * DAY, |id| id != "gone")
+        .prune(&positions, now + 29 * DAY, |slot| *slot != gone)
         .unwrap();
     memory
-        .prune("at/", now + 31 * DAY, |id| id == "here")
+        .prune(&positions, now + 31 * DAY, |slot| *slot == here)
         .unwrap();
     assert_eq!(
-        memory.list::<u8>("at/").unwrap(),
+        memory.list::<u8>(&positions).unwrap(),
         [("away".into(), 1), ("here".into(), 1)]
     );
 }

@@ -1,6 +1,6 @@
 //! oc-health.
 
-use oc::ledger::Ledger;
+use oc::ledger::{Family, Ledger, StateOwner, slots};
 use oc::sys::time::Time;
 
 use crate::support::*;
@@ -450,24 +450,24 @@ fn times_in_the_ledger_that_were_ahead_hide_nothing() {
         let world = World::new();
         world.filter("oc-health", &[180, 150, 120, 90].map(beat));
         let ledger = Ledger::open(&world.path(".local/state/oc")).unwrap();
-        let change = |prefix: &str, fields: Value| {
+        let change = |family: Family, fields: Value| {
             let (subject, stored) = ledger
-                .recall_all::<Value>("health/default", prefix)
+                .recall_all::<Value>(&StateOwner::Health("default".into()), &family)
                 .unwrap()
                 .remove(0);
-            let slot = format!("{prefix}{subject}");
+            let slot = family.about(subject);
             ledger
-                .amend("health/default", &slot, |value| {
+                .amend(&StateOwner::Health("default".into()), &slot, |value| {
                     *value = with(stored, fields)
                 })
                 .unwrap();
         };
         change(
-            "facts/",
+            slots::health::FACTS,
             json!({ "latest": minutes_ago(latest), "touched": minutes_ago(touched) }),
         );
         change(
-            "beats/",
+            slots::health::HEARTBEATS,
             json!({ "times": ([180, 150, 120, 90, TOMORROW].map(minutes_ago)) }),
         );
         assert_eq!(

@@ -1,6 +1,6 @@
 //! oc-monitor.
 
-use oc::ledger::Ledger;
+use oc::ledger::{Family, Ledger, StateOwner};
 use oc::sys::time::{DAY, Time};
 use rustix::process::Signal;
 
@@ -43,7 +43,9 @@ fn logged(world: &World, words: &str) -> usize {
 fn set_last_done(world: &World, chore: &str, time: Time) {
     Ledger::open(&world.path(STATE))
         .unwrap()
-        .amend("monitor/default", chore, |last| *last = time)
+        .amend(&StateOwner::Monitor, &Family::ALL.about(chore), |last| {
+            *last = time
+        })
         .unwrap();
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, mpsc};
 
-use oc::ledger::Ledger;
+use oc::ledger::{Ledger, StateOwner, slots};
 use oc::sys::time::{MINUTE, Time};
 
 use crate::support::http::{Reply, Request};
@@ -190,9 +190,11 @@ fn a_turn_in_the_future_does_not_count() {
     gateway(&mut world);
     let ledger = Ledger::open(&world.path(".local/state/oc")).unwrap();
     ledger
-        .amend("wake/default", "turns", |turns: &mut Vec<Time>| {
-            turns.push(Time::now() + 30 * MINUTE)
-        })
+        .amend(
+            &StateOwner::Wake("default".into()),
+            &slots::wake::TURNS,
+            |turns: &mut Vec<Time>| turns.push(Time::now() + 30 * MINUTE),
+        )
         .unwrap();
     assert_eq!(
         pluck(

@@ -9,8 +9,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use fs2::FileExt;
 
-use super::Displaced;
 use super::files::FileId;
+use super::{Displaced, LockName};
 use crate::sys::files::{private_dir, private_file};
 
 pub struct Lock {
@@ -18,13 +18,13 @@ pub struct Lock {
     path: PathBuf,
 }
 
-fn path(state_dir: &Path, name: &str) -> PathBuf {
+fn path(state_dir: &Path, name: &LockName) -> PathBuf {
     state_dir
         .join("locks")
-        .join(name.replace('%', "%25").replace('/', "%2F") + ".lock")
+        .join(name.to_string().replace('%', "%25").replace('/', "%2F") + ".lock")
 }
 
-fn open(state_dir: &Path, name: &str) -> Result<File> {
+fn open(state_dir: &Path, name: &LockName) -> Result<File> {
     private_dir(&state_dir.join("locks"))?;
     let path = path(state_dir, name);
     private_file()
@@ -34,7 +34,7 @@ fn open(state_dir: &Path, name: &str) -> Result<File> {
 
 impl Lock {
     /// Takes the lock if it is free, and signs it with our process id.
-    pub fn try_take(state_dir: &Path, name: &str) -> Result<Option<Lock>> {
+    pub fn try_take(state_dir: &Path, name: &LockName) -> Result<Option<Lock>> {
         let mut file = open(state_dir, name)?;
         match file.try_lock_exclusive() {
             Err(error) if error.kind() == fs2::lock_contended_error().kind() => return Ok(None),
@@ -52,7 +52,7 @@ impl Lock {
     }
 
     /// Takes the lock, or says who has it. `what` names the thing that it guards.
-    pub fn take(state_dir: &Path, name: &str, what: &str, advice: &str) -> Result<Lock> {
+    pub fn take(state_dir: &Path, name: &LockName, what: &str, advice: &str) -> Result<Lock> {
         // `holder` has the lock for an instant, and so may a process that is just ending.
         for _ in 0..15 {
             if let Some(lock) = Lock::try_take(state_dir, name)? {
@@ -66,7 +66,7 @@ impl Lock {
         bail!("{what} is locked by {holder}: {advice}")
     }
 
-    pub(super) fn wait(state_dir: &Path, name: &str) -> Result<Lock> {
+    pub(super) fn wait(state_dir: &Path, name: &LockName) -> Result<Lock> {
         let file = open(state_dir, name)?;
         file.lock_exclusive()
             .with_context(|| format!("cannot lock {}", path(state_dir, name).display()))?;
@@ -88,7 +88,7 @@ impl Lock {
     }
 
     /// `None` if the lock is free, whatever its file says; otherwise the holder's id, once signed.
-    pub fn holder(state_dir: &Path, name: &str) -> Option<Option<i32>> {
+    pub fn holder(state_dir: &Path, name: &LockName) -> Option<Option<i32>> {
         let path = path(state_dir, name);
         FileExt::try_lock_shared(&File::open(&path).ok()?).err()?;
         Some(

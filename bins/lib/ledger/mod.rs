@@ -7,6 +7,7 @@
 mod ack;
 mod files;
 mod lock;
+pub mod slots;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ pub use ack::{PendingAcks, Redeemed, StateWrite};
 pub use files::Displaced;
 use files::{OpenFiles, Paths};
 pub use lock::Lock;
+pub use slots::{Family, LockName, Slot, StateOwner};
 pub use state::StateStore;
 
 /// Step `n` takes a ledger from format `n` to `n + 1`. A released step is never edited.
@@ -49,7 +51,7 @@ impl Ledger {
         let path = Ledger::path(state_dir);
         // The stages of a new pipeline all arrive here at once, and SQLite does not wait for its
         // lock when it changes the journal mode.
-        let _turn = Lock::wait(state_dir, "ledger")?;
+        let _turn = Lock::wait(state_dir, &LockName::Opening)?;
         let paths = Paths::prepare(state_dir, &path)?;
         let (db, id) = connect(&path).map_err(|error| explain(&path, error))?;
         Ok(Ledger {

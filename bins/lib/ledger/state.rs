@@ -8,68 +8,42 @@ use rusqlite::{Connection, OptionalExtension, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Ledger, Lock, StateWrite, damaged};
+use super::{Family, Ledger, Lock, LockName, Slot, StateOwner, StateWrite, damaged};
 use crate::sys::time::{DAY, Sweeps, Time};
-
-/// The owner of the slots that say when each memory was last pruned.
-const SWEEPS_OWNER: &str = "ledger/sweeps";
 
 pub struct StateStore {
     ledger: Ledger,
-    owner: String,
+    owner: StateOwner,
     run: i64,
     serial: i64,
     /// Whether any token of the run before this one came back.
     pub was_acknowledged: bool,
-    claim: Claim,
+    state_dir: PathBuf,
     lock: RefCell<Lock>,
 }
 
-/// The name that one process at a time may run under.
-struct Claim {
-    state_dir: PathBuf,
-    program: String,
-    name: String,
-}
-
-impl Claim {
-    fn lock(&self) -> Result<Lock> {
-        let Claim {
-            state_dir,
-            program,
-            name,
-        } = self;
-        let what = format!("the name {name:?}");
-        Lock::take(
-            state_dir,
-            &format!("{program}-{name}"),
-            &what,
-            "stop it, or choose another --name",
-        )
-    }
+fn take_lock(state_dir: &Path, owner: &StateOwner) -> Result<Lock> {
+    let what = format!("the name {:?}", owner.name());
+    let advice = "stop it, or choose another --name";
+    Lock::take(state_dir, &LockName::Of(owner.clone()), &what, advice)
 }
 
 impl StateStore {
-    /// Begins a run of `program` under `name`. From now on the tokens of earlier runs are void.
-    pub fn claim(state_dir: &Path, program: &str, name: &str) -> Result<StateStore> {
-        let claim = Claim {
-            state_dir: state_dir.to_owned(),
-            program: program.to_owned(),
-            name: name.to_owned(),
-        };
-        let lock = RefCell::new(claim.lock()?);
-        let (ledger, owner) = (Ledger::open(state_dir)?, format!("{program}/{name}"));
+    /// Begins a run as `owner`. From now on the acks of earlier runs are void.
+    pub fn claim(state_dir: &Path, owner: StateOwner) -> Result<StateStore> {
+        let lock = RefCell::new(take_lock(state_dir, &owner)?);
+        let ledger = Ledger::open(state_dir)?;
         let next = "INSERT INTO runs (owner, run) VALUES (?, 1)
                     ON CONFLICT DO UPDATE SET run = run + 1, redeemed_at = NULL RETURNING run";
         let was_acknowledged = ledger.is_acknowledged(&owner)?;
-        let run = ledger.write(|db| db.query_row(next, [&owner], |row| row.get(0)))?;
+        let run = ledger.write(|db| db.query_row(next, [owner.to_string()], |row| row.get(0)))?;
         Ok(StateStore {
             ledger,
             owner,
             run,
             serial: 0,
             was_acknowledged,
-            claim,
+            state_dir: state_dir.to_owned(),
             lock,
         })
     }
@@ -89,11 +63,11 @@ impl StateStore {
         };
         // The whole directory may have gone, and then it is not ours to make again.
         self.ledger.check_in_place()?;
-        let lock = self.claim.lock()?;
+        let lock = take_lock(&self.state_dir, &self.owner)?;
         let sql = "SELECT run FROM runs WHERE owner = ?";
         let latest_run: i64 = self
             .ledger
-            .read(|db| db.query_row(sql, [&self.owner], |row| row.get(0)))?;
+            .read(|db| db.query_row(sql, [self.owner.to_string()], |row| row.get(0)))?;
         if latest_run != self.run {
             bail!(displaced);
         }
@@ -110,21 +84,21 @@ impl StateStore {
         self.ledger.write(change)
     }
 
-    pub fn get<T: DeserializeOwned>(&self, slot: &str) -> Result<Option<T>> {
+    pub fn get<T: DeserializeOwned>(&self, slot: &Slot) -> Result<Option<T>> {
         self.ledger.recall(&self.owner, slot)
     }
 
     /// Every slot whose name starts with `prefix`, by the rest of its name.
-    pub fn list<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<(String, T)>> {
-        self.ledger.recall_all(&self.owner, prefix)
+    pub fn list<T: DeserializeOwned>(&self, family: &Family) -> Result<Vec<(String, T)>> {
+        self.ledger.recall_all(&self.owner, family)
     }
 
     /// A write that happens when somebody redeems it.
-    pub fn prepare(&mut self, slot: &str, value: &impl Serialize) -> Result<StateWrite> {
+    pub fn prepare(&mut self, slot: &Slot, value: &impl Serialize) -> Result<StateWrite> {
         self.serial += 1;
         let (ledger, owner, value) = (
             self.ledger.id.clone(),
-            self.owner.clone(),
+            self.owner.to_string(),
             serde_json::value::to_raw_value(value)?,
         );
         Ok(StateWrite {
@@ -132,7 +106,7 @@ impl StateStore {
             owner,
             run: self.run,
             serial: self.serial,
-            slot: slot.to_owned(),
+            slot: slot.0.to_string(),
             value,
         })
     }
@@ -146,16 +120,16 @@ impl StateStore {
         self.write(|db| writes.try_for_each(|write| write.apply(db)))
     }
 
-    pub fn save(&mut self, slot: &str, value: &impl Serialize) -> Result<()> {
+    pub fn save(&mut self, slot: &Slot, value: &impl Serialize) -> Result<()> {
         let write = self.prepare(slot, value)?;
         self.commit([write])
     }
 
-    pub fn forget(&self, slot: &str) -> Result<()> {
+    pub fn forget(&self, slot: &Slot) -> Result<()> {
         self.write(|db| {
             db.execute(
                 "DELETE FROM memory WHERE owner = ? AND slot = ?",
-                [&self.owner, slot],
+                params![self.owner.to_string(), slot.0],
             )
             .map(drop)
         })
@@ -169,32 +143,32 @@ impl StateStore {
     /// Deletes the slots under `prefix` whose subject has been missing for 30 days.
     ///
     /// The wait is for a store that is away for a while, as in an upgrade or on an unmounted disk.
-    pub fn prune(&self, prefix: &str, now: Time, exists: impl Fn(&str) -> bool) -> Result<()> {
-        let sweeps_slot = format!("{}/{prefix}", self.owner);
-        let last_sweep = self
-            .ledger
-            .amend(SWEEPS_OWNER, &sweeps_slot, |sweeps: &mut Sweeps| {
-                sweeps.begin(now)
-            })?;
+    pub fn prune(&self, family: &Family, now: Time, exists: impl Fn(&Slot) -> bool) -> Result<()> {
+        let sweeps_slot = Family::ALL.about(format_args!("{}/{}", self.owner, family.0));
+        let last_sweep =
+            self.ledger
+                .amend(&StateOwner::Sweeps, &sweeps_slot, |sweeps: &mut Sweeps| {
+                    sweeps.begin(now)
+                })?;
         self.write(|db| {
             let mut slots = db.prepare(
                 "SELECT slot, gone_since FROM memory WHERE owner = ?1 AND slot >= ?2 AND slot < ?2 || char(1114111)",
             )?;
-            let slots = slots.query_map([&self.owner, prefix], |row| {
+            let slots = slots.query_map(params![self.owner.to_string(), family.0], |row| {
                 Ok((row.get::<_, String>(0)?, row.get::<_, Option<i64>>(1)?))
             })?;
             for (slot, gone_since) in slots.collect::<rusqlite::Result<Vec<_>>>()? {
-                let missing = !exists(&slot[prefix.len()..]);
+                let missing = !exists(&Family::ALL.about(&slot));
                 let dated_ahead = gone_since.is_some_and(|since| Time(since).is_ahead_of(now));
                 if missing != gone_since.is_some() || dated_ahead {
                     let sql = "UPDATE memory SET gone_since = ? WHERE owner = ? AND slot = ?";
-                    db.execute(sql, params![missing.then_some(now.0), self.owner, slot])?;
+                    db.execute(sql, params![missing.then_some(now.0), self.owner.to_string(), slot])?;
                 }
             }
             if let Some(last_sweep) = last_sweep {
                 // The clock may be ahead, so the last sweep must have seen nearly all of the wait.
                 let cutoff = (now - 30 * DAY).min(last_sweep - 28 * DAY);
-                db.execute("DELETE FROM memory WHERE owner = ? AND gone_since < ?", params![self.owner, cutoff.0])?;
+                db.execute("DELETE FROM memory WHERE owner = ? AND gone_since < ?", params![self.owner.to_string(), cutoff.0])?;
             }
             Ok(())
         })
@@ -203,20 +177,26 @@ impl StateStore {
 
 /// Looking at a memory takes no lock.
 impl Ledger {
-    pub fn recall<T: DeserializeOwned>(&self, owner: &str, slot: &str) -> Result<Option<T>> {
+    pub fn recall<T: DeserializeOwned>(
+        &self,
+        owner: &StateOwner,
+        slot: &Slot,
+    ) -> Result<Option<T>> {
         let sql = "SELECT value FROM memory WHERE owner = ? AND slot = ?";
         let json = self.read(|db| {
             db.prepare_cached(sql)?
-                .query_row([owner, slot], |row| row.get::<_, String>(0))
+                .query_row(params![owner.to_string(), slot.0], |row| {
+                    row.get::<_, String>(0)
+                })
                 .optional()
         })?;
-        json.map(|json| self.decode(slot, &json)).transpose()
+        json.map(|json| self.decode(&slot.0, &json)).transpose()
     }
 
     pub fn recall_all<T: DeserializeOwned>(
         &self,
-        owner: &str,
-        prefix: &str,
+        owner: &StateOwner,
+        family: &Family,
     ) -> Result<Vec<(String, T)>> {
         let sql = "SELECT slot, value FROM memory WHERE owner = ?1 AND slot >= ?2 AND slot < ?2 || char(1114111)";
         self.read(|db| {
@@ -224,10 +204,10 @@ impl Ledger {
                 let slot = row.get_ref(0)?.as_str()?;
                 Ok(self
                     .decode(slot, row.get_ref(1)?.as_str()?)
-                    .map(|value| (slot[prefix.len()..].to_owned(), value)))
+                    .map(|value| (slot[family.0.len()..].to_owned(), value)))
             };
             db.prepare_cached(sql)?
-                .query_map([owner, prefix], decode)?
+                .query_map(params![owner.to_string(), family.0], decode)?
                 .collect::<rusqlite::Result<Result<_>>>()
         })?
     }
@@ -235,8 +215,8 @@ impl Ledger {
     /// Changes a slot that several processes share, in one transaction.
     pub fn amend<T: Default + Serialize + DeserializeOwned, R>(
         &self,
-        owner: &str,
-        slot: &str,
+        owner: &StateOwner,
+        slot: &Slot,
         change: impl FnOnce(&mut T) -> R,
     ) -> Result<R> {
         self.write(|db| {
@@ -248,19 +228,20 @@ impl Ledger {
             let json = serde_json::to_string(&value).unwrap_or_default();
             db.execute(
                 "REPLACE INTO memory (owner, slot, value, run, serial) VALUES (?, ?, ?, 0, 0)",
-                [owner, slot, &json],
+                params![owner.to_string(), slot.0, json],
             )
             .map(|_| Ok(result))
         })?
     }
 
-    fn is_acknowledged(&self, owner: &str) -> Result<bool> {
+    fn is_acknowledged(&self, owner: &StateOwner) -> Result<bool> {
         let sql = "SELECT count(redeemed_at) > 0 FROM runs WHERE owner = ?";
-        self.read(|db| db.query_row(sql, [owner], |row| row.get(0)))
+        self.read(|db| db.query_row(sql, [owner.to_string()], |row| row.get(0)))
     }
 
-    /// The names under which `program` has run.
-    pub fn names(&self, program: &str) -> Result<Vec<String>> {
+    /// The names under which `oc-gate` has run.
+    pub fn gate_names(&self) -> Result<Vec<String>> {
+        let program = StateOwner::Gate(String::new()).program();
         let sql = "SELECT substr(owner, length(?1) + 2) FROM runs WHERE owner GLOB ?1 || '/*' ORDER BY owner";
         self.read(|db| {
             db.prepare(sql)?

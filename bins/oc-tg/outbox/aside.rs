@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use oc::ledger::{StateOwner, slots};
 use oc::sys::time::{DAY, Time};
 use oc::text::plural;
 use oc::warn;
@@ -30,8 +31,6 @@ const ASIDE: Retention = Retention {
     age: DAY.saturating_mul(30),
 };
 
-const STREAK_SLOT: &str = "refusals";
-
 impl Outbox {
     /// A newer revision gets its own chance.
     pub fn set_aside(&self, row: &Row, error: &str, now: Time) -> Result<()> {
@@ -56,22 +55,23 @@ impl Outbox {
             .try_for_each(|row| self.change(sql, [row]).map(drop))
     }
 
-    fn owner(&self) -> String {
-        format!("tg/{}", self.chat)
+    fn owner(&self) -> StateOwner {
+        StateOwner::Chat(self.chat)
     }
 
     pub fn refusal_streak(&self) -> Result<RefusalStreak> {
         Ok(self
             .ledger
-            .recall(&self.owner(), STREAK_SLOT)?
+            .recall(&self.owner(), &slots::chat::REFUSALS)?
             .unwrap_or_default())
     }
 
     pub fn set_refusal_streak(&self, streak: &RefusalStreak) -> Result<()> {
-        self.ledger
-            .amend(&self.owner(), STREAK_SLOT, |stored: &mut RefusalStreak| {
-                stored.clone_from(streak)
-            })
+        self.ledger.amend(
+            &self.owner(),
+            &slots::chat::REFUSALS,
+            |stored: &mut RefusalStreak| stored.clone_from(streak),
+        )
     }
 
     /// Deletes the rows that are past their retention, and gives their pages back.

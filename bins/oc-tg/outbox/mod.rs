@@ -5,7 +5,7 @@ mod chat;
 mod extent;
 
 use anyhow::Result;
-use oc::ledger::Ledger;
+use oc::ledger::{Ledger, LockName, StateOwner};
 use oc::sys::time::Time;
 use oc::telegram::config::Chat;
 use oc::telegram::errors::BAD_TOKEN;
@@ -106,8 +106,8 @@ impl Outbox {
     }
 
     /// Names the chat among the ledger's locks.
-    pub fn lock_name(&self) -> String {
-        format!("tg-{}", self.chat)
+    pub fn lock_name(&self) -> LockName {
+        LockName::Of(StateOwner::Chat(self.chat))
     }
 
     /// Stores ops and redeems acks, all in one transaction. If some are another ledger's, it is synced.

@@ -17,6 +17,7 @@ use super::follow::positions::{Begin, Positions};
 use super::{Deduplicator, Location, Root, Store};
 use crate::config::policy::Globs;
 use crate::config::settings::Settings;
+use crate::ledger::slots;
 use crate::sys::time::{DAY, Time};
 use crate::warn;
 use crate::wire::{Output, Session, key};
@@ -160,7 +161,7 @@ impl Follower {
                 .iter()
                 .map(|followed| followed.store.location.path.to_string_lossy())
                 .collect();
-            self.positions.note("stores".into(), &paths)?;
+            self.positions.note(slots::tail::STORES, &paths)?;
         }
         self.positions.save()?;
         self.positions.check_redemption()

@@ -8,10 +8,9 @@ mod moved;
 mod saved;
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::ledger::StateWrite;
+use crate::ledger::{Slot, StateWrite, slots};
 use crate::openclaw::{Position, Store, Transcript};
 use crate::sys::time::Time;
 use crate::warn;
@@ -57,23 +56,19 @@ pub struct Positions {
     /// No root has been visited under this name yet.
     is_new: bool,
     /// The positions that are ahead of the ledger's, or may be.
-    ahead: HashMap<String, Position>,
+    ahead: HashMap<Slot, Position>,
     /// Writes that wait for the next [`Positions::save`].
-    unsaved: HashMap<String, StateWrite>,
+    unsaved: HashMap<Slot, StateWrite>,
     first_token: Option<Instant>,
     settled: bool,
 }
 
-pub fn slot(store: &Store, id: &str) -> String {
-    slot_under(&store.location.path, id)
+pub fn slot(store: &Store, id: &str) -> Slot {
+    slots::tail::position(&store.location.path, id)
 }
 
-fn slot_under(store_path: &Path, id: &str) -> String {
-    format!("at/{}#{id}", store_path.display())
-}
-
-fn store_slot(store: &Store) -> String {
-    format!("store/{}", store.location.path.display())
+fn store_slot(store: &Store) -> Slot {
+    slots::tail::STORE_VISITS.about(store.location.path.display())
 }
 
 fn warn_unredeemed() {
@@ -88,14 +83,18 @@ impl Positions {
         let mut began = None;
         let mut is_new = true;
         if let Some(saved) = &saved {
-            if saved.memory.get::<bool>("issued")?.is_some() {
-                saved.memory.forget("issued")?;
+            if saved
+                .memory
+                .get::<bool>(&slots::tail::ISSUED_ACKS)?
+                .is_some()
+            {
+                saved.memory.forget(&slots::tail::ISSUED_ACKS)?;
                 if ack && !saved.memory.was_acknowledged {
                     warn_unredeemed();
                 }
             }
-            began = saved.get("began")?.flatten();
-            is_new = saved.names("root/")?.is_empty();
+            began = saved.get(&slots::tail::BEGAN)?.flatten();
+            is_new = saved.names(&slots::tail::ROOT_VISITS)?.is_empty();
         }
         let (ahead, unsaved) = Default::default();
         Ok(Positions {
@@ -110,7 +109,7 @@ impl Positions {
         })
     }
 
-    pub fn get(&self, slot: &str) -> Result<Option<Position>> {
+    pub fn get(&self, slot: &Slot) -> Result<Option<Position>> {
         match (self.ahead.get(slot), &self.saved) {
             (None, Some(saved)) => saved.position(slot),
             (known, _) => Ok(known.cloned()),
@@ -139,23 +138,23 @@ impl Positions {
 
     fn set_began(&mut self, began: Option<Time>) -> Result<()> {
         self.began = began;
-        self.note("began".into(), &began)
+        self.note(slots::tail::BEGAN, &began)
     }
 
     /// With `--ack`, the token for a position.
-    pub fn token(&mut self, slot: &str, position: &Position) -> Result<Acks> {
+    pub fn token(&mut self, slot: &Slot, position: &Position) -> Result<Acks> {
         let Some(saved) = self.saved.as_mut().filter(|_| self.ack) else {
             return Ok(Acks::new());
         };
         if self.first_token.is_none() {
             self.first_token = Some(Instant::now());
-            saved.memory.save("issued", &true)?;
+            saved.memory.save(&slots::tail::ISSUED_ACKS, &true)?;
         }
         Ok(vec![saved.write(slot, position)?.encode()])
     }
 
     /// Notes that everything before `position` has been written to the output.
-    pub fn advance(&mut self, slot: &str, position: &Position) -> Result<()> {
+    pub fn advance(&mut self, slot: &Slot, position: &Position) -> Result<()> {
         self.ahead.insert(slot.to_owned(), position.clone());
         if self.ack {
             Ok(())
@@ -165,7 +164,7 @@ impl Positions {
     }
 
     /// Queues a write, with or without `--ack`.
-    pub fn note(&mut self, slot: String, value: &impl Serialize) -> Result<()> {
+    pub fn note(&mut self, slot: Slot, value: &impl Serialize) -> Result<()> {
         if let Some(saved) = &mut self.saved {
             let write = saved.write(&slot, value)?;
             self.unsaved.insert(slot, write);
@@ -184,10 +183,10 @@ impl Positions {
     /// Whether this name has been in a root before. From now on it has.
     pub fn visit_root(&mut self, root: &str, begin: Begin) -> Result<bool> {
         self.forget_future_start()?;
-        if self.visit(&format!("root/{root}"))?.is_some() {
+        if self.visit(&slots::tail::ROOT_VISITS.about(root))?.is_some() {
             return Ok(true);
         }
-        self.note(format!("root/{root}"), &Visit::default())?;
+        self.note(slots::tail::ROOT_VISITS.about(root), &Visit::default())?;
         let began = if self.is_new {
             begin.floor()
         } else {
@@ -198,7 +197,7 @@ impl Positions {
         Ok(false)
     }
 
-    fn visit(&self, slot: &str) -> Result<Option<Visit>> {
+    fn visit(&self, slot: &Slot) -> Result<Option<Visit>> {
         self.saved
             .as_ref()
             .map_or(Ok(None), |saved| saved.get(slot))
@@ -268,18 +267,22 @@ impl Positions {
 
     /// Forgets, in time, what is no longer there. A store comes with whether it can be read.
     pub fn prune(&mut self, roots: &[String], stores: &[(&Store, bool)], now: Time) -> Result<()> {
-        let prefixes: Vec<String> = stores.iter().map(|(store, _)| slot(store, "")).collect();
-        let exists = |slot: &str| {
-            let holds = |((store, readable), prefix): (&(&Store, bool), &String)| {
-                slot.strip_prefix(prefix.as_str())
-                    .is_some_and(|id| !readable || store.stamp(id).is_some())
-                    || slot == store_slot(store)
-            };
-            match slot.split_once('/') {
-                Some(("root", root)) => roots.iter().any(|known| known == root),
-                Some(_) => stores.iter().zip(&prefixes).any(holds),
-                None => true,
+        let exists = |slot: &Slot| {
+            if let Some(root) = slots::tail::ROOT_VISITS.subject_of(slot) {
+                return roots.iter().any(|known| known == root);
             }
+            let is_about_a_store = [slots::tail::POSITIONS, slots::tail::STORE_VISITS]
+                .iter()
+                .any(|family| family.subject_of(slot).is_some());
+            let holds = |(store, readable): &(&Store, bool)| match slots::tail::positions_in(
+                &store.location.path,
+            )
+            .subject_of(slot)
+            {
+                Some(id) => !readable || store.stamp(id).is_some(),
+                None => *slot == store_slot(store),
+            };
+            !is_about_a_store || stores.iter().any(holds)
         };
         self.ahead.retain(|slot, _| exists(slot));
         self.saved

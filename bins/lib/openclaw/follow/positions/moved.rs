@@ -7,7 +7,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::{Positions, slot, slot_under};
+use super::{Positions, slot};
+use crate::ledger::{Slot, slots};
 use crate::openclaw::{Position, Store, resolved};
 use anyhow::Result;
 
@@ -17,7 +18,7 @@ const UNIQUE_ID_LENGTH: usize = 36;
 /// A transcript of the store that has a position under another path.
 struct Namesake {
     id: Rc<str>,
-    old_slot: String,
+    old_slot: Slot,
     position: Position,
 }
 
@@ -28,7 +29,7 @@ impl Positions {
             return Ok(BTreeSet::new());
         };
         Ok(saved
-            .names("store/")?
+            .names(&slots::tail::STORE_VISITS)?
             .into_iter()
             .map(PathBuf::from)
             .collect())
@@ -60,7 +61,7 @@ impl Positions {
     fn namesakes(&self, store: &Store, old_path: &Path) -> Result<Vec<Namesake>> {
         let mut namesakes = Vec::new();
         for id in store.ids() {
-            let old_slot = slot_under(old_path, &id);
+            let old_slot = slots::tail::position(old_path, &id);
             if let Some(position) = self.get(&old_slot)? {
                 namesakes.push(Namesake {
                     id,
@@ -73,7 +74,7 @@ impl Positions {
     }
 
     /// What was printed and what was saved are copied apart, since the first may still lack its ack.
-    fn copy(&mut self, old_slot: &str, new_slot: String) -> Result<()> {
+    fn copy(&mut self, old_slot: &Slot, new_slot: Slot) -> Result<()> {
         let Some(printed) = self.get(old_slot)? else {
             return Ok(());
         };

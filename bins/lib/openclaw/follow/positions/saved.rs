@@ -4,16 +4,12 @@
 //! feed's positions, the feed would never deliver what the glance showed. So a run that is less of a
 //! feed than the name has seen is an onlooker: it reads the name's slots, and writes its own.
 
-use crate::ledger::{StateStore, StateWrite};
+use crate::ledger::{Family, Slot, StateStore, StateWrite, slots};
 use crate::openclaw::Position;
 use crate::sys::time::Time;
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-
-/// Stands before each slot that an onlooker writes.
-const ONLOOKER: &str = "onlooker/";
-const STRONGEST_USE: &str = "used_as";
 
 /// How a run uses its name, from the most casual way to the least.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -27,35 +23,50 @@ pub enum Use {
     Acknowledged,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Owner,
+    Onlooker,
+}
+
 pub struct Saved {
     pub memory: StateStore,
-    /// Empty, or [`ONLOOKER`].
-    prefix: &'static str,
+    role: Role,
 }
 
 impl Saved {
     /// For a run that was given its name, and so owns the name's positions.
     pub fn as_owner(mut memory: StateStore, this_use: Use) -> Result<Saved> {
         record_use(&mut memory, this_use)?;
-        Ok(Saved { memory, prefix: "" })
+        Ok(Saved {
+            memory,
+            role: Role::Owner,
+        })
     }
 
     /// For a run that was given no name.
     pub fn as_owner_or_onlooker(mut memory: StateStore, this_use: Use) -> Result<Saved> {
         let strongest = record_use(&mut memory, this_use)?;
-        let prefix = if this_use < strongest { ONLOOKER } else { "" };
-        Ok(Saved { memory, prefix })
+        let role = if this_use < strongest {
+            Role::Onlooker
+        } else {
+            Role::Owner
+        };
+        Ok(Saved { memory, role })
     }
 
     fn is_onlooker(&self) -> bool {
-        !self.prefix.is_empty()
+        self.role == Role::Onlooker
     }
 
-    fn own<T: DeserializeOwned>(&self, slot: &str) -> Result<Option<T>> {
-        self.memory.get(&format!("{}{slot}", self.prefix))
+    fn own<T: DeserializeOwned>(&self, slot: &Slot) -> Result<Option<T>> {
+        match self.role {
+            Role::Owner => self.memory.get(slot),
+            Role::Onlooker => self.memory.get(&slots::tail::onlookers(slot)),
+        }
     }
 
-    pub fn get<T: DeserializeOwned>(&self, slot: &str) -> Result<Option<T>> {
+    pub fn get<T: DeserializeOwned>(&self, slot: &Slot) -> Result<Option<T>> {
         match self.own(slot)? {
             None if self.is_onlooker() => self.memory.get(slot),
             own => Ok(own),
@@ -63,7 +74,7 @@ impl Saved {
     }
 
     /// An onlooker goes on from its own position or the feed's, whichever is further.
-    pub fn position(&self, slot: &str) -> Result<Option<Position>> {
+    pub fn position(&self, slot: &Slot) -> Result<Option<Position>> {
         let own: Option<Position> = self.own(slot)?;
         if !self.is_onlooker() {
             return Ok(own);
@@ -72,34 +83,38 @@ impl Saved {
         Ok(feed.into_iter().chain(own).max_by_key(Position::time))
     }
 
-    /// The names of the slots that start with `prefix`, without it.
-    pub fn names(&self, prefix: &str) -> Result<Vec<String>> {
-        let mut slots = self.memory.list::<serde::de::IgnoredAny>(prefix)?;
+    /// What each slot of a family is about.
+    pub fn names(&self, family: &Family) -> Result<Vec<String>> {
+        let mut members = self.memory.list::<serde::de::IgnoredAny>(family)?;
         if self.is_onlooker() {
-            slots.extend(self.memory.list(&format!("{ONLOOKER}{prefix}"))?);
+            members.extend(self.memory.list(&slots::tail::onlookers_family(family))?);
         }
-        Ok(slots.into_iter().map(|(name, _)| name).collect())
+        Ok(members.into_iter().map(|(name, _)| name).collect())
     }
 
     /// A write that is still to be carried out.
-    pub fn write(&mut self, slot: &str, value: &impl Serialize) -> Result<StateWrite> {
+    pub fn write(&mut self, slot: &Slot, value: &impl Serialize) -> Result<StateWrite> {
         if self.is_onlooker() {
-            return self.memory.prepare(&format!("{ONLOOKER}{slot}"), value);
+            return self.memory.prepare(&slots::tail::onlookers(slot), value);
         }
         self.memory.prepare(slot, value)
     }
 
     /// Forgets, in time, the slots about things that no longer exist. An onlooker forgets only its own.
-    pub fn prune(&self, now: Time, exists: impl Fn(&str) -> bool) -> Result<()> {
-        self.memory.prune(self.prefix, now, |slot| {
-            exists(slot.strip_prefix(ONLOOKER).unwrap_or(slot))
+    pub fn prune(&self, now: Time, exists: impl Fn(&Slot) -> bool) -> Result<()> {
+        let own = match self.role {
+            Role::Owner => Family::ALL,
+            Role::Onlooker => slots::tail::ONLOOKER,
+        };
+        self.memory.prune(&own, now, |slot| {
+            exists(&slots::tail::without_onlooker(slot))
         })
     }
 }
 
 /// Returns the strongest use that the name has had, this one included.
 fn record_use(memory: &mut StateStore, this_use: Use) -> Result<Use> {
-    let recorded: Option<Use> = memory.get(STRONGEST_USE)?;
+    let recorded: Option<Use> = memory.get(&slots::tail::STRONGEST_USE)?;
     // A ledger from oc 0.1 has no record, but shows whether acks came back.
     let implied = if memory.was_acknowledged {
         Use::Acknowledged
@@ -108,7 +123,7 @@ fn record_use(memory: &mut StateStore, this_use: Use) -> Result<Use> {
     };
     let strongest = recorded.unwrap_or(implied).max(this_use);
     if recorded != Some(strongest) {
-        memory.save(STRONGEST_USE, &strongest)?;
+        memory.save(&slots::tail::STRONGEST_USE, &strongest)?;
     }
     Ok(strongest)
 }
