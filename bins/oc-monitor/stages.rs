@@ -59,6 +59,20 @@ impl Stage {
         }
     }
 
+    /// The program whose exit status is the stage's own. `None` if a script of the user's may read it first.
+    fn last_program(&self) -> Option<&str> {
+        match self {
+            Stage::Ours(words) => Some(&words[0]),
+            Stage::Custom(line) if line.contains([';', '&', '\n']) || line.contains("||") => None,
+            Stage::Custom(line) => {
+                let last_command = line.rsplit('|').next()?;
+                last_command
+                    .split_whitespace()
+                    .find(|word| !word.contains('='))
+            }
+        }
+    }
+
     pub fn command(&self) -> Command {
         let mut command = Command::new(if let Stage::Ours(words) = self {
             process::sibling(&words[0])
@@ -80,6 +94,9 @@ impl Stage {
                 command.args(["-c", line]).env("PATH", path)
             }
         };
+        if let Some(program) = self.last_program() {
+            command.env(oc::sys::cli::SUPERVISED, program);
+        }
         command
     }
 }

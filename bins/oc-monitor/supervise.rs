@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use oc::config::settings::Settings;
-use oc::ledger::{DISK_FULL, Displaced};
+use oc::ledger::Displaced;
+use oc::sys::cli;
 use oc::sys::time::{self, MINUTE, Time};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
@@ -27,14 +28,18 @@ const RESTART_DRAIN: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_secs(15);
 
 /// Whether starting again would only fail again.
-fn needs_a_person(end: &End, stage: &Stage) -> bool {
-    match (end.status.and_then(|status| status.code()), stage) {
-        (Some(1 | 2), _) if stage.name().starts_with("oc-") && end.said.starts_with("oc-") => {
-            !end.said.contains(DISK_FULL) && !end.said.contains("database is locked")
-        }
-        (Some(2 | 126 | 127), _) => true,
-        _ => false,
-    }
+fn needs_a_person(end: &End) -> bool {
+    const WRONG_USAGE: i32 = 2;
+    const NOT_EXECUTABLE: i32 = 126;
+    const NOT_FOUND: i32 = 127;
+    let fatal = [
+        WRONG_USAGE,
+        NOT_EXECUTABLE,
+        NOT_FOUND,
+        cli::NEEDS_OPERATOR.into(),
+    ];
+    let code = end.status.and_then(|status| status.code());
+    code.is_some_and(|code| fatal.contains(&code))
 }
 
 pub fn run(settings: Settings, detach: bool) -> Result<()> {
@@ -189,10 +194,7 @@ impl Supervisor {
         feed.wait(Duration::from_millis(300));
         let unprompted = feed.ends.len();
         feed.drain(RESTART_DRAIN);
-        let fatal = feed
-            .ends
-            .iter()
-            .find(|end| needs_a_person(end, &stages[end.stage]));
+        let fatal = feed.ends.iter().find(|end| needs_a_person(end));
         let culprit = fatal
             .or(feed.ends[..unprompted].iter().find(|end| end.failed()))
             .or(feed.ends.first());

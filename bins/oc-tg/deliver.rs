@@ -248,7 +248,8 @@ fn send_out(
         }
         drop(state);
         // Without its file the lock keeps no second sender out.
-        turn.check_in_place()?;
+        turn.check_in_place()
+            .map_err(|displaced| oc::sys::cli::Transient(displaced.to_string()))?;
         match courier.step(&mut api)? {
             Step::Did(done) => receipts.print(done)?,
             Step::WaitUntil(due) => drop(woken.recv_timeout((due - Time::now()).min(IDLE_LOOK))),

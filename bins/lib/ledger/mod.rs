@@ -18,6 +18,7 @@ use std::time::Duration;
 use anyhow::{Error, Result, anyhow, bail};
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
+use crate::sys::cli::Transient;
 use crate::sys::files::private_dir;
 pub use ack::{PendingAcks, Redeemed, StateWrite};
 pub use files::Displaced;
@@ -29,9 +30,6 @@ pub use state::StateStore;
 /// Step `n` takes a ledger from format `n` to `n + 1`. A released step is never edited.
 const MIGRATIONS: [&str; 1] = [include_str!("format-1.sql")];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"oclg");
-
-/// In the message of the one failure that may pass by itself, so that `oc-monitor` tries again.
-pub const DISK_FULL: &str = "the disk is full or failing";
 
 pub struct Ledger {
     db: Connection,
@@ -155,11 +153,13 @@ fn explain(path: &Path, error: Error) -> Error {
         .and_then(rusqlite::Error::sqlite_error_code)
     {
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => damaged(path, error),
-        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
-            anyhow!(
-                "ledger {}: {DISK_FULL} ({error}): free some space and start again",
-                path.display()
-            )
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => Transient(format!(
+            "ledger {}: the disk is full or failing ({error}): free some space and start again",
+            path.display()
+        ))
+        .into(),
+        Some(ErrorCode::DatabaseBusy) => {
+            Transient(format!("ledger {}: {error}", path.display())).into()
         }
         _ => anyhow!("ledger {}: {error}", path.display()),
     }

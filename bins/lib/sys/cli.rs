@@ -43,6 +43,29 @@ pub fn usage(message: impl Display) -> Error {
     Usage(message.to_string()).into()
 }
 
+/// A failure that may pass by itself, such as a full disk, so that a supervisor should try again.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Transient(pub String);
+
+/// `oc-monitor` sets this variable to the name of a program whose exit status only it will see.
+pub const SUPERVISED: &str = "OC_SUPERVISED";
+
+/// The exit status, in place of 1, of a supervised program that would only fail again. It is
+/// `EX_CONFIG` in sysexits(3).
+pub const NEEDS_OPERATOR: u8 = 78;
+
+fn exit_status(program: &str, error: &Error) -> u8 {
+    let is_supervised = std::env::var_os(SUPERVISED).is_some_and(|name| name == program);
+    if error.is::<Usage>() {
+        2
+    } else if is_supervised && !error.is::<Transient>() {
+        NEEDS_OPERATOR
+    } else {
+        1
+    }
+}
+
 /// Runs a program and turns its result into an exit status. A closed pipe is success.
 pub fn main(program: &'static str, run: impl FnOnce() -> Result<ExitCode>) -> ExitCode {
     PROGRAM.get_or_init(|| program);
@@ -51,7 +74,7 @@ pub fn main(program: &'static str, run: impl FnOnce() -> Result<ExitCode>) -> Ex
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             warn!("{error:#}");
-            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+            ExitCode::from(exit_status(program, &error))
         }
     }
 }
