@@ -16,11 +16,7 @@ pub fn run(settings: &Settings) -> Result<ExitCode> {
         while let Some(record) = input.take() {
             tokens.extend(record.acks().unwrap_or_default());
         }
-        let foreign = !tokens.is_empty()
-            && !ledger
-                .write(|db| ledger.redeem(db, &tokens))?
-                .foreign
-                .is_empty();
+        let foreign = !tokens.is_empty() && !ledger.redeem_acks(&tokens)?.foreign.is_empty();
         // With several hosts each one is sent every receipt, so this is no failure.
         if foreign && !std::mem::replace(&mut warned, true) {
             warn!(

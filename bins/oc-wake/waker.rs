@@ -231,10 +231,7 @@ impl Waker {
     fn redeem(&mut self, receipt: Option<Receipt>) -> Result<()> {
         let mut acks = self.queue.take_due_acks();
         if !acks.is_empty() {
-            acks = self
-                .ledger
-                .write(|db| self.ledger.redeem(db, &acks))?
-                .foreign;
+            acks = self.ledger.redeem_acks(&acks)?.foreign;
         }
         if !acks.is_empty() {
             self.ledger.sync()?;

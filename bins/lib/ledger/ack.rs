@@ -146,6 +146,11 @@ impl Ledger {
         synced
     }
 
+    /// Redeems acks in a transaction of their own.
+    pub fn redeem_acks(&self, acks: &[String]) -> anyhow::Result<Redeemed> {
+        self.write(|db| self.redeem(db, acks))
+    }
+
     /// Redeems tokens inside a transaction from [`Ledger::write`].
     pub fn redeem(&self, db: &Connection, ack: &[String]) -> rusqlite::Result<Redeemed> {
         let (mut foreign, mut latest) = (Acks::new(), Vec::<StateWrite>::new());
