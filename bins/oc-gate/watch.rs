@@ -109,7 +109,7 @@ pub fn run(
         );
         said.extend([
             memory.prepare(
-                "looks",
+                &slots::gate::LOOKS,
                 &Gate {
                     believed: None,
                     alerted: 0,
