@@ -10,10 +10,11 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row, StatementStatus, params};
 
 use super::archive::{Refused, SIZE_LIMIT};
+use super::errors::unreadable_database as unreadable;
 use super::lineage::{Lineage, Scope};
 use super::source::{self, Page, Place};
 use crate::openclaw::decode::entry::LINE_LIMIT;
@@ -555,8 +556,4 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     db.busy_timeout(Duration::from_secs(2))?;
     db.execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -512")?;
     Ok(db)
-}
-
-fn unreadable(path: &Path, error: rusqlite::Error) -> anyhow::Error {
-    anyhow!("cannot read {}: {error}", path.display())
 }

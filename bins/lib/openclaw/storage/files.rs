@@ -1,15 +1,15 @@
 //! The files in a `sessions` directory: which are transcripts, and whose.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self};
 use std::path::Path;
 
 use anyhow::Context;
 use serde::Deserialize;
 
 use super::archive::{self, Layout, is_packed};
-use crate::openclaw::decode::entry::{Entry, LINE_LIMIT};
-use crate::sys::json;
+use super::first_line::FirstLine;
+use crate::openclaw::decode::entry::Entry;
 use crate::sys::time::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,27 +52,6 @@ pub fn stem(name: &str) -> &str {
     name.split_once(".jsonl").map_or(name, |(stem, _)| stem)
 }
 
-/// The start of a file, unpacked.
-fn head(path: &Path) -> io::Result<Box<dyn BufRead>> {
-    let mut file = BufReader::with_capacity(1024, File::open(path)?);
-    Ok(match is_packed(file.fill_buf()?) {
-        true => Box::new(BufReader::new(zstd::Decoder::with_buffer(file)?).take(LINE_LIMIT as u64)),
-        false => Box::new(file.take(LINE_LIMIT as u64)),
-    })
-}
-
-/// The first line that is not blank, and whether it has its newline.
-pub fn first_line(path: &Path) -> io::Result<(String, bool)> {
-    let (mut head, mut line) = (head(path)?, Vec::new());
-    while head.read_until(b'\n', &mut line)? > 0 && json::mend(&line).is_empty() {
-        line.clear();
-    }
-    Ok((
-        json::mend(&line).into_owned(),
-        line.ends_with(b"\n") || line.len() >= LINE_LIMIT,
-    ))
-}
-
 pub struct Header {
     /// The session id, or else the file's stem.
     pub id: String,
@@ -83,7 +62,7 @@ pub struct Header {
 /// `None` while the header is being written.
 pub fn header(path: &Path, name: &str) -> io::Result<Option<Header>> {
     let archived = role(name).is_some_and(|(role, _)| role != Role::Live);
-    let (line, whole) = match first_line(path) {
+    let (line, whole) = match FirstLine::of(path).map(|line| (line.text, line.is_whole)) {
         // Nothing is added to an archive. One that is damaged is refused when it is read.
         Ok((line, _)) if archived => (line, true),
         Err(error) if archived && error.raw_os_error().is_none() => (String::new(), true),
@@ -91,7 +70,7 @@ pub fn header(path: &Path, name: &str) -> io::Result<Option<Header>> {
     };
     Ok(match Entry::parse(&line) {
         Ok(entry)
-            if (entry.is_header() || entry.r#type == crate::openclaw::transcript::backup::TYPE)
+            if (entry.is_header() || entry.r#type == super::backup_header::TYPE)
                 && !entry.id.is_empty() =>
         {
             let undated = entry
@@ -128,7 +107,7 @@ pub fn key_from_trajectory(transcript: &Path) -> Option<String> {
         "{}.trajectory.jsonl",
         stem(transcript.file_name()?.to_str()?)
     );
-    let (line, _) = first_line(&transcript.with_file_name(name)).ok()?;
+    let line = FirstLine::of(&transcript.with_file_name(name)).ok()?.text;
     serde_json::from_str::<Trace>(&line)
         .ok()
         .map(|trace| trace.session_key)

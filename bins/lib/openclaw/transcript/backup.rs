@@ -7,40 +7,16 @@ use std::io::{BufReader, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::openclaw::storage::archive;
 use crate::openclaw::storage::source::Source;
-use crate::openclaw::storage::{archive, files};
 use crate::openclaw::{LINE_LIMIT, Store};
 use crate::sys::lines::Lines;
-use crate::sys::time::Time;
 use crate::wire::Session;
 
-pub(crate) const TYPE: &str = "oc.backup";
-const VERSION: u32 = 1;
-
-#[derive(Serialize, Deserialize)]
-pub struct Header {
-    r#type: String,
-    version: u32,
-    pub id: String,
-    pub agent: Option<String>,
-    pub key: String,
-    pub made: Time,
-    /// The index entry.
-    pub entry: Box<RawValue>,
-}
-
-impl Header {
-    /// `None` if the file is not a backup.
-    pub fn read(path: &Path) -> Option<Header> {
-        serde_json::from_str::<Header>(&files::first_line(path).ok()?.0)
-            .ok()
-            .filter(|header| header.r#type == TYPE)
-    }
-}
+pub use crate::openclaw::storage::backup_header::Header;
 
 /// How many lines a transcript has, and a hash of them all.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -96,15 +72,7 @@ pub fn export(store: &mut Store, session: &Session, out: impl Write) -> Result<D
         crate::sys::json::mend(entry.get().as_bytes()).replace(['\n', '\r'], ""),
     )?;
     let mut chain = store.transcript(&id);
-    let header = Header {
-        r#type: TYPE.into(),
-        version: VERSION,
-        id,
-        agent: session.agent.as_deref().map(str::to_owned),
-        key,
-        made: Time::now(),
-        entry,
-    };
+    let header = Header::new(id, session.agent.as_deref().map(str::to_owned), key, entry);
     let mut packer = zstd::Encoder::new(out, 3)?;
     packer.include_checksum(true)?;
     writeln!(packer, "{}", serde_json::to_string(&header)?)?;

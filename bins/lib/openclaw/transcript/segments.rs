@@ -225,9 +225,15 @@ impl Transcript {
         }) = self.links.first()
             && !self.refusals.has(path)
         {
-            return with_entry(Ok(files::first_line(path).ok()?.0.as_bytes()), first)
-                .flatten()
-                .or(self.modified);
+            return with_entry(
+                Ok(crate::openclaw::storage::first_line::FirstLine::of(path)
+                    .ok()?
+                    .text
+                    .as_bytes()),
+                first,
+            )
+            .flatten()
+            .or(self.modified);
         }
         let walked = self.source(0).ok()?.walk(0, |_, line| {
             time = with_entry(line, first).flatten();
