@@ -12,7 +12,7 @@ SQLITE = 2026.9.6
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/guided/targets/*.rs)))
 FUZZ_SECONDS ?= 180
 
-.PHONY: build run test test-tools lint chaos browser e2e bench fuzz install uninstall dist
+.PHONY: build run test test-tools lint picture chaos browser e2e bench fuzz install uninstall dist
 
 build:
 	$(if $(wildcard Cargo.toml),cargo build --release --locked)
@@ -26,6 +26,7 @@ test:
 # The ignored tests that need only a tool, such as jq, which `make test` does without.
 test-tools:
 	cargo test --locked --test suite -- --ignored --skip much_chaos --skip the_page_fits
+	$(TARGET)/debug/oc-monitor demo | python3 tests/picture.py | diff share/feed.svg -
 
 lint:
 	cargo fmt --all --check
@@ -36,6 +37,9 @@ lint:
 	ruff format --no-cache --check tests
 	deno lint share/recipes tests/e2e/rig
 	deno check share/recipes/trigger.js share/recipes/webhook.mjs
+
+picture: build
+	$(BUILT)/oc-monitor demo | python3 tests/picture.py >share/feed.svg
 
 chaos:
 	cargo test --locked --test suite -- --ignored --nocapture much_chaos
