@@ -5,66 +5,104 @@ use std::time::Duration;
 use oc::sys::time::Time;
 use oc::text;
 
+/// A burst that never pauses is closed after this many periods of `quiet`, or after `min_gap` if
+/// that is longer.
+const LONGEST_BURST_IN_QUIETS: u32 = 10;
+
 pub struct Batcher {
+    /// The pause that ends a burst.
     quiet: Duration,
-    gap: Duration,
-    pub room: usize,
+    /// The least time between two notices.
+    min_gap: Duration,
+    max_bytes: usize,
+    burst: Option<Burst>,
+    last_notice_at: Option<Time>,
+}
+
+struct Burst {
     text: String,
+    /// How many lines did not fit in `text`.
     left_out: u64,
-    /// When the burst's first and last lines came.
-    span: Option<(Time, Time)>,
-    sent: Option<Time>,
+    first_line_at: Time,
+    last_line_at: Time,
 }
 
 impl Batcher {
-    pub fn new(quiet: Duration, gap: Duration, room: usize) -> Batcher {
+    pub fn new(quiet: Duration, min_gap: Duration, max_bytes: usize) -> Batcher {
         Batcher {
             quiet,
-            gap,
-            room,
-            text: String::new(),
-            left_out: 0,
-            span: None,
-            sent: None,
+            min_gap,
+            max_bytes,
+            burst: None,
+            last_notice_at: None,
         }
     }
 
-    /// `line` is asked for only if there may be room for it.
-    pub fn add(&mut self, now: Time, line: impl FnOnce() -> String) {
-        self.span = Some((self.span.map_or(now, |(first, _)| first), now));
-        match (self.left_out == 0).then(line) {
-            Some(line) if self.text.is_empty() => {
-                self.text = line[..line.floor_char_boundary(self.room)].to_owned()
-            }
-            Some(line) if self.text.len() + line.len() < self.room => {
-                self.text.extend(["\n", &line])
-            }
-            _ => self.left_out += 1,
+    pub fn max_bytes(&self) -> usize {
+        self.max_bytes
+    }
+
+    /// Adds a line to the burst. Masking a line is costly, so `make_line` is called only if there
+    /// may be room for it.
+    pub fn add(&mut self, now: Time, make_line: impl FnOnce() -> String) {
+        let burst = self.burst.get_or_insert(Burst {
+            text: String::new(),
+            left_out: 0,
+            first_line_at: now,
+            last_line_at: now,
+        });
+        burst.last_line_at = now;
+        if burst.left_out > 0 {
+            burst.left_out += 1;
+            return;
+        }
+        let line = make_line();
+        if burst.text.is_empty() {
+            burst
+                .text
+                .push_str(&line[..line.floor_char_boundary(self.max_bytes)]);
+        } else if burst.text.len() + line.len() < self.max_bytes {
+            burst.text.push('\n');
+            burst.text.push_str(&line);
+        } else {
+            burst.left_out = 1;
         }
     }
 
     /// When the burst should go out, if there is one.
     pub fn due(&self) -> Option<Time> {
-        let (first, last) = self.span?;
-        // A trickle that never pauses must not hold its first line for ever.
-        let closed = if self.left_out > 0 {
-            first + self.quiet
-        } else {
-            (last + self.quiet).min(first + self.gap.max(self.quiet.saturating_mul(10)))
+        let burst = self.burst.as_ref()?;
+        let closes_at = self.closing_time(burst);
+        let Some(last_notice_at) = self.last_notice_at else {
+            return Some(closes_at);
         };
-        Some(
-            self.sent
-                .map_or(closed, |sent| closed.max(sent.min(last) + self.gap)),
-        )
+        // If the clock was set back, the last notice seems to be later than the last line.
+        let gap_ends_at = last_notice_at.min(burst.last_line_at) + self.min_gap;
+        Some(closes_at.max(gap_ends_at))
     }
 
+    fn closing_time(&self, burst: &Burst) -> Time {
+        let is_full = burst.left_out > 0;
+        if is_full {
+            return burst.first_line_at + self.quiet;
+        }
+        let longest = self
+            .quiet
+            .saturating_mul(LONGEST_BURST_IN_QUIETS)
+            .max(self.min_gap);
+        let pause_ends_at = burst.last_line_at + self.quiet;
+        pause_ends_at.min(burst.first_line_at + longest)
+    }
+
+    /// Ends the burst, if there is one, and returns the text of its notice.
     pub fn take(&mut self, now: Time) -> Option<String> {
-        self.span.take()?;
-        self.sent = Some(now);
-        Some(match std::mem::take(&mut self.left_out) {
-            0 => std::mem::take(&mut self.text),
-            more => std::mem::take(&mut self.text) + "\n… and " + &text::plural(more, "more line"),
-        })
+        let burst = self.burst.take()?;
+        self.last_notice_at = Some(now);
+        if burst.left_out == 0 {
+            return Some(burst.text);
+        }
+        let more = text::plural(burst.left_out, "more line");
+        Some(format!("{}\n… and {more}", burst.text))
     }
 }
 
@@ -79,7 +117,10 @@ mod tests {
         batcher.add(Time(500), || "two".into());
         assert_eq!(batcher.due(), Some(Time(1500)));
         assert_eq!(batcher.take(Time(1500)).unwrap(), "one\ntwo");
-        (0..5).for_each(|_| batcher.add(Time(2000), || "three".into()));
+
+        for _ in 0..5 {
+            batcher.add(Time(2000), || "three".into());
+        }
         assert_eq!(batcher.due(), Some(Time(31_500)));
         assert_eq!(
             batcher.take(Time(31_500)).unwrap(),

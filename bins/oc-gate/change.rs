@@ -1,98 +1,116 @@
-//! Saying what changed, briefly.
+//! Saying briefly how one output differs from the one before.
 
 use std::time::Duration;
 
 use oc::text;
-use similar::{ChangeTag, TextDiff};
+use similar::{ChangeTag, DiffOp, TextDiff};
 
-const LINES: usize = 20;
-const WIDTH: usize = 160;
+/// The most changed lines that are shown.
+const MAX_LINES: usize = 20;
+/// The most characters that are shown of one line.
+const MAX_WIDTH: usize = 160;
+/// How many bytes are shown before a difference that is far along a line.
+const LEAD_IN: usize = 30;
+/// After this long the diff settles for a result that is not the smallest.
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Where two texts first differ.
-fn parting(a: &str, b: &str) -> usize {
-    a.char_indices()
-        .zip(b.chars())
-        .find(|((_, a), b)| a != b)
-        .map_or(a.len().min(b.len()), |((at, _), _)| at)
-}
-
-/// A line from a little before `at`, so that a change far along it shows.
-fn from(line: &str, at: usize) -> String {
-    let start = if at < WIDTH / 2 {
-        0
-    } else {
-        line.floor_char_boundary(at - 30)
-    };
-    format!(
-        "{}{}",
-        if start > 0 { "…" } else { "" },
-        text::cut(&line[start..], WIDTH)
-    )
-}
-
-/// Only the first `kept` bytes of the old output were remembered, if any were.
-pub fn describe(old: Option<&str>, new: &str, kept: usize) -> String {
+/// Describes the change from `old` to `new`. `old` is what [`kept_part`] left of the old output
+/// with the same `kept_bytes`, or `None` if that has been lost.
+pub fn describe(old: Option<&str>, new: &str, kept_bytes: usize) -> String {
     let Some(old) = old else {
-        return format!("changed to: {}", text::cut(new, 4 * WIDTH));
+        return format!("changed to: {}", text::cut(new, 4 * MAX_WIDTH));
     };
-    let (cut, new) = (new.len() > kept, keep(new, kept));
-    if old == new {
-        return if cut {
-            format!("changed, after its first {kept} bytes")
-        } else {
-            "a masked secret changed".into()
-        };
+    let was_cut = new.len() > kept_bytes;
+    let new = kept_part(new, kept_bytes);
+    if old == new && was_cut {
+        format!("changed, after its first {kept_bytes} bytes")
+    } else if old == new {
+        "a masked secret changed".into()
+    } else if old.contains('\n') || new.contains('\n') {
+        describe_lines(old, new)
+    } else {
+        describe_one_line(old, new)
     }
-    if !old.contains('\n') && !new.contains('\n') {
-        let show = |text: &str| {
-            if text.is_empty() {
-                "(nothing)".into()
-            } else {
-                from(text, parting(old, new))
-            }
-        };
-        return format!("{} -> {}", show(old), show(new));
+}
+
+/// The part of an output that is stored: whole lines, if it has more than one.
+pub fn kept_part(text: &str, kept_bytes: usize) -> &str {
+    if text.len() <= kept_bytes {
+        return text;
     }
-    let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
+    let start = &text[..text.floor_char_boundary(kept_bytes)];
+    match start.rsplit_once('\n') {
+        Some((whole_lines, _)) => whole_lines,
+        None => start,
+    }
+}
+
+fn describe_one_line(old: &str, new: &str) -> String {
+    let difference = first_difference(old, new);
+    let show = |line: &str| match line {
+        "" => "(nothing)".to_owned(),
+        line => excerpt(line, difference),
+    };
+    format!("{} -> {}", show(old), show(new))
+}
+
+fn describe_lines(old: &str, new: &str) -> String {
+    let old: Vec<&str> = old.lines().collect();
+    let new: Vec<&str> = new.lines().collect();
     let diff = TextDiff::configure()
-        .timeout(Duration::from_secs(1))
+        .timeout(DIFF_TIMEOUT)
         .diff_slices(&old, &new);
-    let (mut lines, mut more) = (Vec::new(), 0);
+    let mut shown = Vec::new();
+    let mut left_out = 0;
     for op in diff.ops() {
-        let pair = old
-            .get(op.old_range().start)
-            .zip(new.get(op.new_range().start))
-            .filter(|_| op.old_range().len() == 1 && op.new_range().len() == 1);
-        for change in diff
-            .iter_changes(op)
-            .filter(|change| change.tag() != ChangeTag::Equal)
-        {
-            let sign = if change.tag() == ChangeTag::Delete {
-                '-'
-            } else {
-                '+'
+        for change in diff.iter_changes(op) {
+            let sign = match change.tag() {
+                ChangeTag::Equal => continue,
+                ChangeTag::Delete => '-',
+                ChangeTag::Insert => '+',
             };
-            match lines.len() {
-                ..LINES => lines.push(format!(
-                    "{sign} {}",
-                    from(change.value(), pair.map_or(0, |(a, b)| parting(a, b)))
-                )),
-                _ => more += 1,
+            if shown.len() < MAX_LINES {
+                let line = excerpt(change.value(), offset_to_show(op, &old, &new));
+                shown.push(format!("{sign} {line}"));
+            } else {
+                left_out += 1;
             }
         }
     }
-    lines.extend((more > 0).then(|| format!("… and {}", text::plural(more, "more changed line"))));
-    lines.join("\n")
+    if left_out > 0 {
+        shown.push(format!(
+            "… and {}",
+            text::plural(left_out, "more changed line")
+        ));
+    }
+    shown.join("\n")
 }
 
-/// The part of an output that is remembered: whole lines, if it has more than one.
-pub fn keep(text: &str, kept: usize) -> &str {
-    let start = &text[..text.floor_char_boundary(kept)];
-    if start.len() == text.len() {
-        text
-    } else {
-        start.rsplit_once('\n').map_or(start, |(lines, _)| lines)
+/// Where one line replaces one other, the byte at which they differ. Otherwise the start.
+fn offset_to_show(op: &DiffOp, old: &[&str], new: &[&str]) -> usize {
+    match (old.get(op.old_range()), new.get(op.new_range())) {
+        (Some([old_line]), Some([new_line])) => first_difference(old_line, new_line),
+        _ => 0,
     }
+}
+
+/// The byte at which two texts first differ.
+fn first_difference(a: &str, b: &str) -> usize {
+    for ((offset, from_a), from_b) in a.char_indices().zip(b.chars()) {
+        if from_a != from_b {
+            return offset;
+        }
+    }
+    a.len().min(b.len())
+}
+
+/// The part of a line that shows the byte at `offset`.
+fn excerpt(line: &str, offset: usize) -> String {
+    if offset < MAX_WIDTH / 2 {
+        return text::cut(line, MAX_WIDTH).into_owned();
+    }
+    let start = line.floor_char_boundary(offset - LEAD_IN);
+    format!("…{}", text::cut(&line[start..], MAX_WIDTH))
 }
 
 #[cfg(test)]

@@ -1,7 +1,5 @@
 //! `--stats`: what each name has seen, and the model turns that it saved.
 
-use std::path::Path;
-
 use anyhow::Result;
 use oc::config::settings::Settings;
 use oc::ledger::{Ledger, StateOwner, slots};
@@ -11,91 +9,87 @@ use oc::text::table;
 use oc::wire::print_all;
 use serde::{Deserialize, Serialize};
 
+/// The counts that are stored for a name. With no command, a look is a line and a change is a notice.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Stats {
-    looks: u64,
-    changes: u64,
-    failures: u64,
-}
-
-impl Stats {
-    pub fn count(&mut self, looks: u64, changes: u64, failures: u64) {
-        (self.looks, self.changes, self.failures) = (
-            self.looks + looks,
-            self.changes + changes,
-            self.failures + failures,
-        );
-    }
+    pub looks: u64,
+    pub changes: u64,
+    pub failures: u64,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "stats")]
-struct Line {
+struct StatsRecord {
     name: String,
     #[serde(flatten)]
     stats: Stats,
-    /// Against one turn for each look.
+    /// The turns saved against a job that asks the model at every look.
     turns_saved: u64,
     tokens_saved: Option<u64>,
 }
 
+impl StatsRecord {
+    const HEADER: [&str; 6] = [
+        "NAME",
+        ">LOOKS",
+        ">CHANGES",
+        ">FAILURES",
+        ">TURNS SAVED",
+        ">TOKENS SAVED",
+    ];
+
+    fn new(name: String, stats: Stats, tokens_per_turn: Option<u64>) -> StatsRecord {
+        let turns_saved = stats.looks.saturating_sub(stats.changes);
+        let tokens_saved = tokens_per_turn.map(|tokens| tokens.saturating_mul(turns_saved));
+        StatsRecord {
+            name,
+            stats,
+            turns_saved,
+            tokens_saved,
+        }
+    }
+
+    fn row(&self) -> [String; 6] {
+        [
+            self.name.clone(),
+            self.stats.looks.to_string(),
+            self.stats.changes.to_string(),
+            self.stats.failures.to_string(),
+            self.turns_saved.to_string(),
+            self.tokens_saved
+                .map_or("-".into(), |tokens| tokens.to_string()),
+        ]
+    }
+}
+
 pub fn print(
-    state_dir: &Path,
-    only: Option<&str>,
-    turn_tokens: Option<u64>,
+    settings: &Settings,
+    only_name: Option<&str>,
+    tokens_per_turn: Option<u64>,
     format: Format,
 ) -> Result<()> {
-    let mut lines = Vec::new();
-    if let Some(ledger) = Ledger::existing(state_dir)? {
-        for name in ledger
-            .gate_names()?
-            .into_iter()
-            .filter(|name| only.is_none_or(|only| only == name))
-        {
-            let stats: Stats = ledger
-                .recall(&StateOwner::Gate(name.clone()), &slots::gate::STATS)?
+    let mut records = Vec::new();
+    if let Some(ledger) = Ledger::existing(&settings.state_dir())? {
+        for name in ledger.gate_names()? {
+            if only_name.is_some_and(|only_name| only_name != name) {
+                continue;
+            }
+            let owner = StateOwner::Gate(name.clone());
+            let stats = ledger
+                .recall(&owner, &slots::gate::STATS)?
                 .unwrap_or_default();
-            let turns_saved = stats.looks.saturating_sub(stats.changes);
-            lines.push(Line {
-                name,
-                stats,
-                turns_saved,
-                tokens_saved: turn_tokens.map(|tokens| tokens.saturating_mul(turns_saved)),
-            });
+            records.push(StatsRecord::new(name, stats, tokens_per_turn));
         }
     }
     if format == Format::Json {
-        return print_all(lines);
+        return print_all(records);
     }
-    let row = |line: &Line| {
-        let [looks, changes, failures, turns] = [
-            line.stats.looks,
-            line.stats.changes,
-            line.stats.failures,
-            line.turns_saved,
-        ]
-        .map(|n| n.to_string());
-        [
-            line.name.clone(),
-            looks,
-            changes,
-            failures,
-            turns,
-            line.tokens_saved
-                .map_or("-".into(), |tokens| tokens.to_string()),
-        ]
-    };
-    Ok(table::print(
-        &openclaw::masker(&Settings::load()?, &[])?,
-        [
-            "NAME",
-            ">LOOKS",
-            ">CHANGES",
-            ">FAILURES",
-            ">TURNS SAVED",
-            ">TOKENS SAVED",
-        ],
-        lines.iter().map(row),
-    )?)
+    let masker = openclaw::masker(settings, &[])?;
+    table::print(
+        &masker,
+        StatsRecord::HEADER,
+        records.iter().map(StatsRecord::row),
+    )?;
+    Ok(())
 }

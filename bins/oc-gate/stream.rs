@@ -1,149 +1,176 @@
-//! With no command: picking lines or records from standard input.
+//! With no command: picking lines or records from standard input, and gathering them into notices.
+//!
+//! An ack says that all before it has been dealt with. So while a burst is being gathered, the
+//! acks of the input wait, and they leave on the burst's notice.
 
 use anyhow::Result;
 use oc::ledger::{PendingAcks, StateStore, slots};
-use oc::sys::time::{HOUR, Time};
+use oc::sys::time::{HOUR, MINUTE, Time};
 use oc::text;
 use oc::text::mask::Masker;
-use oc::wire::self_wake::{self, SelfWakeGuard};
-use oc::wire::{Alert, Event, Input, Notice, Record, Session, SessionRef};
+use oc::wire::self_wake::SelfWakeGuard;
+use oc::wire::{Input, Record};
 use regex::Regex;
 
 use crate::batch::Batcher;
-use crate::say::Speaker;
+use crate::offer::Offer;
+use crate::printer::Printer;
 use crate::stats::Stats;
 
-/// The text that a line offers, after the name of its session. A watcher's own turn offers none.
-fn offer(
-    record: &Record,
-    feedback: &mut SelfWakeGuard,
-    ack: &mut PendingAcks,
-) -> Option<(String, String)> {
-    let whose = |session: Option<&SessionRef>| {
-        session
-            .map(|session| format!("{}: ", session.handle()))
-            .unwrap_or_default()
-    };
-    let line = || {
-        Some((String::new(), record.line.to_string()))
-            .filter(|(_, line)| !self_wake::is_marked(line))
-    };
-    if !record.is_known() {
-        return line();
-    }
-    ack.add(record.acks()?);
-    match &*record.kind() {
-        "event" => match serde_json::from_str::<Event>(&record.line) {
-            Ok(event) if feedback.is_echo(&event) => None,
-            Ok(event) => Some((whose(event.session.as_deref()), event.text?)),
-            Err(_) => line(),
-        },
-        "alert" => match serde_json::from_str::<Alert>(&record.line) {
-            Ok(alert)
-                if alert
-                    .session
-                    .as_ref()
-                    .is_some_and(|session| feedback.is_ours(session)) =>
-            {
-                None
-            }
-            Ok(alert) => Some((
-                whose(alert.session.as_deref()),
-                format!("{} {}: {}", alert.rule, alert.level.name(), alert.text),
-            )),
-            Err(_) => line(),
-        },
-        "session" => {
-            feedback.is_ours(&serde_json::from_str::<Session>(&record.line).ok()?.session);
-            None
+/// The most characters that one line, and its session's key, add to a notice.
+const MAX_LINE: usize = 1000;
+const MAX_PREFIX: usize = 200;
+
+/// Decides which lines are wanted, and how each is shown.
+pub struct Picker {
+    /// With no pattern, every line is picked.
+    pub patterns: Vec<Regex>,
+    pub guard: SelfWakeGuard,
+    pub masker: Masker,
+}
+
+impl Picker {
+    /// The byte at which `text` matches, if it is picked.
+    fn find(&self, text: &str) -> Option<usize> {
+        if self.patterns.is_empty() {
+            return Some(0);
         }
-        "mark" | "receipt" => None,
-        _ => match serde_json::from_str::<Notice>(&record.line) {
-            Ok(notice) => Some((String::new(), notice.text)),
-            Err(_) => line(),
-        },
+        let found = self
+            .patterns
+            .iter()
+            .find_map(|pattern| pattern.find(text))?;
+        Some(found.start())
+    }
+
+    fn line(&self, prefix: &str, text: &str, match_start: usize, max_length: usize) -> String {
+        let excerpt = self.excerpt(text, match_start, max_length);
+        if prefix.is_empty() {
+            return excerpt;
+        }
+        let prefix = text::one_line(&self.masker.start(prefix, MAX_PREFIX));
+        format!("{prefix} {excerpt}")
+    }
+
+    /// The masked start of a clean text, or the part around the match if the start would not show it.
+    fn excerpt(&self, text: &str, match_start: usize, max_length: usize) -> String {
+        if match_start < max_length / 2 {
+            return self.masker.start(text, max_length);
+        }
+        let earliest = text.floor_char_boundary(match_start - max_length / 4);
+        let start = match text[earliest..match_start].rfind('\n') {
+            Some(line_end) => earliest + line_end + 1,
+            None => earliest,
+        };
+        format!("…{}", self.masker.excerpt(text, start, max_length))
     }
 }
 
-pub fn run(
-    patterns: &[Regex],
-    hooks: bool,
-    masker: &Masker,
-    mut batcher: Batcher,
-    mut speaker: Speaker,
-    mut memory: Option<StateStore>,
-) -> Result<()> {
-    let (mut input, mut feedback, mut ack) = (
-        Input::stdin(),
-        SelfWakeGuard::default(),
-        PendingAcks::default(),
-    );
-    let mut stats: Stats = memory
-        .as_ref()
-        .map(|memory| memory.get(&slots::gate::STATS))
-        .transpose()?
-        .flatten()
-        .unwrap_or_default();
-    feedback.trust_hooks = hooks;
-    let (mut open, mut saved) = (true, Time(0));
-    while open {
-        if input.ready(batcher.due().map_or(HOUR, |due| due - Time::now())) {
-            open = input.fill()?;
-        }
-        let now = Time::now();
-        while let Some(record) = input.take() {
-            let Some((whose, text)) =
-                offer(&record, &mut feedback, &mut ack).filter(|(_, text)| !text.trim().is_empty())
-            else {
-                continue;
-            };
-            let text = text::clean(&text);
-            stats.count(1, 0, 0);
-            if let Some(at) = if patterns.is_empty() {
-                Some(0)
-            } else {
-                patterns
-                    .iter()
-                    .find_map(|pattern| Some(pattern.find(&text)?.start()))
-            } {
-                let most = batcher.room.min(1000);
-                batcher.add(now, || {
-                    text::one_line(&masker.start(&whose, 200))
-                        + if whose.is_empty() { "" } else { " " }
-                        + &excerpt(&text, at, most, masker)
-                });
-            }
-        }
-        let said = (!open || batcher.due().is_some_and(|due| due <= now))
-            .then(|| batcher.take(now))
-            .flatten();
-        let spoke = said.is_some();
-        match said {
-            Some(text) => speaker.notice(text, ack.take())?,
-            None if batcher.due().is_none() => speaker.mark(ack.take())?,
-            None => {}
-        }
-        speaker.flush()?;
-        stats.count(0, u64::from(spoke), 0);
-        if let Some(memory) = memory
-            .as_mut()
-            .filter(|_| spoke || !open || now - saved > oc::sys::time::MINUTE)
-        {
-            saved = now;
-            memory.save(&slots::gate::STATS, &stats)?;
-        }
-    }
-    Ok(())
+pub struct StreamGate {
+    picker: Picker,
+    batcher: Batcher,
+    printer: Printer,
+    acks: PendingAcks,
+    /// Where the statistics are kept. Without `--name` they are not.
+    state: Option<StateStore>,
+    stats: Stats,
+    stats_saved_at: Time,
 }
 
-/// The start of a clean text, or of a long one the part that matched at byte `at`, masked.
-fn excerpt(text: &str, at: usize, most: usize, masker: &Masker) -> String {
-    if at < most / 2 {
-        return masker.start(text, most);
+impl StreamGate {
+    pub fn new(
+        picker: Picker,
+        batcher: Batcher,
+        printer: Printer,
+        state: Option<StateStore>,
+    ) -> Result<StreamGate> {
+        let stats = match &state {
+            Some(state) => state.get(&slots::gate::STATS)?.unwrap_or_default(),
+            None => Stats::default(),
+        };
+        Ok(StreamGate {
+            picker,
+            batcher,
+            printer,
+            acks: PendingAcks::default(),
+            state,
+            stats,
+            stats_saved_at: Time(0),
+        })
     }
-    let earliest = text.floor_char_boundary(at - most / 4);
-    let from = text[earliest..at]
-        .rfind('\n')
-        .map_or(earliest, |line_end| earliest + line_end + 1);
-    format!("…{}", masker.excerpt(text, from, most))
+
+    /// Reads standard input to its end.
+    pub fn run(mut self) -> Result<()> {
+        let mut input = Input::stdin();
+        loop {
+            let patience = self.batcher.due().map_or(HOUR, |due| due - Time::now());
+            let has_ended = input.ready(patience) && !input.fill()?;
+            let now = Time::now();
+            while let Some(record) = input.take() {
+                self.consider(&record, now);
+            }
+            if has_ended {
+                self.print_burst(now)?;
+                return self.save_stats(now);
+            }
+            self.print_what_is_due(now)?;
+        }
+    }
+
+    fn consider(&mut self, record: &Record, now: Time) {
+        let Some(offer) = Offer::read(record, &mut self.picker.guard, &mut self.acks) else {
+            return;
+        };
+        if offer.text.trim().is_empty() {
+            return;
+        }
+        self.stats.looks += 1;
+        let text = text::clean(&offer.text);
+        if let Some(match_start) = self.picker.find(&text) {
+            let max_length = self.batcher.max_bytes().min(MAX_LINE);
+            self.batcher.add(now, || {
+                self.picker
+                    .line(&offer.prefix, &text, match_start, max_length)
+            });
+        }
+    }
+
+    fn print_what_is_due(&mut self, now: Time) -> Result<()> {
+        match self.batcher.due() {
+            Some(due) if due <= now => {
+                self.print_burst(now)?;
+                return self.save_stats(now);
+            }
+            Some(_) => {}
+            None => self.pass_acks_on()?,
+        }
+        if now - self.stats_saved_at > MINUTE {
+            self.save_stats(now)?;
+        }
+        Ok(())
+    }
+
+    /// Prints the burst with the acks that waited for it. With no burst, the acks go on alone.
+    fn print_burst(&mut self, now: Time) -> Result<()> {
+        let Some(text) = self.batcher.take(now) else {
+            return self.pass_acks_on();
+        };
+        self.printer.notice(text, self.acks.take())?;
+        self.printer.flush()?;
+        self.stats.changes += 1;
+        Ok(())
+    }
+
+    fn pass_acks_on(&mut self) -> Result<()> {
+        self.printer.mark(self.acks.take())?;
+        self.printer.flush()?;
+        Ok(())
+    }
+
+    fn save_stats(&mut self, now: Time) -> Result<()> {
+        self.stats_saved_at = now;
+        match &mut self.state {
+            Some(state) => state.save(&slots::gate::STATS, &self.stats),
+            None => Ok(()),
+        }
+    }
 }

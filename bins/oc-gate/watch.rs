@@ -1,138 +1,199 @@
-//! Looking at a command, once or again and again, with the ledger for memory.
+//! Looking at a command, once or again and again, with the state in the ledger.
 //!
-//! `believed` and `alerted` are what has been said, so with `--ack` they travel as tokens. `text/HASH`
-//! holds the outputs that `believed` may come to name, which keeps the tokens small.
+//! Two slots record what has been said: `BELIEVED` and `ALERTED`. They are written only after the
+//! record that says it has been printed, or with `--ack` only after it has been delivered, so a
+//! change that nobody heard of is said again. `TEXTS` holds the outputs by hash, so an ack has to
+//! carry only a hash.
 
+use std::process::ExitCode;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use oc::ledger::{StateStore, StateWrite, slots};
+use oc::ledger::{Slot, StateStore, StateWrite, slots};
 use oc::warn;
 use oc::wire::{Acks, Level};
+use serde::Serialize;
+use serde::de::IgnoredAny;
 
 use crate::change;
-use crate::judge::{self, Gate};
-use crate::probe::Probe;
-use crate::say::{Mode, Speaker};
+use crate::judge::{self, Belief, Failure, Gate};
+use crate::printer::{Mode, Printer};
+use crate::probe::{Look, MAX_KEPT_BYTES, Probe};
 use crate::stats::Stats;
 
-/// How much of an output is kept to describe the next change.
-pub const KEPT: usize = 1 << 20;
-
-/// Returns false if a single look failed.
-pub fn run(
-    probe: &Probe,
-    every: Option<Duration>,
-    ack: bool,
-    mut speaker: Speaker,
-    mut memory: StateStore,
-) -> Result<bool> {
-    let mut gate = Gate {
-        believed: memory.get(&slots::gate::BELIEVED)?,
-        alerted: memory.get(&slots::gate::ALERTED)?.unwrap_or(0),
-        ..memory.get(&slots::gate::LOOKS)?.unwrap_or_default()
-    };
-    let mut stats: Stats = memory.get(&slots::gate::STATS)?.unwrap_or_default();
-    loop {
-        let (began, look, mut said) = (Instant::now(), probe.look(), Vec::new());
-        let mut carry = |token: StateWrite| -> Acks {
-            if ack {
-                vec![token.encode()]
-            } else {
-                said.push(token);
-                Acks::new()
-            }
-        };
-        let first = gate.believed.is_none();
-        let verdict = match &look {
-            Ok(look) => gate.saw(&look.hash, probe.confirm),
-            Err(_) => gate.failed(),
-        };
-        if verdict.mended {
-            speaker.alert(
-                Level::Resolved,
-                judge::MENDED,
-                carry(memory.prepare(&slots::gate::ALERTED, &0)?),
-            )?;
-        }
-        match &look {
-            Ok(look) if first || verdict.changed_from.is_some() => {
-                let old = verdict
-                    .changed_from
-                    .as_ref()
-                    .map(|old| memory.get::<String>(&slots::gate::TEXTS.about(&old)))
-                    .transpose()?;
-                remember(
-                    &mut memory,
-                    &look.hash,
-                    change::keep(&look.text, KEPT),
-                    verdict.changed_from.as_deref(),
-                )?;
-                match old {
-                    Some(old) => speaker.notice(
-                        change::describe(old.as_deref(), &look.text, KEPT),
-                        carry(memory.prepare(&slots::gate::BELIEVED, &look.hash)?),
-                    )?,
-                    None => memory.save(&slots::gate::BELIEVED, &look.hash)?,
-                }
-            }
-            Ok(_) => {}
-            Err(why) => {
-                if verdict.broken {
-                    speaker.alert(
-                        Level::Critical,
-                        &gate.broken(why),
-                        carry(memory.prepare(&slots::gate::ALERTED, &gate.alerted)?),
-                    )?;
-                }
-                match speaker.mode {
-                    // A payload has no other way to say it.
-                    Mode::Payload if gate.failures == 1 => {
-                        speaker.notice(format!("The probe failed: {why}"), Acks::new())?
-                    }
-                    Mode::Payload => {}
-                    // A stream schedule would wake the agent for each line on stderr.
-                    Mode::Text if every.is_some() => {}
-                    _ if every.is_none() || gate.failures == 1 || verdict.broken => {
-                        warn!("{}", speaker.named(why))
-                    }
-                    _ => {}
-                }
-            }
-        }
-        speaker.flush()?;
-        stats.count(
-            1,
-            u64::from(verdict.changed_from.is_some()),
-            u64::from(look.is_err()),
-        );
-        said.extend([
-            memory.prepare(
-                &slots::gate::LOOKS,
-                &Gate {
-                    believed: None,
-                    alerted: 0,
-                    ..gate.clone()
-                },
-            )?,
-            memory.prepare(&slots::gate::STATS, &stats)?,
-        ]);
-        memory.commit(said)?;
-        match every {
-            Some(every) => sleep(every.saturating_sub(began.elapsed())),
-            None => return Ok(look.is_ok() || speaker.mode == Mode::Payload),
-        }
-    }
+#[derive(Clone, Copy, PartialEq)]
+pub enum Schedule {
+    Once,
+    Every(Duration),
 }
 
-/// Keeps an output, and forgets all others but the one before it and the one that the ledger believes.
-fn remember(memory: &mut StateStore, hash: &str, text: &str, before: Option<&str>) -> Result<()> {
-    let redeemed = memory.get::<String>(&slots::gate::BELIEVED)?;
-    for (old, _) in memory.list::<serde::de::IgnoredAny>(&slots::gate::TEXTS)? {
-        if Some(&old) != redeemed.as_ref() && Some(&*old) != before {
-            memory.forget(&slots::gate::TEXTS.about(&old))?;
+/// When a notice or an alert counts as said.
+#[derive(Clone, Copy)]
+pub enum SaidWhen {
+    Printed,
+    /// A later program has redeemed its ack.
+    Acked,
+}
+
+pub struct Watcher {
+    probe: Probe,
+    schedule: Schedule,
+    said_when: SaidWhen,
+    printer: Printer,
+    state: StateStore,
+    gate: Gate,
+    stats: Stats,
+    /// The writes to make once this look's records have been printed.
+    writes: Vec<StateWrite>,
+}
+
+impl Watcher {
+    pub fn new(
+        probe: Probe,
+        schedule: Schedule,
+        said_when: SaidWhen,
+        printer: Printer,
+        state: StateStore,
+    ) -> Result<Watcher> {
+        let mut gate: Gate = state.get(&slots::gate::LOOKS)?.unwrap_or_default();
+        gate.believed = state.get(&slots::gate::BELIEVED)?;
+        gate.failures_at_alert = state.get(&slots::gate::ALERTED)?.unwrap_or(0);
+        let stats = state.get(&slots::gate::STATS)?.unwrap_or_default();
+        Ok(Watcher {
+            probe,
+            schedule,
+            said_when,
+            printer,
+            state,
+            gate,
+            stats,
+            writes: Vec::new(),
+        })
+    }
+
+    /// Returns only if the schedule is [`Schedule::Once`].
+    pub fn run(mut self) -> Result<ExitCode> {
+        loop {
+            let began = Instant::now();
+            match self.probe.look() {
+                Ok(look) => self.on_output(&look)?,
+                Err(reason) => self.on_failure(&reason)?,
+            }
+            self.printer.flush()?;
+            self.save()?;
+            match self.schedule {
+                Schedule::Every(interval) => sleep(interval.saturating_sub(began.elapsed())),
+                Schedule::Once => return Ok(self.exit_status()),
+            }
         }
     }
-    memory.save(&slots::gate::TEXTS.about(&hash), &text)
+
+    /// A payload says a failure in its text, and exits 0 so that OpenClaw delivers that text.
+    fn exit_status(&self) -> ExitCode {
+        let look_worked = self.gate.failures == 0;
+        if look_worked || self.printer.mode() == Mode::Payload {
+            ExitCode::SUCCESS
+        } else {
+            ExitCode::FAILURE
+        }
+    }
+
+    fn on_output(&mut self, look: &Look) -> Result<()> {
+        let verdict = self.gate.saw(&look.hash, self.probe.confirm);
+        if verdict.has_recovered {
+            let acks = self.write_when_said(&slots::gate::ALERTED, 0)?;
+            self.printer
+                .alert(Level::Resolved, judge::RECOVERY_TEXT, acks)?;
+        }
+        match verdict.belief {
+            Belief::Unchanged => Ok(()),
+            Belief::First => {
+                self.store_text(look, None)?;
+                self.state.save(&slots::gate::BELIEVED, &look.hash)
+            }
+            Belief::Changed { old_hash } => self.on_change(look, &old_hash),
+        }
+    }
+
+    fn on_change(&mut self, look: &Look, old_hash: &str) -> Result<()> {
+        self.stats.changes += 1;
+        let old_text: Option<String> = self.state.get(&slots::gate::TEXTS.about(old_hash))?;
+        self.store_text(look, Some(old_hash))?;
+        let description = change::describe(old_text.as_deref(), &look.text, MAX_KEPT_BYTES);
+        let acks = self.write_when_said(&slots::gate::BELIEVED, &look.hash)?;
+        self.printer.notice(description, acks)?;
+        Ok(())
+    }
+
+    fn on_failure(&mut self, reason: &str) -> Result<()> {
+        self.stats.failures += 1;
+        let failure = self.gate.failed();
+        if failure == Failure::Alert {
+            let acks = self.write_when_said(&slots::gate::ALERTED, self.gate.failures_at_alert)?;
+            self.printer
+                .alert(Level::Critical, &self.gate.alert_text(reason), acks)?;
+        }
+        // A payload has neither an exit status nor standard error to say it with.
+        if failure == Failure::First && self.printer.mode() == Mode::Payload {
+            self.printer
+                .notice(format!("The probe failed: {reason}"), Acks::new())?;
+        }
+        if self.should_warn(failure) {
+            warn!("{}", self.printer.with_name(reason));
+        }
+        Ok(())
+    }
+
+    /// Whether a failure goes to standard error.
+    fn should_warn(&self, failure: Failure) -> bool {
+        match (self.printer.mode(), self.schedule) {
+            (Mode::Payload, _) => false,
+            (_, Schedule::Once) => true,
+            // OpenClaw's stream schedule would wake the agent for each line on standard error.
+            (Mode::Text, Schedule::Every(_)) => false,
+            (_, Schedule::Every(_)) => failure != Failure::Repeated,
+        }
+    }
+
+    /// Arranges for a slot to be written once the next record counts as said. Returns the acks
+    /// that the record must carry.
+    fn write_when_said(&mut self, slot: &Slot, value: impl Serialize) -> Result<Acks> {
+        let write = self.state.prepare(slot, &value)?;
+        match self.said_when {
+            SaidWhen::Acked => Ok(vec![write.encode()]),
+            SaidWhen::Printed => {
+                self.writes.push(write);
+                Ok(Acks::new())
+            }
+        }
+    }
+
+    /// Stores an output, and deletes all others but the one before it and the one last said.
+    fn store_text(&mut self, look: &Look, old_hash: Option<&str>) -> Result<()> {
+        let last_said: Option<String> = self.state.get(&slots::gate::BELIEVED)?;
+        for (hash, _) in self.state.list::<IgnoredAny>(&slots::gate::TEXTS)? {
+            let is_needed = [last_said.as_deref(), old_hash].contains(&Some(&hash));
+            if !is_needed {
+                self.state.forget(&slots::gate::TEXTS.about(&hash))?;
+            }
+        }
+        let text = change::kept_part(&look.text, MAX_KEPT_BYTES);
+        self.state
+            .save(&slots::gate::TEXTS.about(&look.hash), &text)
+    }
+
+    /// Counts the look, and makes all of its writes in one transaction.
+    fn save(&mut self) -> Result<()> {
+        self.stats.looks += 1;
+        // What has been said is in slots of its own, which an ack may write later.
+        let mut unsaid = self.gate.clone();
+        unsaid.believed = None;
+        unsaid.failures_at_alert = 0;
+        self.writes
+            .push(self.state.prepare(&slots::gate::LOOKS, &unsaid)?);
+        self.writes
+            .push(self.state.prepare(&slots::gate::STATS, &self.stats)?);
+        self.state.commit(self.writes.drain(..))
+    }
 }

@@ -1,3 +1,4 @@
 //! Asking the running gateway to do something. It owns every write.
 
 pub mod command;
+pub mod jobs;
