@@ -1,235 +1,258 @@
 //! Carrying out jobs, through OpenClaw's own commands.
+//!
+//! A session is changed only if it is idle and its backup holds all of it. An agent may write at
+//! any moment, so both are checked again after the backup, just before the change.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Error, Result, anyhow};
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
 use oc::ledger::StateStore;
 use oc::openclaw::Store;
-use oc::openclaw::gateway::command::{Down, OpenClaw, Standing};
+use oc::openclaw::gateway::command::{CommandError, Identity, OpenClaw, Owner, Standing};
 use oc::openclaw::transcript::backup;
 use oc::sys::time::Time;
-use oc::text;
-use oc::wire::{Level, Session, key};
+use oc::wire::key;
 
-use crate::backups::Backups;
+use crate::backups::{Backups, NewBackup};
+use crate::confirm::Claim;
 use crate::cool_down;
-use crate::plan::{Job, Step};
-use crate::report::{Outcome, Report};
+use crate::job::{Change, Job, Origin, Step};
+use crate::report::{Outcome, Reporter};
 
 pub struct Cleaner {
     pub settings: Settings,
-    pub backups: Backups,
-    pub report: Report,
-    pub memory: StateStore,
     pub policy: Policy,
+    pub backups: Backups,
+    pub reporter: Reporter,
+    pub state: StateStore,
+}
+
+/// How a job, or a whole run, has ended.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Completion {
+    /// Nothing that was due is left undone.
+    Complete,
+    Incomplete,
+    /// No later job could be done either.
+    GatewayDown,
+}
+
+/// An attempt at a change that met no error.
+enum Attempt {
+    /// It worked, as this sentence says.
+    Done(String),
+    Skipped(Obstacle),
+}
+
+#[derive(strum::Display)]
+enum Obstacle {
+    #[strum(to_string = "it is busy")]
+    Busy,
+    #[strum(to_string = "it has changed since the plan was made")]
+    ChangedSincePlan,
+    #[strum(to_string = "it has changed since the backup")]
+    ChangedSinceBackup,
+}
+
+/// How far the steps before a change have got.
+enum Preparation {
+    BackedUp {
+        openclaw: Box<OpenClaw>,
+        backup: NewBackup,
+    },
+    Skipped(Obstacle),
 }
 
 impl Cleaner {
-    /// Returns false if something that was due could not be done.
-    pub fn run(&mut self, stores: &mut [Store], jobs: Vec<(usize, Job)>) -> Result<bool> {
+    pub fn run(&mut self, stores: &mut [Store], jobs: &[Job]) -> Result<Completion> {
         let now = Time::now();
-        self.backups.prune(&mut self.memory, now)?;
-        cool_down::prune(&self.memory, now)?;
-        let mut fine = true;
-        for (at, job) in jobs {
-            let (key, store) = (job.session.session.handle(), &mut stores[at]);
-            if let Some(until) = cool_down::until(&job, now, |slot| self.memory.get(slot))? {
-                if job.step != Step::Report {
-                    let text = format!(
-                        "Skipped {key}: it is cooling down until {}.",
-                        until.local("%F %R")
-                    );
-                    self.report.tell(&job, Outcome::Skipped, text, None)?;
-                }
-                continue;
-            }
-            if job.step == Step::Report {
-                // Each agent may have a key such as `global`, so that would not name one session.
-                let name = if key::parse(key).agent.is_some() {
-                    key
-                } else {
-                    &job.session.session.id
-                };
-                let remedy = format!(
-                    "oc-clean {} --action compact --apply",
-                    oc::sys::process::quote(name)
-                );
-                self.report.tell(
-                    &job,
-                    Outcome::Reported,
-                    format!(
-                        "{key} is {} full, but {}. By hand: {remedy}",
-                        job.session.context.share(),
-                        job.why
-                    ),
-                    None,
-                )?;
-                cool_down::start(&mut self.memory, &job)?;
-                continue;
-            }
-            let mut backup = None;
-            let (outcome, said, down) = match self.clean(store, &job, &mut backup) {
-                Ok((outcome, said)) => (outcome, said, false),
-                Err(error) if error.is::<Down>() && backup.is_none() => (
-                    Outcome::Failed,
-                    format!("Changed nothing: {error:#}."),
-                    true,
-                ),
-                Err(error) => (
-                    Outcome::Failed,
-                    format!(
-                        "Could not {} {key}: {error:#}.",
-                        if job.step == Step::Refuse {
-                            "clean"
-                        } else {
-                            job.verb()
-                        }
-                    ),
-                    false,
-                ),
-            };
-            let kept = backup
-                .as_ref()
-                .map(|path| format!("\nBackup: {}", path.display()))
-                .unwrap_or_default();
-            if outcome == Outcome::Failed && self.report.is_for_a_pipe() {
-                oc::warn!("{said}");
-            }
-            self.report
-                .tell(&job, outcome, said + &kept, backup.as_deref())?;
-            // A busy session is no failure for a timer, but it is for a person who named it.
-            fine &=
-                outcome == Outcome::Done || outcome == Outcome::Skipped && job.cool_down.is_some();
-            if down {
-                break;
+        self.backups.prune(&mut self.state, now)?;
+        cool_down::prune(&self.state, now)?;
+        let mut completion = Completion::Complete;
+        for job in jobs {
+            match self.run_job(&mut stores[job.store_index], job, now)? {
+                Completion::Complete => {}
+                Completion::Incomplete => completion = Completion::Incomplete,
+                Completion::GatewayDown => return Ok(Completion::GatewayDown),
             }
         }
-        Ok(fine)
+        Ok(completion)
     }
 
-    fn clean(
-        &mut self,
-        store: &mut Store,
-        job: &Job,
-        kept: &mut Option<std::path::PathBuf>,
-    ) -> Result<(Outcome, String)> {
-        let (id, key) = (&job.session.session.id, job.session.session.handle());
-        let skipped = |why: &str| Ok((Outcome::Skipped, format!("Skipped {key}: {why}.")));
-        if job.step == Step::Refuse {
-            bail!("{}", job.why);
+    fn run_job(&mut self, store: &mut Store, job: &Job, now: Time) -> Result<Completion> {
+        if let Some(end) = cool_down::ends_at(job, now, |slot| self.state.get(slot))? {
+            // A report's cool-down is there to keep it quiet.
+            if job.step != Step::Report {
+                let text = format!(
+                    "Skipped {}: it is cooling down until {}.",
+                    job.key(),
+                    end.local("%F %R")
+                );
+                self.reporter.tell(job, Outcome::Skipped, text, None)?;
+            }
+            return Ok(Completion::Complete);
         }
-        let (openclaw, standing) = OpenClaw::owning(&self.settings, store, &job.session)?;
+        match job.step {
+            Step::Report => self.report_full(job),
+            Step::Refuse => self.conclude(job, Err(anyhow!("{}", job.why)), None),
+            Step::Change(change) => self.clean(store, job, change),
+        }
+    }
+
+    fn report_full(&mut self, job: &Job) -> Result<Completion> {
+        let key = job.key();
+        // Each agent may have a key such as `global`, so that would not name one session.
+        let is_unique = key::parse(key).agent.is_some();
+        let name = if is_unique { key } else { job.transcript_id() };
+        // No shell can pass a name that has a NUL in it.
+        let name = shlex::try_quote(name).unwrap_or("SESSION".into());
+        let text = format!(
+            "{key} is {} full, but {}. By hand: oc-clean {name} --action compact --apply",
+            job.session.context.share(),
+            job.why
+        );
+        self.reporter.tell(job, Outcome::Reported, text, None)?;
+        cool_down::start(&mut self.state, job)?;
+        Ok(Completion::Complete)
+    }
+
+    fn clean(&mut self, store: &mut Store, job: &Job, change: Change) -> Result<Completion> {
+        match self.prepare(store, job) {
+            Ok(Preparation::BackedUp { openclaw, backup }) => {
+                let attempt = self.apply(store, job, change, &openclaw, &backup);
+                self.conclude(job, attempt, Some(backup.path))
+            }
+            Ok(Preparation::Skipped(obstacle)) => {
+                self.conclude(job, Ok(Attempt::Skipped(obstacle)), None)
+            }
+            Err(error) if is_gateway_down(&error) => {
+                self.reporter.tell(
+                    job,
+                    Outcome::Failed,
+                    format!("Changed nothing: {error:#}."),
+                    None,
+                )?;
+                Ok(Completion::GatewayDown)
+            }
+            Err(error) => self.conclude(job, Err(error), None),
+        }
+    }
+
+    /// Finds the session's gateway, and backs the session up if it is as it was planned for.
+    fn prepare(&self, store: &mut Store, job: &Job) -> Result<Preparation> {
+        let Owner { openclaw, standing } = OpenClaw::owning(&self.settings, store, &job.session)?;
         store.scan()?;
         match standing {
-            Standing::Busy => return skipped("it is busy"),
-            Standing::Idle(_) if store.stamp(id) == job.stamp => {}
-            _ => return skipped("it has changed since the plan was made"),
+            Standing::Idle(_) if store.stamp(job.transcript_id()) == job.stamp => {}
+            Standing::Idle(_) | Standing::Changed => {
+                return Ok(Preparation::Skipped(Obstacle::ChangedSincePlan));
+            }
+            Standing::Busy => return Ok(Preparation::Skipped(Obstacle::Busy)),
         }
-        let (path, digest) = self
+        let backup = self
             .backups
             .make(store, &job.session)
             .context("no backup, so nothing was changed")?;
-        let path: &Path = kept.insert(path);
-        // Asking takes seconds, so it comes between the backup and the last look at the transcript.
-        let identity = match openclaw.standing(store, &job.session)? {
-            Standing::Idle(identity) => identity,
-            Standing::Busy => return skipped("it is busy"),
-            Standing::Changed => return skipped("it has changed since the backup"),
-        };
-        store.scan()?;
-        if backup::digest(store, id).ok() != Some(digest) {
-            return skipped("it has changed since the backup");
-        }
-        self.report
-            .log(job, Outcome::Started, &job.why, Some(path))?;
-        // A failure cools down too: a compaction that does not help still costs tokens.
-        cool_down::start(&mut self.memory, job)?;
-        let claimed = match job.step {
-            Step::Trim(lines) => openclaw.compact(&identity, Some(lines))?,
-            Step::Compact => openclaw.compact(&identity, None)?,
-            Step::Reset => openclaw.reset(&identity).map(|()| None)?,
-            _ => openclaw.delete(&identity).map(|()| None)?,
-        };
-        store.scan()?;
-        let after = store
-            .sessions()?
-            .into_iter()
-            .find(|session| session.session.handle() == key);
-        self.confirm(store, job, after, claimed, digest.lines)
-            .map(|said| (Outcome::Done, said))
+        Ok(Preparation::BackedUp {
+            openclaw: Box::new(openclaw),
+            backup,
+        })
     }
 
-    /// Looks in the store for proof that the step worked.
-    fn confirm(
-        &self,
-        store: &Store,
+    /// Makes the change, if the backup still holds all of the session.
+    fn apply(
+        &mut self,
+        store: &mut Store,
         job: &Job,
-        after: Option<Session>,
-        claimed: Option<u64>,
-        lines_before: u64,
-    ) -> Result<String> {
-        let (before, key) = (&job.session, job.session.session.handle());
-        let Some(after) = after else {
-            return if job.step == Step::Delete {
-                Ok(format!("Deleted {key}."))
-            } else {
-                bail!("it is no longer listed")
-            };
+        change: Change,
+        openclaw: &OpenClaw,
+        backup: &NewBackup,
+    ) -> Result<Attempt> {
+        // Asking takes seconds, so it comes before the last look at the transcript.
+        let identity = match openclaw.standing(store, &job.session)? {
+            Standing::Idle(identity) => identity,
+            Standing::Busy => return Ok(Attempt::Skipped(Obstacle::Busy)),
+            Standing::Changed => return Ok(Attempt::Skipped(Obstacle::ChangedSinceBackup)),
         };
-        let was = before
-            .context
-            .used
-            .map_or("an unknown size".into(), |used| {
-                format!("{} tokens ({})", text::count(used), before.context.share())
-            });
-        let lines = backup::digest(store, &after.session.id).map_or(0, |digest| digest.lines);
-        let changed = after.session.id != before.session.id || lines != lines_before;
-        let used = after.context.used.filter(|_| {
-            after.context.used != before.context.used || !matches!(job.step, Step::Trim(_))
-        });
-        let done = match job.step {
-            Step::Delete => bail!("OpenClaw said yes, but still lists it"),
-            Step::Trim(_) if changed && lines < lines_before && used.is_none() => {
-                return Ok(format!(
-                    "Trimmed {key} from {lines_before} lines to {lines}. \
-                     It was {was}; its next turn will tell the new size."
-                ));
+        store.scan()?;
+        let digest = backup::digest(store, job.transcript_id());
+        if !digest.is_ok_and(|digest| digest == backup.digest) {
+            return Ok(Attempt::Skipped(Obstacle::ChangedSinceBackup));
+        }
+
+        self.reporter
+            .log(job, Outcome::Started, &job.why, Some(&backup.path))?;
+        // A failure cools down too, because a compaction that does not help still costs tokens.
+        cool_down::start(&mut self.state, job)?;
+        let tokens_left = request_change(openclaw, &identity, change)?;
+
+        let claim = Claim {
+            change,
+            before: &job.session,
+            lines_before: backup.digest.lines,
+            tokens_left,
+        };
+        Ok(Attempt::Done(claim.confirm(store, &self.policy)?))
+    }
+
+    /// Tells how an attempt has ended.
+    fn conclude(
+        &mut self,
+        job: &Job,
+        attempt: Result<Attempt>,
+        backup: Option<PathBuf>,
+    ) -> Result<Completion> {
+        let key = job.key();
+        let backup = backup.as_deref();
+        match attempt {
+            Ok(Attempt::Done(text)) => {
+                self.reporter.tell(job, Outcome::Done, text, backup)?;
+                Ok(Completion::Complete)
             }
-            Step::Trim(_) => "Trimmed",
-            Step::Reset => "Reset",
-            _ => "Compacted",
-        };
-        match used
-            .or(claimed.filter(|_| changed))
-            .or((job.step == Step::Reset && changed).then_some(0))
-        {
-            Some(now)
-                if before
-                    .context
-                    .used
-                    .is_none_or(|used| now < used || used == 0) =>
-            {
-                let context = oc::wire::Context {
-                    used: Some(now),
-                    limit: after.context.limit.or(before.context.limit),
+            Ok(Attempt::Skipped(obstacle)) => {
+                self.reporter.tell(
+                    job,
+                    Outcome::Skipped,
+                    format!("Skipped {key}: {obstacle}."),
+                    backup,
+                )?;
+                // A timer will come back to a busy session, but a person wanted it cleaned now.
+                match job.origin {
+                    Origin::Policy { .. } => Ok(Completion::Complete),
+                    Origin::ByHand => Ok(Completion::Incomplete),
+                }
+            }
+            Err(error) => {
+                let verb = if job.step == Step::Refuse {
+                    "clean"
+                } else {
+                    job.verb()
                 };
-                let still = context.percent().is_some_and(|percent| {
-                    Level::of_context(percent, self.policy.thresholds(&before.session))
-                        > Level::Resolved
-                });
-                Ok(format!(
-                    "{done} {key} from {was} to {} ({}){}.",
-                    text::count(now),
-                    context.share(),
-                    if still { ", which is still high" } else { "" }
-                ))
+                self.reporter.tell(
+                    job,
+                    Outcome::Failed,
+                    format!("Could not {verb} {key}: {error:#}."),
+                    backup,
+                )?;
+                Ok(Completion::Incomplete)
             }
-            None if changed => Ok(format!(
-                "{done} {key}. It was {was}; its next turn will tell the new size."
-            )),
-            _ => bail!("OpenClaw said yes, but the context did not fall from {was}"),
         }
     }
+}
+
+/// Returns the tokens left, if OpenClaw says.
+fn request_change(openclaw: &OpenClaw, session: &Identity, change: Change) -> Result<Option<u64>> {
+    match change {
+        Change::Compact => return openclaw.compact(session),
+        Change::Trim { kept_lines } => return openclaw.trim(session, kept_lines),
+        Change::Reset => openclaw.reset(session)?,
+        Change::Delete => openclaw.delete(session)?,
+    }
+    Ok(None)
+}
+
+fn is_gateway_down(error: &Error) -> bool {
+    matches!(error.downcast_ref(), Some(CommandError::GatewayDown { .. }))
 }

@@ -1,8 +1,8 @@
-//! The directory of backups.
+//! The directory of backups: making one, listing them, and removing the old ones.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
@@ -14,40 +14,46 @@ use oc::sys::cli::Format;
 use oc::sys::files::private_dir;
 use oc::sys::time::{DAY, Time};
 use oc::text::{self, table};
-use oc::wire::{Output, Session};
+use oc::wire::{Session, print_all};
+use serde_json::{Value, json};
+use tempfile::NamedTempFile;
+
+const DEFAULT_DAYS_KEPT: u16 = 7;
+/// The most characters of a key in a file's name, which may have 255 bytes in all.
+const MAX_KEY_IN_NAME: usize = 120;
 
 pub struct Backups {
     dir: PathBuf,
     kept_for: Duration,
 }
 
-fn modified(file: &Path) -> Option<Time> {
-    let since_epoch = file
-        .metadata()
-        .ok()?
-        .modified()
-        .ok()?
-        .duration_since(UNIX_EPOCH)
-        .ok()?;
-    Some(Time(0) + since_epoch)
+/// A backup that has just been written and read back.
+pub struct NewBackup {
+    pub path: PathBuf,
+    pub digest: Digest,
+}
+
+/// A backup that was found in the directory.
+struct BackupFile {
+    path: PathBuf,
+    header: Header,
 }
 
 impl Backups {
     pub fn new(settings: &Settings) -> Result<Backups> {
         let days = settings
-            .number::<u16>("OC_BACKUP_DAYS", "days")?
-            .unwrap_or(7)
-            .max(1);
+            .number("OC_BACKUP_DAYS", "days")?
+            .unwrap_or(DEFAULT_DAYS_KEPT);
         Ok(Backups {
             dir: settings.state_dir().join("backups"),
-            kept_for: DAY * days.into(),
+            kept_for: DAY * days.max(1).into(),
         })
     }
 
     /// Writes a backup, makes it durable, and reads it back. It has its name only once that has worked.
-    pub fn make(&self, store: &mut Store, session: &Session) -> Result<(PathBuf, Digest)> {
+    pub fn make(&self, store: &mut Store, session: &Session) -> Result<NewBackup> {
         private_dir(&self.dir)?;
-        let mut file = tempfile::NamedTempFile::new_in(&self.dir)
+        let mut file = NamedTempFile::new_in(&self.dir)
             .with_context(|| format!("cannot write in {}", self.dir.display()))?;
         let digest = backup::export(store, session, file.as_file_mut())?;
         file.as_file().sync_all()?;
@@ -56,102 +62,127 @@ impl Backups {
             backup::read_back(file.path())? == digest,
             "it does not read back as it was written"
         );
-        let key: String = text::prefix(session.session.handle(), 120)
-            .chars()
-            .map(|c| {
-                if c.is_ascii_alphanumeric() || c == '-' {
-                    c
-                } else {
-                    '_'
-                }
-            })
-            .collect();
-        let path = self.dir.join(format!(
-            "{key}.{}.jsonl.zst",
-            Time::now().to_string().replace(':', "-")
-        ));
-        file.persist_noclobber(&path)?;
-        File::open(&self.dir)?.sync_all()?;
-        Ok((path, digest))
-    }
 
-    /// Oldest first. A file that is not a backup of ours is neither listed nor ever removed.
-    fn list(&self) -> Vec<(Header, PathBuf)> {
-        let files = self
+        let path = self
             .dir
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|file| file.path());
-        let mut found: Vec<_> = files
-            .filter_map(|path| Some((Header::read(&path)?, path)))
-            .collect();
-        found.sort_by_key(|(header, _)| header.made);
-        found
+            .join(file_name(session.session.handle(), Time::now()));
+        file.persist_noclobber(&path)?;
+        // The new name survives a power cut only once the directory has been synced.
+        File::open(&self.dir)?.sync_all()?;
+        Ok(NewBackup { path, digest })
     }
 
     /// Removes the backups that are too old.
     ///
     /// The clock may be ahead for a moment, so its word is not enough. A backup must also be too old by
     /// what the clock said a day ago or more, or by the time of its session's newest backup.
-    pub fn prune(&self, memory: &mut StateStore, now: Time) -> Result<()> {
-        let overdue_since = memory
-            .get::<Time>(&slots::clean::OVERDUE_SINCE)?
-            .filter(|since| *since <= now);
-        let confirmed = overdue_since.filter(|since| now - *since >= DAY);
+    pub fn prune(&self, state: &mut StateStore, now: Time) -> Result<()> {
+        let stored: Option<Time> = state.get(&slots::clean::OVERDUE_SINCE)?;
+        let overdue_since = stored.filter(|since| *since <= now);
+        let day_old_reading = overdue_since.filter(|since| now - *since >= DAY);
+
         let backups = self.list();
-        let mut newest = HashMap::new();
-        for (header, _) in backups.iter().filter(|(header, _)| header.made <= now) {
-            newest.insert((&header.agent, &header.key), header.made);
+        let mut newest_by_session = HashMap::new();
+        for BackupFile { header, .. } in &backups {
+            if header.made <= now {
+                newest_by_session.insert((&header.agent, &header.key), header.made);
+            }
         }
+
         let mut any_overdue = false;
-        for (header, path) in &backups {
-            let made = modified(path).map_or(header.made, |modified| modified.min(header.made));
-            let trusted = confirmed.max(newest.get(&(&header.agent, &header.key)).copied());
-            if trusted.is_some_and(|trusted| trusted - made > self.kept_for) {
-                fs::remove_file(path)
-                    .with_context(|| format!("cannot remove {}", path.display()))?;
+        for backup in &backups {
+            let made = backup.earliest_time();
+            let newest = newest_by_session.get(&(&backup.header.agent, &backup.header.key));
+            let trusted_time = day_old_reading.max(newest.copied());
+            if trusted_time.is_some_and(|trusted| trusted - made > self.kept_for) {
+                fs::remove_file(&backup.path)
+                    .with_context(|| format!("cannot remove {}", backup.path.display()))?;
             } else if now - made > self.kept_for {
                 any_overdue = true;
             }
         }
-        let is_waiting = overdue_since.is_some() && confirmed.is_none();
+
+        let is_waiting_a_day = overdue_since.is_some() && day_old_reading.is_none();
         if !any_overdue {
-            memory.forget(&slots::clean::OVERDUE_SINCE)?;
-        } else if !is_waiting {
-            memory.save(&slots::clean::OVERDUE_SINCE, &now)?;
+            state.forget(&slots::clean::OVERDUE_SINCE)?;
+        } else if !is_waiting_a_day {
+            state.save(&slots::clean::OVERDUE_SINCE, &now)?;
         }
         Ok(())
     }
 
-    pub fn print(&self, format: Format) -> Result<()> {
-        let (found, size) = (self.list(), |path: &PathBuf| {
-            path.metadata().map_or(0, |file| file.len())
-        });
-        if format == Format::Table {
-            let row = |(header, path): &(Header, PathBuf)| {
-                [
-                    header.made.local("%F %T"),
-                    header.key.clone(),
-                    text::count(size(path)),
-                    path.display().to_string(),
-                ]
-            };
-            return Ok(table::print(
-                &openclaw::masker(&Settings::load()?, &[])?,
-                ["MADE", "SESSION", ">BYTES", "FILE"],
-                found.iter().map(row),
-            )?);
+    pub fn print(&self, settings: &Settings, format: Format) -> Result<()> {
+        let backups = self.list();
+        if format == Format::Json {
+            return print_all(backups.iter().map(BackupFile::record));
         }
-        let mut out = Output::stdout()?;
-        for (header, path) in &found {
-            let session = serde_json::json!({ "id": header.id, "key": header.key });
-            out.put(&serde_json::json!({
-                "type": "backup", "path": path.to_string_lossy(), "ts": header.made, "agent": header.agent,
-                "session": session, "bytes": size(path),
-            }))?;
-        }
-        Ok(out.flush()?)
+        let masker = openclaw::masker(settings, &[])?;
+        let header = ["MADE", "SESSION", ">BYTES", "FILE"];
+        table::print(&masker, header, backups.iter().map(BackupFile::row))?;
+        Ok(())
     }
+
+    /// Oldest first. A file that is not a backup of ours is neither listed nor ever removed.
+    fn list(&self) -> Vec<BackupFile> {
+        let Ok(entries) = self.dir.read_dir() else {
+            return Vec::new();
+        };
+        let mut backups = Vec::new();
+        for entry in entries.flatten() {
+            let path = entry.path();
+            if let Some(header) = Header::read(&path) {
+                backups.push(BackupFile { path, header });
+            }
+        }
+        backups.sort_by_key(|backup| backup.header.made);
+        backups
+    }
+}
+
+impl BackupFile {
+    /// The earlier of the time in the header and the file's own.
+    fn earliest_time(&self) -> Time {
+        match self.modified() {
+            Some(modified) => modified.min(self.header.made),
+            None => self.header.made,
+        }
+    }
+
+    fn modified(&self) -> Option<Time> {
+        let modified = self.path.metadata().ok()?.modified().ok()?;
+        let since_epoch = modified.duration_since(UNIX_EPOCH).ok()?;
+        Some(Time(0) + since_epoch)
+    }
+
+    fn bytes(&self) -> u64 {
+        self.path.metadata().map_or(0, |metadata| metadata.len())
+    }
+
+    fn row(&self) -> [String; 4] {
+        [
+            self.header.made.local("%F %T"),
+            self.header.key.clone(),
+            text::count(self.bytes()),
+            self.path.display().to_string(),
+        ]
+    }
+
+    fn record(&self) -> Value {
+        json!({
+            "type": "backup",
+            "path": self.path.to_string_lossy(),
+            "ts": self.header.made,
+            "agent": self.header.agent,
+            "session": { "id": self.header.id, "key": self.header.key },
+            "bytes": self.bytes(),
+        })
+    }
+}
+
+/// A key is untrusted, so only its letters, digits and hyphens reach the name.
+fn file_name(key: &str, made: Time) -> String {
+    let is_unsafe = |c: char| !c.is_ascii_alphanumeric() && c != '-';
+    let key = text::prefix(key, MAX_KEY_IN_NAME).replace(is_unsafe, "_");
+    let made = made.to_string().replace(':', "-");
+    format!("{key}.{made}.jsonl.zst")
 }

@@ -1,70 +1,70 @@
-//! When each session was last cleaned or reported, and so how long it is left alone.
+//! When each session was last cleaned or reported, and so how long the policy leaves it alone.
+//!
+//! A time that was stored while the clock was ahead is ignored, or the wait could last for years.
+
+use std::time::Duration;
 
 use anyhow::Result;
 use oc::ledger::{Family, Slot, StateStore, slots};
-use oc::sys::time::{DAY, MINUTE, Time};
+use oc::sys::time::{DAY, Time};
 
-use crate::plan::{Job, Step};
+use crate::job::{Job, Origin, Step};
 
-fn family(job: &Job) -> Family {
-    if job.step == Step::Report {
-        slots::clean::REPORTED
-    } else {
-        slots::clean::CLEANED
-    }
-}
+/// How long a time stays in the ledger.
+const KEPT_FOR: Duration = DAY.saturating_mul(90);
 
-/// The ledger's slot for a key in any store. Ledgers of format 1 may hold these, so they are read.
-fn shared_slot(job: &Job) -> Slot {
-    family(job).about(job.session.session.handle())
-}
-
-/// The ledger's slot for a session. Other agents and other OpenClaws have the same keys.
-fn slot(job: &Job) -> Slot {
-    family(job).about(format_args!(
-        "{} in {}",
-        job.session.session.handle(),
-        job.store.display()
-    ))
-}
-
-/// Whether a time was stored by a clock that was ahead, by more than a routine correction.
-fn is_ahead(stored: Time, now: Time) -> bool {
-    stored > now + MINUTE
-}
-
-/// When the job's cool-down ends, if it has not yet. `recall` reads a slot.
-pub fn until(
+/// When the job's cool-down ends, if it has not yet. `read` reads a slot of the ledger.
+pub fn ends_at(
     job: &Job,
     now: Time,
-    recall: impl Fn(&Slot) -> Result<Option<Time>>,
+    read: impl Fn(&Slot) -> Result<Option<Time>>,
 ) -> Result<Option<Time>> {
-    let Some(cool_down) = job.cool_down else {
+    let Origin::Policy { cool_down, .. } = job.origin else {
         return Ok(None);
     };
-    let stored = [recall(&slot(job))?, recall(&shared_slot(job))?];
-    let last = stored
+    let stored = [read(&slot(job))?, read(&slot_without_store(job))?];
+    let starts = stored
         .into_iter()
         .flatten()
-        .filter(|at| !is_ahead(*at, now))
-        .max();
-    Ok(last
-        .map(|last| last + cool_down)
-        .filter(|until| *until > now))
+        .filter(|start| !start.is_ahead_of(now));
+    let end = starts.max().map(|start| start + cool_down);
+    Ok(end.filter(|end| *end > now))
 }
 
-pub fn start(memory: &mut StateStore, job: &Job) -> Result<()> {
-    memory.save(&slot(job), &Time::now())
+pub fn start(state: &mut StateStore, job: &Job) -> Result<()> {
+    state.save(&slot(job), &Time::now())
 }
 
 /// Forgets the times that are long past, and those that have not come.
-pub fn prune(memory: &StateStore, now: Time) -> Result<()> {
+pub fn prune(state: &StateStore, now: Time) -> Result<()> {
     for family in [slots::clean::CLEANED, slots::clean::REPORTED] {
-        for (name, at) in memory.list::<Time>(&family)? {
-            if now - at > 90 * DAY || is_ahead(at, now) {
-                memory.forget(&family.about(name))?;
+        for (subject, start) in state.list::<Time>(&family)? {
+            if now - start > KEPT_FOR || start.is_ahead_of(now) {
+                state.forget(&family.about(subject))?;
             }
         }
     }
     Ok(())
+}
+
+/// A report has a cool-down of its own, so that it never delays a cleaning.
+fn family(job: &Job) -> Family {
+    match job.step {
+        Step::Report => slots::clean::REPORTED,
+        Step::Refuse | Step::Change(_) => slots::clean::CLEANED,
+    }
+}
+
+/// The store is part of the name, because other agents and other OpenClaws have the same keys.
+fn slot(job: &Job) -> Slot {
+    family(job).about(format_args!(
+        "{} in {}",
+        job.key(),
+        job.store_path.display()
+    ))
+}
+
+/// Ledgers of format 1 may name a session by its key alone, so this slot is read too.
+fn slot_without_store(job: &Job) -> Slot {
+    family(job).about(job.key())
 }

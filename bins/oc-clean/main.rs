@@ -1,9 +1,16 @@
 //! oc-clean: back up, then free context.
+//!
+//! [`plan`] turns sessions into [`Job`]s, by the policy or by `--action`. Without `--apply`,
+//! [`preview`] shows them. With it, a [`Cleaner`] backs each session up, has OpenClaw change it,
+//! and has [`confirm`] check the result.
 
 mod act;
 mod backups;
+mod confirm;
 mod cool_down;
+mod job;
 mod plan;
+mod preview;
 mod report;
 
 use std::path::PathBuf;
@@ -11,17 +18,18 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use oc::config::policy::{Action, Policy};
+use oc::config::policy::Policy;
 use oc::config::settings::Settings;
 use oc::ledger::{StateOwner, StateStore};
-use oc::openclaw::{self, find_session, open_stores};
+use oc::openclaw::{Coverage, OpenedStores, Store, find_session, open_stores};
 use oc::sys::cli::{self, Format};
 use oc::sys::time::{self, Time};
 
-use act::Cleaner;
+use act::{Cleaner, Completion};
 use backups::Backups;
-use plan::Job;
-use report::Report;
+use job::Job;
+use plan::{Candidate, Request};
+use report::Reporter;
 
 /// Free the context of full sessions, after backing them up
 #[derive(clap::Parser)]
@@ -59,65 +67,77 @@ fn main() -> ExitCode {
 }
 
 fn run(args: Args) -> Result<ExitCode> {
-    let (settings, format, now) = (
-        Settings::load()?,
-        Format::or_by_stdout(args.format),
-        Time::now(),
-    );
+    let settings = Settings::load()?;
+    let format = Format::or_by_stdout(args.format);
     let backups = Backups::new(&settings)?;
     if args.backups {
-        return backups.print(format).map(|()| ExitCode::SUCCESS);
+        backups.print(&settings, format)?;
+        return Ok(ExitCode::SUCCESS);
     }
+
     let policy = Policy::load(&settings)?;
-    let openclaw::OpenedStores {
+    let OpenedStores {
         mut stores,
         coverage,
     } = open_stores(&args.store, &settings)?;
-    let whole = coverage == openclaw::Coverage::Whole;
-    let memory = args
-        .apply
-        .then(|| StateStore::claim(&settings.state_dir(), StateOwner::Clean))
-        .transpose()?;
-    let mut sessions = Vec::new();
-    for (at, store) in stores.iter_mut().enumerate() {
-        sessions.extend(store.sessions()?.into_iter().map(|session| (at, session)));
+    let completion = if args.apply {
+        // The lock comes before the plan, so that two runs never plan the same job.
+        let state = StateStore::claim(&settings.state_dir(), StateOwner::Clean)?;
+        let jobs = plan_jobs(&args, &mut stores, &policy)?;
+        let reporter = Reporter::open(&settings, format)?;
+        let mut cleaner = Cleaner {
+            settings,
+            policy,
+            backups,
+            reporter,
+            state,
+        };
+        cleaner.run(&mut stores, &jobs)?
+    } else {
+        let jobs = plan_jobs(&args, &mut stores, &policy)?;
+        preview::print(&jobs, &settings, format)?;
+        Completion::Complete
+    };
+
+    if completion == Completion::Complete && coverage == Coverage::Whole {
+        Ok(ExitCode::SUCCESS)
+    } else {
+        Ok(ExitCode::FAILURE)
+    }
+}
+
+fn plan_jobs(args: &Args, stores: &mut [Store], policy: &Policy) -> Result<Vec<Job>> {
+    let now = Time::now();
+    let mut candidates = Vec::new();
+    for (store_index, store) in stores.iter_mut().enumerate() {
+        let sessions = store.sessions()?;
+        let store = &*store;
+        for session in sessions {
+            candidates.push(Candidate {
+                session,
+                store,
+                store_index,
+            });
+        }
     }
     if let Some(name) = &args.session {
-        sessions = vec![sessions.swap_remove(find_session(
-            sessions.iter().map(|(_, session)| session),
-            name,
-        )?)];
+        let sessions = candidates.iter().map(|candidate| &candidate.session);
+        let index = find_session(sessions, name)?;
+        candidates = vec![candidates.swap_remove(index)];
     }
-    let by_hand = args
-        .action
-        .map(|action| action.parse::<Action>())
-        .transpose()
-        .map_err(cli::usage)?;
+
     let mut jobs = Vec::new();
-    for (at, session) in sessions {
-        let job = match by_hand {
-            Some(action) => Some(Job::by_hand(
-                &stores[at],
-                session,
-                action,
-                args.retain,
-                now,
-            )?),
-            None => Job::by_policy(&stores[at], session, &policy, now)?,
-        };
-        jobs.extend(job.map(|job| (at, job)));
+    for candidate in candidates {
+        if let Some(action) = &args.action {
+            let request = Request {
+                action: action.parse().map_err(cli::usage)?,
+                retain: args.retain,
+                max_tokens_left: None,
+            };
+            jobs.push(candidate.plan_by_hand(&request, now)?);
+        } else if let Some(job) = candidate.plan_by_policy(policy, now)? {
+            jobs.push(job);
+        }
     }
-    let Some(memory) = memory else {
-        return report::plan(jobs.iter().map(|(_, job)| job), &settings, format)
-            .map(|()| ExitCode::from(u8::from(!whole)));
-    };
-    let mut cleaner = Cleaner {
-        report: Report::open(&settings, format)?,
-        settings,
-        backups,
-        memory,
-        policy,
-    };
-    let done = cleaner.run(&mut stores, jobs)?;
-    Ok(ExitCode::from(u8::from(!(done && whole))))
+    Ok(jobs)
 }

@@ -1,6 +1,5 @@
-//! What to do to a session, decided from the stores alone.
+//! Deciding what to do to a session, from the stores alone. No gateway is asked.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,161 +9,172 @@ use oc::openclaw::transcript::history;
 use oc::sys::time::{self, DAY, HOUR, Time};
 use oc::wire::{Session, SessionKind};
 
+use crate::job::{Change, Job, Origin, Step};
+
 /// A trim that leaves more than this share of the threshold would soon be needed again.
-const ENOUGH: f64 = 0.9;
+const MAX_SHARE_AFTER_TRIM: f64 = 0.9;
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum Step {
-    Report,
-    Compact,
-    /// Keep this many lines.
-    Trim(u64),
-    Reset,
-    Delete,
-    /// It cannot be done.
-    Refuse,
-}
+/// These apply where a rule does not say.
+const DEFAULT_RETAIN: Duration = DAY;
+const DEFAULT_REPORT_COOL_DOWN: Duration = DAY;
+const DEFAULT_CHANGE_COOL_DOWN: Duration = HOUR;
 
-pub struct Job {
+/// A session that may get a job.
+pub struct Candidate<'a> {
     pub session: Session,
-    /// The path of the store that it is in.
-    pub store: PathBuf,
-    pub step: Step,
-    /// For a person: what the step keeps, or why it is not the one that was asked for.
-    pub why: String,
-    /// The transcript's stamp when this was decided.
-    pub stamp: Option<u64>,
-    pub notify: bool,
-    /// `None` by hand.
-    pub cool_down: Option<Duration>,
+    pub store: &'a Store,
+    pub store_index: usize,
 }
 
-/// The tokens at which a rule applies to this session.
-fn trigger(rule: &Clean, session: &Session) -> Option<f64> {
-    let share = rule
-        .threshold
-        .zip(session.context.limit)
-        .map(|(percent, limit)| percent * limit as f64 / 100.0);
-    share
-        .into_iter()
-        .chain(rule.max_tokens.map(|tokens| tokens as f64))
-        .reduce(f64::min)
+/// What a rule or a person asks for.
+pub struct Request {
+    pub action: Action,
+    /// A trim keeps the turns of this last stretch of time.
+    pub retain: Duration,
+    /// A trim that would leave more tokens than this gives way to a compaction.
+    pub max_tokens_left: Option<u64>,
 }
 
-impl Job {
-    pub fn by_policy(
-        store: &Store,
-        session: Session,
-        policy: &Policy,
-        now: Time,
-    ) -> Result<Option<Job>> {
-        let Some(used) = session
-            .context
-            .used
-            .filter(|_| !session.archived && session.session.key.is_some())
-        else {
-            return Ok(None);
-        };
-        let reached = |rule: &&Clean| match trigger(rule, &session) {
-            Some(tokens) => used as f64 >= tokens,
-            None => rule.action == Action::Keep && rule.threshold.is_none(),
-        };
-        let Some(rule) = policy
-            .clean
-            .iter()
-            .filter(|rule| rule.covers(&session.session))
-            .find(reached)
-            .filter(|rule| rule.action != Action::Keep)
-        else {
-            return Ok(None);
-        };
-        let most = trigger(rule, &session).map(|tokens| (tokens * ENOUGH) as u64);
-        let job = Job::new(
-            store,
-            session,
-            rule.action,
-            rule.retain_history.unwrap_or(DAY),
-            most,
-            now,
-        )?;
-        let cool_down = rule
-            .cool_down
-            .unwrap_or(if job.step == Step::Report { DAY } else { HOUR });
-        Ok(Some(Job {
-            notify: rule.notify != Some(false),
-            cool_down: Some(cool_down),
-            ..job
-        }))
-    }
+struct Decision {
+    step: Step,
+    why: String,
+}
 
-    pub fn by_hand(
-        store: &Store,
-        session: Session,
-        action: Action,
-        retain: Duration,
-        now: Time,
-    ) -> Result<Job> {
-        Job::new(store, session, action, retain, None, now)
-    }
-
-    /// A trim must leave no more than `most` tokens.
-    fn new(
-        store: &Store,
-        session: Session,
-        action: Action,
-        retain: Duration,
-        most: Option<u64>,
-        now: Time,
-    ) -> Result<Job> {
-        let (id, is_main) = (
-            &session.session.id,
-            session.session.kind() == SessionKind::Main,
-        );
-        let span = time::brief(retain);
-        let (step, why) = match action {
-            Action::Keep | Action::Report if is_main => (
-                Step::Report,
-                "the main session, where direct chats live by default, is never cleaned automatically".into(),
-            ),
-            Action::Keep | Action::Report => (Step::Report, "the policy only reports it".into()),
-            _ if session.session.key.is_none() => (Step::Refuse, "OpenClaw's index does not list it".into()),
-            Action::Delete if is_main => {
-                (Step::Refuse, "OpenClaw does not delete the main session: reset or compact it".into())
-            }
-            Action::Delete => (Step::Delete, "the session is removed".into()),
-            Action::Reset => (Step::Reset, "the session starts afresh".into()),
-            Action::Compact => (Step::Compact, "the model sums up the old turns, which costs tokens".into()),
-            Action::Trim => match history::kept(&mut store.transcript(id), now - retain)? {
-                Some(kept)
-                    if most
-                        .zip(session.context.used)
-                        .is_none_or(|(most, used)| used.saturating_sub(kept.freed) <= most) =>
-                {
-                    (Step::Trim(kept.lines), format!("keeps the whole turns of the last {span}: {} lines", kept.lines))
-                }
-                _ => (Step::Compact, format!("a trim to the last {span} would not free enough")),
-            },
-        };
-        let stamp = store.stamp(id);
-        Ok(Job {
-            stamp,
-            store: store.location.path.clone(),
-            session,
+impl Decision {
+    fn new(step: Step, why: impl Into<String>) -> Decision {
+        Decision {
             step,
-            why,
-            notify: true,
-            cool_down: None,
+            why: why.into(),
+        }
+    }
+}
+
+impl Candidate<'_> {
+    pub fn plan_by_hand(self, request: &Request, now: Time) -> Result<Job> {
+        let decision = self.decide(request, now)?;
+        Ok(self.into_job(decision, Origin::ByHand))
+    }
+
+    pub fn plan_by_policy(self, policy: &Policy, now: Time) -> Result<Option<Job>> {
+        let Some(rule) = first_rule_reached(policy, &self.session) else {
+            return Ok(None);
+        };
+        if rule.action == Action::Keep {
+            return Ok(None);
+        }
+        let threshold = threshold_in_tokens(rule, &self.session);
+        let request = Request {
+            action: rule.action,
+            retain: rule.retain_history.unwrap_or(DEFAULT_RETAIN),
+            max_tokens_left: threshold.map(|tokens| (tokens * MAX_SHARE_AFTER_TRIM) as u64),
+        };
+        let decision = self.decide(&request, now)?;
+        let default_cool_down = match decision.step {
+            Step::Report => DEFAULT_REPORT_COOL_DOWN,
+            Step::Refuse | Step::Change(_) => DEFAULT_CHANGE_COOL_DOWN,
+        };
+        let origin = Origin::Policy {
+            cool_down: rule.cool_down.unwrap_or(default_cool_down),
+            notify: rule.notify.unwrap_or(true),
+        };
+        Ok(Some(self.into_job(decision, origin)))
+    }
+
+    fn decide(&self, request: &Request, now: Time) -> Result<Decision> {
+        let is_main = self.session.session.kind() == SessionKind::Main;
+        let is_listed = self.session.session.key.is_some();
+        let decision = match request.action {
+            Action::Keep | Action::Report if is_main => Decision::new(
+                Step::Report,
+                "the main session, where direct chats live by default, is never cleaned automatically",
+            ),
+            Action::Keep | Action::Report => {
+                Decision::new(Step::Report, "the policy only reports it")
+            }
+            _ if !is_listed => Decision::new(Step::Refuse, "OpenClaw's index does not list it"),
+            Action::Delete if is_main => Decision::new(
+                Step::Refuse,
+                "OpenClaw does not delete the main session: reset or compact it",
+            ),
+            Action::Delete => Decision::new(Step::Change(Change::Delete), "the session is removed"),
+            Action::Reset => {
+                Decision::new(Step::Change(Change::Reset), "the session starts afresh")
+            }
+            Action::Compact => Decision::new(
+                Step::Change(Change::Compact),
+                "the model sums up the old turns, which costs tokens",
+            ),
+            Action::Trim => self.trim_or_compact(request, now)?,
+        };
+        Ok(decision)
+    }
+
+    /// A trim costs no tokens, so it is chosen whenever it frees enough.
+    fn trim_or_compact(&self, request: &Request, now: Time) -> Result<Decision> {
+        let mut transcript = self.store.transcript(&self.session.session.id);
+        let kept = history::kept(&mut transcript, now - request.retain)?;
+        let frees_enough = |freed: u64| match (self.session.context.used, request.max_tokens_left) {
+            (Some(used), Some(max_left)) => used.saturating_sub(freed) <= max_left,
+            _ => true,
+        };
+        let span = time::brief(request.retain);
+        Ok(match kept {
+            Some(kept) if frees_enough(kept.freed) => Decision::new(
+                Step::Change(Change::Trim {
+                    kept_lines: kept.lines,
+                }),
+                format!(
+                    "keeps the whole turns of the last {span}: {} lines",
+                    kept.lines
+                ),
+            ),
+            _ => Decision::new(
+                Step::Change(Change::Compact),
+                format!("a trim to the last {span} would not free enough"),
+            ),
         })
     }
 
-    pub fn verb(&self) -> &'static str {
-        match self.step {
-            Step::Report => "report",
-            Step::Compact => "compact",
-            Step::Trim(_) => "trim",
-            Step::Reset => "reset",
-            Step::Delete => "delete",
-            Step::Refuse => "refuse",
+    fn into_job(self, decision: Decision, origin: Origin) -> Job {
+        Job {
+            stamp: self.store.stamp(&self.session.session.id),
+            store_index: self.store_index,
+            store_path: self.store.location.path.clone(),
+            session: self.session,
+            step: decision.step,
+            why: decision.why,
+            origin,
         }
     }
+}
+
+/// The first rule that covers the session and whose threshold it has reached. The policy applies
+/// only to a session that OpenClaw lists and whose size is known.
+fn first_rule_reached<'a>(policy: &'a Policy, session: &Session) -> Option<&'a Clean> {
+    if session.archived || session.session.key.is_none() {
+        return None;
+    }
+    let used = session.context.used?;
+    let is_reached = |rule: &Clean| match threshold_in_tokens(rule, session) {
+        Some(threshold) => used as f64 >= threshold,
+        // A `keep` with no threshold protects a session at any size.
+        None => rule.action == Action::Keep && rule.threshold.is_none(),
+    };
+    policy
+        .clean
+        .iter()
+        .find(|rule| rule.covers(&session.session) && is_reached(rule))
+}
+
+/// The size at which a rule applies to this session: the lower of its percentage and `max_tokens`.
+fn threshold_in_tokens(rule: &Clean, session: &Session) -> Option<f64> {
+    let by_percent = match (rule.threshold, session.context.limit) {
+        (Some(percent), Some(limit)) => Some(percent * limit as f64 / 100.0),
+        _ => None,
+    };
+    let by_tokens = rule.max_tokens.map(|tokens| tokens as f64);
+    [by_percent, by_tokens]
+        .into_iter()
+        .flatten()
+        .reduce(f64::min)
 }

@@ -1,107 +1,27 @@
-//! Saying what is planned and what was done: on standard output, and in the audit log.
+//! Saying what was done: on standard output, and in the audit log.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use oc::config::settings::Settings;
-use oc::ledger::{Ledger, StateOwner};
 use oc::sys::cli::Format;
 use oc::sys::files::private_file;
 use oc::sys::time::Time;
 use oc::text::mask::Masker;
-use oc::text::table;
 use oc::wire::{Notice, Output};
 use oc::{openclaw, warn};
+use serde::Serialize;
+use serde_json::json;
 
-use crate::cool_down;
-use crate::plan::{Job, Step};
+use crate::job::Job;
 
-fn notice(job: &Job, text: String) -> Notice {
-    Notice::new(format!("🧹 {}", job.session.session.handle()), text)
-}
-
-/// Shows the plan.
-pub fn plan<'a>(
-    jobs: impl Iterator<Item = &'a Job>,
-    settings: &Settings,
-    format: Format,
-) -> Result<()> {
-    let (ledger, mut rows) = (Ledger::existing(&settings.state_dir())?, Vec::new());
-    for job in jobs {
-        let until = match &ledger {
-            Some(ledger) => cool_down::until(job, Time::now(), |slot| {
-                ledger.recall(&StateOwner::Clean, slot)
-            })?,
-            None => None,
-        };
-        rows.push((
-            job,
-            job.why.clone()
-                + &until
-                    .map(|until| until.local("; cooling down until %F %R"))
-                    .unwrap_or_default(),
-        ));
-    }
-    if format == Format::Json {
-        let mut out = Output::stdout()?;
-        for (job, why) in &rows {
-            out.put(&notice(
-                job,
-                format!(
-                    "Would {} {} at {}: {why}.",
-                    job.verb(),
-                    job.session.session.handle(),
-                    job.session.context.share()
-                ),
-            ))?;
-        }
-        return Ok(out.flush()?);
-    }
-    if rows.is_empty() {
-        return Ok(writeln!(io::stdout(), "Nothing to clean.")?);
-    }
-    let row = |(job, why): &(&Job, String)| {
-        [
-            job.session.session.handle().into(),
-            job.session.context.share(),
-            job.verb().into(),
-            why.clone(),
-        ]
-    };
-    table::print(
-        &openclaw::masker(&Settings::load()?, &[])?,
-        ["SESSION", ">CONTEXT", "ACTION", "WHY"],
-        rows.iter().map(row),
-    )?;
-    if rows
-        .iter()
-        .any(|(job, _)| !matches!(job.step, Step::Report | Step::Refuse))
-    {
-        warn!("nothing was changed: add --apply");
-    }
-    Ok(())
-}
-
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    serde::Serialize,
-    serde::Deserialize,
-    strum::IntoStaticStr,
-)]
+/// The `outcome` of a line in the audit log.
+#[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
 pub enum Outcome {
-    #[default]
+    /// OpenClaw is about to be asked. If no line follows, oc-clean was stopped meanwhile.
     Started,
     Done,
     Reported,
@@ -109,32 +29,33 @@ pub enum Outcome {
     Failed,
 }
 
-pub struct Report {
-    audit: File,
+pub fn notice(job: &Job, text: String) -> Notice {
+    Notice::new(format!("🧹 {}", job.key()), text)
+}
+
+pub struct Reporter {
+    audit_log: File,
     out: Output,
     format: Format,
     masker: Masker,
 }
 
-impl Report {
-    pub fn open(settings: &Settings, format: Format) -> Result<Report> {
+impl Reporter {
+    pub fn open(settings: &Settings, format: Format) -> Result<Reporter> {
         let path = settings.state_dir().join("audit.log");
-        let audit = private_file()
+        let audit_log = private_file()
             .append(true)
             .open(&path)
             .with_context(|| format!("cannot open {}", path.display()))?;
-        Ok(Report {
-            audit,
+        Ok(Reporter {
+            audit_log,
             out: Output::stdout()?,
             format,
             masker: openclaw::masker(settings, &[])?,
         })
     }
 
-    pub fn is_for_a_pipe(&self) -> bool {
-        self.format == Format::Json
-    }
-
+    /// Adds a line to the audit log.
     pub fn log(
         &mut self,
         job: &Job,
@@ -142,32 +63,44 @@ impl Report {
         text: &str,
         backup: Option<&Path>,
     ) -> Result<()> {
-        let line = serde_json::json!({
-            "ts": Time::now(), "key": job.session.session.handle(), "id": job.session.session.id, "action": job.verb(),
-            "outcome": outcome, "tokens": job.session.context.used, "backup": backup.map(Path::to_string_lossy),
+        let line = json!({
+            "ts": Time::now(),
+            "key": job.key(),
+            "id": job.transcript_id(),
+            "action": job.verb(),
+            "outcome": outcome,
+            "tokens": job.session.context.used,
+            "backup": backup.map(Path::to_string_lossy),
             "text": text,
         });
-        self.audit
+        self.audit_log
             .write_all(format!("{line}\n").as_bytes())
             .context("cannot write the audit log")
     }
 
-    /// Logs it and says it. A failure is said even when the policy asks for quiet.
+    /// Logs an outcome and prints it. A failure is printed even when the policy asks for quiet.
     pub fn tell(
         &mut self,
         job: &Job,
         outcome: Outcome,
-        text: String,
+        mut text: String,
         backup: Option<&Path>,
     ) -> Result<()> {
+        let has_failed = outcome == Outcome::Failed;
+        // Records go down a pipe, where whoever sees the exit status would not see the reason.
+        if has_failed && self.format == Format::Json {
+            warn!("{text}");
+        }
+        if let Some(path) = backup {
+            text += &format!("\nBackup: {}", path.display());
+        }
         self.log(job, outcome, &text, backup)?;
         match self.format {
             Format::Table => self.out.line(&self.masker.all(&text))?,
-            Format::Json if job.notify || outcome == Outcome::Failed => {
-                self.out.put(&notice(job, text))?
-            }
+            Format::Json if has_failed || job.wants_notice() => self.out.put(&notice(job, text))?,
             Format::Json => {}
         }
-        Ok(self.out.flush()?)
+        self.out.flush()?;
+        Ok(())
     }
 }

@@ -1,193 +1,182 @@
 //! The sessions that the caller may see, and reading their events.
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
 use std::path::PathBuf;
-use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use oc::config::policy::{Permissions, Policy};
+use anyhow::Result;
 use oc::config::settings::Settings;
-use oc::ledger::{Ledger, StateOwner, slots};
-use oc::openclaw::{self, Deduplicator, Reader, Store, find_session, open_stores};
+use oc::openclaw::transcript::naming::LookupError;
+use oc::openclaw::{
+    self, Coverage, Deduplicator, OpenedStores, Reader, Store, find_session, open_stores,
+};
+use oc::text::mask::Masker;
 use oc::warn;
 use oc::wire::names::Names;
-use oc::wire::{Event, Session, SessionRef, key};
-use serde::{Deserialize, Serialize};
+use oc::wire::{Event, Session, key};
 
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Spawned {
-    pub parent: Option<String>,
-    /// The agent of `--as`.
-    pub by: Option<String>,
+use crate::actor::Actor;
+use crate::ancestry::Ancestry;
+
+/// Which sessions count.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    /// One for each key that OpenClaw lists.
+    Listed,
+    /// One for each transcript, so also those that were reset or deleted.
+    WithArchives,
 }
 
-/// A session, and which store it is in.
-pub type Found = (usize, Session);
+/// A session, and which of the catalog's stores it is in.
+pub struct Found {
+    pub store_index: usize,
+    pub session: Session,
+}
+
+impl Found {
+    pub fn key(&self) -> &str {
+        self.session.session.handle()
+    }
+
+    pub fn parent_key(&self) -> Option<&str> {
+        self.session.session.parent.as_deref()
+    }
+
+    pub fn transcript_id(&self) -> &str {
+        &self.session.session.id
+    }
+}
 
 pub struct Catalog {
     pub settings: Settings,
     pub stores: Vec<Store>,
-    pub actor: Option<(String, Permissions)>,
+    pub actor: Option<Actor>,
+    /// It becomes partial as soon as something cannot be read.
+    pub coverage: Coverage,
     names: Names,
-    spawned: HashMap<String, Spawned>,
-    /// False once something could not be read.
-    pub whole: bool,
+    ancestry: Ancestry,
 }
 
 impl Catalog {
-    pub fn open(settings: Settings, paths: &[PathBuf], actor: Option<String>) -> Result<Catalog> {
-        let entry = |name: String| {
-            let found = Policy::load(&settings)?
-                .agents
-                .into_iter()
-                .find(|(agent, _)| agent.eq_ignore_ascii_case(&name));
-            found.with_context(|| {
-                format!("the policy file has no [agents.{name}]: add one, or do without --as")
-            })
+    pub fn open(settings: Settings, paths: &[PathBuf], actor: Option<&str>) -> Result<Catalog> {
+        let actor = match actor {
+            Some(name) => Some(Actor::load(&settings, name)?),
+            None => None,
         };
-        let actor = actor.map(entry).transpose()?;
-        let openclaw::OpenedStores { stores, coverage } = open_stores(paths, &settings)?;
-        let whole = coverage == openclaw::Coverage::Whole;
-        let spawned = Ledger::existing(&settings.state_dir()).and_then(|ledger| {
-            ledger
-                .map(|ledger| ledger.recall_all(&StateOwner::Sessions, &slots::sessions::SPAWNED))
-                .transpose()
+        let OpenedStores { stores, coverage } = open_stores(paths, &settings)?;
+        // The stores can still be read when the ledger cannot.
+        let ancestry = Ancestry::load(&settings.state_dir()).unwrap_or_else(|error| {
+            warn!("{error:#}");
+            Ancestry::default()
         });
-        let spawned = spawned
-            .inspect_err(|error| warn!("{error:#}"))
-            .into_iter()
-            .flatten()
-            .flatten()
-            .collect();
         Ok(Catalog {
             names: Names::new(&settings)?,
             settings,
             stores,
             actor,
-            spawned,
-            whole,
+            coverage,
+            ancestry,
         })
     }
 
-    pub fn title(&self, of: &Session) -> String {
-        self.names
-            .title(of.agent.as_deref(), of.agent_name.as_deref(), &of.session)
+    /// The masker for what is shown on a terminal.
+    pub fn masker(&self) -> Result<Masker> {
+        openclaw::masker(&self.settings, &[])
     }
 
-    /// One session for each key, or with `archives` one for each transcript. Newest first.
-    pub fn sessions(&mut self, archives: bool) -> Vec<Found> {
-        let mut found = Vec::new();
-        for (at, store) in self.stores.iter_mut().enumerate() {
-            let sessions: Vec<Result<Session>> = match archives {
-                true => {
-                    let ids: Vec<_> = store
-                        .ids()
-                        .into_iter()
-                        .filter(|id| !store.is_leftover(id))
-                        .collect();
-                    ids.iter()
-                        .map(|id| store.session(&mut store.transcript(id)))
-                        .collect()
+    pub fn title(&self, session: &Session) -> String {
+        self.names.title(
+            session.agent.as_deref(),
+            session.agent_name.as_deref(),
+            &session.session,
+        )
+    }
+
+    /// The sessions that the caller may see, newest first. What cannot be read gets a warning.
+    pub fn sessions(&mut self, scope: Scope) -> Vec<Found> {
+        let mut all = Vec::new();
+        for (store_index, store) in self.stores.iter_mut().enumerate() {
+            for result in read_sessions(store, scope) {
+                match result {
+                    Ok(session) => all.push(Found {
+                        store_index,
+                        session,
+                    }),
+                    Err(error) => {
+                        warn!("{error:#}");
+                        self.coverage = Coverage::Partial;
+                    }
                 }
-                false => store.sessions().map_or_else(
-                    |error| vec![Err(error)],
-                    |sessions| sessions.into_iter().map(Ok).collect(),
-                ),
-            };
-            for session in sessions
-                .into_iter()
-                .chain(store.problems.drain(..).map(Err))
-            {
-                self.whole &= session.is_ok();
-                found.extend(
-                    session
-                        .inspect_err(|error| warn!("{error:#}"))
-                        .ok()
-                        .map(|session| (at, session)),
-                );
             }
         }
-        for (_, session) in &mut found {
-            if let Some(spawned) = self
-                .spawned
-                .get(session.session.handle())
-                .filter(|_| session.session.parent.is_none())
-            {
-                session.session = Arc::new(SessionRef {
-                    parent: spawned.parent.clone(),
-                    ..(*session.session).clone()
-                });
-            }
+        self.ancestry
+            .link(all.iter_mut().map(|found| &mut found.session));
+        all.retain(|found| self.is_visible(found));
+        all.sort_by_key(|found| Reverse(found.session.updated));
+        all
+    }
+
+    fn is_visible(&self, found: &Found) -> bool {
+        if key::is_internal(found.key()) {
+            return false;
         }
-        let parents: HashMap<String, String> = found
-            .iter()
-            .filter_map(|(_, of)| {
-                Some((of.session.handle().to_owned(), of.session.parent.clone()?))
-            })
-            .collect();
-        found.retain(|(_, of)| {
-            !key::is_internal(of.session.handle()) && self.may_see(&of.session, &parents)
-        });
-        found.sort_by_key(|(_, session)| std::cmp::Reverse(session.updated));
-        found
-    }
-
-    fn may_see(&self, session: &SessionRef, parents: &HashMap<String, String>) -> bool {
-        let Some((actor, permissions)) = self
-            .actor
-            .as_ref()
-            .filter(|(_, permissions)| permissions.sandboxed)
-        else {
-            return true;
-        };
-        let line = || {
-            std::iter::successors(Some(session.handle()), |key| {
-                parents.get(*key).map(String::as_str)
-            })
-            .take(32)
-        };
-        let is_actor =
-            |agent: Option<&str>| agent.is_some_and(|agent| agent.eq_ignore_ascii_case(actor));
-        permissions.allow_list.match_session(session)
-            || line().any(|key| {
-                self.spawned
-                    .get(key)
-                    .is_some_and(|spawned| is_actor(spawned.by.as_deref()))
-            })
-            || line()
-                .skip(1)
-                .any(|ancestor| is_actor(key::parse(ancestor).agent))
-    }
-
-    /// The session that a name means. With `archives`, one that OpenClaw no longer lists will do.
-    pub fn find(&mut self, name: &str, archives: bool) -> Result<Found> {
-        let mut sessions = self.sessions(false);
-        match find_session(sessions.iter().map(|(_, session)| session), name) {
-            Ok(at) => Ok(sessions.swap_remove(at)),
-            Err(error) if archives && !error.to_string().contains("ambiguous") => {
-                let mut sessions = self.sessions(true);
-                Ok(sessions.swap_remove(find_session(
-                    sessions.iter().map(|(_, session)| session),
-                    name,
-                )?))
-            }
-            Err(error) => Err(error),
+        match &self.actor {
+            Some(actor) => actor.may_see(&found.session.session, &self.ancestry),
+            None => true,
         }
     }
 
-    /// Every event of a session, each once.
-    pub fn events(
+    /// The session that a name means. An archive will do only if no listed session fits.
+    pub fn find(&mut self, name: &str, scope: Scope) -> Result<Found> {
+        let listed = self.find_among(name, Scope::Listed);
+        if scope == Scope::WithArchives
+            && let Err(error) = &listed
+            && let Some(LookupError::NotFound { .. }) = error.downcast_ref()
+        {
+            return self.find_among(name, Scope::WithArchives);
+        }
+        listed
+    }
+
+    fn find_among(&mut self, name: &str, scope: Scope) -> Result<Found> {
+        let mut sessions = self.sessions(scope);
+        let index = find_session(sessions.iter().map(|found| &found.session), name)?;
+        Ok(sessions.swap_remove(index))
+    }
+
+    /// Visits every event of a session, each once.
+    pub fn each_event(
         &self,
-        (store, session): &Found,
+        found: &Found,
         mut visit: impl FnMut(Event) -> Result<()>,
     ) -> Result<()> {
-        let (mut chain, mut sieve) = (
-            self.stores[*store].transcript(&session.session.id),
-            Deduplicator::default(),
-        );
-        let mut reader = Reader::new(&mut chain, &mut sieve);
-        while reader.read(&mut |event, _| visit(event.of(session)))? {}
+        let mut transcript = self.stores[found.store_index].transcript(found.transcript_id());
+        let mut deduplicator = Deduplicator::default();
+        let mut reader = Reader::new(&mut transcript, &mut deduplicator);
+        while reader.read(&mut |event, _| visit(event.of(&found.session)))? {}
         Ok(())
     }
+}
+
+/// A store's sessions, and after them an error for each thing in it that cannot be read.
+fn read_sessions(store: &mut Store, scope: Scope) -> Vec<Result<Session>> {
+    let mut results = Vec::new();
+    match scope {
+        Scope::Listed => match store.sessions() {
+            Ok(sessions) => results.extend(sessions.into_iter().map(Ok)),
+            Err(error) => results.push(Err(error)),
+        },
+        Scope::WithArchives => {
+            let ids: Vec<_> = store
+                .ids()
+                .into_iter()
+                .filter(|id| !store.is_leftover(id))
+                .collect();
+            for id in ids {
+                let mut transcript = store.transcript(&id);
+                results.push(store.session(&mut transcript));
+            }
+        }
+    }
+    results.extend(store.problems.drain(..).map(Err));
+    results
 }

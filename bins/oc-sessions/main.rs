@@ -1,15 +1,27 @@
 //! oc-sessions: list, read, message, spawn.
+//!
+//! Each subcommand has a module, and finds its sessions through the [`Catalog`], which hides those
+//! that `--as` may not see. Only `send` and `spawn` need a running gateway.
 
+mod actor;
+mod ancestry;
 mod catalog;
-mod drive;
+mod history;
+mod info;
 mod list;
-mod read;
+mod search;
+mod send;
+mod spawn;
+mod totals;
+mod tree;
+mod turn;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use oc::config::settings::Settings;
+use oc::openclaw::Coverage;
 use oc::sys::cli::{self, Format};
 
 use catalog::Catalog;
@@ -38,7 +50,7 @@ struct Args {
 #[derive(clap::Subcommand)]
 enum Command {
     /// List the sessions, newest first (the default)
-    List(list::Filter),
+    List(list::List),
     /// Show all that is known of a session
     Info {
         /// A key, a label or the start of an id
@@ -50,13 +62,13 @@ enum Command {
         session: Option<String>,
     },
     /// Show the end of a session's active branch
-    History(read::History),
+    History(history::History),
     /// Search every session and archive
-    Search(read::Search),
+    Search(search::Search),
     /// Send a message to a session
-    Send(drive::Send),
+    Send(send::Send),
     /// Start a new session on a task
-    Spawn(drive::Spawn),
+    Spawn(spawn::Spawn),
 }
 
 fn main() -> ExitCode {
@@ -64,19 +76,20 @@ fn main() -> ExitCode {
 }
 
 fn run(args: Args) -> Result<ExitCode> {
-    let (settings, format) = (Settings::load()?, Format::or_by_stdout(args.format));
-    let mut catalog = Catalog::open(settings, &args.store, args.actor)?;
-    match args
-        .command
-        .unwrap_or_else(|| Command::List(list::Filter::default()))
-    {
-        Command::List(filter) => list::list(&mut catalog, &filter, format),
-        Command::Info { session } => list::info(&mut catalog, &session, format),
-        Command::Tree { session } => list::tree(&mut catalog, session.as_deref(), format),
-        Command::History(history) => history.run(&mut catalog, format),
-        Command::Search(search) => search.run(&mut catalog, format),
-        Command::Send(send) => send.run(&mut catalog, format),
-        Command::Spawn(spawn) => spawn.run(&mut catalog, format),
-    }?;
-    Ok(ExitCode::from(u8::from(!catalog.whole)))
+    let settings = Settings::load()?;
+    let format = Format::or_by_stdout(args.format);
+    let mut catalog = Catalog::open(settings, &args.store, args.actor.as_deref())?;
+    match args.command.unwrap_or(Command::List(list::List::default())) {
+        Command::List(list) => list.run(&mut catalog, format)?,
+        Command::Info { session } => info::run(&mut catalog, &session, format)?,
+        Command::Tree { session } => tree::run(&mut catalog, session.as_deref(), format)?,
+        Command::History(history) => history.run(&mut catalog, format)?,
+        Command::Search(search) => search.run(&mut catalog, format)?,
+        Command::Send(send) => send.run(&mut catalog, format)?,
+        Command::Spawn(spawn) => spawn.run(&mut catalog, format)?,
+    }
+    match catalog.coverage {
+        Coverage::Whole => Ok(ExitCode::SUCCESS),
+        Coverage::Partial => Ok(ExitCode::FAILURE),
+    }
 }

@@ -9,27 +9,33 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
+use crate::openclaw::decode::status::RunStatus;
 use crate::openclaw::{Location, Store};
+use crate::sys::json;
 use crate::text;
 use crate::wire::{Session, key};
 
 const WAY_OUT: &str =
     "use that gateway's own store, or set OPENCLAW_STATE_DIR and OPENCLAW_CONFIG_PATH for this one";
+pub(super) const JUST_REPLACED: &str = "the session was replaced or removed just now: try again";
+/// A search for a key also finds every longer key that contains it.
+const SEARCH_LIMIT: u32 = 1000;
 
 /// A session as a gateway knows it, taken from the store's index at one moment.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Identity {
-    pub(crate) key: String,
-    pub(crate) agent: Option<String>,
-    pub(crate) id: String,
-    pub(crate) updated_at: Option<u64>,
+    pub(super) key: String,
+    pub(super) agent: Option<String>,
+    pub(super) id: String,
+    pub(super) updated_at: Option<u64>,
     is_archived: bool,
     says_running: bool,
-    pub(crate) in_sqlite: bool,
+    pub(super) is_in_sqlite: bool,
 }
 
 /// The state of a session that the gateway and the store have in common.
 pub enum Standing {
+    /// Nothing is running, so the session may be changed under this identity.
     Idle(Identity),
     /// A run is active or queued.
     Busy,
@@ -38,32 +44,36 @@ pub enum Standing {
 }
 
 /// The agent that a session belongs to. Each agent may have the keys `global` and `unknown`.
-pub(crate) fn agent_of(session: &Session) -> Option<&str> {
+pub(super) fn agent_of(session: &Session) -> Option<&str> {
     key::parse(session.session.handle())
         .agent
         .or(session.agent.as_deref())
 }
 
+fn is_running(status: Option<&str>) -> bool {
+    RunStatus::of(status) == Some(RunStatus::Running)
+}
+
 impl Identity {
     /// `None` if the key has been removed, or has moved on to another transcript.
-    pub(crate) fn read(store: &mut Store, session: &Session) -> Result<Option<Identity>> {
+    pub(super) fn read(store: &mut Store, session: &Session) -> Result<Option<Identity>> {
         let key = session.session.handle();
         store.scan()?;
         let Some(entry) = store.raw_entry(key)? else {
             return Ok(None);
         };
-        let entry: Value = serde_json::from_str(&crate::sys::json::mend(entry.get().as_bytes()))
+        let entry: Value = serde_json::from_str(&json::mend(entry.get().as_bytes()))
             .with_context(|| format!("the index entry of {key} cannot be read"))?;
         let Some(id) = entry["sessionId"].as_str() else {
             return Ok(None);
         };
-        // An entry's `sessionFile` can name a transcript that has another id.
-        if id != session.session.id
-            && store
-                .session(&mut store.transcript(&session.session.id))?
-                .archived
-        {
-            return Ok(None);
+        // An entry's `sessionFile` can name a transcript that has another id, so a different id
+        // alone does not show that the key has moved on.
+        if id != session.session.id {
+            let mut transcript = store.transcript(&session.session.id);
+            if store.session(&mut transcript)?.archived {
+                return Ok(None);
+            }
         }
         Ok(Some(Identity {
             key: key.to_owned(),
@@ -71,14 +81,14 @@ impl Identity {
             id: id.to_owned(),
             updated_at: entry["updatedAt"].as_u64(),
             is_archived: !entry["archivedAt"].is_null(),
-            says_running: entry["status"] == "running",
-            in_sqlite: store.is_sqlite(),
+            says_running: is_running(entry["status"].as_str()),
+            is_in_sqlite: store.is_sqlite(),
         }))
     }
 
     /// The parameters with which `sessions.list` includes this session.
-    pub(crate) fn query(&self) -> Value {
-        let mut query = json!({ "search": self.key, "limit": 1000, "includeGlobal": true });
+    pub(super) fn query(&self) -> Value {
+        let mut query = json!({ "search": self.key, "limit": SEARCH_LIMIT, "includeGlobal": true });
         if self.key == "unknown" {
             // 2026.7 leaves this key out of any one agent's list.
             query["includeUnknown"] = true.into();
@@ -91,34 +101,23 @@ impl Identity {
         query
     }
 
-    /// Finds the session in a list that was made after `self` was read and before `later` was.
-    pub(crate) fn standing(self, listed: &Value, later: Option<Identity>) -> Result<Standing> {
-        let rows = listed["sessions"]
-            .as_array()
-            .map(Vec::as_slice)
-            .unwrap_or_default();
-        let is_this = |row: &&Value| row["key"] == *self.key && row["sessionId"] == *self.id;
-        let has_changed = later.as_ref() != Some(&self);
-        let Some(row) = rows.iter().find(is_this) else {
+    /// Finds the session in a listing that was made after `self` was read and before `later` was.
+    pub(super) fn standing(self, listing: &Value, later: Option<Identity>) -> Result<Standing> {
+        let Some(row) = self.find_row(listing) else {
             if later.is_none_or(|later| later.id != self.id) {
-                bail!("the session was replaced or removed just now: try again");
+                bail!(JUST_REPLACED);
             }
             bail!("the gateway does not list the session that this store holds: {WAY_OUT}");
         };
-        // A stored status outlives a crash, so it counts only where the gateway tells nothing better.
-        let says_running = row["status"]
-            .as_str()
-            .map_or(self.says_running, |status| status == "running");
-        if row["hasActiveRun"].as_bool().unwrap_or(says_running) {
+        if self.is_busy(row) {
             return Ok(Standing::Busy);
         }
-        if has_changed {
+        if later.as_ref() != Some(&self) {
             return Ok(Standing::Changed);
         }
-        if row["updatedAt"]
-            .as_u64()
-            .zip(self.updated_at)
-            .is_some_and(|(listed, stored)| listed != stored)
+        if let Some(listed) = row["updatedAt"].as_u64()
+            && let Some(stored) = self.updated_at
+            && listed != stored
         {
             bail!(
                 "the gateway last wrote the session at another time, so this store is a copy: {WAY_OUT}"
@@ -126,18 +125,33 @@ impl Identity {
         }
         Ok(Standing::Idle(self))
     }
+
+    fn find_row<'a>(&self, listing: &'a Value) -> Option<&'a Value> {
+        let rows = listing["sessions"].as_array()?;
+        rows.iter()
+            .find(|row| row["key"] == *self.key && row["sessionId"] == *self.id)
+    }
+
+    /// A stored status outlives a crash, so it counts only where the gateway tells nothing better.
+    fn is_busy(&self, row: &Value) -> bool {
+        if let Some(has_active_run) = row["hasActiveRun"].as_bool() {
+            return has_active_run;
+        }
+        match row["status"].as_str() {
+            Some(status) => is_running(Some(status)),
+            None => self.says_running,
+        }
+    }
 }
 
-/// Fails if a list says that it comes from a file other than the store's.
+/// Fails if a listing says that it comes from a file other than the store's.
 ///
 /// A path that does not exist here tells nothing: a gateway in a container has its own name for our file.
-pub(crate) fn check_path(listed: &Value, store: &Location) -> Result<()> {
-    let Some(path) = listed["path"]
-        .as_str()
-        .filter(|path| Path::new(path).is_absolute())
-    else {
+pub(super) fn check_path(listing: &Value, store: &Location) -> Result<()> {
+    let path = listing["path"].as_str().unwrap_or_default();
+    if !Path::new(path).is_absolute() {
         return Ok(());
-    };
+    }
     let Some(theirs) = Place::of(Path::new(path)) else {
         return Ok(());
     };

@@ -1,5 +1,6 @@
 //! The environment that leads the `openclaw` command to the gateway of a store.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
@@ -23,7 +24,7 @@ const CREDENTIALS: [&str; 2] = ["OPENCLAW_GATEWAY_TOKEN", "OPENCLAW_GATEWAY_PASS
 #[derive(Clone, Default)]
 pub struct Route {
     removed: Vec<&'static str>,
-    set: Vec<(&'static str, OsString)>,
+    variables: BTreeMap<&'static str, OsString>,
 }
 
 impl Route {
@@ -32,13 +33,11 @@ impl Route {
         let mut route = Route::default();
         for name in ["OPENCLAW_HOME"].into_iter().chain(SELECTORS) {
             if let Some(value) = settings.place(name) {
-                route.set.push((name, value.into()));
+                route.set(name, value);
             }
         }
         if settings.get("OPENCLAW_STATE_DIR").is_some() {
-            route
-                .set
-                .push(("OPENCLAW_STATE_DIR", home::state_dir(settings).into()));
+            route.set("OPENCLAW_STATE_DIR", home::state_dir(settings));
         }
         route
     }
@@ -47,35 +46,39 @@ impl Route {
     ///
     /// The caller's variables describe the caller's OpenClaw, so another state directory is first tried
     /// without them. They may also be the only way to it, as when it is a container's volume.
-    pub fn all(settings: &Settings, store: &Location) -> Vec<Route> {
+    pub fn candidates(settings: &Settings, store: &Location) -> Vec<Route> {
         let mut inherited = Route::inherited(settings);
-        let Some(state) = state_dir_of(store).filter(|state| !is_callers(settings, state)) else {
-            return vec![inherited];
+        let state_dir = match state_dir_of(store) {
+            Some(state_dir) if !is_callers(settings, state_dir) => state_dir,
+            _ => return vec![inherited],
         };
-        inherited.set.push(("OPENCLAW_STATE_DIR", state.into()));
+        inherited.set("OPENCLAW_STATE_DIR", state_dir);
+
         let mut own = inherited.clone();
         own.removed = SELECTORS.into_iter().chain(CREDENTIALS).collect();
-        own.set.retain(|(name, _)| !SELECTORS.contains(name));
-        // A profile's name decides its default port.
-        if let Some(profile) = state
-            .file_name()
-            .and_then(|name| name.to_str()?.strip_prefix(".openclaw-"))
-        {
-            own.set.push(("OPENCLAW_PROFILE", profile.into()));
+        own.variables.retain(|name, _| !SELECTORS.contains(name));
+        // A profile's name decides its gateway's default port.
+        if let Some(profile) = profile_of(state_dir) {
+            own.set("OPENCLAW_PROFILE", profile);
         }
-        let differ = own.removed.iter().any(|name| settings.get(name).is_some());
-        if differ {
+
+        let routes_differ = own.removed.iter().any(|name| settings.get(name).is_some());
+        if routes_differ {
             vec![own, inherited]
         } else {
             vec![own]
         }
     }
 
+    fn set(&mut self, name: &'static str, value: impl Into<OsString>) {
+        self.variables.insert(name, value.into());
+    }
+
     pub fn apply(&self, command: &mut Command) {
         for name in &self.removed {
             command.env_remove(name);
         }
-        command.envs(self.set.iter().cloned());
+        command.envs(&self.variables);
     }
 }
 
@@ -98,6 +101,12 @@ fn state_dir_of(store: &Location) -> Option<&Path> {
     }
 }
 
+/// `openclaw --profile NAME` keeps its state in `.openclaw-NAME`.
+fn profile_of(state_dir: &Path) -> Option<&str> {
+    state_dir.file_name()?.to_str()?.strip_prefix(".openclaw-")
+}
+
+/// Whether this is the state directory that the caller's own `openclaw` would use.
 fn is_callers(settings: &Settings, state: &Path) -> bool {
     home::state_dir(settings)
         .canonicalize()

@@ -1,0 +1,146 @@
+//! Why the `openclaw` command failed.
+//!
+//! The command exits 1 for every failure and gives the reason only in words. Those words are read
+//! here, once, and everything else matches on [`CommandError`].
+
+use crate::sys::process::Unfinished;
+use crate::text;
+
+/// How the releases say, in lower case, that nothing answered at the gateway's address.
+const SIGNS_OF_NO_GATEWAY: [&str; 7] = [
+    "econnrefused",
+    "gateway closed (1006",
+    "not reachable",
+    "unreachable",
+    "gateway is not running",
+    "couldn't connect",
+    "could not connect",
+];
+/// The most characters of OpenClaw's words that are quoted when the gateway is down.
+const SHORT_QUOTE: usize = 80;
+
+/// A parameter that a call can sometimes do without.
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "camelCase")]
+pub enum OptionalParam {
+    ExpectedSessionId,
+    ExpectedSessionUpdatedAt,
+    AgentId,
+}
+
+impl OptionalParam {
+    pub(super) fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// In each variant, `said` is OpenClaw's own words, masked and on one line.
+#[derive(Debug, thiserror::Error)]
+pub enum CommandError {
+    #[error("{0}: put openclaw on PATH, or set OPENCLAW_BIN")]
+    CannotStart(String),
+    #[error("the gateway is not running ({said}): start it with `openclaw gateway start`")]
+    GatewayDown { said: String },
+    /// The command, or the gateway behind it, ran out of time. The call may yet take effect.
+    #[error("{0}")]
+    TimedOut(String),
+    /// An older release does not know these parameters, or the agent that one of them names has
+    /// been taken out of the configuration.
+    #[error("openclaw: {said}")]
+    ParamsRefused {
+        params: Vec<OptionalParam>,
+        said: String,
+    },
+    /// The gateway takes no idempotency key for this call, or from this caller.
+    #[error("openclaw: {said}")]
+    IdempotencyKeyRefused { said: String },
+    #[error("openclaw: {said}")]
+    Refused { said: String },
+}
+
+impl CommandError {
+    /// Classifies the words of a command that ran to its end and failed.
+    pub(super) fn from_words(said: String) -> CommandError {
+        let lower_case = said.to_lowercase();
+        if SIGNS_OF_NO_GATEWAY
+            .iter()
+            .any(|sign| lower_case.contains(sign))
+        {
+            let said = text::cut(&said, SHORT_QUOTE).into_owned();
+            return CommandError::GatewayDown { said };
+        }
+        let params = refused_params(&said);
+        if !params.is_empty() {
+            CommandError::ParamsRefused { params, said }
+        } else if said.contains("timeout") || said.contains("timed out") {
+            CommandError::TimedOut(format!("openclaw: {said}"))
+        } else if said.contains("idempoten") {
+            CommandError::IdempotencyKeyRefused { said }
+        } else {
+            CommandError::Refused { said }
+        }
+    }
+
+    /// Classifies the failure of a command that did not run to its end.
+    pub(super) fn from_unfinished(error: anyhow::Error) -> anyhow::Error {
+        match error.downcast_ref() {
+            Some(Unfinished::CannotStart { .. }) => {
+                CommandError::CannotStart(error.to_string()).into()
+            }
+            Some(Unfinished::TimedOut { .. }) => CommandError::TimedOut(error.to_string()).into(),
+            _ => error,
+        }
+    }
+}
+
+fn refused_params(said: &str) -> Vec<OptionalParam> {
+    let is_refused = |param: &OptionalParam| {
+        let is_unknown = said.contains(&format!("unexpected property '{}'", param.name()));
+        let names_removed_agent =
+            *param == OptionalParam::AgentId && said.contains("Unknown agent id");
+        is_unknown || names_removed_agent
+    };
+    let all = <OptionalParam as strum::VariantArray>::VARIANTS;
+    all.iter().copied().filter(is_refused).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn classify(said: &str) -> CommandError {
+        CommandError::from_words(said.to_owned())
+    }
+
+    #[test]
+    fn each_kind_of_failure_is_told_by_its_words() {
+        assert!(matches!(
+            classify("connect ECONNREFUSED"),
+            CommandError::GatewayDown { .. }
+        ));
+        assert!(matches!(
+            classify("gateway timeout after 60000ms"),
+            CommandError::TimedOut(_)
+        ));
+        assert!(matches!(
+            classify("unexpected property 'idempotencyKey'"),
+            CommandError::IdempotencyKeyRefused { .. }
+        ));
+        assert!(matches!(
+            classify("label already in use"),
+            CommandError::Refused { .. }
+        ));
+    }
+
+    #[test]
+    fn a_refusal_names_its_parameters() {
+        assert_eq!(
+            refused_params("unexpected property 'expectedSessionUpdatedAt'"),
+            [OptionalParam::ExpectedSessionUpdatedAt]
+        );
+        assert_eq!(
+            refused_params("Unknown agent id \"ops\""),
+            [OptionalParam::AgentId]
+        );
+    }
+}

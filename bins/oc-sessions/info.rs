@@ -1,0 +1,71 @@
+//! `info`: all that is known of one session.
+
+use std::io::{self, Write};
+
+use anyhow::Result;
+use oc::sys::cli::Format;
+use oc::text::{self, table};
+use oc::wire::{Context, print_all};
+
+use crate::catalog::{Catalog, Scope};
+use crate::list;
+use crate::totals::{SessionTotals, Spend};
+
+/// The most characters that are shown of a value.
+const VALUE_WIDTH: usize = 300;
+
+pub fn run(catalog: &mut Catalog, name: &str, format: Format) -> Result<()> {
+    let found = catalog.find(name, Scope::WithArchives)?;
+    let totals = SessionTotals::read(catalog, &found)?;
+    if format == Format::Json {
+        return print_all([totals]);
+    }
+    let session = &found.session;
+    let store_path = &catalog.stores[found.store_index].location.path;
+    let fields = [
+        ("name", Some(catalog.title(session))),
+        ("key", session.session.key.clone()),
+        ("id", Some(session.session.id.clone())),
+        ("kind", Some(session.session.kind().name().into())),
+        ("agent", session.agent.as_deref().map(str::to_owned)),
+        ("channel", session.session.channel.clone()),
+        ("peer", session.session.peer.clone()),
+        ("parent", session.session.parent.clone()),
+        ("status", Some(list::status(session))),
+        ("model", session.model.clone()),
+        ("context", Some(describe_context(session.context))),
+        (
+            "active",
+            session.updated.map(|updated| updated.local("%F %T")),
+        ),
+        ("lasted", Some(totals.duration_text())),
+        ("spend", Some(describe_spend(&totals.spend))),
+        ("store", Some(store_path.display().to_string())),
+    ];
+    let masker = catalog.masker()?;
+    for (label, value) in fields {
+        if let Some(value) = value {
+            let value = table::cell(&masker, &value, VALUE_WIDTH);
+            writeln!(io::stdout(), "{label:8} {value}")?;
+        }
+    }
+    Ok(())
+}
+
+fn describe_context(context: Context) -> String {
+    let share = context.share();
+    match (context.used, context.limit) {
+        (Some(used), Some(limit)) => format!("{share} ({used} of {limit})"),
+        (Some(used), None) => format!("{share} ({used} of ?)"),
+        (None, _) => share,
+    }
+}
+
+fn describe_spend(spend: &Spend) -> String {
+    let calls = text::plural(spend.calls, "model call");
+    format!(
+        "{calls}, {} tokens, cost {}",
+        spend.tokens,
+        spend.cost_text()
+    )
+}
