@@ -1,6 +1,7 @@
 //! What the user chose: the settings and the policy. oc-settings(5) is the reference.
 
 pub mod choice;
+mod env_file;
 pub mod policy;
 pub mod settings;
 pub mod subject;

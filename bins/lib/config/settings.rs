@@ -1,14 +1,21 @@
 //! Settings: the environment, then the settings file.
 //!
-//! The file is a `.env` as people write it, with unquoted spaces, and `$` and `\` taken literally.
-//! No dotenv crate reads that, and an INI parser joins a line that lacks its `=` to the next setting.
+//! [`Settings`] reads the file once, and has a method for each kind of value. An error names the
+//! setting and says how to write it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::{env, fs, io};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
+
+pub use super::env_file::{assignment, parse};
+
+// Each sign also has the full-width form that a Chinese or Japanese keyboard types.
+const COMMAS: [char; 2] = [',', '，'];
+const COLONS: [char; 2] = [':', '：'];
+const BARS: [char; 2] = ['|', '｜'];
 
 #[derive(Default)]
 pub struct Settings {
@@ -23,20 +30,23 @@ impl Settings {
 
     pub fn load() -> Result<Settings> {
         let path = Settings::path();
-        Ok(Settings {
-            file: read_optional(&path)?
-                .map(|text| parse(&text, &path))
-                .transpose()?
-                .unwrap_or_default(),
-        })
+        let Some(text) = read_optional(&path)? else {
+            return Ok(Settings::default());
+        };
+        let file = parse(&text, &path)?;
+        Ok(Settings { file })
     }
 
     /// A setting's value. An empty one counts as not set.
     pub fn get(&self, name: &str) -> Option<String> {
-        let value = env::var(name)
-            .ok()
-            .or_else(|| self.file.get(name).cloned())?;
-        Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+        let value = match env::var(name) {
+            Ok(value) => value,
+            Err(_) => self.file.get(name)?.clone(),
+        };
+        match value.trim() {
+            "" => None,
+            value => Some(value.to_owned()),
+        }
     }
 
     /// Whether the file has the setting, whatever the environment says.
@@ -60,13 +70,16 @@ impl Settings {
         name: &str,
         unit: &str,
     ) -> Result<Option<T>> {
-        let parse = |value: String| {
-            let number = value.parse().ok().filter(|number| *number >= T::default());
-            number.ok_or_else(|| anyhow!("{name} is {value:?}: it must be a number of {unit}"))
+        let Some(value) = self.get(name) else {
+            return Ok(None);
         };
-        self.get(name).map(parse).transpose()
+        match value.parse() {
+            Ok(number) if number >= T::default() => Ok(Some(number)),
+            _ => bail!("{name} is {value:?}: it must be a number of {unit}"),
+        }
     }
 
+    /// A switch, which is off unless it is set.
     pub fn is_on(&self, name: &str) -> Result<bool> {
         match self.get(name).unwrap_or_default().to_lowercase().as_str() {
             "1" | "on" | "yes" | "true" => Ok(true),
@@ -80,66 +93,82 @@ impl Settings {
         self.get(name).map(|path| expand(&path, &home()))
     }
 
-    /// A list such as `1001:Alice,1002:Bob`. A comma with no `between` after it is part of a value.
-    pub fn pairs(
-        &self,
-        name: &str,
-        between: [char; 2],
-        example: &str,
-    ) -> Result<Vec<(String, String)>> {
-        let mut pairs: Vec<(String, String)> = Vec::new();
-        for item in self
-            .get(name)
-            .unwrap_or_default()
-            .split([',', '，'])
-            .filter(|item| !item.trim().is_empty())
-        {
-            match (
-                item.rsplit_once(":topic:"),
-                item.split_once(between),
-                pairs.last_mut(),
-            ) {
-                (Some((chat, rest)), ..) if let Some((topic, value)) = rest.split_once(between) => {
-                    pairs.push((
-                        format!("{}:topic:{topic}", chat.trim()),
-                        value.trim().into(),
-                    ));
-                }
-                (_, Some((key, value)), _) => pairs.push((key.trim().into(), value.trim().into())),
-                (_, None, Some((_, value))) if name != "AGENTS" => value.extend([",", item]),
-                _ => bail!("{name} has {item:?}: write it as {example}"),
+    /// The names in a list such as `1001:Alice,1002:Bob`, by id. A name may hold a comma.
+    pub fn names_by_id(&self, name: &str, example: &str) -> Result<HashMap<String, String>> {
+        let list = self.get(name).unwrap_or_default();
+        let mut pairs: Vec<Pair> = Vec::new();
+        for item in items(&list) {
+            if let Some(pair) = Pair::parse(item, COLONS) {
+                pairs.push(pair);
+            } else if let Some(previous) = pairs.last_mut() {
+                previous.value.push(',');
+                previous.value.push_str(item);
+            } else {
+                bail!("{name} has {item:?}: write it as {example}");
             }
         }
-        Ok(pairs)
+        Ok(pairs
+            .into_iter()
+            .map(|pair| (pair.key, pair.value))
+            .collect())
     }
 
     /// The agents that `AGENTS`, or else `SESSIONS_DIR`, names: a display name and a path each.
     pub fn agents(&self) -> Result<Vec<(Option<String>, PathBuf)>> {
-        let listed = self.pairs("AGENTS", ['|', '｜'], "Name|/path,Other name|/path")?;
-        if listed.is_empty() {
-            return Ok(self
-                .place("SESSIONS_DIR")
-                .map(|path| (self.get("AGENT_NAME"), path))
-                .into_iter()
-                .collect());
+        let list = self.get("AGENTS").unwrap_or_default();
+        let mut agents = Vec::new();
+        for item in items(&list) {
+            let Some(pair) = Pair::parse(item, BARS) else {
+                bail!("AGENTS has {item:?}: write it as Name|/path,Other name|/path");
+            };
+            agents.push((Some(pair.key), expand(&pair.value, &home())));
         }
-        Ok(listed
-            .into_iter()
-            .map(|(name, path)| (Some(name), expand(&path, &home())))
-            .collect())
+        if agents.is_empty()
+            && let Some(path) = self.place("SESSIONS_DIR")
+        {
+            agents.push((self.get("AGENT_NAME"), path));
+        }
+        Ok(agents)
     }
 
     /// Where the ledger, locks, logs and backups are.
     pub fn state_dir(&self) -> PathBuf {
-        let default = || {
-            variable("XDG_STATE_HOME")
-                .unwrap_or_else(|| home().join(".local/state"))
-                .join("oc")
-        };
-        self.place("OC_STATE_DIR").unwrap_or_else(default)
+        self.place("OC_STATE_DIR")
+            .unwrap_or_else(|| state_home().join("oc"))
     }
 }
 
+/// The items of a list that has commas between them.
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(COMMAS).filter(|item| !item.trim().is_empty())
+}
+
+/// An item such as `1001:Alice`.
+struct Pair {
+    key: String,
+    value: String,
+}
+
+impl Pair {
+    fn parse(item: &str, separators: [char; 2]) -> Option<Pair> {
+        // The key of a forum topic has colons of its own: `-1002000000001:topic:42:Releases`.
+        if let Some((chat, rest)) = item.rsplit_once(":topic:")
+            && let Some((topic, value)) = rest.split_once(separators)
+        {
+            return Some(Pair {
+                key: format!("{}:topic:{topic}", chat.trim()),
+                value: value.trim().into(),
+            });
+        }
+        let (key, value) = item.split_once(separators)?;
+        Some(Pair {
+            key: key.trim().into(),
+            value: value.trim().into(),
+        })
+    }
+}
+
+/// The path in an environment variable, unless that is empty.
 fn variable(name: &str) -> Option<PathBuf> {
     env::var_os(name)
         .filter(|value| !value.is_empty())
@@ -154,11 +183,18 @@ pub fn config_home() -> PathBuf {
     variable("XDG_CONFIG_HOME").unwrap_or_else(|| home().join(".config"))
 }
 
+fn state_home() -> PathBuf {
+    variable("XDG_STATE_HOME").unwrap_or_else(|| home().join(".local/state"))
+}
+
+/// A path with `home` in the place of a leading `~` or `$HOME`.
 pub fn expand(path: &str, home: &Path) -> PathBuf {
-    let rest = ["~", "$HOME", "${HOME}"]
-        .iter()
-        .find_map(|prefix| Path::new(path).strip_prefix(prefix).ok());
-    rest.map_or_else(|| path.into(), |rest| home.join(rest))
+    for prefix in ["~", "$HOME", "${HOME}"] {
+        if let Ok(rest) = Path::new(path).strip_prefix(prefix) {
+            return home.join(rest);
+        }
+    }
+    path.into()
 }
 
 /// A text file without its BOM, or `None` if there is no such file.
@@ -171,76 +207,4 @@ pub fn read_optional(path: &Path) -> Result<Option<String>> {
         }
         Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
     }
-}
-
-/// Parses a settings file. An error gives a line's number but never its text, which may be a token.
-pub fn parse(text: &str, path: &Path) -> Result<BTreeMap<String, String>> {
-    let mut values = BTreeMap::new();
-    for (line, number) in text
-        .lines()
-        .flat_map(|line| line.split('\r'))
-        .map(str::trim)
-        .zip(1..)
-    {
-        if line.is_empty() || line.starts_with('#') {
-            continue;
-        }
-        let at = || format!("{}:{number}", path.display());
-        let (name, value) =
-            assignment(line).with_context(|| format!("{}: expected NAME=value", at()))?;
-        let value = unquote(&name, value)
-            .with_context(|| format!("{}: the quote in {name} is not closed", at()))?;
-        values.insert(name, value.to_owned());
-    }
-    Ok(values)
-}
-
-/// The name that a line sets, in capitals, and the rest of the line.
-pub fn assignment(line: &str) -> Option<(String, &str)> {
-    let (name, value) = line.split_once('=')?;
-    let name = name.trim();
-    let name = name
-        .strip_prefix("export")
-        .filter(|rest| rest.starts_with([' ', '\t']))
-        .unwrap_or(name)
-        .trim();
-    let valid = !name.is_empty()
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
-    valid.then(|| (name.to_ascii_uppercase(), value))
-}
-
-fn unquote<'a>(name: &str, value: &'a str) -> Option<&'a str> {
-    for (open, close) in [('"', '"'), ('\'', '\''), ('“', '”'), ('‘', '’')] {
-        let Some(inner) = value.trim().strip_prefix(open) else {
-            continue;
-        };
-        let last = |rest: &str| rest.is_empty() || rest.trim_start().starts_with('#');
-        let end = inner
-            .match_indices(close)
-            .find(|(at, quote)| last(&inner[at + quote.len()..]));
-        // A command may open with a quoted word: `"my stage" --flag`.
-        return end
-            .map(|(at, _)| &inner[..at])
-            .or(inner.contains(close).then_some(value.trim()));
-    }
-    // In a list of names, `Team #1` is a name and `Team # one` has a comment.
-    let names = matches!(name, "AGENT_NAME" | "AGENTS" | "DIRECT_USERS" | "GROUPS");
-    let opens_comment = |at: &usize| {
-        value[..*at].ends_with([' ', '\t'])
-            && (!names
-                || value[at + 1..]
-                    .chars()
-                    .next()
-                    .is_none_or(char::is_whitespace))
-    };
-    Some(
-        value[..value
-            .match_indices('#')
-            .map(|(at, _)| at)
-            .find(opens_comment)
-            .unwrap_or(value.len())]
-            .trim(),
-    )
 }

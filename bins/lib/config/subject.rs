@@ -2,6 +2,10 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
+
+/// What a session is for, as OpenClaw's key for it tells.
 #[derive(
     Clone,
     Copy,
@@ -12,10 +16,10 @@ use std::sync::Arc;
     PartialOrd,
     Ord,
     Hash,
-    serde::Serialize,
-    serde::Deserialize,
-    strum::IntoStaticStr,
-    strum::VariantArray,
+    Serialize,
+    Deserialize,
+    IntoStaticStr,
+    VariantArray,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
@@ -47,6 +51,7 @@ impl std::str::FromStr for SessionKind {
     }
 }
 
+/// A session, as far as the policy looks at it.
 pub trait Subject {
     /// The key, or else the id.
     fn handle(&self) -> &str;

@@ -1,6 +1,9 @@
 //! How every program starts, complains and ends.
+//!
+//! A program's `main` calls [`main`], which prints the error that ends it. The error's type, such as
+//! [`Usage`] or [`Transient`], decides the exit status.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::process::{self, ExitCode};
 use std::sync::OnceLock;
@@ -8,7 +11,7 @@ use std::sync::OnceLock;
 use anyhow::{Error, Result};
 use rustix::event::{PollFd, PollFlags, poll};
 
-use crate::text;
+use super::terminal;
 
 static PROGRAM: OnceLock<&'static str> = OnceLock::new();
 
@@ -18,26 +21,22 @@ macro_rules! warn {
     ($($arg:tt)*) => { $crate::sys::cli::complain(&format!($($arg)*)) };
 }
 
+/// What [`warn!`] calls.
 pub fn complain(message: &str) {
     // Outside a program, this is a test, and its harness captures only the macro.
     let Some(program) = PROGRAM.get() else {
-        return eprintln!("{message}");
+        eprintln!("{message}");
+        return;
     };
+    let line = format!("{program}: {}\n", terminal::without_controls(message));
     // One write, so that the stages of a pipeline do not interleave their lines.
-    let _ = io::stderr().write_all(format!("{program}: {}\n", text::clean(message)).as_bytes());
+    let _ = io::stderr().write_all(line.as_bytes());
 }
 
 /// A mistake on the command line: exit status 2.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}; try --help")]
 pub struct Usage(String);
-
-impl Display for Usage {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}; try --help", self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
 
 pub fn usage(message: impl Display) -> Error {
     Usage(message.to_string()).into()
@@ -79,10 +78,11 @@ pub fn main(program: &'static str, run: impl FnOnce() -> Result<ExitCode>) -> Ex
     }
 }
 
+/// Whether a write failed because the next stage has gone, as `head` does.
 pub fn is_closed_pipe(error: &Error) -> bool {
     error
         .downcast_ref::<io::Error>()
-        .is_some_and(|e| e.kind() == io::ErrorKind::BrokenPipe)
+        .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// Parses the command line, or answers `--completions SHELL`.
@@ -92,8 +92,9 @@ pub fn parse<T: clap::Parser>() -> T {
         && flag == "--completions"
         && let Ok(shell) = shell.to_string_lossy().parse::<clap_complete::Shell>()
     {
-        let (mut command, mut script) = (T::command(), Vec::new());
+        let mut command = T::command();
         let name = command.get_name().to_owned();
+        let mut script = Vec::new();
         clap_complete::generate(shell, &mut command, name, &mut script);
         let _ = io::stdout().write_all(&script);
         process::exit(0);
@@ -130,10 +131,10 @@ pub enum Format {
 impl Format {
     /// The choice made, or else a table on a terminal and records in a pipe.
     pub fn or_by_stdout(choice: Option<Format>) -> Format {
-        choice.unwrap_or(if io::stdout().is_terminal() {
-            Format::Table
-        } else {
-            Format::Json
-        })
+        match choice {
+            Some(format) => format,
+            None if io::stdout().is_terminal() => Format::Table,
+            None => Format::Json,
+        }
     }
 }

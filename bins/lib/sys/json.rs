@@ -1,8 +1,12 @@
 //! Reading JSON that other programs wrote.
+//!
+//! [`mend`] makes a line acceptable to serde_json, and [`parse`] reads it in bounded memory. The
+//! functions for `deserialize_with` see to it that a field of an unexpected type costs only that field.
 
 use std::borrow::Cow;
 use std::cell::Cell;
 use std::fmt;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
@@ -19,6 +23,12 @@ pub const NAME_LIMIT: usize = 4 << 10;
 /// The longest value that [`lenient`] reads.
 const SMALL_VALUE: usize = 1 << 20;
 
+/// The length of an escape such as `\ud83d`.
+const ESCAPE_SIZE: usize = 6;
+/// The first and the second halves of UTF-16's surrogate pairs.
+const HIGH_SURROGATES: Range<u16> = 0xD800..0xDC00;
+const LOW_SURROGATES: Range<u16> = 0xDC00..0xE000;
+
 thread_local! {
     /// Serde passes no state to a nested value, so the count for the current document is kept here.
     static PARTS_LEFT: Cell<usize> = const { Cell::new(usize::MAX) };
@@ -34,11 +44,13 @@ pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
 
 /// Counts a value against [`PART_LIMIT`], unless it is of a type that keeps nothing.
 fn count_part<T, E: de::Error>() -> Result<(), E> {
-    if size_of::<T>() > 0 {
-        let left = PARTS_LEFT.get().checked_sub(1);
-        PARTS_LEFT
-            .set(left.ok_or_else(|| E::custom(format_args!("it has over {PART_LIMIT} parts")))?);
+    if size_of::<T>() == 0 {
+        return Ok(());
     }
+    let Some(left) = PARTS_LEFT.get().checked_sub(1) else {
+        return Err(E::custom(format_args!("it has over {PART_LIMIT} parts")));
+    };
+    PARTS_LEFT.set(left);
     Ok(())
 }
 
@@ -46,32 +58,49 @@ fn count_part<T, E: de::Error>() -> Result<(), E> {
 ///
 /// JavaScript writes a lone `\ud83d` when it cuts a string inside an emoji.
 pub fn mend(bytes: &[u8]) -> Cow<'_, str> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let bytes = bytes.trim_ascii();
+    let mut text = match simdutf8::basic::from_utf8(bytes) {
+        Ok(text) => Cow::from(text),
+        Err(_) => String::from_utf8_lossy(bytes),
+    };
+    replace_lone_surrogates(&mut text);
+    text
+}
+
+fn replace_lone_surrogates(text: &mut Cow<str>) {
     static ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(br"\u"));
-    let bytes = bytes
-        .strip_prefix("\u{feff}".as_bytes())
-        .unwrap_or(bytes)
-        .trim_ascii();
-    let mut text = simdutf8::basic::from_utf8(bytes)
-        .map_or_else(|_| String::from_utf8_lossy(bytes), Cow::from);
     let mut from = 0;
     while let Some(found) = ESCAPE.find(&text.as_bytes()[from..]) {
         let at = from + found;
-        from = at + 2;
-        let unit =
-            |at: usize| u16::from_str_radix(text.get(at..at + 6)?.strip_prefix(r"\u")?, 16).ok();
-        let Some(first @ 0xD800..=0xDFFF) = unit(at) else {
+        from = at + r"\u".len();
+        let Some(unit) = escaped_unit(text, at) else {
             continue;
         };
-        if text[..at].bytes().rev().take_while(|&b| b == b'\\').count() % 2 == 1 {
+        let is_high = HIGH_SURROGATES.contains(&unit);
+        let is_surrogate = is_high || LOW_SURROGATES.contains(&unit);
+        if !is_surrogate || ends_in_open_backslash(&text[..at]) {
             continue;
         }
-        if first < 0xDC00 && matches!(unit(at + 6), Some(0xDC00..=0xDFFF)) {
-            from = at + 12;
+        let next = escaped_unit(text, at + ESCAPE_SIZE);
+        if is_high && next.is_some_and(|next| LOW_SURROGATES.contains(&next)) {
+            from = at + 2 * ESCAPE_SIZE;
         } else {
-            text.to_mut().replace_range(at..at + 6, r"\ufffd");
+            text.to_mut().replace_range(at..at + ESCAPE_SIZE, r"\ufffd");
         }
     }
-    text
+}
+
+/// The UTF-16 unit of the escape at byte `at`, if one is there.
+fn escaped_unit(text: &str, at: usize) -> Option<u16> {
+    let digits = text.get(at..at + ESCAPE_SIZE)?.strip_prefix(r"\u")?;
+    u16::from_str_radix(digits, 16).ok()
+}
+
+/// Whether the next character is escaped, so that a backslash there is only a backslash.
+fn ends_in_open_backslash(text: &str) -> bool {
+    let backslashes = text.bytes().rev().take_while(|&byte| byte == b'\\').count();
+    backslashes % 2 == 1
 }
 
 /// For `deserialize_with`: a value of an unexpected type costs that field, not the whole entry.
@@ -82,19 +111,23 @@ pub fn lenient<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     if raw.len() > SMALL_VALUE {
         return Ok(None);
     }
+    if let Ok(value) = serde_json::from_str(raw) {
+        return Ok(Some(value));
+    }
     // Other tools write a count as `"3"` or `3.0`.
-    Ok(serde_json::from_str(raw)
-        .or_else(|_| serde_json::from_str(raw.trim_matches('"').trim_end_matches(".0")))
-        .ok())
+    let bare = raw.trim_matches('"').trim_end_matches(".0");
+    Ok(serde_json::from_str(bare).ok())
 }
 
 /// [`lenient`] for a name in a document that has not been through [`mend`]. It keeps 4 KiB at most.
 pub fn mended<'de, D: Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
-    let text: String =
-        serde_json::from_str(&mend(<&RawValue>::deserialize(from)?.get().as_bytes()))
-            .unwrap_or_default();
+    let raw = <&RawValue>::deserialize(from)?.get();
+    let text: String = serde_json::from_str(&mend(raw.as_bytes())).unwrap_or_default();
+    if text.is_empty() {
+        return Ok(None);
+    }
     let name = &text[..text.floor_char_boundary(NAME_LIMIT)];
-    Ok((!name.is_empty()).then(|| name.to_owned()))
+    Ok(Some(name.to_owned()))
 }
 
 /// A value that is worth having as a string, a list or an object, and is nothing otherwise.
@@ -177,33 +210,28 @@ pub fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 
 /// For `deserialize_with`: a string or a number, or else an empty string.
 pub fn string<'de, D: Deserializer<'de>>(from: D) -> Result<Cow<'de, str>, D::Error> {
-    Ok(
-        if let Loose::Text(text) = Loose::<IgnoredAny, IgnoredAny>::deserialize(from)? {
-            text
-        } else {
-            "".into()
-        },
-    )
+    match Loose::<IgnoredAny, IgnoredAny>::deserialize(from)? {
+        Loose::Text(text) => Ok(text),
+        _ => Ok("".into()),
+    }
 }
 
 /// Why a line was refused, without serde's position, which counts from that line.
 pub fn reason(error: &serde_json::Error) -> String {
     let message = error.to_string();
-    // Serde quotes a string of the wrong type, and transcript text does not belong in a log.
-    match message
-        .split_once('"')
-        .and(message.rsplit_once(", expected"))
-    {
-        Some((_, expected)) => format!(
-            "expected{}",
-            expected.split(" at line ").next().unwrap_or_default()
-        ),
-        None => message
-            .split(" at line ")
+    let without_position = |text: &str| {
+        text.split(" at line ")
             .next()
             .unwrap_or_default()
-            .to_owned(),
+            .to_owned()
+    };
+    // Serde quotes a string of the wrong type, and transcript text does not belong in a log.
+    if message.contains('"')
+        && let Some((_, expected)) = message.rsplit_once(", expected")
+    {
+        return format!("expected{}", without_position(expected));
     }
+    without_position(&message)
 }
 
 #[cfg(test)]

@@ -5,7 +5,12 @@
 
 use std::io::{self, Read};
 
+/// How much room a read is given.
 const CHUNK: usize = 64 << 10;
+/// Most reads of a transcript find a line or two, so the first one is small.
+const FIRST_CHUNK: usize = CHUNK / 4;
+/// A buffer that a long line has grown past this is given back once the line is taken.
+const LARGEST_KEPT_BUFFER: usize = 16 * CHUNK;
 
 pub struct Line<'a> {
     /// Where the line starts in the stream.
@@ -18,12 +23,14 @@ pub struct Line<'a> {
 
 pub struct Lines<R> {
     source: R,
+    /// The most bytes in a line.
     limit: usize,
     buffer: Vec<u8>,
     /// `buffer[start..end]` is unread, and `buffer[start..searched]` holds no newline.
     start: usize,
     searched: usize,
     end: usize,
+    /// Where the current line starts in the stream.
     offset: u64,
     /// How much of the current line was thrown away for being too long.
     dropped: u64,
@@ -32,11 +39,10 @@ pub struct Lines<R> {
 
 impl<R: Read> Lines<R> {
     pub fn new(source: R, limit: usize) -> Self {
-        let buffer = Vec::new();
         Lines {
             source,
             limit,
-            buffer,
+            buffer: Vec::new(),
             start: 0,
             searched: 0,
             end: 0,
@@ -51,27 +57,8 @@ impl<R: Read> Lines<R> {
         if self.ended {
             return Ok(false);
         }
-        if self.searched - self.start > self.limit {
-            self.dropped += (self.searched - self.start) as u64;
-            self.start = self.searched;
-        }
-        if self.start > 0 {
-            self.buffer.copy_within(self.start..self.end, 0);
-            (self.searched, self.end, self.start) =
-                (self.searched - self.start, self.end - self.start, 0);
-            if self.buffer.len() > 16 * CHUNK {
-                self.buffer.truncate(self.end);
-                self.buffer.shrink_to(self.end + CHUNK);
-            }
-        }
-        // Most reads of a transcript find a line or two, so the first one is small.
-        let room = if self.buffer.is_empty() {
-            CHUNK / 4
-        } else {
-            CHUNK
-        };
-        self.buffer
-            .resize(self.buffer.len().max(self.end + room), 0);
+        self.drop_overlong_line();
+        self.make_room();
         let count = loop {
             match self.source.read(&mut self.buffer[self.end..]) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -80,29 +67,69 @@ impl<R: Read> Lines<R> {
         };
         self.end += count;
         self.ended = count == 0;
-        Ok(!self.ended || self.end > 0 || self.dropped > 0)
+        Ok(!self.ended || self.has_unread())
+    }
+
+    fn has_unread(&self) -> bool {
+        self.start < self.end || self.dropped > 0
+    }
+
+    /// Throws away what has been read of the current line, if it is already over the limit.
+    fn drop_overlong_line(&mut self) {
+        let length = self.searched - self.start;
+        if length > self.limit {
+            self.dropped += length as u64;
+            self.start = self.searched;
+        }
+    }
+
+    /// Moves what is unread to the front of the buffer, and leaves room for a read after it.
+    fn make_room(&mut self) {
+        if self.start > 0 {
+            self.buffer.copy_within(self.start..self.end, 0);
+            self.searched -= self.start;
+            self.end -= self.start;
+            self.start = 0;
+            if self.buffer.len() > LARGEST_KEPT_BUFFER {
+                self.buffer.truncate(self.end);
+                self.buffer.shrink_to(self.end + CHUNK);
+            }
+        }
+        let room = if self.buffer.is_empty() {
+            FIRST_CHUNK
+        } else {
+            CHUNK
+        };
+        if self.buffer.len() < self.end + room {
+            self.buffer.resize(self.end + room, 0);
+        }
     }
 
     /// The next line of what has been read.
     pub fn take(&mut self) -> Option<Line<'_>> {
-        let (stop, whole) = match memchr::memchr(b'\n', &self.buffer[self.searched..self.end]) {
-            Some(at) => (self.searched + at, true),
-            None if self.ended && (self.start < self.end || self.dropped > 0) => (self.end, false),
+        let newline = memchr::memchr(b'\n', &self.buffer[self.searched..self.end]);
+        let line_end = match newline {
+            Some(at) => self.searched + at,
+            None if self.ended && self.has_unread() => self.end,
             None => {
                 self.searched = self.end;
                 return None;
             }
         };
-        let (start, offset, dropped) = (self.start, self.offset, std::mem::take(&mut self.dropped));
-        self.start = stop + usize::from(whole);
-        self.searched = self.start;
-        self.offset += dropped + (self.start - start) as u64;
-        let fits = dropped == 0 && stop - start <= self.limit;
-        Some(Line {
-            offset,
-            bytes: fits.then(|| &self.buffer[start..stop]),
+        let whole = newline.is_some();
+        let next_start = if whole { line_end + 1 } else { line_end };
+        let bytes = &self.buffer[self.start..line_end];
+        let fits = self.dropped == 0 && bytes.len() <= self.limit;
+        let line = Line {
+            offset: self.offset,
+            bytes: fits.then_some(bytes),
             whole,
-        })
+        };
+        self.offset += self.dropped + (next_start - self.start) as u64;
+        self.dropped = 0;
+        self.start = next_start;
+        self.searched = next_start;
+        Some(line)
     }
 }
 
@@ -113,7 +140,8 @@ mod tests {
     #[test]
     fn a_long_line_costs_only_itself() {
         let input = format!("one\n{}\ntwo", "x".repeat(5 * CHUNK));
-        let (mut lines, mut seen) = (Lines::new(input.as_bytes(), 10), Vec::new());
+        let mut lines = Lines::new(input.as_bytes(), 10);
+        let mut seen = Vec::new();
         while lines.fill().unwrap() {
             while let Some(line) = lines.take() {
                 seen.push((line.offset, line.bytes.map(<[u8]>::to_vec), line.whole));

@@ -1,9 +1,10 @@
 //! What any program needs from its system: starting and exiting, child processes, lines, JSON,
-//! time and private files.
+//! time, private files and the terminal.
 
 pub mod cli;
 pub mod files;
 pub mod json;
 pub mod lines;
 pub mod process;
+pub mod terminal;
 pub mod time;

@@ -1,11 +1,12 @@
 //! Running other programs.
+//!
+//! A [`Group`] keeps children from outliving us. [`run`] uses one to run a command within limits.
 
-use std::fmt;
 use std::io::{self, Read};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::mpsc;
+use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -14,11 +15,10 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 /// One of our programs: the one installed beside this one, or else whichever is on PATH.
 pub fn sibling(name: &str) -> PathBuf {
-    let beside = std::env::current_exe().map(|me| me.with_file_name(name));
-    beside
-        .ok()
-        .filter(|path| path.is_file())
-        .unwrap_or_else(|| name.into())
+    match std::env::current_exe().map(|me| me.with_file_name(name)) {
+        Ok(beside) if beside.is_file() => beside,
+        _ => name.into(),
+    }
 }
 
 /// A word as the shell needs it.
@@ -36,43 +36,44 @@ pub fn quote(word: &str) -> String {
 /// A process group that cannot outlive us, even if we are killed.
 ///
 /// Its leader waits on a pipe that only we hold, and kills the group when that closes.
-pub struct Group(Child);
+pub struct Group {
+    leader: Child,
+}
 
 impl Group {
     pub fn new() -> Result<Group> {
-        let mut leader = Command::new("/bin/sh");
-        leader
+        let leader = Command::new("/bin/sh")
             .args(["-c", "trap '' TERM; read -r _; kill -s KILL 0"])
             .process_group(0)
-            .stdin(Stdio::piped());
-        Ok(Group(
-            leader
-                .stdout(Stdio::null())
-                .stderr(Stdio::null())
-                .spawn()
-                .context("cannot start /bin/sh")?,
-        ))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .context("cannot start /bin/sh")?;
+        Ok(Group { leader })
+    }
+
+    fn id(&self) -> Pid {
+        Pid::from_child(&self.leader)
     }
 
     pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
-        command
-            .process_group(Pid::from_child(&self.0).as_raw_pid())
-            .spawn()
+        command.process_group(self.id().as_raw_pid()).spawn()
     }
 
     pub fn holds(&self, process: Pid) -> bool {
-        rustix::process::getpgid(Some(process)) == Ok(Pid::from_child(&self.0))
+        rustix::process::getpgid(Some(process)) == Ok(self.id())
     }
 
     pub fn signal(&self, signal: Signal) {
-        let _ = kill_process_group(Pid::from_child(&self.0), signal);
+        let _ = kill_process_group(self.id(), signal);
     }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
-        let _ = self.0.wait();
+        let _ = self.leader.wait();
     }
 }
 
@@ -83,89 +84,79 @@ pub struct Finished {
 }
 
 /// Why [`run`] has no result.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 pub enum Unfinished {
+    #[error("cannot start {program}: {cause}")]
     CannotStart { program: String, cause: io::Error },
+    #[error("{program} timed out after {}", humantime::format_duration(*.limit))]
     TimedOut { program: String, limit: Duration },
 }
 
-impl fmt::Display for Unfinished {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Unfinished::CannotStart { program, cause } => {
-                write!(f, "cannot start {program}: {cause}")
-            }
-            Unfinished::TimedOut { program, limit } => {
-                write!(
-                    f,
-                    "{program} timed out after {}",
-                    humantime::format_duration(*limit)
-                )
-            }
-        }
-    }
+/// What the three threads that watch a child report, once each.
+enum Report {
+    Exit(io::Result<ExitStatus>),
+    Stdout(Vec<u8>),
+    Stderr(Vec<u8>),
 }
-
-impl std::error::Error for Unfinished {}
 
 /// Runs a command to its end, within `limit` and `most` bytes of output. Nothing it started is left.
 pub fn run(command: &mut Command, limit: Duration, most: usize) -> Result<Finished> {
-    enum News {
-        Exit(io::Result<ExitStatus>),
-        Output(usize, Vec<u8>),
-    }
-    let name = command.get_program().to_string_lossy().into_owned();
+    let program = command.get_program().to_string_lossy().into_owned();
+    command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     let group = Group::new()?;
-    let mut child = group
-        .spawn(
-            command
-                .stdin(Stdio::null())
-                .stdout(Stdio::piped())
-                .stderr(Stdio::piped()),
-        )
-        .map_err(|cause| Unfinished::CannotStart {
-            program: name.clone(),
-            cause,
-        })?;
-    let (tell, news) = mpsc::channel();
-    let pipes: [Box<dyn Read + Send>; 2] = [
-        Box::new(child.stdout.take().context("no stdout")?),
-        Box::new(child.stderr.take().context("no stderr")?),
-    ];
-    for (stream, pipe) in pipes.into_iter().enumerate() {
-        let tell = tell.clone();
-        thread::spawn(move || {
-            let mut bytes = Vec::new();
-            let _ = pipe.take(most as u64 + 1).read_to_end(&mut bytes);
-            tell.send(News::Output(stream, bytes)).ok()
-        });
-    }
-    thread::spawn(move || tell.send(News::Exit(child.wait())).ok());
-    let (deadline, mut status, mut output) =
-        (Instant::now() + limit, None, [String::new(), String::new()]);
-    for _ in 0..3 {
-        match news.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
-            Ok(News::Exit(exit)) => {
+    let mut child = match group.spawn(command) {
+        Ok(child) => child,
+        Err(cause) => bail!(Unfinished::CannotStart { program, cause }),
+    };
+
+    let (sender, reports) = mpsc::channel();
+    let stdout = child.stdout.take().context("no stdout")?;
+    let stderr = child.stderr.take().context("no stderr")?;
+    read_in_background(stdout, most, Report::Stdout, sender.clone());
+    read_in_background(stderr, most, Report::Stderr, sender.clone());
+    thread::spawn(move || sender.send(Report::Exit(child.wait())).ok());
+
+    let deadline = Instant::now() + limit;
+    let mut status = None;
+    let mut stdout = None;
+    let mut stderr = None;
+    loop {
+        match reports.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+            Ok(Report::Exit(exit)) => {
                 status = Some(exit?);
                 // What it left in the background would hold the pipes open.
                 group.signal(Signal::KILL);
             }
-            Ok(News::Output(_, bytes)) if bytes.len() > most => {
-                bail!("{name} printed more than {} MiB", most >> 20)
+            Ok(Report::Stdout(bytes) | Report::Stderr(bytes)) if bytes.len() > most => {
+                bail!("{program} printed more than {} MiB", most >> 20)
             }
-            Ok(News::Output(stream, bytes)) => {
-                output[stream] = String::from_utf8_lossy(&bytes).into_owned()
-            }
-            Err(_) => bail!(Unfinished::TimedOut {
-                program: name,
-                limit
-            }),
+            Ok(Report::Stdout(bytes)) => stdout = Some(bytes),
+            Ok(Report::Stderr(bytes)) => stderr = Some(bytes),
+            Err(_) => bail!(Unfinished::TimedOut { program, limit }),
+        }
+        if let (Some(status), Some(stdout), Some(stderr)) = (status, &stdout, &stderr) {
+            return Ok(Finished {
+                status,
+                stdout: String::from_utf8_lossy(stdout).into_owned(),
+                stderr: String::from_utf8_lossy(stderr).into_owned(),
+            });
         }
     }
-    let [stdout, stderr] = output;
-    Ok(Finished {
-        status: status.context("no exit status")?,
-        stdout,
-        stderr,
-    })
+}
+
+/// Reports all that comes through a pipe, or else one byte more than `most`.
+fn read_in_background(
+    pipe: impl Read + Send + 'static,
+    most: usize,
+    report: fn(Vec<u8>) -> Report,
+    sender: Sender<Report>,
+) {
+    thread::spawn(move || {
+        let mut bytes = Vec::new();
+        let _ = pipe.take(most as u64 + 1).read_to_end(&mut bytes);
+        sender.send(report(bytes)).ok()
+    });
 }

@@ -12,6 +12,8 @@ pub const HOUR: Duration = Duration::from_secs(3600);
 pub const DAY: Duration = Duration::from_secs(86_400);
 /// How far two clocks that are both right may differ.
 const CLOCK_SKEW: Duration = MINUTE;
+/// The longest duration that a person may give: a century, which is safe to add to any time.
+const LONGEST: Duration = DAY.saturating_mul(36_500);
 
 /// Milliseconds since 1970. Written as RFC 3339 of fixed width, so that times sort as text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,21 +31,17 @@ impl Time {
 
     /// Parses an age such as `2h`, or a date with an optional time, local unless it names an offset.
     pub fn parse(text: &str) -> Result<Time, String> {
-        let local = || {
-            text.parse::<civil::DateTime>()
-                .ok()?
-                .to_zoned_datetime(TimeZone::system())
-                .ok()
-        };
-        match text
-            .parse::<Timestamp>()
-            .ok()
-            .or_else(|| local().map(|zoned| zoned.timestamp()))
+        if let Ok(instant) = text.parse::<Timestamp>() {
+            return Ok(Time(instant.as_millisecond()));
+        }
+        if let Ok(local) = text.parse::<civil::DateTime>()
+            && let Ok(zoned) = local.to_zoned_datetime(TimeZone::system())
         {
-            Some(at) => Ok(Time(at.as_millisecond())),
-            None => duration(text).map(|age| Time::now() - age).map_err(|_| {
-                "expected a date such as 2026-07-01T12:30, or an age such as 2h".to_owned()
-            }),
+            return Ok(Time(zoned.timestamp().as_millisecond()));
+        }
+        match duration(text) {
+            Ok(age) => Ok(Time::now() - age),
+            Err(_) => Err("expected a date such as 2026-07-01T12:30, or an age such as 2h".into()),
         }
     }
 
@@ -75,6 +73,7 @@ impl Sweeps {
         match self.last {
             Some(last) if now - last >= DAY / 2 => self.last.replace(now),
             Some(last) if last <= now => None,
+            // This is the first call, or the clock has been set back.
             _ => {
                 self.last = Some(now);
                 None
@@ -124,45 +123,58 @@ impl Serialize for Time {
 /// OpenClaw writes both forms: RFC 3339, and milliseconds.
 impl<'de> Deserialize<'de> for Time {
     fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Time, D::Error> {
-        struct Either;
-        impl de::Visitor<'_> for Either {
-            type Value = Time;
-            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.write_str("an RFC 3339 time")
-            }
-            fn visit_str<E: de::Error>(self, text: &str) -> Result<Time, E> {
-                let at = text
-                    .parse::<Timestamp>()
-                    .map_err(|_| E::custom("a time is not RFC 3339"))?;
-                Ok(Time(at.as_millisecond()))
-            }
-            fn visit_u64<E>(self, millis: u64) -> Result<Time, E> {
-                Ok(Time(millis.try_into().unwrap_or(i64::MAX)))
-            }
-            fn visit_f64<E>(self, millis: f64) -> Result<Time, E> {
-                Ok(Time(millis as i64))
-            }
+        from.deserialize_any(TimeVisitor)
+    }
+}
+
+struct TimeVisitor;
+
+impl de::Visitor<'_> for TimeVisitor {
+    type Value = Time;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an RFC 3339 time")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Time, E> {
+        match text.parse::<Timestamp>() {
+            Ok(instant) => Ok(Time(instant.as_millisecond())),
+            Err(_) => Err(E::custom("a time is not RFC 3339")),
         }
-        from.deserialize_any(Either)
+    }
+
+    fn visit_u64<E>(self, millis: u64) -> Result<Time, E> {
+        Ok(Time(millis.try_into().unwrap_or(i64::MAX)))
+    }
+
+    fn visit_f64<E>(self, millis: f64) -> Result<Time, E> {
+        Ok(Time(millis as i64))
     }
 }
 
 /// Parses `0`, `250ms`, `90s`, `1h30m` or `7d`.
 pub fn duration(text: &str) -> Result<Duration, String> {
     match humantime::parse_duration(&text.trim().to_lowercase()) {
-        Ok(duration) if duration <= 36_500 * DAY => Ok(duration),
+        Ok(duration) if duration <= LONGEST => Ok(duration),
         _ => Err("expected a duration such as 30s, 5m, 2h or 7d".to_owned()),
     }
 }
 
 /// A duration in its largest unit or two: `45s`, `12m`, `3h 5m`, `2d`.
 pub fn brief(duration: Duration) -> String {
-    match duration.as_secs() {
-        s @ ..60 => format!("{s}s"),
-        s @ ..3600 => format!("{}m", s / 60),
-        s @ ..172_800 if s % 3600 < 60 => format!("{}h", s / 3600),
-        s @ ..172_800 => format!("{}h {}m", s / 3600, s % 3600 / 60),
-        s => format!("{}d", s / 86_400),
+    let seconds = duration.as_secs();
+    let minutes = seconds / 60;
+    let hours = minutes / 60;
+    if minutes == 0 {
+        format!("{seconds}s")
+    } else if hours == 0 {
+        format!("{minutes}m")
+    } else if duration >= 2 * DAY {
+        format!("{}d", hours / 24)
+    } else if minutes.is_multiple_of(60) {
+        format!("{hours}h")
+    } else {
+        format!("{hours}h {}m", minutes % 60)
     }
 }
 
@@ -173,21 +185,18 @@ pub fn backoff(
     most: Duration,
     random: &mut fastrand::Rng,
 ) -> Duration {
-    first
-        .saturating_mul(1 << failures.saturating_sub(1).min(20))
-        .min(most)
-        .mul_f64(1.0 - random.f64() / 4.0)
+    // More doublings would be past any `most`, and could overflow the shift.
+    const MOST_DOUBLINGS: u32 = 20;
+    let doublings = failures.saturating_sub(1).min(MOST_DOUBLINGS);
+    let wait = first.saturating_mul(1 << doublings).min(most);
+    wait.mul_f64(1.0 - random.f64() / 4.0)
 }
 
 /// Parses a time of day: `8:00`, `08:00` or `24:00`.
 pub fn clock(text: &str) -> Option<civil::Time> {
     let (hour, minute) = text.trim().split_once([':', '：'])?;
-    let (hour, minute) = (hour.parse::<i8>().ok()?, minute.parse().ok()?);
-    civil::Time::new(
-        if (hour, minute) == (24, 0) { 0 } else { hour },
-        minute,
-        0,
-        0,
-    )
-    .ok()
+    let hour: i8 = hour.parse().ok()?;
+    let minute: i8 = minute.parse().ok()?;
+    let hour = if hour == 24 && minute == 0 { 0 } else { hour };
+    civil::Time::new(hour, minute, 0, 0).ok()
 }

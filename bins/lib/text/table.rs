@@ -1,5 +1,6 @@
 //! Columns for a terminal.
 
+use std::array;
 use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
@@ -14,10 +15,8 @@ const WIDEST_LAST: usize = 240;
 /// Untrusted text as it may stand in a listing: on one line, masked, and cut to `most` units.
 pub fn cell(masker: &Masker, text: &str, most: usize) -> String {
     let indent = text.len() - text.trim_start_matches(' ').len();
-    " ".repeat(indent.min(most))
-        + &masker
-            .start(text, most.saturating_sub(indent))
-            .replace(['\n', '\t'], " ")
+    let shown = masker.start(text, most.saturating_sub(indent));
+    " ".repeat(indent.min(most)) + &shown.replace(['\n', '\t'], " ")
 }
 
 /// Prints rows under a header, with each cell masked and cut. A heading that starts with `>` aligns
@@ -28,25 +27,29 @@ pub fn print<const N: usize>(
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
     let most = |column: usize| if column + 1 == N { WIDEST_LAST } else { WIDEST };
-    let rows: Vec<[String; N]> =
-        std::iter::once(header.map(|name| name.trim_start_matches('>').to_owned()))
-            .chain(
-                rows.into_iter()
-                    .map(|row| std::array::from_fn(|at| cell(masker, &row[at], most(at)))),
-            )
-            .collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|at| rows.iter().map(|row| row[at].width()).max().unwrap_or(0));
+    let headings = header.map(|heading| heading.trim_start_matches('>').to_owned());
+    let mut table = vec![headings];
+    for row in rows {
+        table.push(array::from_fn(|column| {
+            cell(masker, &row[column], most(column))
+        }));
+    }
+    let widest_in = |column: usize| table.iter().map(|row| row[column].width()).max();
+    let widths: [usize; N] = array::from_fn(|column| widest_in(column).unwrap_or(0));
+
     let mut out = io::BufWriter::new(io::stdout().lock());
-    for row in &rows {
+    for row in &table {
         let mut line = String::new();
-        for ((cell, width), name) in row.iter().zip(widths).zip(header) {
-            let gap = " ".repeat(width - cell.width());
-            line.extend(if name.starts_with('>') {
-                [&gap, cell, "  "]
+        for (column, cell) in row.iter().enumerate() {
+            let padding = " ".repeat(widths[column] - cell.width());
+            if header[column].starts_with('>') {
+                line.push_str(&padding);
+                line.push_str(cell);
             } else {
-                [cell, &*gap, "  "]
-            });
+                line.push_str(cell);
+                line.push_str(&padding);
+            }
+            line.push_str("  ");
         }
         writeln!(out, "{}", line.trim_end())?;
     }

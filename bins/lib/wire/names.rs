@@ -1,14 +1,22 @@
-//! What to call a session, for a person.
+//! What to call a session, an agent or a model, for a person.
 
 use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::{SessionKind, SessionRef, key};
+use super::key::{self, Key};
+use super::{SessionKind, SessionRef};
 use crate::config::settings::Settings;
+use crate::text;
 
+/// How much of a session's id stands in for a name.
+const SHORT_ID: usize = 8;
+/// The end of a key that is this long is a UUID, or as unreadable as one.
+const UUID_LENGTH: usize = 36;
+
+/// The names that the user gave in the settings.
 pub struct Names {
-    agent: Option<String>,
+    main_agent: Option<String>,
     people: HashMap<String, String>,
     groups: HashMap<String, String>,
 }
@@ -16,25 +24,18 @@ pub struct Names {
 impl Names {
     pub fn new(settings: &Settings) -> Result<Names> {
         Ok(Names {
-            agent: settings.get("AGENT_NAME"),
-            people: settings
-                .pairs("DIRECT_USERS", [':', '：'], "1001:Alice,1002:Bob")?
-                .into_iter()
-                .collect(),
-            groups: settings
-                .pairs("GROUPS", [':', '：'], "-1002000000001:Dev Chat")?
-                .into_iter()
-                .collect(),
+            main_agent: settings.get("AGENT_NAME"),
+            people: settings.names_by_id("DIRECT_USERS", "1001:Alice,1002:Bob")?,
+            groups: settings.names_by_id("GROUPS", "-1002000000001:Dev Chat")?,
         })
     }
 
     /// An agent's name, from a record's `agent` and `agent_name`.
     pub fn agent<'a>(&'a self, id: Option<&'a str>, name: Option<&'a str>) -> Option<&'a str> {
-        name.or(self
-            .agent
-            .as_deref()
-            .filter(|_| id.is_none_or(|id| id == "main")))
-            .or(id)
+        match id {
+            None | Some("main") => name.or(self.main_agent.as_deref()).or(id),
+            Some(_) => name.or(id),
+        }
     }
 
     /// `✈ Ops↔Alice`, `✈ Dev Chat`, `⏰ Ops∙cron∙nightly`, `👶∙label∙abcdef01`.
@@ -46,89 +47,104 @@ impl Names {
     ) -> String {
         let key = key::parse(session.key.as_deref().unwrap_or_default());
         let agent = self.agent(agent.or(key.agent), agent_name);
-        let (kind, label, short) = (
-            session.kind(),
-            session.label.as_deref(),
-            crate::text::prefix(&session.id, 8),
-        );
-        let peer = session.peer.as_deref().or(key.peer).unwrap_or(short);
-        let chat = if session.channel.as_deref().or(key.channel) == Some("telegram") {
-            "✈ "
-        } else {
-            "💬 "
-        };
-        let join = |icon: &str, parts: &[Option<&str>]| {
-            icon.to_owned()
-                + &parts
-                    .iter()
-                    .flatten()
-                    .filter(|part| !part.is_empty())
-                    .copied()
-                    .collect::<Vec<_>>()
-                    .join("∙")
-        };
-        let topic = key.topic.map(|topic| format!("topic {topic}"));
-        match kind {
-            SessionKind::Direct => {
-                let person = self
-                    .people
-                    .get(peer)
-                    .or(session.name.as_ref())
-                    .map_or(label.unwrap_or(peer), String::as_str);
-                join(
-                    chat,
-                    &[
-                        Some(&format!("{}↔{person}", agent.unwrap_or("Agent"))),
-                        topic.as_deref(),
-                    ],
-                )
-            }
-            SessionKind::Group => match key
-                .topic
-                .and_then(|topic| self.groups.get(&format!("{peer}:topic:{topic}")))
-            {
-                Some(name) => join(chat, &[Some(name)]),
-                None => {
-                    let name = self
-                        .groups
-                        .get(peer)
-                        .or(session.name.as_ref())
-                        .map(String::as_str)
-                        .or(label);
-                    join(
-                        chat,
-                        &[
-                            name.is_none().then_some("group"),
-                            name.or(Some(peer)),
-                            topic.as_deref(),
-                        ],
-                    )
-                }
-            },
-            SessionKind::Subagent => join("", &[Some("👶"), label, Some(short)]),
-            SessionKind::Main => join(
-                "🏠 ",
-                &[agent.filter(|agent| *agent != "main"), Some("main")],
-            ),
+        let label = session.label.as_deref();
+        let short_id = text::prefix(&session.id, SHORT_ID);
+        let label_or_id = label.or(Some(short_id));
+        match session.kind() {
+            SessionKind::Direct => self.direct_title(agent, session, &Chat::of(session, &key)),
+            SessionKind::Group => self.group_title(session, &Chat::of(session, &key)),
+            SessionKind::Subagent => join("", &[Some("👶"), label, Some(short_id)]),
+            SessionKind::Main if agent == Some("main") => join("🏠 ", &[Some("main")]),
+            SessionKind::Main => join("🏠 ", &[agent, Some("main")]),
             SessionKind::Heartbeat => join("💓 ", &[agent, Some("heartbeat")]),
-            SessionKind::Cron => join("⏰ ", &[agent, Some("cron"), label.or(Some(short))]),
-            SessionKind::Hook => join("🪝 ", &[agent, Some("hook"), label.or(Some(short))]),
-            SessionKind::Node => join("📟 ", &[agent, Some("node"), label.or(Some(short))]),
+            SessionKind::Cron => join("⏰ ", &[agent, Some("cron"), label_or_id]),
+            SessionKind::Hook => join("🪝 ", &[agent, Some("hook"), label_or_id]),
+            SessionKind::Node => join("📟 ", &[agent, Some("node"), label_or_id]),
             SessionKind::Other => {
-                let chosen = Some(key.rest.trim_start_matches("explicit:"))
-                    .filter(|rest| !rest.is_empty() && rest.len() < 36);
-                join("🗂 ", &[agent, label.or(chosen).or(Some(short))])
+                let name = label.or(chosen_name(&key)).unwrap_or(short_id);
+                join("🗂 ", &[agent, Some(name)])
             }
         }
     }
+
+    fn direct_title(&self, agent: Option<&str>, session: &SessionRef, chat: &Chat) -> String {
+        let person = name_of_peer(&self.people, session, chat).unwrap_or(chat.peer);
+        let both = format!("{}↔{person}", agent.unwrap_or("Agent"));
+        join(chat.icon, &[Some(&both), chat.topic_name().as_deref()])
+    }
+
+    fn group_title(&self, session: &SessionRef, chat: &Chat) -> String {
+        if let Some(topic) = chat.topic
+            && let Some(name) = self.groups.get(&format!("{}:topic:{topic}", chat.peer))
+        {
+            return join(chat.icon, &[Some(name)]);
+        }
+        let topic = chat.topic_name();
+        match name_of_peer(&self.groups, session, chat) {
+            Some(name) => join(chat.icon, &[Some(name), topic.as_deref()]),
+            None => join(
+                chat.icon,
+                &[Some("group"), Some(chat.peer), topic.as_deref()],
+            ),
+        }
+    }
+}
+
+/// Where a session with a person or a group takes place.
+struct Chat<'a> {
+    icon: &'static str,
+    peer: &'a str,
+    topic: Option<&'a str>,
+}
+
+impl<'a> Chat<'a> {
+    fn of(session: &'a SessionRef, key: &Key<'a>) -> Chat<'a> {
+        let icon = match session.channel.as_deref().or(key.channel) {
+            Some("telegram") => "✈ ",
+            _ => "💬 ",
+        };
+        let peer = session.peer.as_deref().or(key.peer);
+        Chat {
+            icon,
+            peer: peer.unwrap_or_else(|| text::prefix(&session.id, SHORT_ID)),
+            topic: key.topic,
+        }
+    }
+
+    fn topic_name(&self) -> Option<String> {
+        self.topic.map(|topic| format!("topic {topic}"))
+    }
+}
+
+/// The user's name for the person or group, or else OpenClaw's, or else the session's label.
+fn name_of_peer<'a>(
+    given: &'a HashMap<String, String>,
+    session: &'a SessionRef,
+    chat: &Chat,
+) -> Option<&'a str> {
+    let name = given.get(chat.peer).or(session.name.as_ref());
+    name.or(session.label.as_ref()).map(String::as_str)
+}
+
+/// The end of a key, if it looks as if a person chose it.
+fn chosen_name<'a>(key: &Key<'a>) -> Option<&'a str> {
+    let name = key.rest.trim_start_matches("explicit:");
+    (1..UUID_LENGTH).contains(&name.len()).then_some(name)
+}
+
+/// The icon, and then the parts that are not missing or empty.
+fn join(icon: &str, parts: &[Option<&str>]) -> String {
+    let mut parts: Vec<&str> = parts.iter().flatten().copied().collect();
+    parts.retain(|part| !part.is_empty());
+    icon.to_owned() + &parts.join("∙")
 }
 
 /// `sonnet` for `anthropic/claude-sonnet-4-6`. Other makers' names need their numbers.
 pub fn model(name: &str) -> &str {
     let name = name.rsplit('/').next().unwrap_or(name);
-    let family = name.contains("claude-").then(|| {
-        name.split('-')
-            .find(|word| matches!(*word, "opus" | "sonnet" | "haiku"))
-    });
-    family.flatten().unwrap_or(name)
+    if !name.contains("claude-") {
+        return name;
+    }
+    let is_family = |word: &&str| matches!(*word, "opus" | "sonnet" | "haiku");
+    name.split('-').find(is_family).unwrap_or(name)
 }

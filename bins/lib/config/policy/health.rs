@@ -1,0 +1,161 @@
+//! The `[[health]]` tables: which of `oc-health`'s rules are on, and their limits.
+//!
+//! Several tables may cover one session. Each value comes from the last of them that sets it.
+
+use std::num::NonZeroU8;
+use std::str::FromStr;
+use std::time::Duration;
+
+use serde::Deserialize;
+use strum::{IntoStaticStr, VariantArray};
+
+use super::{Globs, Policy, values};
+use crate::config::choice;
+use crate::config::subject::Subject;
+
+const DEFAULT_THRESHOLDS: Thresholds = Thresholds {
+    warning: 70.0,
+    critical: 80.0,
+    emergency: 90.0,
+};
+
+/// Something that `oc-health` watches for.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr, VariantArray,
+)]
+#[strum(serialize_all = "snake_case")]
+pub enum Rule {
+    #[default]
+    Context,
+    Failure,
+    Loop,
+    Stall,
+    Subagent,
+    Heartbeat,
+    Fallback,
+    Spend,
+}
+
+impl Rule {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+impl FromStr for Rule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Rule, String> {
+        choice::parse(text)
+    }
+}
+
+/// One `[[health]]` table.
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Health {
+    #[serde(rename = "match")]
+    patterns: Globs,
+    #[serde(deserialize_with = "values::words")]
+    pub off: Vec<Rule>,
+    #[serde(deserialize_with = "values::words")]
+    pub on: Vec<Rule>,
+    #[serde(deserialize_with = "values::percent")]
+    pub warning: Option<f64>,
+    #[serde(deserialize_with = "values::percent")]
+    pub critical: Option<f64>,
+    #[serde(deserialize_with = "values::percent")]
+    pub emergency: Option<f64>,
+    #[serde(deserialize_with = "values::duration")]
+    pub failure_grace: Option<Duration>,
+    pub loop_repeats: Option<NonZeroU8>,
+    #[serde(deserialize_with = "values::duration")]
+    pub stall_reply: Option<Duration>,
+    #[serde(deserialize_with = "values::duration")]
+    pub stall_tool: Option<Duration>,
+    #[serde(deserialize_with = "values::duration")]
+    pub subagent_silence: Option<Duration>,
+    pub heartbeat_missed: Option<NonZeroU8>,
+    #[serde(deserialize_with = "values::hours")]
+    pub heartbeat_hours: Option<[jiff::civil::Time; 2]>,
+    /// Models that may answer without an alert.
+    pub fallback_allow: Globs,
+    #[serde(deserialize_with = "values::amount")]
+    pub tokens_per_hour: Option<f64>,
+    #[serde(deserialize_with = "values::amount")]
+    pub tokens_per_day: Option<f64>,
+    #[serde(deserialize_with = "values::amount")]
+    pub cost_per_hour: Option<f64>,
+    #[serde(deserialize_with = "values::amount")]
+    pub cost_per_day: Option<f64>,
+}
+
+impl Health {
+    /// Whether the table is about this session.
+    pub fn covers(&self, session: &impl Subject) -> bool {
+        self.patterns.is_empty() || self.patterns.match_session(session)
+    }
+
+    /// The patterns as written, or an empty string for a table about every session.
+    pub fn scope(&self) -> String {
+        self.patterns.to_string()
+    }
+}
+
+/// The percentages of a context at which each level begins.
+#[derive(Clone, Copy, Debug)]
+pub struct Thresholds {
+    pub warning: f64,
+    pub critical: f64,
+    pub emergency: f64,
+}
+
+impl Policy {
+    /// A health value for a session: that of the last table that covers it and has one.
+    pub fn tuning<T>(
+        &self,
+        session: &impl Subject,
+        pick: impl Fn(&Health) -> Option<T>,
+    ) -> Option<T> {
+        for table in self.health.iter().rev() {
+            if let Some(value) = pick(table)
+                && table.covers(session)
+            {
+                return Some(value);
+            }
+        }
+        None
+    }
+
+    /// The thresholds of a session. One that is not set is never below the one before it.
+    pub fn thresholds(&self, session: &impl Subject) -> Thresholds {
+        let warning = self
+            .tuning(session, |table| table.warning)
+            .unwrap_or(DEFAULT_THRESHOLDS.warning);
+        let critical = self
+            .tuning(session, |table| table.critical)
+            .unwrap_or(warning.max(DEFAULT_THRESHOLDS.critical));
+        let emergency = self
+            .tuning(session, |table| table.emergency)
+            .unwrap_or(critical.max(DEFAULT_THRESHOLDS.emergency));
+        Thresholds {
+            warning,
+            critical,
+            emergency,
+        }
+    }
+
+    /// Whether a rule applies to a session. It does unless a table turns it off.
+    pub fn is_on(&self, rule: Rule, session: &impl Subject) -> bool {
+        let choice_in = |table: &Health| {
+            if table.on.contains(&rule) {
+                Some(true)
+            } else if table.off.contains(&rule) {
+                Some(false)
+            } else {
+                None
+            }
+        };
+        self.tuning(session, choice_in).unwrap_or(true)
+    }
+}

@@ -1,0 +1,92 @@
+//! Readers of the policy's values, for `deserialize_with`. Each error says what was expected.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::str::FromStr;
+use std::time::Duration;
+
+use jiff::civil;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
+
+use crate::sys::time;
+
+/// Below 1 is refused, because 0.75 far more likely means three quarters than what it says.
+const PERCENTAGES: RangeInclusive<f64> = 1.0..=1000.0;
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a string or a list of strings")]
+enum Words {
+    One(String),
+    Many(Vec<String>),
+}
+
+pub fn word<'de, D, T>(from: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: FromStr<Err: Display>,
+{
+    String::deserialize(from)?.parse().map_err(D::Error::custom)
+}
+
+/// One word or a list of words.
+pub fn words<'de, D, T>(from: D) -> Result<Vec<T>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: FromStr<Err: Display>,
+{
+    let words = match Words::deserialize(from)? {
+        Words::One(word) => vec![word],
+        Words::Many(words) => words,
+    };
+    words
+        .iter()
+        .map(|word| word.parse().map_err(D::Error::custom))
+        .collect()
+}
+
+/// [`words`], where an empty list does not mean the same as no list.
+pub fn optional_words<'de, D, T>(from: D) -> Result<Option<Vec<T>>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: FromStr<Err: Display>,
+{
+    words(from).map(Some)
+}
+
+pub fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
+    let text = String::deserialize(from)?;
+    time::duration(&text).map(Some).map_err(D::Error::custom)
+}
+
+pub fn percent<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
+    let percent = f64::deserialize(from)?;
+    if PERCENTAGES.contains(&percent) {
+        Ok(Some(percent))
+    } else {
+        Err(D::Error::custom("expected a percentage, such as 75"))
+    }
+}
+
+pub fn amount<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
+    let amount = f64::deserialize(from)?;
+    if amount > 0.0 {
+        Ok(Some(amount))
+    } else {
+        Err(D::Error::custom("expected a number above 0"))
+    }
+}
+
+/// The start and the end of a part of the day.
+pub fn hours<'de, D: Deserializer<'de>>(from: D) -> Result<Option<[civil::Time; 2]>, D::Error> {
+    let text = String::deserialize(from)?;
+    if let Some((start, end)) = text.split_once(['-', '–'])
+        && let Some(start) = time::clock(start)
+        && let Some(end) = time::clock(end)
+    {
+        return Ok(Some([start, end]));
+    }
+    Err(D::Error::custom(
+        "expected local times, such as 08:00-22:00",
+    ))
+}
