@@ -2,6 +2,9 @@
 //!
 //! An open file outlives its name, so writes to a deleted ledger succeed and are lost. SQLite also
 //! pairs a database with its `-wal` and `-shm` files by name alone, and a wrong pair damages it.
+//!
+//! Before SQLite opens the ledger, [`Paths::prepare`] clears away side files that belong to another
+//! database. [`OpenFiles`] then notes which files were opened, and reports [`Displaced`] if one changes.
 
 use std::fmt;
 use std::fs::{self, File, Metadata};
@@ -19,12 +22,13 @@ use crate::sys::files::private_file;
 
 /// How long the programs that have lost a `-wal` or `-shm` file get to notice that and leave.
 const PATIENCE: Duration = Duration::from_secs(5);
+const RETRY_INTERVAL: Duration = Duration::from_millis(25);
 
 /// The error of a program whose ledger or lock is not where it was opened.
 #[derive(Debug)]
 pub struct Displaced {
     pub path: PathBuf,
-    /// The file held data, as a lock does not.
+    /// Whether data may have been lost with it. A lock's file holds none.
     pub held_data: bool,
 }
 
@@ -106,10 +110,11 @@ impl Paths {
             side_files,
             users: state_dir.join("locks/ledger.users"),
         };
-        if database.metadata().is_ok_and(|file| file.len() == 0) {
+        let is_new = database.metadata().is_ok_and(|file| file.len() == 0);
+        if is_new {
             paths.remove_leftovers()?;
         }
-        paths.settle_with_users()?;
+        paths.wait_for_other_users()?;
         Ok(paths)
     }
 
@@ -132,7 +137,8 @@ impl Paths {
         serde_json::from_slice(&fs::read(&self.users).ok()?).ok()
     }
 
-    fn settle_with_users(&self) -> Result<()> {
+    /// Returns once no running program has our database open with other side files than ours.
+    fn wait_for_other_users(&self) -> Result<()> {
         let began = Instant::now();
         while let Some(in_use) = self.ids_in_use() {
             let present = self.ids();
@@ -140,11 +146,7 @@ impl Paths {
                 break;
             }
             if present.database != in_use.database {
-                let of_old_database =
-                    (0..2).filter(|&side| present.side_files[side] == in_use.side_files[side]);
-                for side in of_old_database {
-                    remove(&self.side_files[side])?;
-                }
+                self.remove_side_files_in_use(&present, &in_use)?;
                 return remove(&self.users);
             }
             // Two sets of side files on one database would overwrite each other's pages.
@@ -154,13 +156,26 @@ impl Paths {
                     self.database.display()
                 );
             }
-            sleep(Duration::from_millis(25));
+            sleep(RETRY_INTERVAL);
         }
         Ok(())
     }
 
+    /// Removes the side files of a database that has been replaced while a program has it open.
+    fn remove_side_files_in_use(&self, present: &FileIds, in_use: &FileIds) -> Result<()> {
+        for (side, path) in self.side_files.iter().enumerate() {
+            if present.side_files[side] == in_use.side_files[side] {
+                remove(path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Removes what a deleted database has left behind.
     fn remove_leftovers(&self) -> Result<()> {
-        self.side_files.iter().try_for_each(|path| remove(path))?;
+        for path in &self.side_files {
+            remove(path)?;
+        }
         remove(&self.users)
     }
 }
@@ -177,6 +192,7 @@ pub(super) struct OpenFiles {
     paths: Paths,
     ids: FileIds,
     users_id: Option<FileId>,
+    /// Kept open for its shared lock.
     _users: File,
 }
 
@@ -203,6 +219,7 @@ impl OpenFiles {
         })
     }
 
+    /// Fails if any of the files is not the one at its path.
     pub(super) fn check(&self) -> Result<(), Displaced> {
         let present = self.paths.ids();
         if present.database != self.ids.database {

@@ -13,67 +13,77 @@ use super::files::FileId;
 use super::{Displaced, LockName};
 use crate::sys::files::{private_dir, private_file};
 
+/// How often [`Lock::take`] tries. [`Lock::state`] has a free lock for an instant, and so may a
+/// process that is just ending.
+const TRIES: u32 = 15;
+const RETRY_INTERVAL: Duration = Duration::from_millis(20);
+
+/// A lock that we have, until this is dropped.
 pub struct Lock {
     file: File,
     path: PathBuf,
 }
 
-fn path(state_dir: &Path, name: &LockName) -> PathBuf {
-    state_dir
-        .join("locks")
-        .join(name.to_string().replace('%', "%25").replace('/', "%2F") + ".lock")
+/// Whether anybody has a lock.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LockState {
+    Free,
+    /// The process with this id has it.
+    TakenBy(i32),
+    /// Its holder has not written its id, or could not.
+    TakenUnsigned,
 }
 
-fn open(state_dir: &Path, name: &LockName) -> Result<File> {
+fn path_of(state_dir: &Path, name: &LockName) -> PathBuf {
+    // A `--name` may hold a slash.
+    let escaped = name.to_string().replace('%', "%25").replace('/', "%2F");
+    state_dir.join("locks").join(escaped + ".lock")
+}
+
+fn open(state_dir: &Path, path: &Path) -> Result<File> {
     private_dir(&state_dir.join("locks"))?;
-    let path = path(state_dir, name);
     private_file()
-        .open(&path)
+        .open(path)
         .with_context(|| format!("cannot open {}", path.display()))
 }
 
 impl Lock {
     /// Takes the lock if it is free, and signs it with our process id.
     pub fn try_take(state_dir: &Path, name: &LockName) -> Result<Option<Lock>> {
-        let mut file = open(state_dir, name)?;
+        let path = path_of(state_dir, name);
+        let mut file = open(state_dir, &path)?;
         match file.try_lock_exclusive() {
             Err(error) if error.kind() == fs2::lock_contended_error().kind() => return Ok(None),
-            result => result
-                .with_context(|| format!("cannot lock {}", path(state_dir, name).display()))?,
+            result => result.with_context(|| format!("cannot lock {}", path.display()))?,
         }
-        // The lock holds on a full disk too, unsigned.
+        // On a full disk the signature cannot be written, and the lock works without it.
         let _ = file
             .set_len(0)
             .and_then(|()| writeln!(file, "{}", std::process::id()));
-        Ok(Some(Lock {
-            file,
-            path: path(state_dir, name),
-        }))
+        Ok(Some(Lock { file, path }))
     }
 
     /// Takes the lock, or says who has it. `what` names the thing that it guards.
     pub fn take(state_dir: &Path, name: &LockName, what: &str, advice: &str) -> Result<Lock> {
-        // `holder` has the lock for an instant, and so may a process that is just ending.
-        for _ in 0..15 {
+        for _ in 0..TRIES {
             if let Some(lock) = Lock::try_take(state_dir, name)? {
                 return Ok(lock);
             }
-            sleep(Duration::from_millis(20));
+            sleep(RETRY_INTERVAL);
         }
-        let holder = Lock::holder(state_dir, name)
-            .flatten()
-            .map_or("another process".into(), |pid| format!("process {pid}"));
-        bail!("{what} is locked by {holder}: {advice}")
+        match Lock::state(state_dir, name) {
+            LockState::TakenBy(pid) => bail!("{what} is locked by process {pid}: {advice}"),
+            _ => bail!("{what} is locked by another process: {advice}"),
+        }
     }
 
+    /// Takes the lock, however long that takes.
     pub(super) fn wait(state_dir: &Path, name: &LockName) -> Result<Lock> {
-        let file = open(state_dir, name)?;
+        let path = path_of(state_dir, name);
+        let file = open(state_dir, &path)?;
         file.lock_exclusive()
-            .with_context(|| format!("cannot lock {}", path(state_dir, name).display()))?;
-        Ok(Lock {
-            file,
-            path: path(state_dir, name),
-        })
+            .with_context(|| format!("cannot lock {}", path.display()))?;
+        Ok(Lock { file, path })
     }
 
     /// Fails if the lock's file has been deleted, moved or replaced, so that it keeps nobody out.
@@ -87,14 +97,26 @@ impl Lock {
         })
     }
 
-    /// `None` if the lock is free, whatever its file says; otherwise the holder's id, once signed.
+    /// Who has the lock. The kernel is asked first, because the file outlasts the process that signed it.
+    pub fn state(state_dir: &Path, name: &LockName) -> LockState {
+        let path = path_of(state_dir, name);
+        let is_taken = File::open(&path).is_ok_and(|file| FileExt::try_lock_shared(&file).is_err());
+        if !is_taken {
+            return LockState::Free;
+        }
+        let signature = fs::read_to_string(path).unwrap_or_default();
+        match signature.trim().parse() {
+            Ok(pid) => LockState::TakenBy(pid),
+            Err(_) => LockState::TakenUnsigned,
+        }
+    }
+
+    /// `None` if the lock is free; otherwise the holder's id, once signed.
     pub fn holder(state_dir: &Path, name: &LockName) -> Option<Option<i32>> {
-        let path = path(state_dir, name);
-        FileExt::try_lock_shared(&File::open(&path).ok()?).err()?;
-        Some(
-            fs::read_to_string(path)
-                .ok()
-                .and_then(|pid| pid.trim().parse().ok()),
-        )
+        match Lock::state(state_dir, name) {
+            LockState::Free => None,
+            LockState::TakenBy(pid) => Some(Some(pid)),
+            LockState::TakenUnsigned => Some(None),
+        }
     }
 }

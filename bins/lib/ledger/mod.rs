@@ -23,7 +23,7 @@ use crate::sys::files::private_dir;
 pub use ack::{PendingAcks, Redeemed, StateWrite};
 pub use files::Displaced;
 use files::{OpenFiles, Paths};
-pub use lock::Lock;
+pub use lock::{Lock, LockState};
 pub use slots::{Family, LockName, Slot, StateOwner};
 pub use state::StateStore;
 

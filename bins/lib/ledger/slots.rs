@@ -22,7 +22,7 @@ pub enum StateOwner {
 }
 
 impl StateOwner {
-    pub(super) fn program(&self) -> &'static str {
+    fn program(&self) -> &'static str {
         match self {
             StateOwner::Tail(_) => "tail",
             StateOwner::Health(_) => "health",
@@ -97,6 +97,7 @@ impl Family {
     /// All of an owner's slots.
     pub const ALL: Family = family("");
 
+    /// The slot of this family that is about `subject`.
     pub fn about(&self, subject: impl fmt::Display) -> Slot {
         Slot(format!("{}{subject}", self.0).into())
     }

@@ -1,22 +1,39 @@
 //! One program's part of the ledger: JSON values in named slots.
+//!
+//! A [`StateStore`] is for the one process that acts as an owner. It writes at once, or prepares a
+//! [`StateWrite`] that travels down the pipe as an ack. Anybody may read a slot through the [`Ledger`].
 
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, named_params, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Family, Ledger, Lock, LockName, Slot, StateOwner, StateWrite, damaged};
+use crate::sys::json;
 use crate::sys::time::{DAY, Sweeps, Time};
+use crate::warn;
+
+/// How long a slot is kept after its subject has gone.
+const KEPT_WHEN_GONE: Duration = DAY.saturating_mul(30);
+/// How much of that wait must have been over at the sweep before, in case the clock is ahead.
+const GONE_AT_LAST_SWEEP: Duration = DAY.saturating_mul(28);
+
+/// Selects the slots of `:owner` that start with `:prefix`. A range can use the index, as LIKE
+/// cannot, and 1114111 is the last character of Unicode.
+const IN_FAMILY: &str = "owner = :owner AND slot >= :prefix AND slot < :prefix || char(1114111)";
 
 pub struct StateStore {
     ledger: Ledger,
     owner: StateOwner,
+    /// Counts the owner's runs.
     run: i64,
+    /// Counts the writes of this run, so that an older one never replaces a newer.
     serial: i64,
-    /// Whether any token of the run before this one came back.
+    /// Whether any ack of the run before this one came back.
     pub was_acknowledged: bool,
     state_dir: PathBuf,
     lock: RefCell<Lock>,
@@ -33,10 +50,11 @@ impl StateStore {
     pub fn claim(state_dir: &Path, owner: StateOwner) -> Result<StateStore> {
         let lock = RefCell::new(take_lock(state_dir, &owner)?);
         let ledger = Ledger::open(state_dir)?;
-        let next = "INSERT INTO runs (owner, run) VALUES (?, 1)
+        let begin_run = "INSERT INTO runs (owner, run) VALUES (?, 1)
                     ON CONFLICT DO UPDATE SET run = run + 1, redeemed_at = NULL RETURNING run";
         let was_acknowledged = ledger.is_acknowledged(&owner)?;
-        let run = ledger.write(|db| db.query_row(next, [owner.to_string()], |row| row.get(0)))?;
+        let run =
+            ledger.write(|db| db.query_row(begin_run, [owner.to_string()], |row| row.get(0)))?;
         Ok(StateStore {
             ledger,
             owner,
@@ -71,7 +89,7 @@ impl StateStore {
         if latest_run != self.run {
             bail!(displaced);
         }
-        crate::warn!(
+        warn!(
             "{} was deleted, moved or replaced; the lock is taken again",
             displaced.path.display()
         );
@@ -88,7 +106,7 @@ impl StateStore {
         self.ledger.recall(&self.owner, slot)
     }
 
-    /// Every slot whose name starts with `prefix`, by the rest of its name.
+    /// The values of a family's slots, each with what it is about.
     pub fn list<T: DeserializeOwned>(&self, family: &Family) -> Result<Vec<(String, T)>> {
         self.ledger.recall_all(&self.owner, family)
     }
@@ -96,18 +114,13 @@ impl StateStore {
     /// A write that happens when somebody redeems it.
     pub fn prepare(&mut self, slot: &Slot, value: &impl Serialize) -> Result<StateWrite> {
         self.serial += 1;
-        let (ledger, owner, value) = (
-            self.ledger.id.clone(),
-            self.owner.to_string(),
-            serde_json::value::to_raw_value(value)?,
-        );
         Ok(StateWrite {
-            ledger,
-            owner,
+            ledger: self.ledger.id.clone(),
+            owner: self.owner.to_string(),
             run: self.run,
             serial: self.serial,
             slot: slot.0.to_string(),
-            value,
+            value: serde_json::value::to_raw_value(value)?,
         })
     }
 
@@ -117,98 +130,126 @@ impl StateStore {
         if writes.peek().is_none() {
             return Ok(());
         }
-        self.write(|db| writes.try_for_each(|write| write.apply(db)))
+        self.write(|db| {
+            for write in writes {
+                write.apply(db)?;
+            }
+            Ok(())
+        })
     }
 
+    /// Writes a slot now.
     pub fn save(&mut self, slot: &Slot, value: &impl Serialize) -> Result<()> {
         let write = self.prepare(slot, value)?;
         self.commit([write])
     }
 
     pub fn forget(&self, slot: &Slot) -> Result<()> {
-        self.write(|db| {
-            db.execute(
-                "DELETE FROM memory WHERE owner = ? AND slot = ?",
-                params![self.owner.to_string(), slot.0],
-            )
-            .map(drop)
-        })
+        let sql = "DELETE FROM memory WHERE owner = ? AND slot = ?";
+        self.write(|db| db.execute(sql, params![self.owner.to_string(), slot.0]))?;
+        Ok(())
     }
 
-    /// Whether any token of this run has come back.
+    /// Whether any ack of this run has come back.
     pub fn is_acknowledged(&self) -> Result<bool> {
         self.ledger.is_acknowledged(&self.owner)
     }
 
-    /// Deletes the slots under `prefix` whose subject has been missing for 30 days.
+    /// Deletes a family's slots whose subject has been missing for 30 days.
     ///
     /// The wait is for a store that is away for a while, as in an upgrade or on an unmounted disk.
     pub fn prune(&self, family: &Family, now: Time, exists: impl Fn(&Slot) -> bool) -> Result<()> {
         let sweeps_slot = Family::ALL.about(format_args!("{}/{}", self.owner, family.0));
-        let last_sweep =
-            self.ledger
-                .amend(&StateOwner::Sweeps, &sweeps_slot, |sweeps: &mut Sweeps| {
-                    sweeps.begin(now)
-                })?;
+        let begin_sweep = |sweeps: &mut Sweeps| sweeps.begin(now);
+        let last_sweep = self
+            .ledger
+            .amend(&StateOwner::Sweeps, &sweeps_slot, begin_sweep)?;
         self.write(|db| {
-            let mut slots = db.prepare(
-                "SELECT slot, gone_since FROM memory WHERE owner = ?1 AND slot >= ?2 AND slot < ?2 || char(1114111)",
-            )?;
-            let slots = slots.query_map(params![self.owner.to_string(), family.0], |row| {
-                Ok((row.get::<_, String>(0)?, row.get::<_, Option<i64>>(1)?))
-            })?;
-            for (slot, gone_since) in slots.collect::<rusqlite::Result<Vec<_>>>()? {
-                let missing = !exists(&Family::ALL.about(&slot));
-                let dated_ahead = gone_since.is_some_and(|since| Time(since).is_ahead_of(now));
-                if missing != gone_since.is_some() || dated_ahead {
-                    let sql = "UPDATE memory SET gone_since = ? WHERE owner = ? AND slot = ?";
-                    db.execute(sql, params![missing.then_some(now.0), self.owner.to_string(), slot])?;
-                }
-            }
+            self.date_the_missing(db, family, now, exists)?;
             if let Some(last_sweep) = last_sweep {
-                // The clock may be ahead, so the last sweep must have seen nearly all of the wait.
-                let cutoff = (now - 30 * DAY).min(last_sweep - 28 * DAY);
-                db.execute("DELETE FROM memory WHERE owner = ? AND gone_since < ?", params![self.owner.to_string(), cutoff.0])?;
+                let cutoff = Time::min(now - KEPT_WHEN_GONE, last_sweep - GONE_AT_LAST_SWEEP);
+                let sql = "DELETE FROM memory WHERE owner = ? AND gone_since < ?";
+                db.execute(sql, params![self.owner.to_string(), cutoff.0])?;
             }
             Ok(())
         })
     }
+
+    /// Notes when each slot's subject was first missed, and clears that for one that is back.
+    fn date_the_missing(
+        &self,
+        db: &Connection,
+        family: &Family,
+        now: Time,
+        exists: impl Fn(&Slot) -> bool,
+    ) -> rusqlite::Result<()> {
+        let owner = self.owner.to_string();
+        let select = format!("SELECT slot, gone_since FROM memory WHERE {IN_FAMILY}");
+        let slots: Vec<(String, Option<i64>)> = db
+            .prepare(&select)?
+            .query_map(
+                named_params! { ":owner": owner, ":prefix": family.0 },
+                |row| Ok((row.get("slot")?, row.get("gone_since")?)),
+            )?
+            .collect::<rusqlite::Result<_>>()?;
+        for (slot, noted) in slots {
+            let gone_since = match noted {
+                _ if exists(&Family::ALL.about(&slot)) => None,
+                Some(since) if !Time(since).is_ahead_of(now) => Some(since),
+                _ => Some(now.0),
+            };
+            if gone_since != noted {
+                let update = "UPDATE memory SET gone_since = ? WHERE owner = ? AND slot = ?";
+                db.execute(update, params![gone_since, owner, slot])?;
+            }
+        }
+        Ok(())
+    }
 }
 
-/// Looking at a memory takes no lock.
+/// What any process may do with an owner's state, without that owner's lock.
 impl Ledger {
+    /// The value in a slot.
     pub fn recall<T: DeserializeOwned>(
         &self,
         owner: &StateOwner,
         slot: &Slot,
     ) -> Result<Option<T>> {
         let sql = "SELECT value FROM memory WHERE owner = ? AND slot = ?";
-        let json = self.read(|db| {
+        let stored: Option<String> = self.read(|db| {
             db.prepare_cached(sql)?
-                .query_row(params![owner.to_string(), slot.0], |row| {
-                    row.get::<_, String>(0)
-                })
+                .query_row(params![owner.to_string(), slot.0], |row| row.get(0))
                 .optional()
         })?;
-        json.map(|json| self.decode(&slot.0, &json)).transpose()
+        match stored {
+            Some(stored) => self.decode(&slot.0, &stored).map(Some),
+            None => Ok(None),
+        }
     }
 
+    /// The values of a family's slots, each with what it is about.
     pub fn recall_all<T: DeserializeOwned>(
         &self,
         owner: &StateOwner,
         family: &Family,
     ) -> Result<Vec<(String, T)>> {
-        let sql = "SELECT slot, value FROM memory WHERE owner = ?1 AND slot >= ?2 AND slot < ?2 || char(1114111)";
+        let sql = format!("SELECT slot, value FROM memory WHERE {IN_FAMILY}");
+        let owner = owner.to_string();
+        // The outer error is SQLite's, and the inner one is that of a value which cannot be read.
         self.read(|db| {
-            let decode = |row: &rusqlite::Row| {
-                let slot = row.get_ref(0)?.as_str()?;
-                Ok(self
-                    .decode(slot, row.get_ref(1)?.as_str()?)
-                    .map(|value| (slot[family.0.len()..].to_owned(), value)))
-            };
-            db.prepare_cached(sql)?
-                .query_map(params![owner.to_string(), family.0], decode)?
-                .collect::<rusqlite::Result<Result<_>>>()
+            let mut statement = db.prepare_cached(&sql)?;
+            let mut rows =
+                statement.query(named_params! { ":owner": owner, ":prefix": family.0 })?;
+            let mut members = Vec::new();
+            while let Some(row) = rows.next()? {
+                let slot = row.get_ref("slot")?.as_str()?;
+                let subject = slot[family.0.len()..].to_owned();
+                match self.decode(slot, row.get_ref("value")?.as_str()?) {
+                    Ok(value) => members.push((subject, value)),
+                    Err(damage) => return Ok(Err(damage)),
+                }
+            }
+            Ok(Ok(members))
         })?
     }
 
@@ -219,21 +260,21 @@ impl Ledger {
         slot: &Slot,
         change: impl FnOnce(&mut T) -> R,
     ) -> Result<R> {
+        let sql = "REPLACE INTO memory (owner, slot, value, run, serial) VALUES (?, ?, ?, 0, 0)";
+        // The outer error is that of the write, and the inner one that of reading the old value.
         self.write(|db| {
             let mut value = match self.recall(owner, slot) {
                 Ok(value) => value.unwrap_or_default(),
                 Err(error) => return Ok(Err(error)),
             };
             let result = change(&mut value);
-            let json = serde_json::to_string(&value).unwrap_or_default();
-            db.execute(
-                "REPLACE INTO memory (owner, slot, value, run, serial) VALUES (?, ?, ?, 0, 0)",
-                params![owner.to_string(), slot.0, json],
-            )
-            .map(|_| Ok(result))
+            let stored = serde_json::to_string(&value).unwrap_or_default();
+            db.execute(sql, params![owner.to_string(), slot.0, stored])?;
+            Ok(Ok(result))
         })?
     }
 
+    /// Whether any ack of the owner's latest run has come back.
     fn is_acknowledged(&self, owner: &StateOwner) -> Result<bool> {
         let sql = "SELECT count(redeemed_at) > 0 FROM runs WHERE owner = ?";
         self.read(|db| db.query_row(sql, [owner.to_string()], |row| row.get(0)))
@@ -241,21 +282,20 @@ impl Ledger {
 
     /// The names under which `oc-gate` has run.
     pub fn gate_names(&self) -> Result<Vec<String>> {
-        let program = StateOwner::Gate(String::new()).program();
-        let sql = "SELECT substr(owner, length(?1) + 2) FROM runs WHERE owner GLOB ?1 || '/*' ORDER BY owner";
+        let prefix = StateOwner::Gate(String::new()).to_string();
+        let sql = "SELECT substr(owner, length(:prefix) + 1) FROM runs
+                   WHERE owner GLOB :prefix || '*' ORDER BY owner";
         self.read(|db| {
             db.prepare(sql)?
-                .query_map([program], |row| row.get(0))?
+                .query_map(named_params! { ":prefix": prefix }, |row| row.get(0))?
                 .collect()
         })
     }
 
-    fn decode<T: DeserializeOwned>(&self, slot: &str, json: &str) -> Result<T> {
-        serde_json::from_str(json).map_err(|error| {
-            damaged(
-                &self.path,
-                format!("{slot}: {}", crate::sys::json::reason(&error)),
-            )
+    fn decode<T: DeserializeOwned>(&self, slot: &str, stored: &str) -> Result<T> {
+        serde_json::from_str(stored).map_err(|error| {
+            let problem = format!("{slot}: {}", json::reason(&error));
+            damaged(&self.path, problem)
         })
     }
 }
