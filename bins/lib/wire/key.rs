@@ -2,74 +2,94 @@
 
 use super::SessionKind;
 
+/// A channel and an account may come before the word for a chat's kind: `telegram:work:direct:1001`.
+const WORDS_UP_TO_CHAT_KIND: usize = 3;
+
+/// The parts of a key.
 #[derive(Debug, Default, PartialEq)]
 pub struct Key<'a> {
     pub agent: Option<&'a str>,
     /// What follows the agent.
     pub rest: &'a str,
     pub kind: SessionKind,
+    /// The chat service, such as `telegram`.
     pub channel: Option<&'a str>,
+    /// The id of the person or the group.
     pub peer: Option<&'a str>,
+    /// The id of the forum topic or the thread.
     pub topic: Option<&'a str>,
 }
 
-pub fn parse(key: &str) -> Key<'_> {
-    let (agent, rest) = match key
-        .strip_prefix("agent:")
-        .and_then(|rest| rest.split_once(':'))
-    {
-        Some((agent, rest)) => (Some(agent), rest),
-        None => (None, key),
-    };
-    let (base, topic) = match rest
-        .split_once(":topic:")
-        .or_else(|| rest.split_once(":thread:"))
-    {
-        Some((base, topic)) => (base, topic.rsplit(':').next()),
-        None => (rest, None),
-    };
-    let first = base.split(':').next().unwrap_or_default();
+/// Any text is a key: one of an unknown form has the kind `Other`.
+pub fn parse(text: &str) -> Key<'_> {
     let mut key = Key {
-        agent,
-        rest,
-        topic,
+        rest: text,
         ..Key::default()
     };
-    key.kind = match first {
-        _ if rest == "heartbeat" || rest.ends_with(":heartbeat") => SessionKind::Heartbeat,
+    if let Some(named) = text.strip_prefix("agent:")
+        && let Some((agent, rest)) = named.split_once(':')
+    {
+        key.agent = Some(agent);
+        key.rest = rest;
+    }
+    let mut base = key.rest;
+    if let Some((chat, topic)) = base
+        .split_once(":topic:")
+        .or_else(|| base.split_once(":thread:"))
+    {
+        base = chat;
+        key.topic = topic.rsplit(':').next();
+    }
+    let first = base.split(':').next().unwrap_or_default();
+    if key.rest == "heartbeat" || key.rest.ends_with(":heartbeat") {
+        key.kind = SessionKind::Heartbeat;
+        return key;
+    }
+    let kind = match first {
         "main" | "global" if base == first => SessionKind::Main,
         "cron" => SessionKind::Cron,
         "hook" => SessionKind::Hook,
         "subagent" | "acp" => SessionKind::Subagent,
         _ if first == "node" || first.starts_with("node-") => SessionKind::Node,
-        // A peer may hold colons, so it is all that follows the word for its kind.
-        _ => {
-            let mut at = 0;
-            let found = base.split(':').take(3).find_map(|word| {
-                at += word.len() + 1;
-                match word {
-                    "direct" | "dm" => Some((SessionKind::Direct, base.get(at..)?, word)),
-                    "group" | "channel" | "room" => {
-                        Some((SessionKind::Group, base.get(at..)?, word))
-                    }
-                    _ => None,
-                }
-            });
-            let Some((kind, peer, word)) = found else {
-                return key;
-            };
-            (key.peer, key.channel) = (Some(peer), (word != first).then_some(first));
-            kind
-        }
+        _ => return with_chat(key, base),
     };
+    Key { kind, ..key }
+}
+
+/// Adds the kind, channel and peer, if `base` is like `telegram:group:-100` or `direct:1001`.
+fn with_chat<'a>(key: Key<'a>, base: &'a str) -> Key<'a> {
+    let mut channel = None;
+    let mut rest = base;
+    for _ in 0..WORDS_UP_TO_CHAT_KIND {
+        let Some((word, after)) = rest.split_once(':') else {
+            break;
+        };
+        let kind = match word {
+            "direct" | "dm" => SessionKind::Direct,
+            "group" | "channel" | "room" => SessionKind::Group,
+            _ => {
+                channel = channel.or(Some(word));
+                rest = after;
+                continue;
+            }
+        };
+        // A peer may hold colons, so it is all that follows the word for its kind.
+        return Key {
+            kind,
+            channel,
+            peer: Some(after),
+            ..key
+        };
+    }
     key
 }
 
-/// The key of the job, when this is the key of one of its runs.
+/// The key of the job, when this is the key of one of its runs. Any other key stays as it is.
 pub fn job_key(key: &str) -> &str {
-    key.split_once(":run:")
-        .filter(|(job, _)| job.contains("cron:"))
-        .map_or(key, |(job, _)| job)
+    match key.split_once(":run:") {
+        Some((job, _)) if job.contains("cron:") => job,
+        _ => key,
+    }
 }
 
 /// OpenClaw's own bookkeeping sessions, which it shows to nobody.

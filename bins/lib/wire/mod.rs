@@ -1,4 +1,8 @@
 //! The wire: one JSON record a line. oc-wire(5) is the reference.
+//!
+//! A stage takes each [`Record`] from an [`Input`], parses those of the types that it knows, such as
+//! [`Event`], and writes to an [`Output`]. [`Refusals`] keeps it from passing on an ack for a record
+//! that it could not use.
 
 pub mod key;
 pub mod names;

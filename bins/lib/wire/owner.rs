@@ -5,8 +5,13 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Alert, Event, Session, SessionRef, key};
+use crate::config::policy::Rule;
 use crate::sys::time::Time;
 
+/// Room for most threads' names, so that making one allocates once.
+const USUAL_THREAD_SIZE: usize = 64;
+
+/// The fields that say whose a record is.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Owner {
@@ -17,75 +22,56 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub fn of_session(of: &Session) -> Owner {
-        let Session {
-            host,
-            agent,
-            agent_name,
-            session,
-            ..
-        } = of;
+    pub fn of_session(record: &Session) -> Owner {
         Owner {
-            host: host.clone(),
-            agent: agent.clone(),
-            agent_name: agent_name.clone(),
-            session: Some(session.clone()),
+            host: record.host.clone(),
+            agent: record.agent.clone(),
+            agent_name: record.agent_name.clone(),
+            session: Some(record.session.clone()),
         }
     }
 
-    pub fn of_event(of: &Event) -> Owner {
-        let Event {
-            host,
-            agent,
-            agent_name,
-            session,
-            ..
-        } = of;
+    pub fn of_event(event: &Event) -> Owner {
         Owner {
-            host: host.clone(),
-            agent: agent.clone(),
-            agent_name: agent_name.clone(),
-            session: session.clone(),
+            host: event.host.clone(),
+            agent: event.agent.clone(),
+            agent_name: event.agent_name.clone(),
+            session: event.session.clone(),
         }
     }
 
-    /// Names a session on the same host, across resets and a job's runs.
+    /// Names a session on the same host. The name stays the same across resets and a job's runs.
     pub fn thread_of(&self, handle: &str) -> String {
-        let agent = self
-            .agent
-            .as_deref()
-            .filter(|_| !handle.starts_with("agent:"));
-        let mut thread = String::with_capacity(64);
-        [self.host.as_deref(), agent]
-            .into_iter()
-            .flatten()
-            .for_each(|part| thread.extend([part, "/"]));
+        let mut thread = String::with_capacity(USUAL_THREAD_SIZE);
+        if let Some(host) = &self.host {
+            thread.push_str(host);
+            thread.push('/');
+        }
+        let handle_names_agent = handle.starts_with("agent:");
+        if !handle_names_agent && let Some(agent) = &self.agent {
+            thread.push_str(agent);
+            thread.push('/');
+        }
         thread + key::job_key(handle)
     }
 
+    /// [`thread_of`](Self::thread_of) the owner's own session.
     pub fn thread(&self) -> String {
-        self.thread_of(
-            self.session
-                .as_ref()
-                .map_or("-", |session| session.handle()),
-        )
+        match &self.session {
+            Some(session) => self.thread_of(session.handle()),
+            None => self.thread_of("-"),
+        }
     }
 
     /// An alert about them, still without its level and text.
-    pub fn alert(&self, rule: crate::config::policy::Rule, now: Time) -> Alert {
-        let Owner {
-            host,
-            agent,
-            agent_name,
-            session,
-        } = self.clone();
+    pub fn alert(&self, rule: Rule, now: Time) -> Alert {
         Alert {
             rule: rule.name().into(),
             ts: Some(now),
-            host,
-            agent,
-            agent_name,
-            session,
+            host: self.host.clone(),
+            agent: self.agent.clone(),
+            agent_name: self.agent_name.clone(),
+            session: self.session.clone(),
             ..Alert::default()
         }
     }

@@ -5,7 +5,6 @@
 //! must stop at that ack: it finishes what it took before, and fails with [`Undelivered`].
 
 use std::collections::HashSet;
-use std::fmt;
 
 use serde::Deserialize;
 
@@ -14,25 +13,18 @@ use crate::{text, warn};
 
 /// How many types get a warning of their own.
 const WARNED_TYPES: usize = 100;
+/// How much of a type's name a warning shows.
+const LONGEST_TYPE: usize = 40;
 
 /// Going on would acknowledge a record that was refused.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error(
+    "stopped, so that no ack covers line {line}, which was refused: \
+     correct the pipeline and run it again, and its source resumes there"
+)]
 pub struct Undelivered {
     line: u64,
 }
-
-impl fmt::Display for Undelivered {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "stopped, so that no ack covers line {}, which was refused: \
-             correct the pipeline and run it again, and its source resumes there",
-            self.line
-        )
-    }
-}
-
-impl std::error::Error for Undelivered {}
 
 /// Every record of a stage's input goes through one of this type's methods.
 #[derive(Default)]
@@ -51,7 +43,7 @@ impl Refusals {
         let parsed = record.parse();
         match parsed {
             Some(_) => self.check(record)?,
-            None => self.note(record)?,
+            None => self.note_refused(record)?,
         }
         Ok(parsed)
     }
@@ -66,23 +58,21 @@ impl Refusals {
     ) -> Result<(), Undelivered> {
         let kind = record.kind();
         let is_record = record.acks().is_some();
-        if is_record
-            && self.warned_types.len() < WARNED_TYPES
-            && self.warned_types.insert(kind.to_string())
-        {
+        let may_warn = self.warned_types.len() < WARNED_TYPES;
+        if is_record && may_warn && self.warned_types.insert(kind.to_string()) {
             let advice = match missing(&kind) {
                 Some(stages) => format!("put {stages} before it"),
                 None => "put a stage before it that converts them".to_owned(),
             };
             warn!(
                 "cannot deliver {:?} records: {advice}",
-                text::cut(&kind, 40)
+                text::cut(&kind, LONGEST_TYPE)
             );
         }
-        self.note(record)
+        self.note_refused(record)
     }
 
-    fn note(&mut self, refused: &Record) -> Result<(), Undelivered> {
+    fn note_refused(&mut self, refused: &Record) -> Result<(), Undelivered> {
         if self.first.is_none() && (has_acks(refused) || may_be_covered(refused)) {
             self.first = Some(Undelivered {
                 line: refused.number,
@@ -91,6 +81,7 @@ impl Refusals {
         self.check(refused)
     }
 
+    /// Fails if the record has an ack that would cover a refused one.
     fn check(&self, record: &Record) -> Result<(), Undelivered> {
         match self.first {
             Some(undelivered) if has_acks(record) => Err(undelivered),

@@ -20,6 +20,7 @@ use crate::warn;
 
 /// Room for the largest transcript entry, twice over with `--raw`.
 const LINE_LIMIT: usize = 256 << 20;
+const OUTPUT_BUFFER: usize = 64 << 10;
 
 /// One line of input, which is usually a record.
 pub struct Record<'a> {
@@ -38,29 +39,30 @@ impl Record<'_> {
         }
     }
 
-    fn peek(&self) -> Option<Cow<'_, str>> {
+    fn type_name(&self) -> Option<Cow<'_, str>> {
         #[derive(Deserialize)]
         struct Typed<'a> {
             #[serde(borrow)]
             r#type: Cow<'a, str>,
         }
         // Our programs write the type first, which saves a pass over the line.
-        let first = self
-            .line
-            .strip_prefix(r#"{"type":""#)
-            .and_then(|rest| rest.split_once('"'));
-        match first {
-            Some((name, _)) if !name.contains('\\') => Some(name.into()),
-            _ if self.line.starts_with('{') => serde_json::from_str::<Typed>(&self.line)
-                .ok()
-                .map(|typed| typed.r#type),
-            _ => None,
+        if let Some(rest) = self.line.strip_prefix(r#"{"type":""#)
+            && let Some((name, _)) = rest.split_once('"')
+            && !name.contains('\\')
+        {
+            return Some(name.into());
         }
+        // Serde would also read a list as a struct.
+        if !self.line.starts_with('{') {
+            return None;
+        }
+        let typed: Typed = serde_json::from_str(&self.line).ok()?;
+        Some(typed.r#type)
     }
 
     /// The record's type, or an empty string if the line is not a record.
     pub fn kind(&self) -> Cow<'_, str> {
-        self.peek().unwrap_or_default()
+        self.type_name().unwrap_or_default()
     }
 
     /// Whether the line is one of the wire's own records, as opposed to some log's JSON.
@@ -74,22 +76,25 @@ impl Record<'_> {
 
     /// The record, or a warning.
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Option<T> {
-        let parsed = match self.peek() {
-            Some(_) => serde_json::from_str(&self.line).map_err(|error| json::reason(&error)),
+        let reason = match self.type_name() {
+            Some(_) => match serde_json::from_str(&self.line) {
+                Ok(record) => return Some(record),
+                Err(error) => json::reason(&error),
+            },
             None if self.line.is_empty() => return None,
-            None => Err("expected a JSON object with a type".to_owned()),
+            None => "expected a JSON object with a type".to_owned(),
         };
-        parsed
-            .map_err(|reason| warn!("line {} is not a record: {reason}", self.number))
-            .ok()
+        warn!("line {} is not a record: {reason}", self.number);
+        None
     }
 
-    /// The tokens of a record of any type, or a warning.
+    /// The acks of a record of any type, or a warning.
     pub fn acks(&self) -> Option<Acks> {
         self.parse::<Mark>().map(|mark| mark.ack)
     }
 }
 
+/// Standard input, line by line.
 pub struct Input {
     lines: Lines<Stdin>,
     number: u64,
@@ -111,11 +116,9 @@ impl Input {
     /// Whether [`fill`](Self::fill) can go ahead within `timeout`.
     pub fn ready(&self, timeout: Duration) -> bool {
         let stdin = io::stdin();
-        poll(
-            &mut [PollFd::new(&stdin, PollFlags::IN)],
-            Timespec::try_from(timeout).ok().as_ref(),
-        )
-        .is_ok_and(|n| n > 0)
+        let mut polled = [PollFd::new(&stdin, PollFlags::IN)];
+        let timeout = Timespec::try_from(timeout).ok();
+        poll(&mut polled, timeout.as_ref()).is_ok_and(|ready| ready > 0)
     }
 
     /// Whether nothing will be added to what is still unread: it is a file, or its writer has gone.
@@ -125,7 +128,8 @@ impl Input {
             .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::RegularFile);
         let mut polled = [PollFd::new(&stdin, PollFlags::IN)];
         let was_polled = poll(&mut polled, Some(&Timespec::default())).is_ok();
-        is_file || was_polled && polled[0].revents().contains(PollFlags::HUP)
+        let writer_has_gone = was_polled && polled[0].revents().contains(PollFlags::HUP);
+        is_file || writer_has_gone
     }
 
     /// The next line of what has been read. A blank or overlong one comes as an empty line.
@@ -151,24 +155,24 @@ impl Input {
 /// Prints the records of a listing.
 pub fn print_all<T: Serialize>(records: impl IntoIterator<Item = T>) -> anyhow::Result<()> {
     let mut out = Output::stdout()?;
-    records
-        .into_iter()
-        .try_for_each(|record| out.put(&record))?;
+    for record in records {
+        out.put(&record)?;
+    }
     Ok(out.flush()?)
 }
 
+/// Buffered records. Nothing is sure to be written until [`flush`](Self::flush).
 pub struct Output(BufWriter<Box<dyn Write + Send>>);
 
 impl Output {
     pub fn stdout() -> io::Result<Output> {
         // Rust's own stdout would search every write for a newline.
-        Ok(Output::to(File::from(
-            io::stdout().as_fd().try_clone_to_owned()?,
-        )))
+        let stdout = io::stdout().as_fd().try_clone_to_owned()?;
+        Ok(Output::to(File::from(stdout)))
     }
 
     pub fn to(writer: impl Write + Send + 'static) -> Output {
-        Output(BufWriter::with_capacity(64 << 10, Box::new(writer)))
+        Output(BufWriter::with_capacity(OUTPUT_BUFFER, Box::new(writer)))
     }
 
     pub fn put(&mut self, record: &impl Serialize) -> io::Result<()> {
@@ -176,6 +180,7 @@ impl Output {
         self.0.write_all(b"\n")
     }
 
+    /// Writes a line that need not be a record.
     pub fn line(&mut self, line: &str) -> io::Result<()> {
         self.0.write_all(line.as_bytes())?;
         self.0.write_all(b"\n")
@@ -190,7 +195,7 @@ impl Output {
         }
     }
 
-    /// Passes on the tokens of input that made no record.
+    /// Passes on the acks of input that made no record.
     pub fn mark(&mut self, ack: Acks) -> io::Result<()> {
         if ack.is_empty() {
             Ok(())
