@@ -9,6 +9,7 @@ mod delivery;
 mod fmt;
 mod gate;
 mod health;
+mod layout;
 mod manual;
 mod merge;
 mod monitor;
