@@ -5,20 +5,38 @@ use super::verdict::{QUOTES, Tie, judge, second_argument, wrapped};
 use super::{is_among, leading, range_of, sample, strip_any};
 
 /// Words that lead from a name to its value in a sentence.
-const LINKS: &str = "is are was to as be by now ist lautet est es é это - – — → |";
-const UNSPACED_LINKS: [&str; 11] = [
-    "'s ",
-    "是",
-    "为",
-    "為",
-    "改为",
-    "改成",
-    "设置为",
-    "は",
-    "는",
-    "은",
-    "를",
+#[rustfmt::skip]
+const LINKING_WORDS: &[&str] = &[
+    "is", "are", "was", "to", "as", "be", "by", "now", "ist", "lautet", "est", "es", "é", "это",
+    "-", "–", "—", "→", "|",
 ];
+/// Linking words that need no space around them.
+#[rustfmt::skip]
+const UNSPACED_LINKING_WORDS: &[&str] = &[
+    "'s ", "是", "为", "為", "改为", "改成", "设置为", "は", "는", "은", "를",
+];
+/// Far from the name, as in "the token was revoked by user42", only these still lead to its value.
+const DISTANT_LINKING_WORDS: &[&str] = &["is", "ist", "est", "to"];
+/// What introduces the value where the name is itself a value.
+#[rustfmt::skip]
+const VALUE_FIELDS: &[&str] = &[
+    "value", "Value", "--value", "--body", "--secret-string", "{ default", "{\n  default",
+];
+
+/// How many words after a name may be its value.
+const MOST_WORDS: usize = 8;
+
+/// A place where a name's value may start.
+struct Candidate<'a> {
+    tie: Tie,
+    text: &'a str,
+}
+
+impl Candidate<'_> {
+    fn new(tie: Tie, text: &str) -> Candidate<'_> {
+        Candidate { tie, text }
+    }
+}
 
 /// The secret that `name` introduces, if it does.
 pub fn secret_after<'a>(text: &'a str, name: &Name) -> Option<&'a str> {
@@ -31,11 +49,10 @@ pub fn secret_after<'a>(text: &'a str, name: &Name) -> Option<&'a str> {
         return Some(argument);
     }
     let rest = skip_to_value_field(after).unwrap_or(after);
+    let secret_in = |candidate: Candidate| judge(text, name, candidate.tie, resume(candidate.text));
     match after_operator(rest, name) {
-        Some((tie, candidate)) => judge(text, name, tie, resume(candidate)),
-        None => in_sentence(rest, name)
-            .into_iter()
-            .find_map(|(tie, candidate)| judge(text, name, tie, resume(candidate))),
+        Some(candidate) => secret_in(candidate),
+        None => in_sentence(rest, name).into_iter().find_map(secret_in),
     }
 }
 
@@ -46,22 +63,11 @@ fn skip_to_value_field(after: &str) -> Option<&str> {
     }
     let rest =
         after.trim_start_matches(|c: char| c.is_whitespace() || c == ',' || QUOTES.contains(&c));
-    strip_any(
-        rest,
-        &[
-            "value",
-            "Value",
-            "--value",
-            "--body",
-            "--secret-string",
-            "{ default",
-            "{\n  default",
-        ],
-    )
+    strip_any(rest, VALUE_FIELDS)
 }
 
 /// The text after the `=`, `:` or other sign that follows a name.
-fn after_operator<'a>(after: &'a str, name: &Name) -> Option<(Tie, &'a str)> {
+fn after_operator<'a>(after: &'a str, name: &Name) -> Option<Candidate<'a>> {
     let closed = after.trim_start_matches(|c| QUOTES.contains(&c) || matches!(c, '[' | ']' | '*'));
     let rest = closed.trim_start_matches([' ', '\t']);
     if let Some(operand) = strip_any(rest, &["===", "!==", "==", "!=", "||", "??"]) {
@@ -73,15 +79,11 @@ fn after_operator<'a>(after: &'a str, name: &Name) -> Option<(Tie, &'a str)> {
     }
     if let Some(content) = closed.strip_prefix('>') {
         let is_element = content.contains("</");
-        return is_element.then(|| {
-            (
-                Tie::Tight,
-                content.strip_prefix("<![CDATA[").unwrap_or(content),
-            )
-        });
+        let value = content.strip_prefix("<![CDATA[").unwrap_or(content);
+        return is_element.then_some(Candidate::new(Tie::Tight, value));
     }
     if let Some(value) = after_type(rest) {
-        return Some((Tie::Spaced, value));
+        return Some(Candidate::new(Tie::Spaced, value));
     }
     if rest.starts_with("::") {
         return None;
@@ -99,25 +101,25 @@ fn after_operator<'a>(after: &'a str, name: &Name) -> Option<(Tie, &'a str)> {
         .strip_prefix('\n')
     {
         // In a settings file, `NAME=` alone is an empty value.
-        let is_empty = closed.starts_with('=');
-        return (!is_empty).then(|| {
-            (
-                Tie::Adjacent,
-                below.trim_start().trim_start_matches("```").trim_start(),
-            )
-        });
+        if closed.starts_with('=') {
+            return None;
+        }
+        let value = below.trim_start().trim_start_matches("```").trim_start();
+        return Some(Candidate::new(Tie::Adjacent, value));
     }
     if closed.starts_with('=') && !closed.starts_with("=>") {
         let is_empty = spaced.len() < value.len() && name.form == Form::Capitals;
-        return Some((if is_empty { Tie::Adjacent } else { Tie::Tight }, spaced));
+        let tie = if is_empty { Tie::Adjacent } else { Tie::Tight };
+        return Some(Candidate::new(tie, spaced));
     }
-    Some((Tie::Spaced, spaced))
+    Some(Candidate::new(Tie::Spaced, spaced))
 }
 
 /// In a call or a comparison, only a quoted value can be a secret.
-fn literal(text: &str) -> Option<(Tie, &str)> {
+fn literal(text: &str) -> Option<Candidate<'_>> {
     let text = text.trim_start();
-    text.starts_with(QUOTES).then_some((Tie::Stated, text))
+    text.starts_with(QUOTES)
+        .then_some(Candidate::new(Tie::Stated, text))
 }
 
 /// The quoted value of `: str = "…"` or ` string = "…"`.
@@ -132,10 +134,13 @@ fn after_type(rest: &str) -> Option<&str> {
 }
 
 /// Where the value may be in "password hunter2" and "the password for the admin account is hunter2".
-fn in_sentence<'a>(after: &'a str, name: &Name) -> Vec<(Tie, &'a str)> {
+fn in_sentence<'a>(after: &'a str, name: &Name) -> Vec<Candidate<'a>> {
     let after = after.trim_start_matches(['`', '*']);
-    if let Some(rest) = strip_any(after.trim_start_matches(' '), &UNSPACED_LINKS) {
-        return vec![(Tie::Stated, rest.trim_start_matches([' ', ':', '：']))];
+    if let Some(rest) = strip_any(after.trim_start_matches(' '), UNSPACED_LINKING_WORDS) {
+        return vec![Candidate::new(
+            Tie::Stated,
+            rest.trim_start_matches([' ', ':', '：']),
+        )];
     }
     let mut candidates = Vec::new();
     if !after.starts_with([' ', '\t', '(']) {
@@ -151,20 +156,24 @@ fn in_sentence<'a>(after: &'a str, name: &Name) -> Vec<(Tie, &'a str)> {
     for word in line
         .split([' ', '\t'])
         .filter(|word| !word.is_empty())
-        .take(8)
+        .take(MOST_WORDS)
     {
-        candidates.push((tie, word));
-        if name.form == Form::Flag || word.ends_with(['.', ',', ';']) && !after.starts_with('(') {
+        candidates.push(Candidate::new(tie, word));
+        let ends_clause = word.ends_with(['.', ',', ';']) && !after.starts_with('(');
+        if name.form == Form::Flag || ends_clause {
             break;
         }
-        // Far from the name, as in "the token was revoked by user42", most links lead to something else.
-        let links = if tie == Tie::Adjacent {
-            LINKS
+        let linking_words = if tie == Tie::Adjacent {
+            LINKING_WORDS
         } else {
-            "is ist est to"
+            DISTANT_LINKING_WORDS
         };
-        let is_link = is_among(word, links) || word.ends_with([':', '：']);
-        tie = if is_link { Tie::Stated } else { Tie::Nearby };
+        let leads_to_value = is_among(word, linking_words) || word.ends_with([':', '：']);
+        tie = if leads_to_value {
+            Tie::Stated
+        } else {
+            Tie::Nearby
+        };
     }
     candidates
 }

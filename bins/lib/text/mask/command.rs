@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::value::{self, Look, Value};
 use super::{is_among, name, range_of, sample};
 
+/// How a program takes its password.
 #[derive(Clone, Copy)]
 enum Takes {
     /// `-p secret` or `-psecret`
@@ -19,68 +20,103 @@ enum Takes {
     Operand,
 }
 
-/// Programs, their flags, and what those take. Each program needs a cue in `shapes`.
-const PROGRAMS: [(&str, &str, Takes); 14] = [
-    (
-        "curl",
-        "-u -su -U --user --proxy-user",
-        Takes::UserAndPassword(':'),
-    ),
-    ("smbclient", "-U --user", Takes::UserAndPassword('%')),
-    (
-        "mysql mysqldump mysqladmin mariadb mariadb-dump 7z 7za",
-        "-p",
-        Takes::AttachedPassword,
-    ),
-    (
-        "sshpass login mongo mongosh mongodump mongorestore",
-        "-p",
-        Takes::Password,
-    ),
-    ("redis-cli", "-a", Takes::Password),
-    (
-        "zip unzip sqlcmd ipmitool mosquitto_pub mosquitto_sub",
-        "-P",
-        Takes::Password,
-    ),
-    (
-        "ldapsearch ldapadd ldapmodify ldapwhoami",
-        "-w",
-        Takes::Password,
-    ),
-    ("openssl", "-k", Takes::Password),
-    (
-        "htpasswd",
-        "-b -bc -cb -nb -bn -Bb -bB -nbB -Bbn -Bbc",
-        Takes::LastWord,
-    ),
-    ("http", "-a --auth", Takes::UserAndPassword(':')),
-    ("ssh-keygen", "-N -P", Takes::Password),
-    ("lftp", "-u", Takes::UserAndPassword(',')),
-    (
-        "net rabbitmqctl sqlplus ConvertTo-SecureString",
-        "",
-        Takes::Operand,
-    ),
+/// Programs that take a password in the same way.
+struct Program {
+    names: &'static [&'static str],
+    flags: &'static [&'static str],
+    takes: Takes,
+}
+
+/// Each program needs a cue in `shapes`.
+#[rustfmt::skip]
+const PROGRAMS: [Program; 14] = [
+    Program {
+        names: &["curl"],
+        flags: &["-u", "-su", "-U", "--user", "--proxy-user"],
+        takes: Takes::UserAndPassword(':'),
+    },
+    Program {
+        names: &["smbclient"],
+        flags: &["-U", "--user"],
+        takes: Takes::UserAndPassword('%'),
+    },
+    Program {
+        names: &["mysql", "mysqldump", "mysqladmin", "mariadb", "mariadb-dump", "7z", "7za"],
+        flags: &["-p"],
+        takes: Takes::AttachedPassword,
+    },
+    Program {
+        names: &["sshpass", "login", "mongo", "mongosh", "mongodump", "mongorestore"],
+        flags: &["-p"],
+        takes: Takes::Password,
+    },
+    Program {
+        names: &["redis-cli"],
+        flags: &["-a"],
+        takes: Takes::Password,
+    },
+    Program {
+        names: &["zip", "unzip", "sqlcmd", "ipmitool", "mosquitto_pub", "mosquitto_sub"],
+        flags: &["-P"],
+        takes: Takes::Password,
+    },
+    Program {
+        names: &["ldapsearch", "ldapadd", "ldapmodify", "ldapwhoami"],
+        flags: &["-w"],
+        takes: Takes::Password,
+    },
+    Program {
+        names: &["openssl"],
+        flags: &["-k"],
+        takes: Takes::Password,
+    },
+    Program {
+        names: &["htpasswd"],
+        flags: &["-b", "-bc", "-cb", "-nb", "-bn", "-Bb", "-bB", "-nbB", "-Bbn", "-Bbc"],
+        takes: Takes::LastWord,
+    },
+    Program {
+        names: &["http"],
+        flags: &["-a", "--auth"],
+        takes: Takes::UserAndPassword(':'),
+    },
+    Program {
+        names: &["ssh-keygen"],
+        flags: &["-N", "-P"],
+        takes: Takes::Password,
+    },
+    Program {
+        names: &["lftp"],
+        flags: &["-u"],
+        takes: Takes::UserAndPassword(','),
+    },
+    Program {
+        names: &["net", "rabbitmqctl", "sqlplus", "ConvertTo-SecureString"],
+        flags: &[],
+        takes: Takes::Operand,
+    },
     // It ends what `sshpass` takes, and its own `-p` is a port.
-    ("ssh scp", "", Takes::Password),
+    Program {
+        names: &["ssh", "scp"],
+        flags: &[],
+        takes: Takes::Password,
+    },
 ];
 
 /// What reads a password from a pipe.
 const PASSWORD_READERS: [&str; 5] = ["-stdin", "sudo -S", "chpasswd", "--with-token", " secret "];
 
-fn program(word: &str) -> Option<(&'static str, Takes)> {
+fn program_named(word: &str) -> Option<&'static Program> {
     let name = word.rsplit(['/', '"', '\'', '`', '(']).next()?;
     PROGRAMS
         .iter()
-        .find(|(names, ..)| is_among(name, names))
-        .map(|(_, flags, takes)| (*flags, *takes))
+        .find(|program| is_among(name, program.names))
 }
 
 /// Adds the passwords in the command whose program is named at byte `at`, and returns where it stopped reading.
 pub fn find_passwords(text: &str, at: usize, secrets: &mut Vec<Range<usize>>) -> usize {
     let name = name::word_at(text, at);
-    let Some((mut flags, mut takes)) = program(&text[name.clone()]) else {
+    let Some(mut program) = program_named(&text[name.clone()]) else {
         return name.end;
     };
     let mut read_until = name.end;
@@ -94,14 +130,16 @@ pub fn find_passwords(text: &str, at: usize, secrets: &mut Vec<Range<usize>>) ->
         if is_inside_secret {
             continue;
         }
+        let mut password = None;
         if word.starts_with('-') {
-            secrets.extend(
-                password_of_flag(source, flags, takes).map(|secret| range_of(secret, text)),
-            );
-        } else if let Some(inner) = program(word) {
-            (flags, takes) = inner;
-        } else if matches!(takes, Takes::Operand) {
-            secrets.extend(password_of_operand(source).map(|secret| range_of(secret, text)));
+            password = password_of_flag(source, program);
+        } else if let Some(inner) = program_named(word) {
+            program = inner;
+        } else if matches!(program.takes, Takes::Operand) {
+            password = password_of_operand(source);
+        }
+        if let Some(password) = password {
+            secrets.push(range_of(password, text));
         }
         let ends_line = piece.ends_with('\n') && !word.ends_with('\\');
         if ends_line || matches!(word, "|" | "&&" | "||" | ";") {
@@ -111,13 +149,14 @@ pub fn find_passwords(text: &str, at: usize, secrets: &mut Vec<Range<usize>>) ->
     read_until
 }
 
-/// The password, if `source` starts with one of the flags.
-fn password_of_flag<'a>(source: &'a str, flags: &str, takes: Takes) -> Option<&'a str> {
-    let after = flags
-        .split_whitespace()
+/// The password, if `source` starts with one of the program's flags.
+fn password_of_flag<'a>(source: &'a str, program: &Program) -> Option<&'a str> {
+    let after = program
+        .flags
+        .iter()
         .find_map(|flag| source.strip_prefix(flag))?;
     let argument = after.strip_prefix([' ', '=']).unwrap_or(after);
-    let value = match takes {
+    let value = match program.takes {
         Takes::AttachedPassword => Value::read(after),
         Takes::Password | Takes::UserAndPassword(_) | Takes::Operand => Value::read(argument),
         Takes::LastWord => {
@@ -126,7 +165,7 @@ fn password_of_flag<'a>(source: &'a str, flags: &str, takes: Takes) -> Option<&'
             Value::read(&after[last..])
         }
     };
-    if let Takes::UserAndPassword(between) = takes {
+    if let Takes::UserAndPassword(between) = program.takes {
         let (user, password) = value.text.split_once(between).unwrap_or((value.text, ""));
         return match password {
             // Some services take their key as the user.
@@ -135,9 +174,11 @@ fn password_of_flag<'a>(source: &'a str, flags: &str, takes: Takes) -> Option<&'
             _ => Some(value.whole().split_once(between)?.1),
         };
     }
-    let is_port_or_flag = value.text.starts_with('-') && !value::is_random(value.text)
-        || value.text.contains(':') && value.text.chars().all(|c| c.is_ascii_digit() || c == ':');
-    (value.look() != Look::Harmless && !is_port_or_flag).then(|| value.whole())
+    let is_flag = value.text.starts_with('-') && !value::is_random(value.text);
+    let is_ports =
+        value.text.contains(':') && value.text.chars().all(|c| c.is_ascii_digit() || c == ':');
+    let is_password = value.look() != Look::Harmless && !is_flag && !is_ports;
+    is_password.then(|| value.whole())
 }
 
 fn password_of_operand(source: &str) -> Option<&str> {

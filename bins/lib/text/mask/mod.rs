@@ -55,26 +55,23 @@ impl Masker {
     pub fn new(values: &[String], patterns: &[String]) -> Result<Masker> {
         let mut spellings = Vec::new();
         for value in values.iter().filter(|value| !value.is_empty()) {
+            // In a tool's arguments a value has JSON's escapes.
             let in_json = serde_json::to_string(value)?;
             spellings.push(in_json[1..in_json.len() - 1].to_owned());
             spellings.push(value.clone());
         }
         spellings.sort();
         spellings.dedup();
+        let finder = |value: &String| Finder::new(value).into_owned();
+        let longest = spellings.iter().map(String::len).max().unwrap_or(0);
         Ok(Masker {
             shapes: Shapes::new()?,
-            values: spellings
-                .iter()
-                .map(|value| Finder::new(value).into_owned())
-                .collect(),
+            values: spellings.iter().map(finder).collect(),
             patterns: patterns
                 .iter()
                 .map(|pattern| compile(pattern))
                 .collect::<Result<_>>()?,
-            lookahead: spellings
-                .iter()
-                .map(String::len)
-                .fold(LOOKAHEAD, usize::max),
+            lookahead: longest.max(LOOKAHEAD),
         })
     }
 
@@ -148,11 +145,9 @@ impl Masker {
         let near = &text[start..text.ceil_char_boundary(shown.end + self.lookahead)];
         let mut found = self.shapes.find(near);
         for value in &self.values {
-            found.extend(
-                value
-                    .find_iter(near.as_bytes())
-                    .map(|at| at..at + value.needle().len()),
-            );
+            for at in value.find_iter(near.as_bytes()) {
+                found.push(at..at + value.needle().len());
+            }
         }
         let mut secrets: Vec<_> = found
             .into_iter()
@@ -174,6 +169,7 @@ fn is_in_encoded_key(c: char) -> bool {
     c.is_ascii_alphanumeric() || "+/=_-.\\\n".contains(c)
 }
 
+/// A stretch of masked text, and whether any of the source comes after it.
 enum Masked {
     Part(String),
     ToTheEnd(String),
@@ -181,6 +177,7 @@ enum Masked {
 
 /// Masks more and more bytes until there are `most` units to show, since masking shortens a text.
 fn fill(most: usize, mask_bytes: impl Fn(usize) -> Masked) -> String {
+    // A little more than `most` is nearly always enough at the first try.
     let mut size = most.saturating_add(most / 8).saturating_add(8);
     loop {
         match mask_bytes(size) {
@@ -220,8 +217,7 @@ fn strip_any<'a>(text: &'a str, prefixes: &[&str]) -> Option<&'a str> {
     prefixes.iter().find_map(|prefix| text.strip_prefix(prefix))
 }
 
-/// Whether `word` is in a list that has a space between its words, in any letter case.
-fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ')
-        .any(|listed| listed.eq_ignore_ascii_case(word))
+/// Whether `word` is in the list, in any letter case.
+fn is_among(word: &str, list: &[&str]) -> bool {
+    list.iter().any(|listed| listed.eq_ignore_ascii_case(word))
 }

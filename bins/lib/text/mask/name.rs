@@ -19,6 +19,7 @@ pub enum Kind {
     Phrase,
 }
 
+/// How a name is written.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Form {
     /// `--password`
@@ -33,51 +34,82 @@ pub enum Form {
     Word,
 }
 
+/// A name that promises a secret.
 pub struct Name {
     pub kind: Kind,
     pub form: Form,
     pub place: Range<usize>,
 }
 
-/// Words of other languages, with `|` between. Some lack their first letter, to match in either case.
-pub const TRANSLATIONS: [(Kind, &str); 2] = [
-    (
-        Kind::Password,
-        "密码|密碼|口令|パスワード|비밀번호|ароль|ontraseña|asło|şifre|Şifre|كلمة المرور|ật khẩu",
-    ),
-    (
-        Kind::Token,
-        "密钥|密鑰|秘钥|金鑰|令牌|トークン|キー|토큰|API 키|окен|люч",
-    ),
+/// The names that other languages have for one kind of secret.
+pub struct Translations {
+    pub kind: Kind,
+    /// Some lack their first letter, to match in either case.
+    pub words: &'static [&'static str],
+}
+
+#[rustfmt::skip]
+pub const TRANSLATIONS: [Translations; 2] = [
+    Translations { kind: Kind::Password, words: &[
+        "密码", "密碼", "口令", "パスワード", "비밀번호", "ароль",
+        "ontraseña", "asło", "şifre", "Şifre", "كلمة المرور", "ật khẩu",
+    ] },
+    Translations { kind: Kind::Token, words: &[
+        "密钥", "密鑰", "秘钥", "金鑰", "令牌", "トークン",
+        "キー", "토큰", "API 키", "окен", "люч",
+    ] },
 ];
 
 const LONGEST_NAME: usize = 80;
 
-const PASSWORD_ENDINGS: [&str; 5] = ["password", "passwd", "passphrase", "passcode", "passwort"];
-const PASSWORDS: &str = "pwd pw psk bindpw rootpw requirepass masterauth storepass keypass sshpass dbpass identified senha kennwort passe";
-const TOKEN_ENDINGS: [&str; 6] = [
-    "token",
-    "secret",
-    "apikey",
-    "accesskey",
-    "secretkey",
-    "privatekey",
+/// A word that ends in one of these names a password, as `dbpassword` does.
+const PASSWORD_ENDINGS: &[&str] = &["password", "passwd", "passphrase", "passcode", "passwort"];
+/// Words that name a password only as they stand.
+#[rustfmt::skip]
+const PASSWORDS: &[&str] = &[
+    "pwd", "pw", "psk", "bindpw", "rootpw", "requirepass", "masterauth", "storepass", "keypass",
+    "sshpass", "dbpass", "identified", "senha", "kennwort", "passe",
 ];
-const TOKENS: &str = "authorization bearer authkey appkey privkey";
-const DOUBTFUL: &str =
-    "auth credential credentials creds salt sessionid phpsessid jsessionid pat login";
+/// A word that ends in one of these names a secret that a machine made.
+#[rustfmt::skip]
+const TOKEN_ENDINGS: &[&str] = &[
+    "token", "secret", "apikey", "accesskey", "secretkey", "privatekey",
+];
+/// Words that name such a secret only as they stand.
+const TOKENS: &[&str] = &["authorization", "bearer", "authkey", "appkey", "privkey"];
+/// Words that name a secret only sometimes.
+#[rustfmt::skip]
+const DOUBTFUL: &[&str] = &[
+    "auth", "credential", "credentials", "creds", "salt", "sessionid", "phpsessid", "jsessionid",
+    "pat", "login",
+];
 
 /// Words before `key` that make it a secret.
-const SECRET_KEYS: &str = "api access secret private priv auth encryption signing master account app client service \
-    license subscription shared preshared admin deploy hmac jwt webhook write recovery";
+#[rustfmt::skip]
+const SECRET_KEYS: &[&str] = &[
+    "api", "access", "secret", "private", "priv", "auth", "encryption", "signing", "master",
+    "account", "app", "client", "service", "license", "subscription", "shared", "preshared",
+    "admin", "deploy", "hmac", "jwt", "webhook", "write", "recovery",
+];
 /// Words before `key` or `token` that make it no secret.
-const OPEN_QUALIFIERS: &str = "public pub publishable site session cache idempotency primary foreign partition sort \
-    storage query meta state object row routing dedupe lock host ssh gpg page next continuation pagination cursor sync per max min eos bos";
+#[rustfmt::skip]
+const OPEN_QUALIFIERS: &[&str] = &[
+    "public", "pub", "publishable", "site", "session", "cache", "idempotency", "primary", "foreign",
+    "partition", "sort", "storage", "query", "meta", "state", "object", "row", "routing", "dedupe",
+    "lock", "host", "ssh", "gpg", "page", "next", "continuation", "pagination", "cursor", "sync",
+    "per", "max", "min", "eos", "bos",
+];
 /// Words after a secret's name that make it the name of something about the secret.
-const PROPERTIES: &str = "file path dir url uri endpoint id ids name names type kind mode length len size count limit \
-    usage ttl expiry expires expiration at timeout policy field header prefix env var ref stdin format algorithm \
-    method provider source label hint prompt error required enabled arn version fingerprint address regex pattern \
-    authentication command cmd helper store budget cost sha sha256 digest time user username host server domain";
+#[rustfmt::skip]
+const PROPERTIES: &[&str] = &[
+    "file", "path", "dir", "url", "uri", "endpoint", "id", "ids", "name", "names", "type", "kind",
+    "mode", "length", "len", "size", "count", "limit", "usage", "ttl", "expiry", "expires",
+    "expiration", "at", "timeout", "policy", "field", "header", "prefix", "env", "var", "ref",
+    "stdin", "format", "algorithm", "method", "provider", "source", "label", "hint", "prompt",
+    "error", "required", "enabled", "arn", "version", "fingerprint", "address", "regex", "pattern",
+    "authentication", "command", "cmd", "helper", "store", "budget", "cost", "sha", "sha256",
+    "digest", "time", "user", "username", "host", "server", "domain",
+];
 
 fn is_in_name(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.')
@@ -122,7 +154,7 @@ impl Name {
                 .strip_suffix(' ')
                 .and_then(|before| before.rsplit(|c| !is_in_name(c)).next());
             if let Some(earlier) = earlier
-                .filter(|word| is_among(word, SECRET_KEYS) || is_among(word, OPEN_QUALIFIERS))
+                && (is_among(earlier, SECRET_KEYS) || is_among(earlier, OPEN_QUALIFIERS))
             {
                 parts.insert(0, earlier);
             }
@@ -150,14 +182,15 @@ pub fn mentions_a_secret(text: &str) -> bool {
 
 /// `api`, `Key` and `2` of `apiKey_2`.
 fn parts(name: &str) -> Vec<&str> {
+    let capital_follows =
+        |pair: &[u8]| !pair[0].is_ascii_uppercase() && pair[1].is_ascii_uppercase();
     let mut parts = Vec::new();
     for mut rest in name.split(|c: char| !c.is_ascii_alphanumeric()) {
         while !rest.is_empty() {
-            let hump = |pair: &[u8]| !pair[0].is_ascii_uppercase() && pair[1].is_ascii_uppercase();
             let size = rest
                 .as_bytes()
                 .windows(2)
-                .position(hump)
+                .position(capital_follows)
                 .map_or(rest.len(), |at| at + 1);
             parts.push(&rest[..size]);
             rest = &rest[size..];
@@ -209,8 +242,8 @@ fn kind_of_part(qualifier: &str, part: &str, form: Form) -> Option<Kind> {
         "secret" if qualifier == "existing" => None,
         "cookie" => Some(Kind::Cookie),
         "sessionid" if form == Form::Compound => None,
-        _ if ends_in(&PASSWORD_ENDINGS) || is_among(&part, PASSWORDS) => Some(Kind::Password),
-        _ if ends_in(&TOKEN_ENDINGS) || is_among(&part, TOKENS) => Some(Kind::Token),
+        _ if ends_in(PASSWORD_ENDINGS) || is_among(&part, PASSWORDS) => Some(Kind::Password),
+        _ if ends_in(TOKEN_ENDINGS) || is_among(&part, TOKENS) => Some(Kind::Token),
         _ if is_among(&part, DOUBTFUL) => Some(Kind::Doubtful),
         _ => None,
     }

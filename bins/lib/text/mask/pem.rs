@@ -31,9 +31,8 @@ pub fn private_key(text: &str, at: usize) -> Option<&str> {
         if end > body || is_short_key {
             let footer = leading(footer, |c| c.is_ascii_uppercase() || c == ' ');
             let after = &text[range_of(footer, text).end..];
-            return Some(
-                &text[start..text.len() - after.strip_prefix("-----").unwrap_or(after).len()],
-            );
+            let after = after.strip_prefix("-----").unwrap_or(after);
+            return Some(&text[start..text.len() - after.len()]);
         }
     }
     if end == body {

@@ -7,6 +7,7 @@ use super::{leading, range_of, sample, value};
 /// No key is shorter, with its prefix.
 const SHORTEST: usize = 19;
 
+/// What follows a prefix.
 #[derive(Clone, Copy, PartialEq)]
 enum Body {
     /// Letters, digits, `_` and `-`.
@@ -47,6 +48,7 @@ fn is_in_word(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.' | b'~')
 }
 
+/// Where the keys are.
 pub fn find(text: &str) -> Vec<Range<usize>> {
     let bytes = text.as_bytes();
     let mut keys = Vec::new();
@@ -138,20 +140,22 @@ fn json_web_token(rest: &str) -> Option<&str> {
 
 /// An access key's id, and its secret if that comes next, as in the file that AWS hands out.
 fn aws_key(rest: &str) -> Option<&str> {
+    const ID_LENGTH: usize = 20;
+    const SECRET_LENGTH: usize = 40;
     super::strip_any(rest, &["AKIA", "ASIA", "ABIA", "ACCA"])?;
     let id = leading(sample(rest), |c| c.is_ascii_alphanumeric());
-    if id.len() != 20 || id.contains(char::is_lowercase) {
+    if id.len() != ID_LENGTH || id.contains(char::is_lowercase) {
         return None;
     }
     let next = sample(&rest[id.len()..]).trim_start_matches([',', ':', ' ', '\t', '\n']);
     let secret = leading(next, |c| {
         c.is_ascii_alphanumeric() || matches!(c, '+' | '/')
     });
-    Some(if secret.len() == 40 {
-        &rest[..range_of(secret, rest).end]
+    if secret.len() == SECRET_LENGTH {
+        Some(&rest[..range_of(secret, rest).end])
     } else {
-        id
-    })
+        Some(id)
+    }
 }
 
 /// The keys of Discord, Microsoft Entra, Airtable and Mailchimp.
@@ -165,8 +169,8 @@ fn unprefixed(rest: &str) -> Option<&str> {
     let is_airtable = rest.starts_with("pat") && sizes() == [17, 64];
     let is_mailchimp = rest.get(32..35) == Some("-us")
         && rest.bytes().take(32).all(|byte| byte.is_ascii_hexdigit());
-    ((is_discord || is_entra || is_airtable || is_mailchimp) && value::is_encoded(word()))
-        .then(word)
+    let has_known_form = is_discord || is_entra || is_airtable || is_mailchimp;
+    (has_known_form && value::is_encoded(word())).then(word)
 }
 
 /// A Telegram bot token, if `word` is the part after its colon.

@@ -6,33 +6,42 @@ use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use anyhow::{Context, Result};
 use memchr::memmem;
 
-use super::name::{self, Name};
+use super::name::{self, Name, Translations};
 use super::{assignment, command, pem, provider, range_of, url};
 
 #[derive(Clone, Copy)]
 enum Rule {
     Name,
     Command,
+    /// A password that `echo` pipes to a program.
     Echo,
     Url,
+    /// The address of a database, as Go's MySQL driver takes it.
     GoDsn,
     Pem,
 }
 
-/// What must occur for each rule to be tried, in any letter case, with `|` between.
-const CUES: [(Rule, &str); 6] = [
-    (
-        Rule::Name,
-        "pass|pw|psk|secret|token|key|cred|auth|bearer|cookie|sig|salt|sess|_pat|login|appid|mnemo|phrase|identified|senha|kennw",
-    ),
-    (
-        Rule::Command,
-        "curl|mysql|maria|sshp|login|redis-|mongo|zip|7z|sqlcmd|ldap|htpas|smbc|ipmi|openssl|lftp|mosq|sqlplus|net user|rabbitmq|securestr|keygen|http -",
-    ),
-    (Rule::Echo, "echo "),
-    (Rule::Url, "://|:\\/\\/"),
-    (Rule::GoDsn, "@tcp("),
-    (Rule::Pem, "---begin "),
+/// A rule is tried wherever one of its cues occurs, in any letter case.
+struct Cues {
+    rule: Rule,
+    cues: &'static [&'static str],
+}
+
+#[rustfmt::skip]
+const CUES: [Cues; 6] = [
+    Cues { rule: Rule::Name, cues: &[
+        "pass", "pw", "psk", "secret", "token", "key", "cred", "auth", "bearer", "cookie", "sig",
+        "salt", "sess", "_pat", "login", "appid", "mnemo", "phrase", "identified", "senha", "kennw",
+    ] },
+    Cues { rule: Rule::Command, cues: &[
+        "curl", "mysql", "maria", "sshp", "login", "redis-", "mongo", "zip", "7z", "sqlcmd", "ldap",
+        "htpas", "smbc", "ipmi", "openssl", "lftp", "mosq", "sqlplus", "net user", "rabbitmq",
+        "securestr", "keygen", "http -",
+    ] },
+    Cues { rule: Rule::Echo, cues: &["echo "] },
+    Cues { rule: Rule::Url, cues: &["://", ":\\/\\/"] },
+    Cues { rule: Rule::GoDsn, cues: &["@tcp("] },
+    Cues { rule: Rule::Pem, cues: &["---begin "] },
 ];
 
 pub struct Shapes {
@@ -42,15 +51,19 @@ pub struct Shapes {
 
 impl Shapes {
     pub fn new() -> Result<Shapes> {
-        let listed = CUES
-            .iter()
-            .flat_map(|(rule, cues)| cues.split('|').map(|cue| (*rule, cue)));
-        let (rule_of_cue, cues): (Vec<_>, Vec<_>) = listed.unzip();
+        let mut all_cues = Vec::new();
+        let mut rule_of_cue = Vec::new();
+        for Cues { rule, cues } in CUES {
+            for cue in cues {
+                all_cues.push(cue);
+                rule_of_cue.push(rule);
+            }
+        }
         let cues = AhoCorasick::builder()
             .ascii_case_insensitive(true)
             .kind(Some(AhoCorasickKind::DFA))
             .prefilter(false)
-            .build(cues)
+            .build(all_cues)
             .context("cannot build the search for secrets")?;
         Ok(Shapes { cues, rule_of_cue })
     }
@@ -102,8 +115,8 @@ impl Shapes {
 /// These words are not among the cues because their many different bytes would double the search's table.
 fn find_after_translated_names(text: &str) -> Vec<Range<usize>> {
     let mut secrets = Vec::new();
-    for (kind, words) in name::TRANSLATIONS {
-        for word in words.split('|') {
+    for Translations { kind, words } in name::TRANSLATIONS {
+        for word in words {
             let mut read_until = 0;
             for at in memmem::find_iter(text.as_bytes(), word) {
                 if at < read_until {

@@ -18,6 +18,8 @@ const WEBHOOKS: [&str; 11] = [
 ];
 /// Hosts that take the key as the last part of the path.
 const KEYED_PATHS: [&str; 2] = [".infura.io/v3/", ".alchemy.com/v2/"];
+/// What documentation writes in the place of a password.
+const EXAMPLE_PASSWORDS: &[&str] = &["password", "pass", "passwd", "pwd", "token"];
 
 fn is_in_url(c: char) -> bool {
     c.is_ascii_graphic() && !matches!(c, '"' | '\'' | '`' | '<' | '>' | '\\')
@@ -44,9 +46,9 @@ fn user_secret(rest: &str) -> Option<&str> {
     {
         return Some(token);
     }
-    let is_port = !after_colon.is_empty() && after_colon.chars().all(|c| c.is_ascii_digit())
-        || user.starts_with('[');
-    if is_port || !authority.contains(':') {
+    let is_port = !after_colon.is_empty() && after_colon.chars().all(|c| c.is_ascii_digit());
+    let is_ipv6_host = user.starts_with('[');
+    if is_port || is_ipv6_host || !authority.contains(':') {
         return None;
     }
     let from = user.len() + 1;
@@ -61,8 +63,8 @@ fn user_secret(rest: &str) -> Option<&str> {
         }
         None => return None,
     };
-    let is_stand_in = value::is_placeholder(password)
-        || super::is_among(password, "password pass passwd pwd token");
+    let is_stand_in =
+        value::is_placeholder(password) || super::is_among(password, EXAMPLE_PASSWORDS);
     (!is_stand_in).then_some(password)
 }
 

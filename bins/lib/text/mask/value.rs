@@ -2,6 +2,7 @@
 
 use super::{is_among, leading, sample, strip_any};
 
+/// What a value looks like, whatever its name.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Look {
     /// A placeholder, a path, an amount, or code that fetches the secret.
@@ -25,23 +26,35 @@ pub struct Value<'a> {
 }
 
 /// What stands where a secret could, in code, schemas and messages.
-const STAND_INS: &str = "null none nil undefined true false yes no on off ok string str text bytes int bool boolean any \
-    varchar char required optional missing invalid expired empty unset set hidden masked unknown incorrect wrong \
-    valid changed unchanged updated accepted denied failed error todo tbd changeme change-me change_me n/a value \
-    default auto disabled enabled include omit same-origin prompt await new not the and";
-const PLACEHOLDER_PARTS: [&str; 12] = [
-    "***",
-    "xxxx",
-    "...",
-    "…",
-    "•••",
-    "your_",
-    "your-",
-    "example",
-    "redacted",
-    "placeholder",
-    "replace",
-    "_here",
+#[rustfmt::skip]
+const STAND_INS: &[&str] = &[
+    "null", "none", "nil", "undefined", "true", "false", "yes", "no", "on", "off", "ok", "string",
+    "str", "text", "bytes", "int", "bool", "boolean", "any", "varchar", "char", "required",
+    "optional", "missing", "invalid", "expired", "empty", "unset", "set", "hidden", "masked",
+    "unknown", "incorrect", "wrong", "valid", "changed", "unchanged", "updated", "accepted",
+    "denied", "failed", "error", "todo", "tbd", "changeme", "change-me", "change_me", "n/a",
+    "value", "default", "auto", "disabled", "enabled", "include", "omit", "same-origin", "prompt",
+    "await", "new", "not", "the", "and",
+];
+/// A value with one of these in it is an example, or is masked already.
+#[rustfmt::skip]
+const PLACEHOLDER_PARTS: &[&str] = &[
+    "***", "xxxx", "...", "…", "•••", "your_", "your-", "example", "redacted", "placeholder",
+    "replace", "_here",
+];
+/// How a template, a tag or a structure begins.
+#[rustfmt::skip]
+const PLACEHOLDER_OPENINGS: &[&str] = &[
+    "${", "$(", "{{", "#{", "%(", "<%", "<|", "</", "{\"", "[\"", "{'", "['",
+];
+/// A value with such an ending names the file that has the secret.
+const FILE_ENDINGS: &[&str] = &[
+    "pem", "key", "json", "txt", "crt", "env", "yaml", "yml", "md",
+];
+/// What may follow the number in an amount.
+#[rustfmt::skip]
+const UNITS: &[&str] = &[
+    "k", "m", "s", "ms", "h", "d", "bit", "bits", "byte", "bytes", "chars", "days",
 ];
 
 impl<'a> Value<'a> {
@@ -126,10 +139,8 @@ fn bare(text: &str) -> &str {
             _ => c.is_whitespace() || c >= '\u{2000}' && c != '…' && c != '•',
         }
     };
-    let value = &text[..text
-        .char_indices()
-        .find(ends_here)
-        .map_or(text.len(), |(at, _)| at)];
+    let end = text.char_indices().find(ends_here);
+    let value = end.map_or(text, |(at, _)| &text[..at]);
     if value.ends_with("...") {
         value
     } else {
@@ -178,13 +189,7 @@ pub fn is_placeholder(value: &str) -> bool {
         .strip_prefix(['$', '%', '<', '{', '[', '('])
         .is_some_and(is_variable);
     is_bracketed
-        || strip_any(
-            value,
-            &[
-                "${", "$(", "{{", "#{", "%(", "<%", "<|", "</", "{\"", "[\"", "{'", "['",
-            ],
-        )
-        .is_some()
+        || strip_any(value, PLACEHOLDER_OPENINGS).is_some()
         || PLACEHOLDER_PARTS.iter().any(|part| lower.contains(part))
         || is_among(value, STAND_INS)
 }
@@ -193,13 +198,14 @@ fn is_location(value: &str) -> bool {
     let is_path = strip_any(value, &["/", "./", "../", "~/", "C:\\"]).is_some();
     let is_file = value
         .rsplit_once('.')
-        .is_some_and(|(_, end)| is_among(end, "pem key json txt crt env yaml yml md"));
+        .is_some_and(|(_, end)| is_among(end, FILE_ENDINGS));
     let is_base64 = is_random(value)
         && value
             .split(['/', '.', '-', '_'])
             .any(|part| part.len() > 12)
         && !is_file;
-    (is_path || is_file) && !is_base64 || value.contains("://") || value.starts_with("arn:")
+    let is_local = (is_path || is_file) && !is_base64;
+    is_local || value.contains("://") || value.starts_with("arn:")
 }
 
 pub fn is_mail_address(value: &str) -> bool {
@@ -213,11 +219,7 @@ pub fn is_mail_address(value: &str) -> bool {
 fn is_amount(value: &str) -> bool {
     let number = leading(value, |c| c.is_ascii_digit() || "$.,:-/+%TZ".contains(c));
     number.contains(|c: char| c.is_ascii_digit())
-        && (number == value
-            || is_among(
-                &value[number.len()..],
-                "k m s ms h d bit bits byte bytes chars days",
-            ))
+        && (number == value || is_among(&value[number.len()..], UNITS))
 }
 
 /// `getpass()`, `env["KEY"]`, `Option<String>`, `self.token`, `&str`.
@@ -240,21 +242,27 @@ fn is_code(value: &str) -> bool {
     let rest = &value[path.len()..];
     let is_member = path.contains('.') || path.contains("::") || path.contains("->");
     let is_call = rest.starts_with(['(', '[', '<']);
-    is_call && digits <= 4
-        || is_member && rest.is_empty() && digits <= 1
-        || is_among(value, STAND_INS)
+    // Names in code have few digits.
+    let is_plain_call = is_call && digits <= 4;
+    let is_plain_member = is_member && rest.is_empty() && digits <= 1;
+    is_plain_call || is_plain_member || is_among(value, STAND_INS)
 }
 
-/// Whether a text is long, and has too many joints that words and `camelCase` names have few of.
+/// Whether a text is long, and often changes between digits, small letters and capitals, or has
+/// three consonants in a row. Words and `camelCase` names seldom do.
 pub fn is_random(text: &str) -> bool {
-    let bytes = &text.as_bytes()[..text.len().min(96)];
-    if bytes.len() < 16 || bytes.iter().any(|byte| !byte.is_ascii_graphic()) {
+    const SHORTEST: usize = 16;
+    const MOST_READ: usize = 96;
+    const LEAST_ODD_PERCENT: usize = 30;
+    let bytes = &text.as_bytes()[..text.len().min(MOST_READ)];
+    if bytes.len() < SHORTEST || bytes.iter().any(|byte| !byte.is_ascii_graphic()) {
         return false;
     }
     let is_consonant =
         |byte: &u8| byte.is_ascii_alphabetic() && !b"aeiouy".contains(&byte.to_ascii_lowercase());
     let is_odd = |three: &&[u8]| {
-        let (left, right) = (three[1], three[2]);
+        let left = three[1];
+        let right = three[2];
         left.is_ascii_digit() && right.is_ascii_alphabetic()
             || left.is_ascii_alphabetic() && right.is_ascii_digit()
             || left.is_ascii_lowercase() && right.is_ascii_uppercase()
@@ -268,8 +276,11 @@ pub fn is_random(text: &str) -> bool {
         && bytes
             .iter()
             .all(|byte| byte.is_ascii_hexdigit() || *byte == b'-');
-    is_long_hex
-        || alphanumerics >= 12 && bytes.windows(3).filter(is_odd).count() * 10 >= alphanumerics * 3
+    if is_long_hex {
+        return true;
+    }
+    let odd_places = bytes.windows(3).filter(is_odd).count();
+    alphanumerics >= 12 && odd_places * 100 >= alphanumerics * LEAST_ODD_PERCENT
 }
 
 /// Whether a text is random, or has a stretch of letters and digits too long for a word.

@@ -20,8 +20,14 @@ pub enum Tie {
 }
 
 pub const QUOTES: [char; 4] = ['\\', '"', '\'', '`'];
-const SCHEMES: &str =
-    "bearer basic token bot apikey api-key key oauth digest negotiate ntlm ssws splunk dpop jwt";
+/// What comes before the credentials in an `Authorization` header.
+#[rustfmt::skip]
+const SCHEMES: &[&str] = &[
+    "bearer", "basic", "token", "bot", "apikey", "api-key", "key", "oauth", "digest", "negotiate",
+    "ntlm", "ssws", "splunk", "dpop", "jwt",
+];
+/// In a `Set-Cookie` header these come after the cookie itself.
+const COOKIE_ATTRIBUTES: &[&str] = &["path", "domain", "expires"];
 
 /// The secret at the start of `source`, which is a part of `text`.
 pub fn judge<'a>(text: &'a str, name: &Name, tie: Tie, source: &'a str) -> Option<&'a str> {
@@ -38,8 +44,8 @@ pub fn judge<'a>(text: &'a str, name: &Name, tie: Tie, source: &'a str) -> Optio
     if let Some(credentials) = after_scheme(source) {
         let value = Value::read(credentials);
         let is_secret = matches!(value.look(), Look::Random | Look::Mixed) && value.text.len() >= 6;
-        return (is_secret || value::is_encoded(value.text) && value.look() == Look::Words)
-            .then(|| value.whole());
+        let is_encoded_in_letters = value.look() == Look::Words && value::is_encoded(value.text);
+        return (is_secret || is_encoded_in_letters).then(|| value.whole());
     }
     if let Some(argument) = wrapped(source) {
         return Some(argument);
@@ -113,7 +119,7 @@ fn cookies(source: &str) -> Option<&str> {
         .split("; ")
         .map_while(|pair| pair.split_once('='));
     let mut values =
-        pairs.take_while(|(name, _)| !name.contains(' ') && !is_among(name, "path domain expires"));
+        pairs.take_while(|(name, _)| !name.contains(' ') && !is_among(name, COOKIE_ATTRIBUTES));
     let has_secret = values.any(|(_, value)| {
         value.len() >= 6 && matches!(value::look(value), Look::Random | Look::Mixed)
     });
@@ -133,6 +139,7 @@ fn recovery_phrase(source: &str) -> Option<&str> {
     (count >= 12).then_some(words)
 }
 
+/// The less a name promises, and the looser its tie, the more the value must look like a secret.
 fn is_secret(text: &str, name: &Name, tie: Tie, value: &Value) -> bool {
     let word = &text[name.place.clone()];
     let is_test_result = word == "PASS" && tie != Tie::Tight;
@@ -161,7 +168,8 @@ fn is_secret(text: &str, name: &Name, tie: Tie, value: &Value) -> bool {
         }
         (_, Look::Random) => true,
         (_, Look::Words) => is_assigned_word(text, name, tie, value),
-        (Kind::Password, Look::Digits) => size >= if is_assigned { 4 } else { 6 },
+        (Kind::Password, Look::Digits) if is_assigned => size >= 4,
+        (Kind::Password, Look::Digits) => size >= 6,
         (Kind::Password, Look::Mixed) if is_assigned => {
             is_one_word || !name::mentions_a_secret(value.text)
         }
