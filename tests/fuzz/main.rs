@@ -54,6 +54,7 @@ fn jumble(target: &str) -> impl Strategy<Value = Vec<u8>> + use<> {
     prop::collection::vec(piece, 0..16).prop_map(|pieces| pieces.concat())
 }
 
+/// Runs `check` on each of a target's seeds, and then on `cases` generated inputs.
 fn holds(target: &str, check: fn(&[u8]), cases: u32, inputs: impl Strategy<Value = Vec<u8>>) {
     for seed in seeds(target) {
         check(&seed);

@@ -1,22 +1,25 @@
 //! What every stage has in common.
 
+use std::collections::BTreeSet;
+
 use crate::support::*;
 
 const FILTERS: [&str; 4] = ["oc-health", "oc-fmt", "oc-merge", "oc-report"];
 
 #[test]
 fn a_filter_passes_on_what_it_does_not_read_and_warns_of_junk() {
-    let (world, odd) = (World::new(), "{\"b\": 1.50,  \"type\": \"future\"}");
+    let world = World::new();
+    let odd = r#"{"b": 1.50,  "type": "future"}"#;
     for filter in FILTERS {
         let done = world
             .feed(filter, format!("\u{feff}{odd}\r\n\nnot json\n[1]\n{odd}"))
             .ends(0, "line 3 is not a record");
         assert!(
-            done.out.starts_with(&format!("{odd}\n{odd}\n")) && done.err.lines().count() == 2,
-            "{filter}: {}{}",
-            done.out,
-            done.err
+            done.out.starts_with(&format!("{odd}\n{odd}\n")),
+            "{filter}: {}",
+            done.out
         );
+        assert_eq!(done.err.lines().count(), 2, "{filter}: {}", done.err);
     }
 }
 
@@ -26,7 +29,8 @@ fn a_sink_names_the_missing_stage_once() {
     let done = World::new()
         .feed("oc-tg", lines(&[block.clone(), block]))
         .ends(0, "put oc-merge before it");
-    assert_eq!((done.out.len(), done.err.lines().count()), (0, 1));
+    assert_eq!(done.out, "");
+    assert_eq!(done.err.lines().count(), 1);
 }
 
 #[test]
@@ -47,11 +51,8 @@ fn a_missing_stage_loses_nothing() {
             .run(&format!("{TAIL} | {wrong}"))
             .ends(1, "cannot deliver");
         world.run(&format!("{TAIL} | {FEED}")).ends(0, "");
-        assert_eq!(
-            [world.telegram.count("one"), world.telegram.count("two")],
-            [1, 1],
-            "{wrong}"
-        );
+        assert_eq!(world.telegram.count("one"), 1, "{wrong}");
+        assert_eq!(world.telegram.count("two"), 1, "{wrong}");
     }
 }
 
@@ -73,19 +74,10 @@ fn no_ack_passes_a_record_that_was_refused() {
         ("oc-wake", r#"{"type":"alert","text":"no rule"}"#),
         ("oc-merge", r#"{"type":"block","text":7}"#),
     ] {
-        let done = world
-            .feed(
-                stage,
-                format!("{}{refused}\n{}", mark("early"), mark("late")),
-            )
-            .ends(1, "line 2");
-        assert_eq!(
-            parse(&done.out)
-                .iter()
-                .map(|record| &record["ack"])
-                .collect::<Vec<_>>(),
-            [&json!(["early"])]
-        );
+        let input = format!("{}{refused}\n{}", mark("early"), mark("late"));
+        let passed = parse(&world.feed(stage, input).ends(1, "line 2").out);
+        let acks: Vec<_> = passed.iter().map(|record| &record["ack"]).collect();
+        assert_eq!(acks, [&json!(["early"])]);
     }
     for (stage, refused) in [("oc-report", "event"), ("oc-report --format json", "block")] {
         let done = world
@@ -131,13 +123,8 @@ fn a_sink_that_refuses_an_ack_ends_although_its_input_does_not() {
         ]);
         until(sink, || running.err().ends_with("exit 1\n"));
     }
-    assert_eq!(
-        (
-            world.telegram.count("before"),
-            requests.lock().unwrap().len()
-        ),
-        (1, 1)
-    );
+    assert_eq!(world.telegram.count("before"), 1);
+    assert_eq!(requests.lock().unwrap().len(), 1);
 }
 
 #[test]
@@ -148,10 +135,8 @@ fn a_report_holds_the_acks_of_what_it_passes_on() {
         "oc-report",
         &[event, with(alert.clone(), json!({ "ack": ["second"] }))],
     );
-    assert_eq!(
-        (&out[0], &out[1]["ack"]),
-        (&alert, &json!(["first", "second"]))
-    );
+    assert_eq!(out[0], alert);
+    assert_eq!(out[1]["ack"], json!(["first", "second"]));
 }
 
 #[test]
@@ -173,29 +158,23 @@ fn each_stage_can_be_a_script() {
         r#"grep '"op"' >sent"#,
     ];
     for (at, script) in scripts.into_iter().enumerate() {
-        let (world, mut stages) = (
-            World::new(),
-            ["oc-tail --all", "oc-fmt", "oc-merge", "oc-tg"],
-        );
+        let world = World::new();
+        let mut stages = ["oc-tail --all", "oc-fmt", "oc-merge", "oc-tg"];
         Store::new(&world, Era::Sqlite).open(MAIN, "s", &[user("hello")]);
         stages[at] = script;
         world.ok(&stages.join(" | "));
-        assert_eq!(
-            world.telegram.count("hello") + world.read("sent").matches("hello").count(),
-            1,
-            "{script}"
-        );
+        let in_chat = world.telegram.count("hello");
+        let in_file = world.read("sent").matches("hello").count();
+        assert_eq!(in_chat + in_file, 1, "{script}");
     }
 }
 
 #[test]
 fn real_output_meets_the_schema() {
     let schema: Value = serde_json::from_str(include_str!("../../share/wire.schema.json")).unwrap();
-    let (world, validator, mut seen) = (
-        World::new(),
-        jsonschema::validator_for(&schema).unwrap(),
-        std::collections::BTreeSet::new(),
-    );
+    let validator = jsonschema::validator_for(&schema).unwrap();
+    let world = World::new();
+    let mut seen = BTreeSet::new();
     for name in FIXTURES {
         fixture(&world, name);
         let feed = format!(

@@ -11,11 +11,11 @@ use super::{PendingAcks, StateWrite};
 pub fn check(input: &[u8]) {
     check_round_trip(input, |text| Some(StateWrite::decode(text)?.encode()));
     check_coalescing(input, |acks| {
-        let mut held = PendingAcks::default();
+        let mut pending = PendingAcks::default();
         for batch in acks.chunks(7) {
-            held.add(batch.to_vec());
+            pending.add(batch.to_vec());
         }
-        held.take()
+        pending.take()
     });
 }
 

@@ -16,45 +16,30 @@ fn check_with(text: &str, parse: fn(&str) -> Key) {
     assert_eq!(rejoined, text, "part of the key is lost");
 
     // These words end the peer, so OpenClaw could not read such a key either.
-    if text.is_empty()
-        || text
-            .split(':')
-            .any(|word| matches!(word, "topic" | "thread" | "heartbeat"))
-    {
+    let ends_peer = |word| matches!(word, "topic" | "thread" | "heartbeat");
+    if text.is_empty() || text.split(':').any(ends_peer) {
         return;
     }
-    for (start, end, kind, channel, topic) in [
-        ("direct", "", SessionKind::Direct, None, None),
-        (
-            "telegram:work:direct",
-            ":thread:1001:7",
-            SessionKind::Direct,
-            Some("telegram"),
-            Some("7"),
-        ),
-        (
-            "telegram:group",
-            ":topic:42",
-            SessionKind::Group,
-            Some("telegram"),
-            Some("42"),
-        ),
-        (
-            "matrix:channel",
-            "",
-            SessionKind::Group,
-            Some("matrix"),
-            None,
-        ),
-    ] {
-        let made = format!("agent:ops:{start}:{text}{end}");
-        let key = parse(&made);
-        assert_eq!(
-            (key.agent, key.kind, key.channel, key.peer, key.topic),
-            (Some("ops"), kind, channel, Some(text), topic),
-            "{made:?} has the wrong parts"
-        );
-    }
+    let has_parts = |rest: &str, kind, channel, topic| {
+        let made = format!("agent:ops:{rest}");
+        let expected = Key {
+            agent: Some("ops"),
+            rest,
+            kind,
+            channel,
+            peer: Some(text),
+            topic,
+        };
+        assert_eq!(parse(&made), expected, "{made:?} has the wrong parts");
+    };
+    let direct = format!("direct:{text}");
+    has_parts(&direct, SessionKind::Direct, None, None);
+    let thread = format!("telegram:work:direct:{text}:thread:1001:7");
+    has_parts(&thread, SessionKind::Direct, Some("telegram"), Some("7"));
+    let forum = format!("telegram:group:{text}:topic:42");
+    has_parts(&forum, SessionKind::Group, Some("telegram"), Some("42"));
+    let room = format!("matrix:channel:{text}");
+    has_parts(&room, SessionKind::Group, Some("matrix"), None);
 }
 
 #[cfg(test)]

@@ -84,11 +84,11 @@ fn run(transcript: &Path, stored: &mut String, most: usize) -> Vec<String> {
     let Some(id) = stores[0].ids().pop() else {
         return Vec::new();
     };
-    let mut chain = stores[0].transcript(&id);
-    let mut sieve =
+    let mut segments = stores[0].transcript(&id);
+    let mut deduplicator =
         Deduplicator::new(serde_json::from_str(stored).expect("a stored position cannot be read"));
-    sieve.raw = true;
-    let mut reader = Reader::new(&mut chain, &mut sieve);
+    deduplicator.raw = true;
+    let mut reader = Reader::new(&mut segments, &mut deduplicator);
     let mut records = Vec::new();
     loop {
         let outcome = reader.read(&mut |event: Event, position: &Position| {
@@ -104,7 +104,7 @@ fn run(transcript: &Path, stored: &mut String, most: usize) -> Vec<String> {
         }
         let has_more = outcome.unwrap();
         if !has_more {
-            *stored = serde_json::to_string(&sieve.position).unwrap();
+            *stored = serde_json::to_string(&deduplicator.position).unwrap();
             return records;
         }
     }
