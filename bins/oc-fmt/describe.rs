@@ -1,29 +1,17 @@
-//! The words and icons for each kind of record.
+//! The words and icons for each kind of record. Every text passes through the masker here.
 
 use oc::markup::markdown;
 use oc::markup::rich::{Rich, Style};
+use oc::openclaw::decode::{control_words, tools};
 use oc::text;
 use oc::text::mask::Masker;
-use oc::wire::{Alert, Event, Kind, Level, Origin, SessionKind};
-use strum::VariantArray;
+use oc::wire::{Alert, Event, Kind, Level, Notice, Origin, SessionKind};
 
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    strum::IntoStaticStr,
-    strum::VariantArray,
-)]
+/// How much of each text is shown.
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Detail {
     Brief,
-    #[default]
     Normal,
     Full,
 }
@@ -36,58 +24,36 @@ impl std::str::FromStr for Detail {
     }
 }
 
-/// What `--hide` names.
-#[derive(Default)]
-pub struct Hidden {
-    events: Vec<Kind>,
-    sessions: Vec<SessionKind>,
-    silent: bool,
+/// How many UTF-16 units of one kind of text are shown. Full detail shows them all.
+#[derive(Clone, Copy)]
+struct Length {
+    brief: usize,
+    normal: usize,
 }
 
-impl Hidden {
-    pub fn add(&mut self, list: &str) -> Result<(), String> {
-        for word in list
-            .split(',')
-            .map(str::trim)
-            .filter(|word| !word.is_empty())
-        {
-            match (word.parse(), word.parse()) {
-                (_, Ok(session)) => self.sessions.push(session),
-                (Ok(event), _) => self.events.push(event),
-                _ if word.eq_ignore_ascii_case("silent") => self.silent = true,
-                (Err(events), Err(_)) => {
-                    let sessions: Vec<_> = SessionKind::VARIANTS
-                        .iter()
-                        .map(|kind| kind.name())
-                        .collect();
-                    return Err(format!(
-                        "--hide: {events}, silent, {}",
-                        sessions[..sessions.len() - 1].join(", ")
-                    ));
-                }
-            }
-        }
-        Ok(())
-    }
+impl Length {
+    const PROMPT: Length = Length::new(200, 1500);
+    const REPLY: Length = Length::new(300, 3000);
+    const THINKING: Length = Length::new(60, 200);
+    const TOOL_CALL: Length = Length::new(60, 200);
+    const TOOL_RESULT: Length = Length::new(60, 160);
+    const TOOL_FAILURE: Length = Length::new(60, 300);
+    const ERROR: Length = Length::new(150, 400);
+    const RESET_REASON: Length = Length::new(60, 100);
+    const MODEL: Length = Length::new(100, 100);
+    const NOTE: Length = Length::new(80, 300);
 
-    /// `heartbeat` says that the event is part of a heartbeat's turn in some other session.
-    pub fn hides(&self, event: &Event, heartbeat: bool) -> bool {
-        self.events.contains(&event.kind)
-            || self.silent && event.silent
-            || event
-                .session
-                .as_ref()
-                .is_some_and(|session| self.sessions.contains(&session.kind()))
-            || heartbeat && self.sessions.contains(&SessionKind::Heartbeat)
+    const fn new(brief: usize, normal: usize) -> Length {
+        Length { brief, normal }
     }
 }
 
-/// Whether a reply is only a word such as `NO_REPLY`, which its icon says already.
-fn is_one_keyword(text: &str) -> bool {
-    text.trim()
-        .bytes()
-        .all(|byte| byte.is_ascii_uppercase() || byte == b'_')
-}
+/// The longest name of a person, a tool, a model or a topic, in UTF-16 units.
+const NAME_UNITS: usize = 64;
+
+const AGENT_ICON: &str = "🤖 ";
+/// In the place of [`AGENT_ICON`], for what OpenClaw delivers to nobody.
+const SILENT_ICON: &str = "💤 ";
 
 pub struct Describer {
     pub masker: Masker,
@@ -95,219 +61,264 @@ pub struct Describer {
 }
 
 impl Describer {
-    /// The limit for this level of detail.
-    fn most(&self, brief: usize, normal: usize) -> usize {
-        match self.detail {
-            Detail::Brief => brief,
-            Detail::Normal => normal,
-            Detail::Full => usize::MAX,
-        }
-    }
-
-    /// The start of a text on one line, or all of it as it is.
-    fn glimpse(&self, text: &str, brief: usize, normal: usize) -> String {
-        let most = self.most(brief, normal);
-        if self.detail == Detail::Full {
-            return self.masker.start(text, most);
-        }
-        // Indented JSON is mostly white space.
-        let reach = if text.starts_with(['{', '[']) {
-            2 * most
-        } else {
-            most
-        };
-        text::cut(&text::one_line(&self.masker.start(text, reach)), most).into_owned()
-    }
-
-    pub fn name(&self, name: &str) -> String {
-        text::one_line(&self.masker.start(name, 64))
-    }
-
-    /// What to say of an event, if anything. In a group, a person is named.
-    pub fn event(&self, event: &Event, in_group: bool) -> Option<Rich> {
-        let (mut rich, text) = (Rich::default(), event.text());
-        let tool = event.tool.as_ref();
-        let is_silent = event.silent
-            || event.kind == Kind::Assistant && oc::openclaw::decode::envelope::is_silent(text);
-        let is_full = self.detail == Detail::Full;
-        let icon = if is_silent { "💤 " } else { "🤖 " };
-        match event.kind {
+    /// What to say of an event, if anything.
+    pub fn event(&self, event: &Event) -> Option<Rich> {
+        let text = event.text();
+        let mut words = match event.kind {
             Kind::Usage => return None,
-            Kind::ModelChange if is_silent => return None,
-            Kind::ToolResult if is_silent && !is_full => return None,
-            Kind::Assistant | Kind::ToolCall if is_silent && !is_full => _ = rich.plain(icon),
-            Kind::Assistant if is_silent && is_one_keyword(text) => _ = rich.plain(icon),
-            Kind::User => {
-                rich.plain("👤 ");
-                if let Some(sender) = event.sender.as_deref().filter(|_| in_group) {
-                    rich.push(Style::Bold, &self.name(sender)).plain(": ");
-                }
-                rich.plain(&self.masker.start(text, self.most(200, 1500)));
+            Kind::ModelChange if event.silent => return None,
+            Kind::ToolResult if event.silent && !self.is_full() => return None,
+            Kind::User => self.prompt(event),
+            Kind::System => self.injected_prompt(event),
+            Kind::Assistant => self.reply(event),
+            Kind::Thinking => self.thinking(text),
+            Kind::ToolCall => self.tool_call(event),
+            Kind::ToolResult => self.tool_result(event),
+            Kind::Error if event.is_from(Origin::Aborted) => plain("⏹ stopped"),
+            Kind::Error => self.labelled("❌ ", text, Length::ERROR),
+            Kind::Compaction => self.compaction(event),
+            Kind::Reset if control_words::explains_reset(text) => {
+                self.labelled("🔄 reset: ", text, Length::RESET_REASON)
             }
-            Kind::System if event.is_from(Origin::Heartbeat) && self.detail != Detail::Full => {
-                _ = rich.plain("💓")
-            }
-            Kind::System if event.is_from(Origin::Startup) && self.detail != Detail::Full => {
-                _ = rich.plain("⚡ new session")
-            }
-            Kind::System => {
-                _ = rich
-                    .plain(if event.is_from(Origin::Heartbeat) {
-                        "💓 "
-                    } else {
-                        "⚡ "
-                    })
-                    .plain(&self.glimpse(text, 80, 300))
-            }
-            Kind::Assistant => rich = self.reply(icon, text),
-            Kind::Thinking => {
-                _ = rich
-                    .plain("💭 ")
-                    .push(Style::Italic, &self.glimpse(text, 60, 200))
-            }
-            Kind::ToolCall => {
-                let name = tool.map_or("tool", |tool| &tool.name);
-                let args = tool
-                    .and_then(|tool| tool.args.as_ref())
-                    .filter(|_| event.text.is_none());
-                let told =
-                    args.map(|args| oc::openclaw::decode::tools::main_argument(name, &args.0));
-                rich.plain(icon)
-                    .push(Style::Bold, &self.name(name))
-                    .plain(" ");
-                rich.push(
-                    Style::Code,
-                    &self.glimpse(told.as_deref().unwrap_or(text), 60, 200),
-                );
-            }
-            Kind::ToolResult => self.result(event, &mut rich),
-            Kind::Error if event.is_from(Origin::Aborted) => _ = rich.plain("⏹ stopped"),
-            Kind::Error => _ = rich.plain("❌ ").plain(&self.glimpse(text, 150, 400)),
-            Kind::Compaction => {
-                rich.plain("🗜 compacted");
-                let sizes = [
-                    (" from ", event.tokens_before),
-                    (" to ", event.tokens_after),
-                ];
-                sizes.iter().for_each(|(word, tokens)| {
-                    _ = tokens.map(|tokens| rich.plain(word).plain(&text::count(tokens)))
-                });
-                if self.detail == Detail::Full && !text.is_empty() {
-                    rich.plain("\n").plain(&self.masker.all(text));
-                }
-            }
-            Kind::Reset if matches!(text, "" | "reset" | "new") => _ = rich.plain("🔄 reset"),
-            Kind::Reset => _ = rich.plain("🔄 reset: ").plain(&self.glimpse(text, 60, 100)),
+            Kind::Reset => plain("🔄 reset"),
             Kind::ModelChange => {
-                _ = rich.plain("🔀 model: ").plain(&self.glimpse(
-                    event.text.as_ref().or(event.model.as_ref())?,
-                    100,
-                    100,
-                ))
+                let model = event.text.as_ref().or(event.model.as_ref())?;
+                self.labelled("🔀 model: ", model, Length::MODEL)
             }
-            Kind::Other => {
-                _ = rich
-                    .plain("• ")
-                    .plain(&self.glimpse(event.text.as_ref()?, 80, 300))
-            }
-        }
-        rich.trim_end();
-        Some(rich)
-    }
-
-    fn reply(&self, icon: &str, text: &str) -> Rich {
-        // The cut falls after rendering, so that it cannot leave half of a link or a fence.
-        let most = self.most(300, 3000);
-        let masked = self.masker.start(text, most.saturating_mul(2));
-        let mut rich = Rich::default();
-        markdown::render(&masked, rich.plain(icon));
-        // Escapes, entities and emphasis can spell what masking did not see.
-        if masked.contains(['\\', '&', '*', '`']) {
-            rich.links
-                .iter_mut()
-                .for_each(|link| *link = self.masker.all(link));
-            let safe = self.masker.excerpt(&rich.text, 0, most);
-            if safe != text::cut(&rich.text, most) {
-                rich = Rich::default();
-                rich.plain(&safe);
-            }
-        }
-        rich.cut(most);
-        rich
-    }
-
-    fn result(&self, event: &Event, rich: &mut Rich) {
-        let exit = event
-            .tool
-            .as_ref()
-            .and_then(|tool| tool.exit)
-            .filter(|&code| code != 0);
-        let mut text = event.text().trim();
-        rich.plain(if event.failed() {
-            "↩️ ✗ "
-        } else {
-            "↩️ "
-        });
-        if let Some(code) = exit {
-            text = text
-                .strip_suffix(&format!("(Command exited with code {code})"))
-                .unwrap_or(text)
-                .trim_end();
-            rich.plain(&format!("exit {code}"))
-                .plain(if text.is_empty() { "" } else { " · " });
-        }
-        #[derive(serde::Deserialize)]
-        struct Failure {
-            error: String,
-        }
-        let short = event.failed() && self.detail != Detail::Full && text.starts_with('{');
-        let reason = short
-            .then(|| serde_json::from_str::<Failure>(text).ok())
-            .flatten();
-        let shown = self.glimpse(
-            reason.as_ref().map_or(text, |failure| &failure.error),
-            60,
-            if event.failed() { 300 } else { 160 },
-        );
-        match &*shown {
-            "" if !event.failed() => rich.plain("✓"),
-            _ if shown.contains('\n') => rich.plain("\n").push(Style::Pre, &shown),
-            // Telegram would make a link of `notes.md`.
-            _ if shown
-                .split('.')
-                .skip(1)
-                .any(|rest| rest.starts_with(char::is_alphabetic)) =>
-            {
-                rich.push(Style::Code, &shown)
-            }
-            _ => rich.plain(&shown),
+            Kind::Other => self.labelled("• ", event.text.as_ref()?, Length::NOTE),
         };
+        words.trim_end();
+        Some(words)
     }
 
     pub fn alert(&self, alert: &Alert) -> Rich {
-        let icon = match alert.level {
+        let mut words = plain(match alert.level {
             Level::Resolved => "✅ ",
             Level::Warning => "⚠️ ",
             Level::Critical => "🔴 ",
             Level::Emergency => "🚨 ",
-        };
-        let mut rich = Rich::default();
-        rich.plain(icon)
-            .push(
-                Style::Bold,
-                &format!("{} {}", self.name(&alert.rule), alert.level.name()),
-            )
-            .plain("\n");
-        // A command between backticks can be copied with a tap.
-        let text = self.masker.all(&alert.text);
-        let paired = text.matches('`').count().is_multiple_of(2);
-        match paired {
-            true => text
-                .split('`')
-                .zip([Style::Plain, Style::Code].into_iter().cycle())
-                .for_each(|(part, style)| _ = rich.push(style, part)),
-            false => _ = rich.plain(&text),
+        });
+        let headline = format!("{} {}", self.name(&alert.rule), alert.level.name());
+        words.push(Style::Bold, &headline).plain("\n");
+        push_with_commands_as_code(&mut words, &self.masker.all(&alert.text));
+        words
+    }
+
+    pub fn notice(&self, notice: &Notice) -> Rich {
+        plain(self.masker.all(&notice.text).trim_end())
+    }
+
+    /// A name, masked, cut and on one line.
+    pub fn name(&self, name: &str) -> String {
+        text::one_line(&self.masker.start(name, NAME_UNITS))
+    }
+
+    fn is_full(&self) -> bool {
+        self.detail == Detail::Full
+    }
+
+    fn units(&self, length: Length) -> usize {
+        match self.detail {
+            Detail::Brief => length.brief,
+            Detail::Normal => length.normal,
+            Detail::Full => usize::MAX,
         }
-        rich
+    }
+
+    /// The start of a text on one line, or in full detail all of it as it is.
+    fn excerpt(&self, text: &str, length: Length) -> String {
+        let units = self.units(length);
+        if self.is_full() {
+            return self.masker.start(text, units);
+        }
+        // Indented JSON is mostly white space, so it takes more of it to fill the line.
+        let looks_like_json = text.starts_with(['{', '[']);
+        let units_read = if looks_like_json { 2 * units } else { units };
+        let line = text::one_line(&self.masker.start(text, units_read));
+        text::cut(&line, units).into_owned()
+    }
+
+    fn labelled(&self, label: &str, text: &str, length: Length) -> Rich {
+        let mut words = plain(label);
+        words.plain(&self.excerpt(text, length));
+        words
+    }
+
+    fn prompt(&self, event: &Event) -> Rich {
+        let mut words = plain("👤 ");
+        // Outside a group, the title says who the person is.
+        let session = event.session.as_ref();
+        let is_in_group = session.is_some_and(|session| session.kind() == SessionKind::Group);
+        if is_in_group && let Some(sender) = &event.sender {
+            words.push(Style::Bold, &self.name(sender)).plain(": ");
+        }
+        words.plain(&self.masker.start(event.text(), self.units(Length::PROMPT)));
+        words
+    }
+
+    /// The prompts of a heartbeat and of a new session are always the same, so they are not quoted.
+    fn injected_prompt(&self, event: &Event) -> Rich {
+        let is_heartbeat = event.is_from(Origin::Heartbeat);
+        if is_heartbeat && !self.is_full() {
+            return plain("💓");
+        }
+        if event.is_from(Origin::Startup) && !self.is_full() {
+            return plain("⚡ new session");
+        }
+        let icon = if is_heartbeat { "💓 " } else { "⚡ " };
+        self.labelled(icon, event.text(), Length::NOTE)
+    }
+
+    fn reply(&self, event: &Event) -> Rich {
+        let text = event.text();
+        // An event that oc-tail did not make may lack the flag.
+        let is_silent = event.silent || control_words::is_silent(text);
+        if !is_silent {
+            self.markdown(AGENT_ICON, text)
+        } else if self.is_full() && !control_words::is_lone_control_word(text) {
+            self.markdown(SILENT_ICON, text)
+        } else {
+            plain(SILENT_ICON)
+        }
+    }
+
+    fn markdown(&self, icon: &str, text: &str) -> Rich {
+        // The cut falls after rendering, so that it cannot leave half of a link or a fence. More
+        // is rendered than will be shown, because syntax takes no room.
+        let units = self.units(Length::REPLY);
+        let masked = self.masker.start(text, units.saturating_mul(2));
+        let mut words = plain(icon);
+        markdown::render(&masked, &mut words);
+        // Escapes, entities and emphasis can spell a secret that masking did not see.
+        if masked.contains(['\\', '&', '*', '`']) {
+            words = self.mask_again(words, units);
+        }
+        words.cut(units);
+        words
+    }
+
+    /// Masks the links and the first `units` of rendered text. If that had a secret, its styles go.
+    fn mask_again(&self, mut words: Rich, units: usize) -> Rich {
+        for link in &mut words.links {
+            *link = self.masker.all(link);
+        }
+        let masked = self.masker.excerpt(&words.text, 0, units);
+        if masked == text::cut(&words.text, units) {
+            words
+        } else {
+            plain(&masked)
+        }
+    }
+
+    fn thinking(&self, text: &str) -> Rich {
+        let mut words = plain("💭 ");
+        words.push(Style::Italic, &self.excerpt(text, Length::THINKING));
+        words
+    }
+
+    fn tool_call(&self, event: &Event) -> Rich {
+        let mut words = plain(if event.silent {
+            SILENT_ICON
+        } else {
+            AGENT_ICON
+        });
+        if event.silent && !self.is_full() {
+            return words;
+        }
+        let tool = event.tool.as_ref();
+        let name = tool.map_or("tool", |tool| &tool.name);
+        let argument = match tool.and_then(|tool| tool.args.as_ref()) {
+            // An event that oc-tail did not make may have only the arguments.
+            Some(args) if event.text.is_none() => {
+                self.excerpt(&tools::main_argument(name, &args.0), Length::TOOL_CALL)
+            }
+            _ => self.excerpt(event.text(), Length::TOOL_CALL),
+        };
+        words.push(Style::Bold, &self.name(name)).plain(" ");
+        words.push(Style::Code, &argument);
+        words
+    }
+
+    fn tool_result(&self, event: &Event) -> Rich {
+        let mut words = plain(if event.failed() {
+            "↩️ ✗ "
+        } else {
+            "↩️ "
+        });
+        let mut output = event.text().trim();
+        let exit_status = event.tool.as_ref().and_then(|tool| tool.exit);
+        if let Some(status) = exit_status
+            && status != 0
+        {
+            output = tools::without_exit_notice(output, status);
+            words.plain(&format!("exit {status}"));
+            if !output.is_empty() {
+                words.plain(" · ");
+            }
+        }
+        let shown = if event.failed() {
+            self.tool_failure(output)
+        } else {
+            self.excerpt(output, Length::TOOL_RESULT)
+        };
+        if shown.is_empty() && !event.failed() {
+            words.plain("✓");
+        } else if shown.contains('\n') {
+            words.plain("\n").push(Style::Pre, &shown);
+        } else if could_pass_for_a_domain(&shown) {
+            words.push(Style::Code, &shown);
+        } else {
+            words.plain(&shown);
+        }
+        words
+    }
+
+    fn tool_failure(&self, output: &str) -> String {
+        if !self.is_full()
+            && let Some(reason) = tools::failure_reason(output)
+        {
+            return self.excerpt(&reason, Length::TOOL_FAILURE);
+        }
+        self.excerpt(output, Length::TOOL_FAILURE)
+    }
+
+    fn compaction(&self, event: &Event) -> Rich {
+        let mut words = plain("🗜 compacted");
+        if let Some(tokens) = event.tokens_before {
+            words.plain(" from ").plain(&text::count(tokens));
+        }
+        if let Some(tokens) = event.tokens_after {
+            words.plain(" to ").plain(&text::count(tokens));
+        }
+        let summary = event.text();
+        if self.is_full() && !summary.is_empty() {
+            words.plain("\n").plain(&self.masker.all(summary));
+        }
+        words
+    }
+}
+
+fn plain(text: &str) -> Rich {
+    let mut words = Rich::default();
+    words.plain(text);
+    words
+}
+
+/// Whether a chat might make a link of a part of the text, such as `notes.md`, unless it is code.
+fn could_pass_for_a_domain(text: &str) -> bool {
+    let mut after_dots = text.split('.').skip(1);
+    after_dots.any(|rest| rest.starts_with(char::is_alphabetic))
+}
+
+/// An alert has commands between backticks. As code, they can be copied with a tap.
+fn push_with_commands_as_code(words: &mut Rich, text: &str) {
+    let backticks_are_paired = text.matches('`').count().is_multiple_of(2);
+    if !backticks_are_paired {
+        words.plain(text);
+        return;
+    }
+    let styles = [Style::Plain, Style::Code].into_iter().cycle();
+    for (part, style) in text.split('`').zip(styles) {
+        words.push(style, part);
     }
 }

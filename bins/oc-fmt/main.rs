@@ -1,8 +1,15 @@
-//! oc-fmt: say it for a person.
+//! oc-fmt: says events, alerts and notices in words for a person, with secrets masked.
+//!
+//! The [`Formatter`] takes each record. `describe` gives it its words, `threads` knows its session,
+//! and `heading` makes a title of that. The result goes to a [`Target`]: blocks, or a terminal.
 
-mod blocks;
 mod describe;
+mod formatter;
+mod heading;
+mod hidden;
+mod target;
 mod terminal;
+mod threads;
 
 use std::process::ExitCode;
 
@@ -14,8 +21,11 @@ use oc::sys::cli;
 use oc::wire::names::Names;
 use oc::wire::{Input, Markup, Output};
 
-use blocks::{Formatter, Target};
-use describe::{Describer, Detail, Hidden};
+use describe::{Describer, Detail};
+use formatter::Formatter;
+use hidden::Hidden;
+use target::Target;
+use terminal::Terminal;
 
 const HELP: &str = "\
 Say events, alerts and notices for a person, with secrets masked
@@ -79,12 +89,13 @@ fn run(args: Args) -> Result<ExitCode> {
         detail: args.detail,
     };
     let target = if args.text {
-        Target::Terminal(terminal::Terminal::new())
+        Target::Terminal(Terminal::new())
     } else {
         Target::Blocks(args.markup)
     };
     let mut formatter = Formatter::new(describer, Names::new(&settings)?, args.hidden, target);
-    let (mut input, mut output) = (Input::stdin(), Output::stdout()?);
+    let mut input = Input::stdin();
+    let mut output = Output::stdout()?;
     cli::exit_when_unread();
     while input.fill()? {
         while let Some(record) = input.take() {

@@ -1,121 +1,110 @@
-//! Rich text as Telegram HTML or as plain text, in pieces that each fit a message.
-//!
-//! Telegram makes `/word` and `@word` tappable whatever the escaping, and a tap on a mirrored
-//! `/reset` would reach an agent that shares the bot. Only `code` stops that; in plain text, a word
-//! joiner after the sign does.
+//! Messages that are sent to Telegram as HTML.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
-use super::Size;
-use crate::markup::rich::{Rich, Style};
-use crate::text;
-use crate::wire::Markup;
+use super::commands::{WORD_JOINER, defuse, tappable_words};
+use super::escape::{escape_into, tag_name};
+use super::strip::plain_text;
+use super::{limits, links};
+use crate::markup::format::Format;
+use crate::markup::rich::{Rich, Run, Style};
+use crate::markup::size::{Limits, Size};
 
-fn tagged(out: &mut String, tag: &str, text: &str) {
-    // Telegram drops an entity that holds only white space.
-    if tag.is_empty() || text.trim().is_empty() {
-        return super::escape_into(out, text);
+pub use crate::markup::pieces;
+
+/// Room for the tags of a short text, in bytes.
+const USUAL_MARKUP_LEN: usize = 32;
+
+pub struct Html;
+
+impl Format for Html {
+    fn limits(&self) -> Limits {
+        limits::LIMITS
     }
-    out.extend(["<", tag, ">"]);
-    super::escape_into(out, text);
-    out.extend(["</", tag.split(' ').next().unwrap_or(tag), ">"]);
-}
 
-fn html(rich: &Rich, range: Range<usize>) -> String {
-    let mut out = String::with_capacity(range.len() + 32);
-    let mut runs = rich.runs(range).peekable();
-    while let Some((style, text)) = runs.next() {
-        let tag = match style {
-            Style::Plain => "",
-            Style::Bold => "b",
-            Style::Italic => "i",
-            Style::Struck => "s",
-            Style::Code | Style::Pre => {
-                tagged(
-                    &mut out,
-                    if style == Style::Pre { "pre" } else { "code" },
-                    text,
-                );
-                continue;
+    fn measure(&self, written: &str) -> Size {
+        limits::measure_html(written)
+    }
+
+    fn write(&self, rich: &Rich, range: Range<usize>) -> String {
+        let mut out = String::with_capacity(range.len() + USUAL_MARKUP_LEN);
+        let mut runs = rich.runs(range).peekable();
+        while let Some(run) = runs.next() {
+            write_run(&mut out, run, &rich.links);
+            // Telegram finds a command across styles too, as in `/<b>reset</b>`.
+            let ends_in_a_sign = is_prose(run.style) && run.text.ends_with(['/', '@']);
+            if ends_in_a_sign && runs.peek().is_some_and(|next| is_prose(next.style)) {
+                out.push(WORD_JOINER);
             }
-            Style::Link(link) => {
-                let mut address = String::new();
-                super::escape_into(&mut address, &rich.links[link].replace('"', "%22"));
-                tagged(&mut out, &format!("a href=\"{address}\""), text);
-                continue;
-            }
-        };
-        let mut from = 0;
-        for word in super::tappable(text) {
-            tagged(&mut out, tag, &text[from..word.start]);
-            tagged(&mut out, "code", &text[word.clone()]);
-            from = word.end;
         }
-        tagged(&mut out, tag, &text[from..]);
-        // `/**reset**` is a command too.
-        if text.ends_with(['/', '@'])
-            && runs
-                .peek()
-                .is_some_and(|(next, _)| !matches!(next, Style::Code | Style::Pre | Style::Link(_)))
-        {
-            out.push('\u{2060}');
-        }
+        out
     }
-    out
+
+    fn escape_into(&self, out: &mut String, plain: &str) {
+        escape_into(out, plain);
+    }
+
+    fn to_plain<'a>(&self, written: &'a str) -> Cow<'a, str> {
+        // A command that was safe inside a `code` tag is tappable again without it.
+        Cow::Owned(defuse(&plain_text(written)))
+    }
+
+    fn may_link_to(&self, address: &str) -> bool {
+        links::is_ordinary_web_address(address)
+    }
 }
 
-/// The text alone, with each link's address after its label.
-pub fn bare(rich: &Rich, range: Range<usize>) -> String {
-    let mut out = String::with_capacity(range.len());
-    for (style, text) in rich.runs(range) {
-        out.push_str(text);
-        if let Style::Link(link) = style
-            && rich.links[link] != text
-        {
-            out.extend([" (", &rich.links[link], ")"]);
-        }
-    }
-    out
+/// Whether Telegram looks for commands and mentions in text of this style.
+fn is_prose(style: Style) -> bool {
+    !matches!(style, Style::Code | Style::Pre | Style::Link(_))
 }
 
-pub fn write(rich: &Rich, range: Range<usize>, markup: Markup) -> String {
-    if markup == Markup::Html {
-        return html(rich, range);
+fn write_run(out: &mut String, run: Run, links: &[String]) {
+    match run.style {
+        Style::Plain => write_prose(out, None, run.text),
+        Style::Bold => write_prose(out, Some("b"), run.text),
+        Style::Italic => write_prose(out, Some("i"), run.text),
+        Style::Struck => write_prose(out, Some("s"), run.text),
+        Style::Code => write_element(out, Some("code"), run.text),
+        Style::Pre => write_element(out, Some("pre"), run.text),
+        Style::Link(link) => {
+            let mut tag = String::from("a href=\"");
+            escape_into(&mut tag, &links[link].replace('"', "%22"));
+            tag.push('"');
+            write_element(out, Some(&tag), run.text);
+        }
     }
-    super::defuse(&bare(rich, range))
 }
 
-/// The whole of `rich`, in pieces that each fit a message under any title.
-pub fn pieces(rich: &Rich, markup: Markup) -> Vec<String> {
-    let (mut pieces, mut from) = (Vec::new(), 0);
-    let mut room = Size::BLOCK.units;
-    while from < rich.text.len() {
-        let to = from + text::fitting(&rich.text[from..], room).len();
-        let piece = write(rich, from..to, markup);
-        let size = || {
-            if markup == Markup::Html {
-                Size::of(&piece)
-            } else {
-                Size {
-                    units: text::units(&piece),
-                    ..Size::default()
-                }
-            }
-        };
-        if piece.len() > 500 && room > 8 && !size().within(Size::BLOCK) {
-            room = text::units(&rich.text[from..to]).min(room) / 2;
-            room = room.max(8);
-            continue;
-        }
-        pieces.extend((!rich.text[from..to].trim().is_empty()).then_some(piece));
-        (from, room) = (to, Size::BLOCK.units.min(room * 2));
+/// Writes text inside `tag`, but each command or mention in it as code, which cannot be tapped.
+fn write_prose(out: &mut String, tag: Option<&str>, text: &str) {
+    let mut written = 0;
+    for word in tappable_words(text) {
+        write_element(out, tag, &text[written..word.start]);
+        written = word.end;
+        write_element(out, Some("code"), &text[word]);
     }
-    pieces
+    write_element(out, tag, &text[written..]);
+}
+
+fn write_element(out: &mut String, tag: Option<&str>, text: &str) {
+    match tag {
+        // Telegram drops an entity that holds only white space.
+        Some(tag) if !text.trim().is_empty() => {
+            out.extend(["<", tag, ">"]);
+            escape_into(out, text);
+            out.extend(["</", tag_name(tag), ">"]);
+        }
+        _ => escape_into(out, text),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::markup::telegram::strip_html;
+    use crate::wire::Markup;
     use proptest::prelude::*;
 
     fn render(markdown: &str) -> Vec<String> {
@@ -147,16 +136,44 @@ mod tests {
         }
     }
 
+    /// Markdown in which the only word is `zq`.
+    fn markdown() -> impl Strategy<Value = String> {
+        let link = " [zq](https://example.com/abcdefghijklmnop) ";
+        let parts = vec![
+            "**",
+            "`",
+            "\n",
+            "\n\n",
+            "- ",
+            " zq ",
+            " /a ",
+            "👩‍💻",
+            "<",
+            "&",
+            link,
+            "> ",
+        ];
+        prop::collection::vec(prop::sample::select(parts), 0..3000)
+            .prop_map(|parts| parts.concat().replace("```", "`").replace("<", "< "))
+    }
+
+    fn seeded() -> ProptestConfig {
+        ProptestConfig {
+            cases: 64,
+            rng_seed: prop::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        }
+    }
+
     proptest! {
-        #![proptest_config(ProptestConfig { cases: 64, rng_seed: prop::test_runner::RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(seeded())]
         #[test]
-        fn every_piece_fits_and_no_word_is_lost(parts in prop::collection::vec(
-            prop::sample::select(vec!["**", "`", "\n", "\n\n", "- ", " zq ", " /a ", "👩‍💻", "<", "&", " [zq](https://example.com/abcdefghijklmnop) ", "> "]), 0..3000)
-        ) {
-            let markdown = parts.concat().replace("```", "`").replace("<", "< ");
+        fn every_piece_fits_and_no_word_is_lost(markdown in markdown()) {
             let pieces = render(&markdown);
-            prop_assert!(pieces.iter().all(|piece| Size::of(piece).within(Size::BLOCK)));
-            prop_assert_eq!(crate::markup::telegram::strip_html(&pieces.concat()).matches("zq").count(), markdown.matches("zq").count());
+            prop_assert!(pieces.iter().all(|piece| Html.measure(piece).within(Size::BLOCK)));
+            let shown = strip_html(&pieces.concat());
+            prop_assert_eq!(shown.matches("zq").count(), markdown.matches("zq").count());
         }
     }
 }

@@ -1,100 +1,99 @@
-//! How much a message holds. `oc-fmt` and `oc-merge` must agree on it.
+//! How much a Telegram message holds, and how Telegram counts HTML against that.
 
-use std::ops::Add;
-
+use super::escape::{ESCAPES, special_characters, tag_name};
+use crate::markup::size::{Limits, Size};
 use crate::text;
 
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Size {
-    /// Visible UTF-16 units.
-    pub units: usize,
-    /// Bytes, markup included.
-    pub bytes: usize,
-    /// Formatted spans.
-    pub entities: usize,
-    /// Bytes of link targets.
-    pub links: usize,
-}
-
-impl Size {
-    /// A little under Telegram's 4096 characters, 32768 bytes, 100 entities and 9500 bytes of entities.
-    pub const MESSAGE: Size = Size {
+pub(super) const LIMITS: Limits = Limits {
+    // A little under Telegram's 4096 characters, 32768 bytes, 100 entities and 9500 bytes of entities.
+    message: Size {
         units: 4090,
         bytes: 32_000,
         entities: 98,
         links: 7000,
-    };
-    /// What is left of a message under the longest title.
+    },
+    block: Size::BLOCK,
+    title_units: 200,
+};
+
+impl Size {
+    /// What is left of a Telegram message under the longest title.
     pub const BLOCK: Size = Size {
         units: 3800,
         bytes: 29_000,
         entities: 80,
         links: 6000,
     };
-    pub const TITLE_UNITS: usize = 200;
+}
 
-    pub fn within(self, limit: Size) -> bool {
-        self.units <= limit.units
-            && self.bytes <= limit.bytes
-            && self.entities <= limit.entities
-            && self.links <= limit.links
-    }
-
-    /// Measures Telegram HTML, erring on the large side.
-    pub fn of(html: &str) -> Size {
-        let mut size = Size {
+/// Measures HTML, erring on the large side.
+pub(super) fn measure_html(html: &str) -> Size {
+    let mut tally = Tally {
+        size: Size {
             units: text::units(html),
             bytes: html.len(),
             ..Size::default()
-        };
-        let (mut from, mut styles) = (0, 0usize);
-        for at in memchr::memchr3_iter(b'<', b'>', b'&', html.as_bytes()) {
-            match html.as_bytes()[at] {
-                b'<' => from = at + 1,
-                b'>' if from > 0 => {
-                    let tag = &html[std::mem::take(&mut from)..at];
-                    size.units = size.units.saturating_sub(text::units(tag) + 2);
-                    let name = tag
-                        .trim_start_matches('/')
-                        .split(' ')
-                        .next()
-                        .unwrap_or_default();
-                    let style = !matches!(
-                        name,
-                        "a" | "code" | "pre" | "blockquote" | "tg-time" | "tg-emoji"
-                    );
-                    match (tag.starts_with('/'), style) {
-                        (true, true) => styles = styles.saturating_sub(1),
-                        (true, false) => {}
-                        (false, true) => (size.entities, styles) = (size.entities + 1, styles + 1),
-                        // Telegram splits each open style at both edges of code, a link or a quote.
-                        (false, false) => size.entities += 1 + 2 * styles,
-                    }
-                    size.links += if name == "a" { tag.len() } else { 0 };
-                }
-                b'&' if from == 0 => {
-                    let entity = ["&lt;", "&gt;", "&amp;", "&quot;"]
-                        .into_iter()
-                        .find(|e| html[at..].starts_with(e));
-                    size.units = size
-                        .units
-                        .saturating_sub(entity.map_or(0, |entity| entity.len() - 1));
-                }
-                _ => {}
+        },
+        open_styles: 0,
+    };
+    let mut tag_start = None;
+    for at in special_characters(html) {
+        match (html.as_bytes()[at], tag_start) {
+            (b'<', _) => tag_start = Some(at + 1),
+            (b'>', Some(start)) => {
+                tally.count_tag(&html[start..at]);
+                tag_start = None;
             }
+            (b'&', None) => tally.count_escape(&html[at..]),
+            _ => {}
         }
-        size
     }
+    tally.size
 }
 
-impl Add for Size {
-    type Output = Size;
-    fn add(self, other: Size) -> Size {
-        Size {
-            units: self.units + other.units,
-            bytes: self.bytes + other.bytes,
-            entities: self.entities + other.entities,
-            links: self.links + other.links,
+/// A size that starts as if all were visible text, and is corrected for each piece of markup.
+struct Tally {
+    size: Size,
+    /// How many tags such as `b` and `i` are open.
+    open_styles: usize,
+}
+
+impl Tally {
+    /// Counts what stands between `<` and `>`.
+    fn count_tag(&mut self, tag: &str) {
+        self.hide(text::units(tag) + "<>".len());
+        let name = tag_name(tag);
+        if name == "a" {
+            self.size.links += tag.len();
         }
+        let is_style = !matches!(
+            name,
+            "a" | "code" | "pre" | "blockquote" | "tg-time" | "tg-emoji"
+        );
+        if tag.starts_with('/') {
+            if is_style {
+                self.open_styles = self.open_styles.saturating_sub(1);
+            }
+        } else if is_style {
+            self.size.entities += 1;
+            self.open_styles += 1;
+        } else {
+            // Telegram splits each open style at both edges of code, a link or a quote.
+            self.size.entities += 1 + 2 * self.open_styles;
+        }
+    }
+
+    /// Counts the escape at the start of `html`, if there is one, as one character.
+    fn count_escape(&mut self, html: &str) {
+        if let Some(escape) = ESCAPES
+            .iter()
+            .find(|escape| html.starts_with(escape.spelling))
+        {
+            self.hide(escape.spelling.len() - 1);
+        }
+    }
+
+    fn hide(&mut self, units: usize) {
+        self.size.units = self.size.units.saturating_sub(units);
     }
 }

@@ -1,94 +1,46 @@
-//! Telegram HTML as plain text, for wherever markup cannot go.
+//! Messages that are sent to Telegram with no markup.
 
-/// A link whose end tag has not come yet.
-struct OpenLink<'a> {
-    address: &'a str,
-    /// Where its label starts in the output.
-    label_start: usize,
-}
+use std::borrow::Cow;
+use std::ops::Range;
 
-impl OpenLink<'_> {
-    fn close(self, out: &mut String) {
-        let label_is_address =
-            super::strip_html(&out[self.label_start..]) == super::strip_html(self.address);
-        if !label_is_address {
-            out.extend([" (", self.address, ")"]);
+use super::{commands, escape, limits};
+use crate::markup::format::Format;
+use crate::markup::rich::Rich;
+use crate::markup::size::{Limits, Size};
+use crate::text;
+
+pub struct Plain;
+
+impl Format for Plain {
+    fn limits(&self) -> Limits {
+        limits::LIMITS
+    }
+
+    /// Counts the bytes as if escaped, because the text may come to share a message with HTML.
+    fn measure(&self, written: &str) -> Size {
+        const MOST_BYTES_ADDED: usize = "&amp;".len() - 1;
+        let escapes = escape::special_characters(written).count();
+        Size {
+            units: text::units(written),
+            bytes: written.len() + escapes * MOST_BYTES_ADDED,
+            ..Size::default()
         }
     }
-}
 
-/// What a reader sees, with each link's address in brackets after its label.
-pub fn plain_text(html: &str) -> String {
-    let mut pieces = html.split('<');
-    let mut out = pieces.next().unwrap_or_default().to_owned();
-    let mut open: Option<OpenLink> = None;
-    for piece in pieces {
-        let tag = piece.split_once('>').map_or("", |(tag, _)| tag);
-        let address = link_address(tag);
-        // Markup that Telegram refused may leave a link open.
-        if (address.is_some() || tag.eq_ignore_ascii_case("/a"))
-            && let Some(link) = open.take()
-        {
-            link.close(&mut out);
-        }
-        if let Some(address) = address {
-            open = Some(OpenLink {
-                address,
-                label_start: out.len(),
-            });
-        }
-        out.extend(["<", piece]);
+    fn write(&self, rich: &Rich, range: Range<usize>) -> String {
+        commands::defuse(&rich.bare(range))
     }
-    if let Some(link) = open {
-        link.close(&mut out);
+
+    fn escape_into(&self, out: &mut String, plain: &str) {
+        out.push_str(plain);
     }
-    super::strip_html(&out)
-}
 
-/// The `href` of an `a` tag, still escaped.
-fn link_address(tag: &str) -> Option<&str> {
-    let attributes = tag.strip_prefix(['a', 'A'])?.strip_prefix(' ')?;
-    let after_name = attributes.to_ascii_lowercase().find("href")? + "href".len();
-    let value = attributes[after_name..]
-        .trim_start()
-        .strip_prefix('=')?
-        .trim_start();
-    let address = match value.chars().next()? {
-        quote @ ('"' | '\'') => value[1..].split(quote).next()?,
-        _ => value.split(' ').next()?,
-    };
-    if address.is_empty() {
-        None
-    } else {
-        Some(address)
+    fn to_plain<'a>(&self, written: &'a str) -> Cow<'a, str> {
+        Cow::Borrowed(written)
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::plain_text;
-
-    #[test]
-    fn a_link_keeps_its_address() {
-        for (html, plain) in [
-            (
-                r#"See <a href="https://e.org/?a=1&amp;b"><b>this</b></a>."#,
-                "See this (https://e.org/?a=1&b).",
-            ),
-            (
-                r#"<a href="https://e.org">https://e.org</a>"#,
-                "https://e.org",
-            ),
-            (
-                "<A HREF='https://e.org'>one <a href=https://f.org>two",
-                "one  (https://e.org)two (https://f.org)",
-            ),
-            (
-                "&lt;a href=\"x\"&gt; 1 < 2 <a>no address</a>",
-                "<a href=\"x\"> 1 < 2 no address",
-            ),
-        ] {
-            assert_eq!(plain_text(html), plain);
-        }
+    /// Plain text shows every address, so a label hides nothing.
+    fn may_link_to(&self, _address: &str) -> bool {
+        true
     }
 }

@@ -1,184 +1,109 @@
-//! One message as it grows: a section for each thread in it, and never more than Telegram takes.
+//! One message as it grows. It has a section for each thread in it, with a blank line between them.
 
-use crate::markup::telegram::Size;
-use crate::text;
-use crate::wire::{Block, Markup};
-
-/// Text in the form that it came in, with its size in a message of either format.
-#[derive(Clone, Default, PartialEq)]
-pub struct Piece {
-    text: String,
-    html: bool,
-}
-
-impl Piece {
-    fn new(text: String, format: Markup) -> Piece {
-        Piece {
-            text,
-            html: format == Markup::Html,
-        }
-    }
-
-    /// With the newline that follows it.
-    fn size(&self) -> Size {
-        let size = match self.html {
-            true => Size::of(&self.text),
-            false => {
-                let escapes = memchr::memchr3_iter(b'&', b'<', b'>', self.text.as_bytes()).count();
-                Size {
-                    units: text::units(&self.text),
-                    bytes: self.text.len() + 4 * escapes,
-                    ..Size::default()
-                }
-            }
-        };
-        size + Size {
-            units: 1,
-            bytes: 1,
-            ..Size::default()
-        }
-    }
-
-    fn write(&self, html: bool, out: &mut String) {
-        if html && !self.html {
-            crate::markup::telegram::escape_into(out, &self.text)
-        } else {
-            out.push_str(&self.text)
-        }
-    }
-
-    fn into_plain(self) -> String {
-        if self.html {
-            crate::markup::telegram::defuse(&crate::markup::telegram::plain_text(&self.text))
-        } else {
-            self.text
-        }
-    }
-}
-
-/// A block's title and text. A block that fits no message is split as plain text.
-pub fn pieces(block: &mut Block) -> (Piece, Vec<(Piece, Size)>) {
-    let mut title = Piece::new(
-        block.title.take().unwrap_or_default().replace('\n', " "),
-        block.format,
-    );
-    let body = Piece::new(std::mem::take(&mut block.text), block.format);
-    let size = body.size();
-    if (size + title.size()).within(Size::MESSAGE) {
-        return (title, vec![(body, size)]);
-    }
-    if !(title.size() + Size::BLOCK).within(Size::MESSAGE) {
-        title = Piece::new(
-            text::cut(&title.into_plain(), Size::TITLE_UNITS).into_owned(),
-            Markup::Plain,
-        );
-    }
-    let (whole, mut pieces) = (body.into_plain(), Vec::new());
-    let mut rest = whole.as_str();
-    while !rest.is_empty() {
-        let start = text::fitting(rest, Size::BLOCK.units);
-        let piece = Piece::new(
-            start.strip_suffix('\n').unwrap_or(start).to_owned(),
-            Markup::Plain,
-        );
-        pieces.push((piece.clone(), piece.size()));
-        rest = &rest[start.len()..];
-    }
-    (title, pieces)
-}
-
-struct Section {
-    thread: Option<String>,
-    title: Piece,
-    title_size: Size,
-    lines: Vec<Piece>,
-    size: Size,
-}
+use super::piece::Piece;
+use crate::markup::Size;
+use crate::wire::Markup;
 
 #[derive(Default)]
-pub struct Message {
+pub(super) struct Message {
     sections: Vec<Section>,
 }
 
-impl Message {
-    /// Adds a line to its thread's section, under the newest title. Gives it back if there is no room.
-    pub fn add(
-        &mut self,
-        thread: &Option<String>,
-        title: &Piece,
-        line: Piece,
-        size: Size,
-    ) -> Result<(), Piece> {
-        let at = self
-            .sections
-            .iter()
-            .position(|section| section.thread == *thread);
-        let kept = at
-            .map(|at| &self.sections[at])
-            .filter(|section| title.text.is_empty() || section.title == *title);
-        let title_size = kept.map_or_else(|| title.size(), |section| section.title_size);
-        let gaps = Size {
-            units: self.sections.len(),
-            bytes: self.sections.len(),
-            ..Size::default()
-        };
-        let sizes = self.sections.iter().enumerate().map(|(other, section)| {
-            if Some(other) == at {
-                section.size
-            } else {
-                section.size + section.title_size
-            }
-        });
-        if !self.sections.is_empty()
-            && !sizes
-                .fold(size + title_size + gaps, |all, size| all + size)
-                .within(Size::MESSAGE)
-        {
-            return Err(line);
-        }
-        let retitle = kept.is_none();
-        let at = at.unwrap_or_else(|| {
-            self.sections.push(Section {
-                thread: thread.clone(),
-                title: Piece::default(),
-                title_size,
-                lines: Vec::new(),
-                size: Size::default(),
-            });
-            self.sections.len() - 1
-        });
-        let section = &mut self.sections[at];
-        if retitle {
-            (section.title, section.title_size) = (title.clone(), title_size);
-        }
-        section.size = section.size + size;
-        section.lines.push(line);
-        Ok(())
+/// One thread's texts, under its newest title.
+struct Section {
+    thread: Option<String>,
+    title: Piece,
+    texts: Vec<Piece>,
+    /// The size of all the texts together.
+    texts_size: Size,
+}
+
+/// One text to be added to a message.
+pub(super) struct Addition<'a> {
+    pub thread: Option<&'a str>,
+    /// It replaces the title of the thread's section, unless it is empty.
+    pub title: &'a Piece,
+    pub text: Piece,
+}
+
+impl Section {
+    fn belongs_to(&self, thread: Option<&str>) -> bool {
+        self.thread.as_deref() == thread
     }
 
-    /// The whole message: in HTML if any part of it is.
-    pub fn text(&self) -> (String, Markup) {
-        let html = self
-            .sections
-            .iter()
-            .any(|section| section.title.html || section.lines.iter().any(|line| line.html));
-        let mut text = String::with_capacity(
-            self.sections
-                .iter()
-                .map(|section| section.size.bytes + section.title_size.bytes + 1)
-                .sum(),
-        );
+    fn pieces(&self) -> impl Iterator<Item = &Piece> {
+        std::iter::once(&self.title).chain(&self.texts)
+    }
+}
+
+impl Message {
+    /// Whether the message would still be within `limit` after the addition.
+    pub fn has_room_for(&self, addition: &Addition, limit: Size) -> bool {
+        let blank_lines = Size::of_newlines(self.sections.len());
+        let mut size = addition.text.size + blank_lines;
+        let mut own_title = addition.title;
         for section in &self.sections {
-            text.push_str(if text.is_empty() { "" } else { "\n" });
-            for piece in std::iter::once(&section.title)
-                .filter(|title| !title.text.is_empty())
-                .chain(&section.lines)
-            {
-                piece.write(html, &mut text);
-                text.push('\n');
+            size += section.texts_size;
+            if !section.belongs_to(addition.thread) {
+                size += section.title.size;
+            } else if addition.title.is_empty() {
+                own_title = &section.title;
             }
         }
-        text.pop();
-        (text, if html { Markup::Html } else { Markup::Plain })
+        (size + own_title.size).within(limit)
+    }
+
+    pub fn add(&mut self, addition: Addition) {
+        let Addition {
+            thread,
+            title,
+            text,
+        } = addition;
+        let mut sections = self.sections.iter_mut();
+        let Some(section) = sections.find(|section| section.belongs_to(thread)) else {
+            self.sections.push(Section {
+                thread: thread.map(str::to_owned),
+                title: title.clone(),
+                texts_size: text.size,
+                texts: vec![text],
+            });
+            return;
+        };
+        if !title.is_empty() && *title != section.title {
+            section.title = title.clone();
+        }
+        section.texts_size += text.size;
+        section.texts.push(text);
+    }
+
+    /// The markup of the first piece that has any. Plain text can be escaped into every markup.
+    pub fn markup(&self) -> Markup {
+        let pieces = self.sections.iter().flat_map(Section::pieces);
+        let mut markups = pieces.map(|piece| piece.markup);
+        let marked_up = markups.find(|&markup| markup != Markup::Plain);
+        marked_up.unwrap_or(Markup::Plain)
+    }
+
+    /// The whole message, written in `markup`.
+    pub fn text(&self, markup: Markup) -> String {
+        let mut size = Size::of_newlines(self.sections.len());
+        for section in &self.sections {
+            size += section.title.size + section.texts_size;
+        }
+        let mut out = String::with_capacity(size.bytes);
+        for section in &self.sections {
+            if !out.is_empty() {
+                out.push('\n');
+            }
+            if !section.title.is_empty() {
+                section.title.write_line(markup, &mut out);
+            }
+            for text in &section.texts {
+                text.write_line(markup, &mut out);
+            }
+        }
+        // The last line needs no newline.
+        out.pop();
+        out
     }
 }

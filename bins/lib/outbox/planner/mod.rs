@@ -1,18 +1,38 @@
-//! Which message each block goes in. Time comes from the blocks, so a replay plans the same messages.
+//! Deciding which message each block goes in.
+//!
+//! A [`Planner`] takes blocks and writes ops: a `send` for a new message, and an `edit` with its
+//! whole text each time it grows. A message that can still grow is a [`Window`]. It closes when it
+//! is full, or when no block has come for the quiet time. Time comes from the blocks, so a replay
+//! plans the same messages.
+//!
+//! An op is held back while more blocks go into the same message, so that a burst makes one op.
+//! Only one op is ever held. An ack covers all that came before it, so it must not overtake any text.
 
 mod message;
+mod piece;
+#[cfg(test)]
+mod tests;
 
-use std::collections::HashMap;
 use std::io;
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
+use lru::LruCache;
+
+use crate::markup::Size;
 use crate::sys::time::Time;
 use crate::wire::{Acks, Block, Op, Output, Topic, Verb};
-use message::Message;
+use message::{Addition, Message};
+use piece::Content;
 
-/// Past this many open messages the stalest are closed early.
-const OPEN: usize = 1024;
+/// Past this many open messages, the one that was used longest ago is closed early.
+const OPEN_LIMIT: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
+/// How many quiet times a window is remembered for. Sessions are read one after another, so a
+/// thread's blocks can arrive after newer blocks of the other threads.
+const QUIET_TIMES_KEPT: u32 = 4;
+
+/// Which threads share a message.
 #[derive(
     Clone,
     Copy,
@@ -28,8 +48,10 @@ const OPEN: usize = 1024;
 )]
 #[strum(serialize_all = "snake_case")]
 pub enum Layout {
+    /// Each thread has messages of its own.
     #[default]
     Session,
+    /// All threads share one message, with a section for each.
     Board,
 }
 
@@ -41,167 +63,216 @@ impl std::str::FromStr for Layout {
     }
 }
 
+/// The thread that a window is for. It is `None` on the board, and for blocks that have no thread.
+type WindowKey = Option<String>;
+
+/// The newest message of a thread, or of the board.
 struct Window {
+    /// It ends the key of the message's ops.
     number: u64,
     message: Message,
-    sent: bool,
+    /// `Send` until the message's first op has been written.
+    next_verb: Verb,
     urgent: bool,
     topic: Option<Topic>,
-    /// The time of its latest block.
-    last: Time,
+    newest_block_at: Time,
 }
 
-/// A thread in the session layout, and the one window of the board.
-type Slot = Option<String>;
+/// An op that is due but not yet written.
+struct HeldOp {
+    /// The window that has changed since its last op.
+    window: WindowKey,
+    acks: Acks,
+}
+
+/// A block on its way into messages.
+struct Arrival<'a> {
+    block: &'a Block,
+    time: Time,
+    window: WindowKey,
+    /// The most that its message may hold.
+    limit: Size,
+}
 
 pub struct Planner {
-    run: String,
+    key_prefix: String,
     quiet: Duration,
     layout: Layout,
-    windows: HashMap<Slot, Window>,
-    count: u64,
-    /// The window that has changed since its last op, and the tokens that wait for that op.
-    ///
-    /// Only one is ever held. A token covers all that came before it, so it may not overtake any text.
-    held: Option<(Slot, Acks)>,
-    swept: Time,
+    windows: LruCache<WindowKey, Window>,
+    messages_opened: u64,
+    held: Option<HeldOp>,
+    /// When closed windows were last forgotten.
+    swept_at: Time,
 }
 
 impl Planner {
-    /// `run` starts every key.
-    pub fn new(run: String, quiet: Duration, layout: Layout) -> Planner {
+    /// `key_prefix` starts every op's key, and keeps the keys of one run apart from another's.
+    pub fn new(key_prefix: String, quiet: Duration, layout: Layout) -> Planner {
         Planner {
-            run,
+            key_prefix,
             quiet,
             layout,
-            windows: HashMap::new(),
-            count: 0,
+            windows: LruCache::sparse(OPEN_LIMIT),
+            messages_opened: 0,
             held: None,
-            swept: Time(0),
+            swept_at: Time(0),
         }
     }
 
-    /// `now` stands in for a time that the block lacks.
+    /// Plans one block. `now` stands in for a time that the block lacks.
     pub fn add(&mut self, mut block: Block, now: Time, out: &mut Output) -> io::Result<()> {
-        let time = block.ts.unwrap_or(now);
-        let slot = block
-            .thread
-            .clone()
-            .filter(|_| self.layout == Layout::Session);
-        let alone = block.urgent || self.quiet.is_zero();
-        let (title, lines) = if block.text.trim().is_empty() {
-            Default::default()
+        if !block.text.trim().is_empty() {
+            self.place_text(&mut block, now, out)?;
+        }
+        let stands_alone = self.stands_alone(&block);
+        if self.is_holding() {
+            self.hold(block.ack);
         } else {
-            message::pieces(&mut block)
-        };
-        for (line, size) in lines {
-            if self.held.as_ref().is_some_and(|(held, _)| *held != slot) {
-                self.flush(out)?;
-            }
-            let stale = |window: &Window| {
-                time - window.last > self.quiet || window.last - time > self.quiet
-            };
-            let left = match self
-                .windows
-                .get_mut(&slot)
-                .filter(|window| !alone && !window.urgent && !stale(window))
-            {
-                Some(window) => window
-                    .message
-                    .add(&block.thread, &title, line, size)
-                    .map(|()| window.last = window.last.max(time))
-                    .err(),
-                None => Some(line),
-            };
-            if let Some(line) = left {
-                // What follows an alert goes below it, so the alert closes its thread's message too.
-                self.flush(out)?;
-                self.sweep(time);
-                let mut message = Message::default();
-                message.add(&block.thread, &title, line, size).ok();
-                self.count += 1;
-                let topic = block
-                    .topic
-                    .clone()
-                    .filter(|_| self.layout == Layout::Session || block.urgent);
-                self.windows.insert(
-                    slot.clone(),
-                    Window {
-                        number: self.count,
-                        message,
-                        sent: false,
-                        urgent: block.urgent,
-                        topic,
-                        last: time,
-                    },
-                );
-            }
-            self.held.get_or_insert_with(|| (slot.clone(), Acks::new()));
+            out.mark(block.ack)?;
         }
-        match self.held {
-            Some(_) => self.hold(block.ack),
-            None => out.mark(block.ack)?,
+        if stands_alone {
+            self.flush(out)?;
         }
-        if alone { self.flush(out) } else { Ok(()) }
+        Ok(())
     }
 
+    /// Whether there is text that no op has carried yet.
     pub fn is_holding(&self) -> bool {
         self.held.is_some()
     }
 
-    /// Puts tokens on the op that is being held.
-    pub fn hold(&mut self, ack: Acks) {
-        if let Some((_, held)) = &mut self.held {
-            held.extend(ack);
+    /// Puts acks on the op that is being held. Call it only while [`is_holding`](Self::is_holding).
+    pub fn hold(&mut self, acks: Acks) {
+        if let Some(held) = &mut self.held {
+            held.acks.extend(acks);
         }
     }
 
     /// Writes the op that is being held.
     pub fn flush(&mut self, out: &mut Output) -> io::Result<()> {
-        let Some((slot, ack)) = self.held.take() else {
+        let Some(held) = self.held.take() else {
             return Ok(());
         };
-        let Some(window) = self.windows.get_mut(&slot) else {
-            return out.mark(ack);
+        let Some(window) = self.windows.peek_mut(&held.window) else {
+            return out.mark(held.acks);
         };
-        let op = if std::mem::replace(&mut window.sent, true) {
-            Verb::Edit
-        } else {
-            Verb::Send
-        };
-        let ((text, format), key) = (
-            window.message.text(),
-            format!("{}-{}", self.run, window.number),
-        );
-        out.put(&Op {
-            op,
-            key,
-            text,
-            format,
-            thread: slot,
+        let markup = window.message.markup();
+        let op = Op {
+            op: window.next_verb,
+            key: format!("{}-{}", self.key_prefix, window.number),
+            text: window.message.text(markup),
+            format: markup,
+            thread: held.window,
             topic: window.topic.clone(),
             urgent: window.urgent,
-            ack,
-        })
+            ack: held.acks,
+        };
+        window.next_verb = Verb::Edit;
+        out.put(&op)
     }
 
-    /// Forgets the windows that have closed.
-    fn sweep(&mut self, time: Time) {
-        // Sessions are read one after another, so a thread's blocks can lag the others' a little.
-        let grace = self.quiet.saturating_mul(4);
-        if time - self.swept > grace || self.swept - time > grace {
-            self.swept = time;
-            self.windows.retain(|_, window| time - window.last <= grace);
+    /// Whether a block shares no message, and so has nothing to wait for.
+    fn stands_alone(&self, block: &Block) -> bool {
+        block.urgent || self.quiet.is_zero()
+    }
+
+    fn place_text(&mut self, block: &mut Block, now: Time, out: &mut Output) -> io::Result<()> {
+        let content = Content::take_from(block);
+        let arrival = Arrival {
+            block,
+            time: block.ts.unwrap_or(now),
+            window: match self.layout {
+                Layout::Session => block.thread.clone(),
+                Layout::Board => None,
+            },
+            limit: content.limit,
+        };
+        for text in content.texts {
+            let addition = Addition {
+                thread: block.thread.as_deref(),
+                title: &content.title,
+                text,
+            };
+            self.place(&arrival, addition, out)?;
         }
-        if self.windows.len() >= OPEN {
-            let mut ages: Vec<(Time, u64)> = self
-                .windows
-                .values()
-                .map(|window| (window.last, window.number))
-                .collect();
-            let middle = *ages.select_nth_unstable(OPEN / 2).1;
+        Ok(())
+    }
+
+    /// Puts one text into its window's message or into a new one, and holds that message's op.
+    fn place(&mut self, arrival: &Arrival, addition: Addition, out: &mut Output) -> io::Result<()> {
+        let holds_another_window = self
+            .held
+            .as_ref()
+            .is_some_and(|held| held.window != arrival.window);
+        if holds_another_window {
+            self.flush(out)?;
+        }
+        match self.joinable_window(arrival) {
+            Some(window) if window.message.has_room_for(&addition, arrival.limit) => {
+                window.message.add(addition);
+                window.newest_block_at = window.newest_block_at.max(arrival.time);
+            }
+            _ => {
+                self.flush(out)?;
+                self.forget_closed_windows(arrival.time);
+                self.open_window(arrival, addition);
+            }
+        }
+        self.held.get_or_insert_with(|| HeldOp {
+            window: arrival.window.clone(),
+            acks: Acks::new(),
+        });
+        Ok(())
+    }
+
+    /// The window that a block may join, if there is room in it.
+    fn joinable_window(&mut self, arrival: &Arrival) -> Option<&mut Window> {
+        if self.stands_alone(arrival.block) {
+            return None;
+        }
+        let window = self.windows.get_mut(&arrival.window)?;
+        let has_been_quiet = distance(arrival.time, window.newest_block_at) > self.quiet;
+        if window.urgent || has_been_quiet {
+            return None;
+        }
+        Some(window)
+    }
+
+    /// Starts a message, which closes the one before it. So what follows an alert goes below it.
+    fn open_window(&mut self, arrival: &Arrival, addition: Addition) {
+        let block = arrival.block;
+        let is_for_one_thread = self.layout == Layout::Session || block.urgent;
+        let topic = if is_for_one_thread {
+            block.topic.clone()
+        } else {
+            None
+        };
+        let mut message = Message::default();
+        message.add(addition);
+        self.messages_opened += 1;
+        let window = Window {
+            number: self.messages_opened,
+            message,
+            next_verb: Verb::Send,
+            urgent: block.urgent,
+            topic,
+            newest_block_at: arrival.time,
+        };
+        self.windows.put(arrival.window.clone(), window);
+    }
+
+    /// Frees the text of windows that have long been quiet. It looks only now and then.
+    fn forget_closed_windows(&mut self, time: Time) {
+        let kept_for = self.quiet.saturating_mul(QUIET_TIMES_KEPT);
+        if distance(time, self.swept_at) > kept_for {
+            self.swept_at = time;
             self.windows
-                .retain(|_, window| (window.last, window.number) >= middle);
+                .retain(|_, window| time - window.newest_block_at <= kept_for);
         }
     }
+}
+
+/// How far apart two times are. Blocks' times go backwards when an older transcript is read.
+fn distance(a: Time, b: Time) -> Duration {
+    a.max(b) - a.min(b)
 }

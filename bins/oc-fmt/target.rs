@@ -1,0 +1,80 @@
+//! Where the words go: into blocks for oc-merge, or to a terminal.
+
+use std::io;
+use std::mem::take;
+
+use oc::markup::rich::Rich;
+use oc::markup::{self, Format};
+use oc::sys::time::Time;
+use oc::wire::{Acks, Block, Markup, Output};
+
+use crate::terminal::Terminal;
+use crate::threads::Title;
+
+pub enum Target {
+    Blocks(Markup),
+    Terminal(Terminal),
+}
+
+impl Target {
+    /// Whether the output is records, which carry acks to a later stage.
+    pub fn passes_records_on(&self) -> bool {
+        matches!(self, Target::Blocks(_))
+    }
+
+    /// The format that titles are made for. A terminal's titles are as long as plain ones.
+    pub fn format(&self) -> &'static dyn Format {
+        match self {
+            Target::Blocks(markup) => markup::format_of(*markup),
+            Target::Terminal(_) => markup::format_of(Markup::Plain),
+        }
+    }
+
+    /// Says `words` under `title`. `block` has all else that is known about them.
+    pub fn say(
+        &mut self,
+        title: Title,
+        words: &Rich,
+        mut block: Block,
+        out: &mut Output,
+    ) -> io::Result<()> {
+        match self {
+            Target::Blocks(markup) => {
+                block.format = *markup;
+                if !title.marked_up.is_empty() {
+                    block.title = Some(title.marked_up);
+                }
+                write_blocks(words, block, out)
+            }
+            Target::Terminal(terminal) => {
+                let thread = block.thread.as_deref().unwrap_or_default();
+                let time = block.ts.filter(|&time| time > Time(0));
+                terminal.print(thread, &title.bare, time, words, out)
+            }
+        }
+    }
+
+    /// Passes on the acks of a record for which nothing is said.
+    pub fn mark(&self, acks: Acks, out: &mut Output) -> io::Result<()> {
+        match self {
+            Target::Blocks(_) => out.mark(acks),
+            Target::Terminal(_) => Ok(()),
+        }
+    }
+}
+
+/// Writes as many blocks as `words` need. An ack covers all before it, so only the last has the acks.
+fn write_blocks(words: &Rich, mut block: Block, out: &mut Output) -> io::Result<()> {
+    let acks = take(&mut block.ack);
+    let mut pieces = markup::pieces(words, block.format);
+    let Some(last) = pieces.pop() else {
+        return out.mark(acks);
+    };
+    for piece in pieces {
+        block.text = piece;
+        out.put(&block)?;
+    }
+    block.text = last;
+    block.ack = acks;
+    out.put(&block)
+}
