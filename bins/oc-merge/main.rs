@@ -1,4 +1,6 @@
-//! oc-merge: plan messages.
+//! oc-merge: gathers blocks into chat messages, and writes the ops that send and edit them.
+//!
+//! The decisions are the [`Planner`]'s. This file reads the flags, and feeds it the records.
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -25,12 +27,28 @@ Options:
 Example:
   oc-tail --from 2h --once | oc-fmt | oc-merge --window 10m | oc-tg --dry-run";
 
-fn parse() -> Result<(Option<Duration>, Layout), lexopt::Error> {
-    let (mut window, mut layout, mut parser) = (None, Layout::Session, lexopt::Parser::from_env());
+const DEFAULT_WINDOW_MINUTES: f64 = 3.0;
+
+/// As good as for ever, and small enough to be a `Duration`.
+const LONGEST_WINDOW_MINUTES: f64 = 1e9;
+
+#[derive(Default)]
+struct Args {
+    window: Option<Duration>,
+    layout: Layout,
+}
+
+fn main() -> ExitCode {
+    cli::main("oc-merge", || run(parse().map_err(cli::usage)?))
+}
+
+fn parse() -> Result<Args, lexopt::Error> {
+    let mut args = Args::default();
+    let mut parser = lexopt::Parser::from_env();
     while let Some(arg) = parser.next()? {
         match arg {
-            Long("window") => window = Some(parser.value()?.parse_with(time::duration)?),
-            Long("layout") => layout = parser.value()?.parse()?,
+            Long("window") => args.window = Some(parser.value()?.parse_with(time::duration)?),
+            Long("layout") => args.layout = parser.value()?.parse()?,
             Short('h') | Long("help") => cli::answer(HELP),
             Short('V') | Long("version") => {
                 cli::answer(concat!("oc-merge ", env!("CARGO_PKG_VERSION")))
@@ -38,68 +56,79 @@ fn parse() -> Result<(Option<Duration>, Layout), lexopt::Error> {
             _ => return Err(arg.unexpected()),
         }
     }
-    Ok((window, layout))
+    Ok(args)
 }
 
-fn main() -> ExitCode {
-    cli::main("oc-merge", || {
-        parse()
-            .map_err(cli::usage)
-            .and_then(|(window, layout)| run(window, layout))
-    })
-}
-
-fn run(window: Option<Duration>, layout: Layout) -> Result<ExitCode> {
-    let window = match window {
+fn run(args: Args) -> Result<ExitCode> {
+    let window = match args.window {
         Some(window) => window,
-        None => Duration::from_secs_f64(
-            60.0 * Settings::load()?
-                .number::<f64>("MERGE_WINDOW", "minutes")?
-                .unwrap_or(3.0)
-                .min(1e9),
-        ),
+        None => window_from_settings()?,
     };
-    let mut planner = Planner::new(format!("{:012x}", fastrand::u64(..1 << 48)), window, layout);
-    let (mut input, mut output) = (Input::stdin(), Output::stdout()?);
+    let mut merger = Merger {
+        planner: Planner::new(random_key_prefix(), window, args.layout),
+        refusals: Refusals::default(),
+        out: Output::stdout()?,
+    };
+    let mut input = Input::stdin();
     cli::exit_when_unread();
-    let mut refusals = Refusals::default();
     while input.fill()? {
-        let now = Time::now();
-        let mut taken = Ok(());
-        while taken.is_ok()
-            && let Some(record) = input.take()
-        {
-            taken = take(&record, now, &mut planner, &mut refusals, &mut output);
-        }
-        planner.flush(&mut output)?;
-        output.flush()?;
-        taken?;
+        let outcome = merger.take_all_read(&mut input);
+        // The text before a record that stops the program is still passed on.
+        merger.flush()?;
+        outcome?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn take(
-    record: &Record,
-    now: Time,
-    planner: &mut Planner,
-    refusals: &mut Refusals,
-    out: &mut Output,
-) -> Result<()> {
-    if record.kind() == "block" {
-        if let Some(block) = refusals.read(record)? {
-            planner.add(block, now, out)?;
+fn window_from_settings() -> Result<Duration> {
+    let setting = Settings::load()?.number::<f64>("MERGE_WINDOW", "minutes")?;
+    let minutes = setting
+        .unwrap_or(DEFAULT_WINDOW_MINUTES)
+        .min(LONGEST_WINDOW_MINUTES);
+    Ok(Duration::from_secs_f64(60.0 * minutes))
+}
+
+/// Twelve hex digits, so that no op of this run edits a message of an earlier one.
+fn random_key_prefix() -> String {
+    format!("{:012x}", fastrand::u64(..1 << 48))
+}
+
+struct Merger {
+    planner: Planner,
+    refusals: Refusals,
+    out: Output,
+}
+
+impl Merger {
+    /// Takes the records that can be had without waiting.
+    fn take_all_read(&mut self, input: &mut Input) -> Result<()> {
+        let now = Time::now();
+        while let Some(record) = input.take() {
+            if record.kind() != "block" {
+                self.pass_on(&record)?;
+            } else if let Some(block) = self.refusals.read(&record)? {
+                self.planner.add(block, now, &mut self.out)?;
+            }
         }
-        return Ok(());
+        Ok(())
     }
-    let Some(Mark { ack }) = refusals.read(record)? else {
-        return Ok(());
-    };
-    if record.kind() == "mark" && planner.is_holding() {
-        planner.hold(ack);
-    } else {
-        // The record's acks may cover the text that is being held.
-        planner.flush(out)?;
-        out.line(&record.line)?;
+
+    /// Passes on a record that is not a block. Its acks may cover the text that is being held.
+    fn pass_on(&mut self, record: &Record) -> Result<()> {
+        let Some(Mark { ack }) = self.refusals.read(record)? else {
+            return Ok(());
+        };
+        if record.kind() == "mark" && self.planner.is_holding() {
+            self.planner.hold(ack);
+        } else {
+            self.planner.flush(&mut self.out)?;
+            self.out.line(&record.line)?;
+        }
+        Ok(())
     }
-    Ok(())
+
+    fn flush(&mut self) -> Result<()> {
+        self.planner.flush(&mut self.out)?;
+        Ok(self.out.flush()?)
+    }
 }
