@@ -1,6 +1,6 @@
 //! The prompts that OpenClaw writes itself: for heartbeats, jobs, webhooks and other sessions.
 //!
-//! Older releases record nothing about where such a prompt came from, so it is known by its words.
+//! An entry does not always record where its prompt came from, so each kind is known by its words.
 
 use super::{Markers, WEBHOOK_SOURCE};
 
