@@ -1,4 +1,4 @@
-//! oc-fmt.
+//! oc-fmt: the words, the titles and the masking of what a person reads.
 
 mod references;
 
@@ -8,12 +8,10 @@ fn event(kind: &str, text: &str) -> Value {
     json!({ "type": "event", "kind": kind, "text": text })
 }
 
+/// The texts of the blocks that the records become.
 fn blocks(world: &World, flags: &str, records: &[Value]) -> Vec<String> {
-    pluck(
-        &world.filter(&format!("oc-fmt {flags}"), records),
-        "block",
-        "/text",
-    )
+    let out = world.filter(&format!("oc-fmt {flags}"), records);
+    pluck(&out, "block", "/text")
 }
 
 #[test]
@@ -61,14 +59,10 @@ fn each_kind_has_its_line() {
     ];
     let world = World::new();
     assert_eq!(blocks(&world, "", &records), expected);
-    assert_eq!(
-        blocks(
-            &world,
-            "--hide thinking,tool_call,TOOL_RESULT,heartbeat",
-            &records[..8]
-        ),
-        [expected[0], expected[4], expected[7]]
-    );
+
+    let hide = "--hide thinking,tool_call,TOOL_RESULT,heartbeat";
+    let shown = blocks(&world, hide, &records[..8]);
+    assert_eq!(shown, [expected[0], expected[4], expected[7]]);
     world.run("oc-fmt --hide thoughts").ends(2, "thinking");
 }
 
@@ -83,18 +77,9 @@ fn titles_come_from_a_settings_file_as_people_write_it() {
             more,
         );
         let about = json!({ "type": "session", "session": session, "model": "anthropic/claude-sonnet-4-6", "context": { "used": 145, "limit": 200 } });
-        pluck(
-            &world.filter(
-                "oc-fmt --markup plain",
-                &[
-                    about,
-                    with(event("user", "hi"), json!({ "session": session })),
-                ],
-            ),
-            "block",
-            "/title",
-        )
-        .remove(0)
+        let prompt = with(event("user", "hi"), json!({ "session": session }));
+        let out = world.filter("oc-fmt --markup plain", &[about, prompt]);
+        pluck(&out, "block", "/title").remove(0)
     };
     assert_eq!(
         title("telegram:direct:1001", json!({})),
@@ -123,7 +108,8 @@ fn titles_come_from_a_settings_file_as_people_write_it() {
 
 #[test]
 fn secrets_are_masked_in_every_record() {
-    let (mut world, key) = (World::new(), format!("sk-{}", "a1".repeat(20)));
+    let key = format!("sk-{}", "a1".repeat(20));
+    let mut world = World::new();
     world.set("OC_MASK", r"ACME-\d+");
     let text = format!(
         "{} {key} ACME-77 {TOKEN} plum task-delegator",
@@ -148,62 +134,45 @@ fn secrets_are_masked_in_every_record() {
             &format!("oc-fmt --mask plum {flags}"),
             lines(&[&records[..], &more].concat()),
         );
-        assert!(
-            !out.contains("sk-a")
-                && !out.contains("ACME")
-                && !out.contains("plum")
-                && out.contains("task-delegator"),
-            "{out}"
-        );
+        for secret in ["sk-a", "ACME", "plum"] {
+            assert!(!out.contains(secret), "{out}");
+        }
+        assert!(out.contains("task-delegator"), "{out}");
     }
 }
 
 #[test]
 fn text_makes_no_command_mention_or_colour() {
-    let (world, hostile) = (
-        World::new(),
-        [event(
-            "user",
-            "\x1b[31m/reset\x1b[0m @admin <a href=\"tg://x\">",
-        )],
-    );
+    let world = World::new();
+    let text = "\x1b[31m/reset\x1b[0m @admin <a href=\"tg://x\">";
+    let hostile = [event("user", text)];
     assert_eq!(
         blocks(&world, "", &hostile),
         ["👤 <code>/reset</code> <code>@admin</code> &lt;a href=\"tg://x\"&gt;"]
     );
-    assert!(
-        blocks(&world, "--markup plain", &hostile)[0]
-            .starts_with("👤 /\u{2060}reset @\u{2060}admin")
-    );
-    assert!(
-        world
-            .pipe("oc-fmt --text", lines(&hostile))
-            .starts_with("👤 /reset @admin")
-    );
+    let plain = blocks(&world, "--markup plain", &hostile);
+    assert!(plain[0].starts_with("👤 /\u{2060}reset @\u{2060}admin"));
+    let terminal = world.pipe("oc-fmt --text", lines(&hostile));
+    assert!(terminal.starts_with("👤 /reset @admin"));
 }
 
 #[test]
-fn full_detail_cuts_nothing_and_the_token_comes_last() {
+fn full_detail_cuts_nothing_and_the_ack_comes_last() {
     let world = World::new();
     let long = with(
         event("assistant", &"**word** `👩‍💻` ".repeat(2000)),
         json!({ "ack": ["t"] }),
     );
     let out = world.filter("oc-fmt --detail full", std::slice::from_ref(&long));
-    assert_eq!(
-        (pluck(&out, "block", "/ack"), &out.last().unwrap()["ack"]),
-        (vec![r#"["t"]"#.into()], &json!(["t"]))
-    );
+    assert_eq!(pluck(&out, "block", "/ack"), [r#"["t"]"#]);
+    assert_eq!(out.last().unwrap()["ack"], json!(["t"]));
+
     world.filter("oc-merge | oc-tg", &out);
-    assert_eq!(
-        (world.telegram.count("word"), world.telegram.count("👩‍💻")),
-        (2000, 2000)
-    );
-    assert!(
-        blocks(&world, "--detail brief", &[long])
-            .concat()
-            .ends_with('…')
-    );
+    assert_eq!(world.telegram.count("word"), 2000);
+    assert_eq!(world.telegram.count("👩‍💻"), 2000);
+
+    let brief = blocks(&world, "--detail brief", &[long]);
+    assert!(brief.concat().ends_with('…'));
 }
 
 #[test]
@@ -261,14 +230,8 @@ fn durations_and_plain_words_are_unchanged() {
         "[1m 20s] build done",
         "Bad credentials: 401 x",
     ] {
-        assert_eq!(
-            blocks(
-                &World::new(),
-                "",
-                &[json!({ "type": "notice", "text": text })]
-            ),
-            [text]
-        );
+        let notice = json!({ "type": "notice", "text": text });
+        assert_eq!(blocks(&World::new(), "", &[notice]), [text]);
     }
 }
 

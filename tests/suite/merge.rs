@@ -1,13 +1,15 @@
-//! oc-merge.
+//! oc-merge: which messages a chat ends up with. The planner has unit tests of its own.
 
 use oc::sys::time::Time;
 
 use crate::support::*;
 
+/// A block whose title is its thread's name.
 fn block(thread: &str, second: i64, text: &str) -> Value {
     json!({ "type": "block", "thread": thread, "title": thread, "ts": Time(second * 1000), "text": text })
 }
 
+/// The texts of the messages that the blocks become.
 fn chat(flags: &str, blocks: &[Value]) -> Vec<String> {
     let world = World::new();
     world.filter(&format!("oc-merge {flags} | oc-tg"), blocks);
@@ -34,67 +36,43 @@ fn windows_follow_the_blocks_own_times() {
 
 #[test]
 fn an_urgent_block_has_a_message_of_its_own() {
-    let ops = World::new().filter(
-        "oc-merge",
-        &[
-            block("A", 0, "1"),
-            with(block("A", 1, "!"), json!({ "urgent": true })),
-            block("A", 2, "2"),
-        ],
-    );
-    assert_eq!(
-        (pluck(&ops, "op", "/text"), pluck(&ops, "op", "/urgent")),
-        (
-            vec!["A\n1".into(), "A\n!".into(), "A\n2".into()],
-            vec!["true".into()]
-        )
-    );
+    let alert = with(block("A", 1, "!"), json!({ "urgent": true }));
+    let blocks = [block("A", 0, "1"), alert, block("A", 2, "2")];
+    let ops = World::new().filter("oc-merge", &blocks);
+    assert_eq!(pluck(&ops, "op", "/text"), ["A\n1", "A\n!", "A\n2"]);
+    assert_eq!(pluck(&ops, "op", "/urgent"), ["true"]);
 }
 
 #[test]
 fn plain_and_html_blocks_share_a_message() {
-    assert_eq!(
-        chat(
-            "",
-            &[
-                block("<A>", 0, "1 < 2"),
-                with(
-                    block("<A>", 1, "<b>x</b>"),
-                    json!({ "format": "html", "title": null })
-                )
-            ]
-        ),
-        ["<A>\n1 < 2\nx"]
+    let plain = block("<A>", 0, "1 < 2");
+    let html = with(
+        block("<A>", 1, "<b>x</b>"),
+        json!({ "format": "html", "title": null }),
     );
+    assert_eq!(chat("", &[plain, html]), ["<A>\n1 < 2\nx"]);
 }
 
 #[test]
 fn no_message_passes_telegrams_limits() {
-    let bold: Vec<_> = (0..300)
-        .map(|_| with(block("A", 0, "<b>x</b>"), json!({ "format": "html" })))
-        .collect();
-    assert_eq!(chat("", &bold).len(), 4);
+    let bold = with(block("A", 0, "<b>x</b>"), json!({ "format": "html" }));
+    assert_eq!(chat("", &vec![bold; 300]).len(), 4);
+
     let pieces = chat("", &[block("A", 0, &"😀 word\n".repeat(3000))]);
     assert_eq!(pieces.concat().matches("😀 word").count(), 3000);
     assert!(pieces.iter().all(|piece| piece.starts_with("A\n")));
 }
 
 #[test]
-fn a_token_never_overtakes_its_text() {
-    let acked = |thread, token: &str| with(block(thread, 0, token), json!({ "ack": [token] }));
-    let ops = World::new().filter(
-        "oc-merge",
-        &[
-            acked("A", "a"),
-            acked("B", "b"),
-            json!({ "type": "mark", "ack": ["m"] }),
-            acked("A", "c"),
-        ],
-    );
-    let tokens: Vec<_> = ops
+fn an_ack_never_overtakes_its_text() {
+    let acked = |thread, ack: &str| with(block(thread, 0, ack), json!({ "ack": [ack] }));
+    let mark = json!({ "type": "mark", "ack": ["m"] });
+    let records = [acked("A", "a"), acked("B", "b"), mark, acked("A", "c")];
+    let ops = World::new().filter("oc-merge", &records);
+    let acks: Vec<_> = ops
         .iter()
-        .flat_map(|op| op["ack"].as_array().unwrap().clone())
+        .flat_map(|op| op["ack"].as_array().unwrap())
         .collect();
-    assert_eq!(json!(tokens), json!(["a", "b", "m", "c"]));
+    assert_eq!(json!(acks), json!(["a", "b", "m", "c"]));
     assert_eq!(pluck(&ops, "op", "/op"), ["send", "send", "edit"]);
 }

@@ -1,4 +1,4 @@
-//! oc-tail: events are right in meaning.
+//! oc-tail: each kind of entry in a transcript becomes the events that it means.
 
 use crate::support::*;
 
@@ -10,18 +10,19 @@ fn events(entries: &[Value]) -> Vec<Value> {
         .collect()
 }
 
+/// A line for each event: its kind, source, sender, tool and text, as far as it has them.
 fn summary(entries: &[Value]) -> Vec<String> {
     let line = |event: &Value| {
-        ["/kind", "/source", "/sender", "/tool/name", "/text"]
-            .map(|at| event.pointer(at).and_then(Value::as_str))
-            .into_iter()
-            .flatten()
-            .collect::<Vec<_>>()
-            .join(" ")
+        let fields: Vec<&str> = ["/kind", "/source", "/sender", "/tool/name", "/text"]
+            .iter()
+            .filter_map(|path| event.pointer(path)?.as_str())
+            .collect();
+        fields.join(" ")
     };
     events(entries).iter().map(line).collect()
 }
 
+/// A reply that calls one tool, with the id `c1`.
 fn calls(name: &str, arguments: Value) -> Value {
     message(
         json!({ "role": "assistant", "content": [{ "type": "toolCall", "id": "c1", "name": name, "arguments": arguments }] }),
@@ -209,20 +210,13 @@ fn pictures_are_left_out_and_no_price_is_null() {
     let picture = message(
         json!({ "role": "user", "content": [{ "type": "text", "text": "look" }, { "type": "image", "mimeType": "image/png", "data": "AAAA" }] }),
     );
-    let events = events(&[
-        picture,
-        with(
-            reply("free"),
-            json!({ "message": { "usage": { "cost": { "total": 0 } } } }),
-        ),
-    ]);
-    assert_eq!(
-        (texts(&events), pluck(&events, "event", "/usage/cost")),
-        (
-            vec!["look\n[image/png]".into(), "free".into()],
-            vec!["null".into()]
-        )
+    let unpriced = with(
+        reply("free"),
+        json!({ "message": { "usage": { "cost": { "total": 0 } } } }),
     );
+    let events = events(&[picture, unpriced]);
+    assert_eq!(texts(&events), ["look\n[image/png]", "free"]);
+    assert_eq!(pluck(&events, "event", "/usage/cost"), ["null"]);
 }
 
 #[test]
@@ -261,7 +255,8 @@ fn flat_lines_name_their_own_sessions() {
 
 #[test]
 fn side_files_add_nothing_and_raw_is_the_entry() {
-    let (world, real) = (World::new(), user("real"));
+    let world = World::new();
+    let real = user("real");
     Store::new(&world, Era::Jsonl).open(MAIN, "s", std::slice::from_ref(&real));
     for name in [
         "s.trajectory.jsonl",

@@ -1,8 +1,11 @@
 //! References to secrets in OpenClaw's configuration.
+//!
+//! Telegram gives a bot's updates to one poller only. So a bot is not polled if a bot token that
+//! OpenClaw's configuration refers to may be its own.
 
 use crate::support::*;
 
-const OTHER_TOKEN: &str = "7000000001:another-bot";
+const OTHER_BOT_TOKEN: &str = "7000000001:another-bot";
 
 fn world_with_bot_token(channel: &str, reference: &str) -> World {
     let world = World::new();
@@ -12,22 +15,18 @@ fn world_with_bot_token(channel: &str, reference: &str) -> World {
         ".openclaw/openclaw.json",
         format!("{{secrets: {{providers: {providers}}}, channels: {channels}}}"),
     );
-    world.write(".openclaw/.env", format!("OTHER={OTHER_TOKEN}\n"));
+    world.write(".openclaw/.env", format!("OTHER={OTHER_BOT_TOKEN}\n"));
     world.write("one", format!("{TOKEN}\n"));
     world.write(
         "all",
-        json!({ "ours": TOKEN, "other": OTHER_TOKEN }).to_string(),
+        json!({ "ours": TOKEN, "other": OTHER_BOT_TOKEN }).to_string(),
     );
     world
 }
 
 fn was_polled(world: &World) -> bool {
-    world
-        .telegram
-        .chats()
-        .calls
-        .iter()
-        .any(|call| call.method == "getUpdates")
+    let chats = world.telegram.chats();
+    chats.calls.iter().any(|call| call.method == "getUpdates")
 }
 
 #[test]
@@ -54,7 +53,7 @@ fn a_reference_that_may_be_our_bot_stops_the_poll() {
 }
 
 #[test]
-fn a_reference_to_another_bot_does_not() {
+fn a_reference_to_another_bot_allows_the_poll() {
     for (channel, reference) in [
         (
             "telegram",
