@@ -1,4 +1,7 @@
 //! Which records of its input oc-wake takes, and how each is worded for the agent.
+//!
+//! A record about one of our own turns starts no turn, or oc-wake would wake the agent for ever.
+//! Its acks still go into the queue.
 
 use oc::sys::time::Time;
 use oc::text;
@@ -8,13 +11,13 @@ use oc::wire::{Alert, Mark, Notice, Record, Refusals, Undelivered};
 
 use crate::queue::{Priority, Queue};
 
-/// In UTF-16 units.
-const ITEM_UNITS: usize = 4000;
-const TITLE_UNITS: usize = 200;
+/// The most UTF-16 units that are kept of a record's text, and of its title.
+const MAX_TEXT_UNITS: usize = 4000;
+const MAX_TITLE_UNITS: usize = 200;
 
 pub struct Inbox {
     masker: Masker,
-    feedback: SelfWakeGuard,
+    guard: SelfWakeGuard,
     refusals: Refusals,
 }
 
@@ -22,7 +25,7 @@ impl Inbox {
     pub fn new(masker: Masker) -> Inbox {
         Inbox {
             masker,
-            feedback: SelfWakeGuard::default(),
+            guard: SelfWakeGuard::default(),
             refusals: Refusals::default(),
         }
     }
@@ -30,28 +33,13 @@ impl Inbox {
     pub fn take(&mut self, record: &Record, queue: &mut Queue) -> Result<(), Undelivered> {
         match &*record.kind() {
             "notice" => {
-                let Some(notice) = self.refusals.read::<Notice>(record)? else {
-                    return Ok(());
-                };
-                match self.word(notice.ts, &notice.title.unwrap_or_default(), &notice.text) {
-                    Some(text) => queue.push(text, Priority::Notice, notice.ack),
-                    None => queue.push_acks(notice.ack),
+                if let Some(notice) = self.refusals.read(record)? {
+                    self.take_notice(notice, queue);
                 }
             }
             "alert" => {
-                let Some(alert) = self.refusals.read::<Alert>(record)? else {
-                    return Ok(());
-                };
-                let session = alert.session.as_deref();
-                let is_about_our_turn =
-                    session.is_some_and(|session| self.feedback.is_ours(session));
-                let handle = session.map_or("", |session| session.handle());
-                let title = format!("{} {} {handle}", alert.rule, alert.level.name());
-                match self.word(alert.ts, &title, &alert.text) {
-                    Some(text) if !is_about_our_turn => {
-                        queue.push(text, Priority::Alert(alert.level), alert.ack)
-                    }
-                    _ => queue.push_acks(alert.ack),
+                if let Some(alert) = self.refusals.read(record)? {
+                    self.take_alert(alert, queue);
                 }
             }
             "mark" => {
@@ -59,31 +47,51 @@ impl Inbox {
                     queue.push_acks(mark.ack);
                 }
             }
-            _ => self.refusals.refuse(record, |kind| {
-                matches!(kind, "event" | "session").then_some("oc-gate")
-            })?,
+            _ => self.refusals.refuse(record, missing_filter)?,
         }
         Ok(())
     }
 
-    /// Masked and cut. `None` for text that is blank, or that quotes a turn of ours.
-    fn word(&self, time: Option<Time>, title: &str, text: &str) -> Option<String> {
-        if text.trim().is_empty() || text.contains(self_wake::WAKE_MARK) {
-            return None;
+    fn take_notice(&self, notice: Notice, queue: &mut Queue) {
+        if !is_worth_a_turn(&notice.text) {
+            return queue.push_acks(notice.ack);
         }
+        let title = notice.title.unwrap_or_default();
+        let text = self.word(notice.ts, &title, &notice.text);
+        queue.push(text, Priority::Notice, notice.ack);
+    }
+
+    fn take_alert(&mut self, alert: Alert, queue: &mut Queue) {
+        let session = alert.session.as_deref();
+        let is_about_our_turn = session.is_some_and(|session| self.guard.is_ours(session));
+        if is_about_our_turn || !is_worth_a_turn(&alert.text) {
+            return queue.push_acks(alert.ack);
+        }
+        let key = session.map_or("", |session| session.handle());
+        let title = format!("{} {} {key}", alert.rule, alert.level.name());
+        let text = self.word(alert.ts, &title, &alert.text);
+        queue.push(text, Priority::Alert(alert.level), alert.ack);
+    }
+
+    /// A line with the time and the title, and under it the text. Both are masked and cut.
+    fn word(&self, time: Option<Time>, title: &str, text: &str) -> String {
         let time = time.map(|time| time.to_string()).unwrap_or_default();
-        let heading = format!(
-            "{time} {}",
-            text::one_line(&self.masker.start(title, TITLE_UNITS))
-        );
-        Some(
-            format!(
-                "{}\n{}",
-                heading.trim(),
-                self.masker.start(text, ITEM_UNITS)
-            )
-            .trim()
-            .to_owned(),
-        )
+        let title = text::one_line(&self.masker.start(title, MAX_TITLE_UNITS));
+        let heading = format!("{time} {title}");
+        let text = self.masker.start(text, MAX_TEXT_UNITS);
+        format!("{}\n{text}", heading.trim()).trim().to_owned()
+    }
+}
+
+/// A text is not if it is blank, or quotes the prompt of one of our turns.
+fn is_worth_a_turn(text: &str) -> bool {
+    !text.trim().is_empty() && !text.contains(self_wake::WAKE_MARK)
+}
+
+/// The program that would have turned a record of this type into one that oc-wake takes.
+fn missing_filter(record_type: &str) -> Option<&'static str> {
+    match record_type {
+        "event" | "session" => Some("oc-gate"),
+        _ => None,
     }
 }

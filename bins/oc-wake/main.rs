@@ -1,7 +1,13 @@
-//! oc-wake: start one agent turn.
+//! oc-wake: start an agent's turn for the notices and alerts on standard input.
+//!
+//! The [`Intake`] reads records, the [`Inbox`] words them, and they wait in the [`queue`]. The
+//! [`Waker`] puts as many as fit into one [`prompt`], and posts it to OpenClaw's webhook whenever
+//! the [`HourlyCap`] allows.
 
-mod hook;
+mod cap;
 mod inbox;
+mod intake;
+mod prompt;
 mod queue;
 mod waker;
 
@@ -13,11 +19,15 @@ use anyhow::Result;
 use oc::config::settings::Settings;
 use oc::ledger::{Ledger, StateOwner};
 use oc::openclaw;
+use oc::openclaw::gateway::hooks::{Delivery, HookClient, TurnOptions};
 use oc::sys::{cli, time};
 
-use hook::{Hook, Turn};
+use cap::HourlyCap;
 use inbox::Inbox;
-use waker::{Limits, Waker};
+use intake::Intake;
+use waker::{Options, Waker};
+
+const MAX_PROMPT_BYTES: usize = 32 << 10;
 
 /// Start one isolated agent turn for each notice or alert
 #[derive(clap::Parser)]
@@ -66,29 +76,37 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    cli::main("oc-wake", || run(cli::parse()).map(|()| ExitCode::SUCCESS))
+    cli::main("oc-wake", || run(cli::parse()))
 }
 
-fn run(args: Args) -> Result<()> {
-    if args.prompt.len() > 32 << 10 {
+fn run(args: Args) -> Result<ExitCode> {
+    if args.prompt.len() > MAX_PROMPT_BYTES {
         return Err(cli::usage("--prompt is over 32 KiB"));
     }
     let settings = Settings::load()?;
-    let turn = Turn {
-        prompt: args.prompt,
+    let delivery = match (args.channel, args.to) {
+        (Some(channel), Some(chat)) => Some(Delivery { channel, chat }),
+        _ => None,
+    };
+    let turn_options = TurnOptions {
+        hook_name: "oc-wake",
         agent: args.agent,
         model: args.model,
-        deliver: args.channel.zip(args.to),
+        delivery,
         timeout: args.timeout,
     };
-    let hook = Hook::new(&settings, turn)?;
+    let client = HookClient::new(&settings, turn_options)?;
     let ledger = Ledger::open(&settings.state_dir())?;
     let inbox = Inbox::new(openclaw::masker(&settings, &[])?);
-    let limits = Limits {
-        owner: StateOwner::Wake(args.name),
-        turns_an_hour: args.max_per_hour.get().into(),
+    let options = Options {
+        question: args.prompt,
+        cap: HourlyCap {
+            owner: StateOwner::Wake(args.name),
+            max_turns: args.max_per_hour.get().into(),
+        },
         drain_timeout: args.drain_timeout,
     };
     cli::exit_when_unread();
-    Waker::new(hook, ledger, inbox, limits)?.run()
+    Waker::new(client, ledger, Intake::from_stdin(inbox), options)?.run()?;
+    Ok(ExitCode::SUCCESS)
 }

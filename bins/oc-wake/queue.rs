@@ -10,18 +10,26 @@ use oc::ledger::{Ledger, PendingAcks};
 use oc::text;
 use oc::wire::{Acks, Level};
 
-/// In UTF-16 units. The gateway takes 256 KiB, but the model is paid by the token.
-const TURN_UNITS: usize = 12_000;
+/// The most UTF-16 units of observed text in one turn. The gateway would take far more, but the
+/// model is paid by the token.
+const MAX_TURN_UNITS: usize = 12_000;
 /// With this many items, or this many acks that cannot be thinned out, the input has to wait.
-const MOST_ITEMS: usize = 1000;
-const MOST_ACKS: usize = 100_000;
+const MAX_ITEMS: usize = 1000;
+const MAX_ACKS: usize = 100_000;
 const SEPARATOR: &str = "\n\n";
 
-/// In rising order.
+/// From the lowest to the highest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Priority {
     Notice,
     Alert(Level),
+}
+
+#[derive(PartialEq)]
+enum Stage {
+    Waiting,
+    /// It is part of the turn that is being posted.
+    InTurn,
 }
 
 struct Item {
@@ -31,7 +39,7 @@ struct Item {
     own_acks: Acks,
     /// The acks that cover this item and no later one.
     covering_acks: PendingAcks,
-    is_in_turn: bool,
+    stage: Stage,
 }
 
 #[derive(Default)]
@@ -48,7 +56,7 @@ impl Queue {
 
     pub fn is_full(&self) -> bool {
         let acks: usize = self.items.iter().map(|item| item.covering_acks.len()).sum();
-        self.items.len() >= MOST_ITEMS || acks >= MOST_ACKS
+        self.items.len() >= MAX_ITEMS || acks >= MAX_ACKS
     }
 
     pub fn push(&mut self, text: String, priority: Priority, acks: Acks) {
@@ -58,11 +66,12 @@ impl Queue {
             priority,
             own_acks,
             covering_acks: PendingAcks::default(),
-            is_in_turn: false,
+            stage: Stage::Waiting,
         });
         self.push_acks(acks);
     }
 
+    /// Adds acks that cover all that is in the queue.
     pub fn push_acks(&mut self, acks: Acks) {
         match self.items.last_mut() {
             Some(last) => last.covering_acks.add(acks),
@@ -74,7 +83,7 @@ impl Queue {
         self.due_acks.take()
     }
 
-    /// Chooses the items of the next turn, and returns its text.
+    /// Chooses the items of the next turn, and returns its text. It always has at least one item.
     pub fn begin_turn(&mut self) -> String {
         let mut by_priority: Vec<&mut Item> = self.items.iter_mut().collect();
         by_priority.sort_by_key(|item| Reverse(item.priority));
@@ -82,10 +91,10 @@ impl Queue {
         let mut units = 0;
         for item in by_priority {
             units += text::units(&item.text) + SEPARATOR.len();
-            if units > TURN_UNITS && !texts.is_empty() {
+            if units > MAX_TURN_UNITS && !texts.is_empty() {
                 break;
             }
-            item.is_in_turn = true;
+            item.stage = Stage::InTurn;
             texts.push(item.text.as_str());
         }
         texts.join(SEPARATOR)
@@ -93,16 +102,16 @@ impl Queue {
 
     /// Whether any item of the turn that was begun is still here.
     pub fn has_turn(&self) -> bool {
-        self.items.iter().any(|item| item.is_in_turn)
+        self.items.iter().any(|item| item.stage == Stage::InTurn)
     }
 
-    /// The turn has been admitted.
+    /// Removes the items of the turn, which the gateway has admitted.
     pub fn end_turn(&mut self) {
         for item in std::mem::take(&mut self.items) {
-            if item.is_in_turn {
-                self.keep_only_acks(item)
+            if item.stage == Stage::InTurn {
+                self.keep_only_acks(item);
             } else {
-                self.items.push(item)
+                self.items.push(item);
             }
         }
     }
@@ -111,14 +120,15 @@ impl Queue {
     pub fn drop_superseded(&mut self, ledger: &Ledger) -> Result<()> {
         for item in std::mem::take(&mut self.items) {
             if ledger.is_superseded(&item.own_acks)? {
-                self.keep_only_acks(item)
+                self.keep_only_acks(item);
             } else {
-                self.items.push(item)
+                self.items.push(item);
             }
         }
         Ok(())
     }
 
+    /// Hands the acks of an item that leaves to the item before it. With none before it, they are due.
     fn keep_only_acks(&mut self, mut item: Item) {
         self.push_acks(item.covering_acks.take());
     }

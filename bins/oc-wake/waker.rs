@@ -1,269 +1,264 @@
-//! One turn at a time: read what has come, wait for the cap, post until admitted, redeem.
+//! The main loop, which has one turn under way at a time.
+//!
+//! Each round takes in what has come, and then posts a turn unless a [`Delay`] holds. A turn that
+//! the gateway did not take is posted again unchanged. Acks are redeemed only when the turn that
+//! carries their text has been admitted, so after a failure the source says that text again.
 
-use std::thread::sleep;
+use std::fmt;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use oc::ledger::{Ledger, StateOwner, slots};
-use oc::sys::time::{self, HOUR, MINUTE, Time};
+use oc::ledger::Ledger;
+use oc::openclaw::gateway::hooks::{Answer, HookClient, HookRequest, Refusal};
+use oc::sys::time::{self, HOUR, Time};
 use oc::warn;
-use oc::wire::{Input, Output, Receipt, Undelivered};
+use oc::wire::{Acks, Output, Receipt};
 
-use crate::hook::{Answer, Hook, Request};
-use crate::inbox::Inbox;
+use crate::cap::{HourlyCap, Reservation};
+use crate::intake::Intake;
+use crate::prompt;
 use crate::queue::Queue;
 
-/// Input that never pauses is read this many times between turns.
-const READS_IN_A_ROW: usize = 64;
-/// How often a full queue looks whether its input has ended.
-const FULL_LOOK: Duration = Duration::from_secs(1);
+const FIRST_BACKOFF: Duration = Duration::from_millis(500);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(20);
 
-pub struct Limits {
-    /// Names the count of turns in the ledger.
-    pub owner: StateOwner,
-    pub turns_an_hour: usize,
+pub struct Options {
+    /// What to ask of the agent.
+    pub question: String,
+    pub cap: HourlyCap,
+    /// How long to go on trying after the end of input.
     pub drain_timeout: Duration,
 }
 
-pub struct Waker {
-    hook: Hook,
-    ledger: Ledger,
-    inbox: Inbox,
-    limits: Limits,
-    input: Input,
-    out: Output,
-    queue: Queue,
-    is_reading: bool,
-    /// Why the reading stopped early.
-    undelivered: Option<Undelivered>,
-    /// When to give up. It is set once no more input can come.
-    deadline: Option<Instant>,
-    /// The turn that has been begun and not yet admitted.
-    request: Option<Request>,
-    failures: u32,
-    /// When the next post may be made, and why not before.
-    due: Instant,
-    obstacle: String,
+/// No turn may be posted before `until`.
+struct Delay {
+    until: Instant,
+    cause: DelayCause,
 }
 
-/// Takes one of the hour's turns, or says when one will be free.
-fn reserve(turns: &mut Vec<Time>, cap: usize, now: Time) -> Option<Time> {
-    // A turn in the future was counted by a clock that was wrong. A small correction keeps the count.
-    turns.retain(|&turn| now - turn < HOUR && turn - now < MINUTE);
-    for turn in turns.iter_mut() {
-        *turn = now.min(*turn);
+enum DelayCause {
+    Cap { max_turns: usize, free_at: Time },
+    Gateway { said: String },
+}
+
+impl fmt::Display for DelayCause {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            DelayCause::Cap { max_turns, free_at } => {
+                write!(
+                    f,
+                    "the cap of {max_turns} an hour holds until {}",
+                    free_at.local("%T")
+                )
+            }
+            DelayCause::Gateway { said } => write!(f, "the gateway did not take the turn ({said})"),
+        }
     }
-    let free = turns.len().checked_sub(cap).map(|over| turns[over] + HOUR);
-    if free.is_none() {
-        turns.push(now);
-    }
-    free
+}
+
+pub struct Waker {
+    client: HookClient,
+    ledger: Ledger,
+    intake: Intake,
+    options: Options,
+    out: Output,
+    queue: Queue,
+    /// The turn that has been counted against the cap, and not yet admitted.
+    pending_turn: Option<HookRequest>,
+    /// How many posts in a row have failed.
+    failures: u32,
+    /// The latest delay, which may have passed.
+    delay: Option<Delay>,
 }
 
 impl Waker {
-    pub fn new(hook: Hook, ledger: Ledger, inbox: Inbox, limits: Limits) -> Result<Waker> {
+    pub fn new(
+        client: HookClient,
+        ledger: Ledger,
+        intake: Intake,
+        options: Options,
+    ) -> Result<Waker> {
         Ok(Waker {
-            hook,
+            client,
             ledger,
-            inbox,
-            limits,
-            input: Input::stdin(),
+            intake,
+            options,
             out: Output::stdout()?,
             queue: Queue::default(),
-            is_reading: true,
-            undelivered: None,
-            deadline: None,
-            request: None,
+            pending_turn: None,
             failures: 0,
-            due: Instant::now(),
-            obstacle: String::new(),
+            delay: None,
         })
     }
 
     pub fn run(mut self) -> Result<()> {
-        while self.is_reading || !self.queue.is_empty() {
-            if !self.queue.is_empty() && self.deadline.is_some_and(|deadline| self.due > deadline) {
-                self.abandon_turn()?;
-                bail!(
-                    "gave up: {}; with --ack its source will say it again",
-                    self.obstacle
-                );
-            }
-            self.wait()?;
-            self.queue.drop_superseded(&self.ledger)?;
-            if !self.queue.has_turn() {
-                self.abandon_turn()?;
-            }
-            self.redeem(None)?;
-            if !self.queue.is_empty() && Instant::now() >= self.due {
+        while self.intake.is_reading() || !self.queue.is_empty() {
+            self.give_up_if_out_of_time()?;
+            let patience = if self.queue.is_empty() {
+                HOUR
+            } else {
+                self.delay_left()
+            };
+            self.intake.wait(&mut self.queue, patience)?;
+            self.drop_superseded()?;
+            self.pass_on_due_acks()?;
+            if !self.queue.is_empty() && self.delay_left().is_zero() {
                 self.try_turn()?;
             }
         }
-        match self.undelivered {
-            Some(undelivered) => Err(undelivered.into()),
-            None => Ok(()),
+        self.intake.finish()
+    }
+
+    fn delay_left(&self) -> Duration {
+        match &self.delay {
+            Some(delay) => delay.until.saturating_duration_since(Instant::now()),
+            None => Duration::ZERO,
         }
     }
 
-    /// Waits for input or for the next post, and takes in all that has come.
-    fn wait(&mut self) -> Result<()> {
-        let mut patience = if self.queue.is_empty() {
-            HOUR
-        } else {
-            self.due.saturating_duration_since(Instant::now())
-        };
-        if !self.is_reading {
-            sleep(patience);
-        } else if self.queue.is_full() {
-            if self.input.is_complete() {
-                self.start_draining();
-            }
-            sleep(patience.min(FULL_LOOK));
-        }
-        for _ in 0..READS_IN_A_ROW {
-            if !self.is_reading || self.queue.is_full() || !self.input.ready(patience) {
-                break;
-            }
-            patience = Duration::ZERO;
-            self.read()?;
+    /// Fails at once if the next post could come only after the drain timeout.
+    fn give_up_if_out_of_time(&mut self) -> Result<()> {
+        if !self.queue.is_empty()
+            && let Some(closed_at) = self.intake.closed_at()
+            && let Some(delay) = &self.delay
+            && delay.until > closed_at + self.options.drain_timeout
+        {
+            let cause = delay.cause.to_string();
+            self.abandon_turn()?;
+            bail!("gave up: {cause}; with --ack its source will say it again");
         }
         Ok(())
     }
 
-    fn read(&mut self) -> Result<()> {
-        self.is_reading = self.input.fill()?;
-        while let Some(record) = self.input.take() {
-            if let Err(undelivered) = self.inbox.take(&record, &mut self.queue) {
-                self.undelivered = Some(undelivered);
-                self.is_reading = false;
-                break;
-            }
-        }
-        if !self.is_reading {
-            self.start_draining();
+    /// Drops what a restarted source says again, and the pending turn if nothing is left of it.
+    fn drop_superseded(&mut self) -> Result<()> {
+        self.queue.drop_superseded(&self.ledger)?;
+        if !self.queue.has_turn() {
+            self.abandon_turn()?;
         }
         Ok(())
-    }
-
-    fn start_draining(&mut self) {
-        self.deadline
-            .get_or_insert(Instant::now() + self.limits.drain_timeout);
     }
 
     fn try_turn(&mut self) -> Result<()> {
-        if self.request.is_none() {
+        if self.pending_turn.is_none() {
             self.begin_turn()?;
         }
-        let Some(request) = &self.request else {
+        let Some(request) = &self.pending_turn else {
             return Ok(());
         };
-        match self.hook.post(request) {
-            Answer::Admitted(run_id, error) => {
-                if let Some(error) = &error {
-                    warn!("{error}");
-                }
-                let key = self.request.take().map(|request| request.key);
-                self.failures = 0;
-                self.queue.end_turn();
-                self.redeem(Some(Receipt {
-                    key,
-                    op: Some("wake".into()),
-                    run_id,
-                    error,
-                    ..Receipt::default()
-                }))
-            }
-            Answer::Retry(said, wait) => {
-                self.failures = self.failures.saturating_add(1);
-                self.obstacle = format!("the gateway did not take the turn ({said})");
-                if self.failures == 1 {
-                    warn!("{}: trying again", self.obstacle);
-                }
-                let mut random = fastrand::Rng::new();
-                let backoff = time::backoff(
-                    self.failures,
-                    Duration::from_millis(500),
-                    Duration::from_secs(20),
-                    &mut random,
-                );
-                self.due = Instant::now() + wait.unwrap_or(backoff);
+        match self.client.post(request) {
+            Answer::Admitted { run_id, bad_ending } => self.end_turn(run_id, bad_ending),
+            Answer::TryAgain { said, retry_after } => {
+                self.back_off(said, retry_after);
                 Ok(())
             }
-            Answer::Refused(why) => {
+            Answer::Refused { said, cause } => {
                 self.abandon_turn()?;
-                bail!(why)
+                bail!("the gateway refused the turn ({said}): {}", advice(cause))
             }
         }
     }
 
-    /// Makes the next request, unless the cap holds.
+    /// Makes the next turn pending, or sets a delay if the cap holds.
     fn begin_turn(&mut self) -> Result<()> {
-        let cap = self.limits.turns_an_hour;
-        match self
-            .ledger
-            .amend(&self.limits.owner, &slots::wake::TURNS, |turns| {
-                reserve(turns, cap, Time::now())
-            })? {
-            Some(free) => {
-                self.due = Instant::now() + (free - Time::now());
-                self.obstacle =
-                    format!("the cap of {cap} an hour holds until {}", free.local("%T"));
-                warn!("{}", self.obstacle);
+        match self.options.cap.reserve(&self.ledger)? {
+            Reservation::Granted => {
+                let message = prompt::compose(&self.options.question, &self.queue.begin_turn());
+                let idempotency_key = format!("oc-wake-{:032x}", fastrand::u128(..));
+                self.pending_turn = Some(self.client.request(&message, idempotency_key)?);
             }
-            None => self.request = Some(self.hook.request(&self.queue.begin_turn())),
+            Reservation::FullUntil(free_at) => {
+                let cause = DelayCause::Cap {
+                    max_turns: self.options.cap.max_turns,
+                    free_at,
+                };
+                warn!("{cause}");
+                let until = Instant::now() + (free_at - Time::now());
+                self.delay = Some(Delay { until, cause });
+            }
         }
         Ok(())
+    }
+
+    /// The turn has been admitted. Even one that ended badly has had its text, so it is not repeated.
+    fn end_turn(&mut self, run_id: Option<String>, bad_ending: Option<String>) -> Result<()> {
+        let error = bad_ending.map(|status| format!("the turn ended as {status}"));
+        if let Some(error) = &error {
+            warn!("{error}");
+        }
+        let key = self
+            .pending_turn
+            .take()
+            .map(|request| request.idempotency_key);
+        self.failures = 0;
+        self.queue.end_turn();
+        let foreign_acks = self.redeem_due_acks()?;
+        self.print(&Receipt {
+            key,
+            op: Some("wake".into()),
+            run_id,
+            error,
+            ack: foreign_acks,
+            ..Receipt::default()
+        })
+    }
+
+    fn back_off(&mut self, said: String, retry_after: Option<Duration>) {
+        self.failures = self.failures.saturating_add(1);
+        let cause = DelayCause::Gateway { said };
+        if self.failures == 1 {
+            warn!("{cause}: trying again");
+        }
+        let mut random = fastrand::Rng::new();
+        let backoff = time::backoff(self.failures, FIRST_BACKOFF, LONGEST_BACKOFF, &mut random);
+        let until = Instant::now() + retry_after.unwrap_or(backoff);
+        self.delay = Some(Delay { until, cause });
     }
 
     /// A turn that was never admitted does not count against the cap.
     fn abandon_turn(&mut self) -> Result<()> {
-        if self.request.take().is_some() {
-            self.ledger.amend(
-                &self.limits.owner,
-                &slots::wake::TURNS,
-                |turns: &mut Vec<Time>| turns.pop(),
-            )?;
+        if self.pending_turn.take().is_some() {
+            self.options.cap.release(&self.ledger)?;
         }
         Ok(())
     }
 
-    /// Redeems the acks that are due. Another ledger's go out on the receipt.
-    fn redeem(&mut self, receipt: Option<Receipt>) -> Result<()> {
-        let mut acks = self.queue.take_due_acks();
-        if !acks.is_empty() {
-            acks = self.ledger.redeem_acks(&acks)?.foreign;
+    /// Deals with the acks that wait for no turn.
+    fn pass_on_due_acks(&mut self) -> Result<()> {
+        let foreign_acks = self.redeem_due_acks()?;
+        if foreign_acks.is_empty() {
+            return Ok(());
         }
-        if !acks.is_empty() {
+        self.print(&Receipt {
+            ack: foreign_acks,
+            ..Receipt::default()
+        })
+    }
+
+    /// Redeems the acks that are due. Returns those of another ledger, which go out on a receipt.
+    fn redeem_due_acks(&mut self) -> Result<Acks> {
+        let due = self.queue.take_due_acks();
+        if due.is_empty() {
+            return Ok(due);
+        }
+        let foreign = self.ledger.redeem_acks(&due)?.foreign;
+        if !foreign.is_empty() {
             self.ledger.sync()?;
         }
-        if receipt.is_some() || !acks.is_empty() {
-            self.out.put(&Receipt {
-                ack: acks,
-                ..receipt.unwrap_or_default()
-            })?;
-        }
-        Ok(self.out.flush()?)
+        Ok(foreign)
+    }
+
+    fn print(&mut self, receipt: &Receipt) -> Result<()> {
+        self.out.put(receipt)?;
+        self.out.flush()?;
+        Ok(())
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_cap_is_over_any_hour() {
-        let mut turns = Vec::new();
-        let answers =
-            [0, 1000, 2000, 3_600_000, 3_600_500].map(|now| reserve(&mut turns, 2, Time(now)));
-        assert_eq!(
-            answers,
-            [
-                None,
-                None,
-                Some(Time(3_600_000)),
-                None,
-                Some(Time(3_601_000))
-            ]
-        );
+fn advice(refusal: Refusal) -> &'static str {
+    match refusal {
+        Refusal::BadRequest => "check --agent, --model, --channel and --to",
+        Refusal::WrongSecret => "set HOOK_TOKEN to OpenClaw's hooks.token",
+        Refusal::NoSuchHook => "set hooks.enabled in OpenClaw, or correct HOOK_URL",
     }
 }

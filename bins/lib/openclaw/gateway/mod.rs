@@ -1,4 +1,5 @@
 //! Asking the running gateway to do something. It owns every write.
 
 pub mod command;
+pub mod hooks;
 pub mod jobs;
