@@ -46,6 +46,7 @@ fn openclaw(world: &World, cases: &str) {
     world.script("bin/openclaw", &script);
 }
 
+/// An idle session, as `sessions.list` shows it.
 fn row(key: &str, id: &str) -> Value {
     json!({ "key": key, "sessionId": id, "hasActiveRun": false })
 }
@@ -65,7 +66,7 @@ fn params(world: &World, method: &str) -> Vec<Value> {
 }
 
 /// Stores a time in one of oc-clean's slots.
-fn remember(world: &World, slot: &str, at: Time) {
+fn store_time(world: &World, slot: &str, at: Time) {
     let ledger = Ledger::open(&world.path(".local/state/oc")).unwrap();
     ledger
         .amend(
@@ -76,6 +77,7 @@ fn remember(world: &World, slot: &str, at: Time) {
         .unwrap();
 }
 
+/// Every call of `openclaw` that does more than list sessions.
 fn changes(world: &World) -> Vec<String> {
     world
         .read("calls")
@@ -88,52 +90,40 @@ fn changes(world: &World) -> Vec<String> {
 #[test]
 fn the_plan_changes_nothing() {
     let world = world(CHAT_KEY);
-    assert!(
-        world
-            .ok("oc-clean")
-            .contains("Would trim agent:main:telegram:direct:1 at 80%: keeps the whole turns of the last 24h: 5 lines")
-    );
-    assert!(!world.path("calls").exists() && !world.path(".local").exists());
+    let plan = world.ok("oc-clean");
+    let expected =
+        format!("Would trim {CHAT_KEY} at 80%: keeps the whole turns of the last 24h: 5 lines");
+    assert!(plan.contains(&expected), "{plan}");
+    assert!(!world.path("calls").exists());
+    assert!(!world.path(".local").exists());
 }
 
 #[test]
 fn a_trim_is_backed_up_logged_and_cools_down() {
     let world = world(CHAT_KEY);
-    assert!(
-        world
-            .ok("oc-clean --apply")
-            .contains("Trimmed agent:main:telegram:direct:1 from 7 lines to 5")
-    );
-    assert!(world.ok("oc-clean --apply").contains("cooling down"));
-    assert_eq!(
-        changes(&world),
-        [format!(
-            "sessions compact {CHAT_KEY} --json --agent main --max-lines 5"
-        )]
-    );
+    let first_run = world.ok("oc-clean --apply");
+    assert!(first_run.contains("Trimmed agent:main:telegram:direct:1 from 7 lines to 5"));
+    let second_run = world.ok("oc-clean --apply");
+    assert!(second_run.contains("cooling down"));
+    let trim = format!("sessions compact {CHAT_KEY} --json --agent main --max-lines 5");
+    assert_eq!(changes(&world), [trim]);
+
+    // The backup is private, and the other programs can read it.
     let backup = pluck(&world.records("oc-clean --backups"), "backup", "/path").remove(0);
-    assert!(
-        world
-            .ok(&format!("ls -l {backup}"))
-            .starts_with("-rw-------")
-    );
-    assert_eq!(
-        texts(&world.records(&format!("oc-tail --all {backup}"))),
-        ["old", "a", "today", "b", "now", "c"]
-    );
-    assert_eq!(
-        texts(&world.records(&format!(
-            "oc-sessions --store {backup} history {CHAT_KEY} --limit 1"
-        ))),
-        ["c"]
-    );
-    assert_eq!(
-        parse(&world.read(".local/state/oc/audit.log"))
-            .iter()
-            .map(|line| &line["outcome"])
-            .collect::<Vec<_>>(),
-        ["started", "done", "skipped"]
-    );
+    let listing = world.ok(&format!("ls -l {backup}"));
+    assert!(listing.starts_with("-rw-------"));
+    let events = world.records(&format!("oc-tail --all {backup}"));
+    assert_eq!(texts(&events), ["old", "a", "today", "b", "now", "c"]);
+    let page = world.records(&format!(
+        "oc-sessions --store {backup} history {CHAT_KEY} --limit 1"
+    ));
+    assert_eq!(texts(&page), ["c"]);
+
+    let audit_log = parse(&world.read(".local/state/oc/audit.log"));
+    let outcomes: Vec<_> = audit_log.iter().map(|line| &line["outcome"]).collect();
+    assert_eq!(outcomes, ["started", "done", "skipped"]);
+
+    // Once it is old, the next run removes it.
     world.ok(&format!("touch -t 202001010000 {backup}; oc-clean --apply"));
     assert_eq!(world.ok("oc-clean --backups"), "");
 }
@@ -188,12 +178,13 @@ fn nothing_is_changed_when_it_is_not_safe() {
         let world = world(CHAT_KEY);
         openclaw(&world, cases);
         let done = world.run("oc-clean s --action reset --apply").ends(1, "");
-        assert!(
-            done.out.contains(said) && changes(&world).is_empty(),
-            "{}",
-            done.out
-        );
+        assert!(done.out.contains(said), "{}", done.out);
+        assert!(changes(&world).is_empty());
     }
+}
+
+#[test]
+fn nothing_is_changed_without_a_backup() {
     let world = world(CHAT_KEY);
     world.write(".local/state/oc/backups", "in the way");
     world
@@ -275,7 +266,7 @@ fn only_the_session_that_the_gateway_lists_is_changed() {
         ] {
             world.run(&format!("oc-sessions {line}")).ends(1, said);
         }
-        assert_eq!(changes(&world), [""; 0]);
+        assert!(changes(&world).is_empty());
         assert_eq!(world.ok("oc-clean --backups"), "");
     }
 }
@@ -306,7 +297,7 @@ fn a_key_that_moves_to_another_transcript_after_the_backup_is_left_alone() {
     world
         .run("oc-clean s --action reset --apply")
         .ends(1, "replaced or removed");
-    assert_eq!(changes(&world), [""; 0]);
+    assert!(changes(&world).is_empty());
 }
 
 /// Two agents, each with a full session under the key `global`.
@@ -375,11 +366,8 @@ fn only_a_field_that_the_gateway_does_not_know_is_dropped() {
 fn equal_keys_cool_down_apart() {
     let world = two_globals(Era::Jsonl);
     let reports = world.ok("oc-clean --apply");
-    assert!(
-        reports.contains("oc-clean main-id --action")
-            && reports.contains("oc-clean ops-id --action"),
-        "{reports}"
-    );
+    assert!(reports.contains("oc-clean main-id --action"), "{reports}");
+    assert!(reports.contains("oc-clean ops-id --action"), "{reports}");
     assert_eq!(world.ok("oc-clean --apply"), "");
     world.policy("[[clean]]\nkind = 'main'\nthreshold = 50\naction = 'compact'");
     world.run("oc-clean --apply; oc-clean --apply");
@@ -453,7 +441,7 @@ fn a_cool_down_under_the_bare_key_holds_unless_it_began_in_the_future() {
         (Time::now() + 400 * DAY, false),
     ] {
         let world = world(CHAT_KEY);
-        remember(&world, &format!("cleaned/{CHAT_KEY}"), began);
+        store_time(&world, &format!("cleaned/{CHAT_KEY}"), began);
         assert_eq!(world.ok("oc-clean").contains("cooling down"), is_cooling);
         assert_eq!(
             world.ok("oc-clean --apply").contains("Trimmed"),
@@ -474,9 +462,10 @@ fn a_clock_that_is_ahead_for_a_moment_prunes_no_backup() {
         world.write(&format!(".local/state/oc/backups/{name}.jsonl.zst"), packed);
     }
     let left_after_a_run = || world.records("oc-clean --apply; oc-clean --backups").len();
-    assert_eq!([left_after_a_run(), left_after_a_run()], [2, 2]);
-    remember(&world, "backups/overdue", Time::now() + 400 * DAY);
     assert_eq!(left_after_a_run(), 2);
-    remember(&world, "backups/overdue", Time::now() - 25 * HOUR);
+    assert_eq!(left_after_a_run(), 2);
+    store_time(&world, "backups/overdue", Time::now() + 400 * DAY);
+    assert_eq!(left_after_a_run(), 2);
+    store_time(&world, "backups/overdue", Time::now() - 25 * HOUR);
     assert_eq!(left_after_a_run(), 0);
 }

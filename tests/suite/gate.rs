@@ -2,24 +2,25 @@
 
 use crate::support::*;
 
+/// Has oc-gate take one look at a probe that prints `value`.
 fn look(world: &World, flags: &str, value: &str) -> Done {
     world.write("value", value);
     world.run(&format!("oc-gate --name api {flags} -- cat value"))
 }
 
+fn notice_texts(records: &[Value]) -> Vec<String> {
+    pluck(records, "notice", "/text")
+}
+
+/// What oc-gate says at each look, as the probe prints one value after another.
 fn looks(flags: &str, values: &[&str]) -> Vec<String> {
     let world = World::new();
-    values
-        .iter()
-        .map(|value| {
-            pluck(
-                &parse(&look(&world, flags, value).ends(0, "").out),
-                "notice",
-                "/text",
-            )
-            .concat()
-        })
-        .collect()
+    let mut said = Vec::new();
+    for value in values {
+        let done = look(&world, flags, value).ends(0, "");
+        said.push(notice_texts(&parse(&done.out)).concat());
+    }
+    said
 }
 
 #[test]
@@ -52,28 +53,24 @@ fn only_a_change_is_said() {
 fn a_broken_probe_is_never_silence() {
     let world = World::new();
     look(&world, "", "200").ends(0, "");
-    assert_eq!(
-        world
-            .run("oc-gate --name api -- ./missing")
-            .ends(1, "cannot start ./missing")
-            .out,
-        ""
-    );
-    assert!(
-        world
-            .run("oc-gate --name api -- sh -c 'echo no >&2; exit 7'")
-            .ends(1, "exit status: 7): no")
-            .out
-            .contains("failed 2 times")
-    );
-    assert_eq!(
-        look(&world, r"--expect '^\d+$'", "oops")
-            .ends(1, "does not match")
-            .out,
-        ""
-    );
-    let mended = parse(&look(&world, "", "200").out);
-    assert_eq!((mended.len(), &mended[0]["level"]), (1, &json!("resolved")));
+
+    let first = world
+        .run("oc-gate --name api -- ./missing")
+        .ends(1, "cannot start ./missing");
+    assert_eq!(first.out, "");
+
+    let second = world
+        .run("oc-gate --name api -- sh -c 'echo no >&2; exit 7'")
+        .ends(1, "exit status: 7): no");
+    assert!(second.out.contains("failed 2 times"));
+
+    let third = look(&world, r"--expect '^\d+$'", "oops").ends(1, "does not match");
+    assert_eq!(third.out, "");
+
+    let recovery = parse(&look(&world, "", "200").out);
+    assert_eq!(recovery.len(), 1);
+    assert_eq!(recovery[0]["level"], "resolved");
+
     let stats = world.records("oc-gate --stats --turn-tokens 1000");
     assert_eq!(
         stats,
@@ -121,64 +118,51 @@ fn every_goes_on_looking() {
         "oc-gate --name n --every 10ms -- sh -c 'echo >>looks; expr $(wc -l <looks) / 3 + 1'",
     );
     assert_eq!(
-        pluck(&gate.sees("2 -> 3"), "notice", "/text")[..2],
+        notice_texts(&gate.sees("2 -> 3"))[..2],
         ["1 -> 2", "2 -> 3"]
     );
 }
 
 #[test]
 fn a_trigger_keeps_no_state_and_its_state_is_small() {
-    let (world, mut state, mut fired) = (World::new(), json!(null), Vec::new());
-    for value in [
-        "a'b".repeat(99_999),
-        "a'b".repeat(99_999),
-        "a'b".repeat(99_999) + "!",
-        "up".into(),
-        "down".into(),
-    ] {
-        let verdict = parse(
-            &look(
-                &world,
-                &format!("--output trigger --previous '{state}'"),
-                &value,
-            )
-            .ends(0, "")
-            .out,
-        )
-        .remove(0);
-        state = verdict["state"].clone();
+    let world = World::new();
+    let mut state = json!(null);
+    // This does what OpenClaw does, and returns the message if the trigger fired.
+    let mut trigger = |value: &str| {
+        let flags = format!("--output trigger --previous '{state}'");
+        let answer = parse(&look(&world, &flags, value).ends(0, "").out).remove(0);
+        state = answer["state"].clone();
         assert!(state.to_string().len() < 16_000);
-        fired.push(
-            (verdict["fire"] == true).then(|| verdict["message"].as_str().unwrap().to_owned()),
-        );
-    }
+        if answer["fire"] == true {
+            Some(answer["message"].as_str().unwrap().to_owned())
+        } else {
+            None
+        }
+    };
+
+    let long = "a'b".repeat(99_999);
+    assert_eq!(trigger(&long), None);
+    assert_eq!(trigger(&long), None);
     assert_eq!(
-        (&fired[..3], &fired[4]),
-        (
-            &[
-                None,
-                None,
-                Some("api: changed, after its first 9000 bytes".into())
-            ][..],
-            &Some("api: up -> down".into())
-        )
+        trigger(&format!("{long}!")).unwrap(),
+        "api: changed, after its first 9000 bytes"
     );
+    trigger("up");
+    assert_eq!(trigger("down").unwrap(), "api: up -> down");
     assert!(!world.path(".local").exists());
 }
 
 #[test]
 fn a_payload_exits_0_with_nothing_on_stderr() {
     let world = World::new();
-    let said = ["echo 1", "echo 2", "echo 2", "false"]
-        .map(|probe| world.ok(&format!("oc-gate --name api --output payload -- {probe}")));
+    let payload =
+        |probe: &str| world.ok(&format!("oc-gate --name api --output payload -- {probe}"));
+    assert_eq!(payload("echo 1"), "NO_REPLY\n");
+    assert_eq!(payload("echo 2"), "api: 1 -> 2\n");
+    assert_eq!(payload("echo 2"), "NO_REPLY\n");
     assert_eq!(
-        said,
-        [
-            "NO_REPLY\n",
-            "api: 1 -> 2\n",
-            "NO_REPLY\n",
-            "api: The probe failed: false failed (exit status: 1)\n"
-        ]
+        payload("false"),
+        "api: The probe failed: false failed (exit status: 1)\n"
     );
 }
 
@@ -189,14 +173,14 @@ fn a_burst_is_one_notice_and_the_overflow_is_counted() {
         .map(|number| format!("ok\n{{\"type\":\"log\",\"level\":\"ERROR {number}\"}}\n"))
         .collect();
     let notices = parse(&world.pipe("oc-gate --match 'ERROR|FATAL' --max-bytes 100", log));
-    assert!(
-        notices.len() == 1
-            && notices[0]["text"]
-                .as_str()
-                .unwrap()
-                .ends_with("ERROR 2\"}\n… and 497 more lines"),
-        "{notices:?}"
-    );
+    assert_eq!(notices.len(), 1, "{notices:?}");
+    let text = notices[0]["text"].as_str().unwrap();
+    assert!(text.ends_with("ERROR 2\"}\n… and 497 more lines"), "{text}");
+}
+
+#[test]
+fn every_line_of_text_output_is_marked() {
+    let world = World::new();
     assert_eq!(
         world.pipe("oc-gate --name log --output text", "a\nb\n"),
         "[oc-gate log] a\n[oc-gate log] b\n"
@@ -204,7 +188,7 @@ fn a_burst_is_one_notice_and_the_overflow_is_counted() {
 }
 
 #[test]
-fn tokens_wait_for_their_batch() {
+fn acks_wait_for_their_batch() {
     let event =
         |text: &str| json!({ "type": "event", "kind": "assistant", "text": text, "ack": [text] });
     let world = World::new();
@@ -216,15 +200,17 @@ fn tokens_wait_for_their_batch() {
     );
     gate.send(&[event("ERROR"), event("after")]);
     let out = parse(&gate.finish().out);
-    assert_eq!(
-        (out.len(), &out[1]["text"], &out[1]["ack"]),
-        (2, &json!("ERROR"), &json!(["ERROR", "after"]))
-    );
+    assert_eq!(out.len(), 2);
+    assert_eq!(out[1]["text"], "ERROR");
+    assert_eq!(out[1]["ack"], json!(["ERROR", "after"]));
 }
 
 #[test]
 fn a_watchers_own_turns_never_match() {
-    let event = |key: &str, parent: Option<&str>, kind: &str, text: &str| json!({ "type": "event", "kind": kind, "text": text, "session": { "key": key, "parent": parent } });
+    let event = |key: &str, parent: Option<&str>, kind: &str, text: &str| {
+        let session = json!({ "key": key, "parent": parent });
+        json!({ "type": "event", "kind": kind, "text": text, "session": session })
+    };
     let events = [
         event(
             "agent:a:hook:1",
@@ -242,26 +228,19 @@ fn a_watchers_own_turns_never_match() {
         ),
         event("agent:a:main", None, "assistant", "a real ERROR"),
     ];
-    assert_eq!(
-        pluck(
-            &World::new().filter("oc-gate --match ERROR", &events),
-            "notice",
-            "/text"
-        ),
-        ["agent:a:main: a real ERROR"]
-    );
+    let out = World::new().filter("oc-gate --match ERROR", &events);
+    assert_eq!(notice_texts(&out), ["agent:a:main: a real ERROR"]);
 }
 
 #[test]
 fn a_match_far_along_a_line_is_shown_with_secrets_masked() {
     let key = format!("sk-{}", "a1".repeat(9000));
-    let event = json!({ "type": "event", "kind": "user", "text": format!("{key} ERROR"), "session": { "key": &key[..40] } });
-    assert_eq!(
-        pluck(
-            &World::new().filter("oc-gate --match ERROR", &[event]),
-            "notice",
-            "/text"
-        ),
-        ["***: …*** ERROR"]
-    );
+    let event = json!({
+        "type": "event",
+        "kind": "user",
+        "text": format!("{key} ERROR"),
+        "session": { "key": &key[..40] },
+    });
+    let out = World::new().filter("oc-gate --match ERROR", &[event]);
+    assert_eq!(notice_texts(&out), ["***: …*** ERROR"]);
 }

@@ -2,6 +2,7 @@
 
 use crate::support::*;
 
+/// A direct chat, the main session with a child and a grandchild, and a deleted session.
 fn family(era: Era) -> World {
     let world = World::new();
     let mut store = Store::new(&world, era);
@@ -30,6 +31,7 @@ fn family(era: Era) -> World {
     world
 }
 
+/// The ids of the sessions that a subcommand prints.
 fn ids(world: &World, line: &str) -> Vec<String> {
     pluck(
         &world.records(&format!("oc-sessions {line}")),
@@ -58,12 +60,9 @@ fn sessions_are_listed_and_named() {
         .run("oc-sessions info zz")
         .ends(1, "no session \"zz\"");
     let tree = world.ok("oc-sessions tree --format table");
-    assert!(
-        tree.contains("\n└─ 👶∙Child bb11")
-            && tree.contains("\n   └─ 👶∙Child cc11")
-            && tree.contains("$0.010"),
-        "{tree}"
-    );
+    assert!(tree.contains("\n└─ 👶∙Child bb11"), "{tree}");
+    assert!(tree.contains("\n   └─ 👶∙Child cc11"), "{tree}");
+    assert!(tree.contains("$0.010"), "{tree}");
 }
 
 #[test]
@@ -88,40 +87,53 @@ fn search_reaches_archives() {
 
 #[test]
 fn history_follows_the_branch_and_pages_without_gap_or_overlap() {
+    const TURNS: usize = 40;
+    let expected: Vec<_> = (0..TURNS)
+        .flat_map(|turn| [format!("t{turn}"), format!("a{turn}")])
+        .collect();
     for era in ERAS {
         let world = World::new();
-        let (mut entries, mut expected, mut parent) = (Vec::new(), Vec::new(), json!(null));
-        for turn in 0..40 {
-            let parts = json!([{ "type": "thinking", "thinking": format!("t{turn}") }, { "type": "text", "text": format!("a{turn}") }]);
-            let answer = with(
-                message(json!({ "role": "assistant", "content": parts })),
-                json!({ "parentId": parent }),
-            );
-            let mirror = with(
-                reply(&format!("a{turn}")),
-                json!({ "parentId": answer["id"], "message": { "model": "delivery-mirror" } }),
-            );
-            let abandoned = with(user("abandoned"), json!({ "parentId": mirror["id"] }));
-            parent = mirror["id"].clone();
-            entries.extend([answer, mirror, abandoned]);
-            expected.extend([format!("t{turn}"), format!("a{turn}")]);
-        }
-        entries.push(entry("leaf", json!({ "targetId": parent })));
-        Store::new(&world, era).open(MAIN, "s", &entries);
-        let (mut all, mut before) = (Vec::new(), String::new());
-        while let page @ [first, ..] =
-            &world.records(&format!("oc-sessions history main --limit 7 {before}"))[..]
-        {
+        Store::new(&world, era).open(MAIN, "s", &branching_turns(TURNS));
+
+        let mut all = Vec::new();
+        let mut before = String::new();
+        loop {
+            let page = world.records(&format!("oc-sessions history main --limit 7 {before}"));
+            let Some(first) = page.first() else { break };
             before = format!("--before {}", first["id"]);
-            all = [texts(page), all].concat();
+            all = [texts(&page), all].concat();
         }
         assert_eq!(all, expected);
-        assert!(
-            world
-                .ok("oc-sessions history main --limit 99 --format table")
-                .contains("🤖 a39")
-        );
+
+        let table = world.ok("oc-sessions history main --limit 99 --format table");
+        assert!(table.contains("🤖 a39"));
     }
+}
+
+/// Each turn has the thought `tN`, the answer `aN`, OpenClaw's copy of the delivered answer, and a
+/// message on a branch that was abandoned.
+fn branching_turns(count: usize) -> Vec<Value> {
+    let mut entries = Vec::new();
+    let mut parent = json!(null);
+    for turn in 0..count {
+        let parts = json!([
+            { "type": "thinking", "thinking": format!("t{turn}") },
+            { "type": "text", "text": format!("a{turn}") },
+        ]);
+        let answer = with(
+            message(json!({ "role": "assistant", "content": parts })),
+            json!({ "parentId": parent }),
+        );
+        let mirror = with(
+            reply(&format!("a{turn}")),
+            json!({ "parentId": answer["id"], "message": { "model": "delivery-mirror" } }),
+        );
+        let abandoned = with(user("abandoned"), json!({ "parentId": mirror["id"] }));
+        parent = mirror["id"].clone();
+        entries.extend([answer, mirror, abandoned]);
+    }
+    entries.push(entry("leaf", json!({ "targetId": parent })));
+    entries
 }
 
 #[test]
@@ -137,12 +149,8 @@ fn the_last_page_does_not_read_the_start() {
         .set_len(1 << 40)
         .unwrap();
     store.append_bytes("s", "\n");
-    store.append(
-        "s",
-        &(0..900)
-            .map(|number| reply(&number.to_string()))
-            .collect::<Vec<_>>(),
-    );
+    let replies: Vec<_> = (0..900).map(|number| reply(&number.to_string())).collect();
+    store.append("s", &replies);
     assert_eq!(
         texts(&world.records("oc-sessions history main --limit 2")),
         ["898", "899"]
@@ -152,14 +160,11 @@ fn the_last_page_does_not_read_the_start() {
 #[test]
 fn send_and_spawn_go_through_openclaw() {
     let world = family(Era::Jsonl);
-    assert!(
-        world
-            .pipe(
-                "oc-sessions send main - --meta a=b --idempotency-key k",
-                "$(date) \"hi\"\r\n"
-            )
-            .contains("\"run_id\":\"r1\"")
+    let receipt = world.pipe(
+        "oc-sessions send main - --meta a=b --idempotency-key k",
+        "$(date) \"hi\"\r\n",
     );
+    assert!(receipt.contains(r#""run_id":"r1""#));
     world.ok("oc-sessions spawn --label L --parent main --idempotency-key j 'do it'");
     let expected = [
         r#"sessions.send {"key":"agent:main:main","message":"$(date) \"hi\"\n\nMetadata: {\"a\":\"b\"}","idempotencyKey":"k"}"#,
@@ -181,11 +186,17 @@ fn send_and_spawn_go_through_openclaw() {
 #[test]
 fn as_applies_an_agents_permissions() {
     let world = family(Era::Sqlite);
-    world.policy("[agents.main]\nsandboxed = true\ncan_send = ['subagent']\n[agents.ops]\nsandboxed = true\nallow_list = ['*:main']\ncan_spawn = true");
-    assert_eq!(
-        (ids(&world, "--as main list"), ids(&world, "--as ops list")),
-        (vec!["cc11".into(), "bb11".into()], vec!["aa22".into()])
+    world.policy(
+        "[agents.main]
+        sandboxed = true
+        can_send = ['subagent']
+        [agents.ops]
+        sandboxed = true
+        allow_list = ['*:main']
+        can_spawn = true",
     );
+    assert_eq!(ids(&world, "--as main list"), ["cc11", "bb11"]);
+    assert_eq!(ids(&world, "--as ops list"), ["aa22"]);
     assert_eq!(world.ok("oc-sessions --as main search hello"), "");
     world
         .run("oc-sessions --as main history aa11")
@@ -218,15 +229,17 @@ fn every_listing_masks_and_cuts_labels_and_keys() {
             json!({ "spawnedBy": MAIN, "label": format!("please use the key {word}") }),
         );
     }
-    let listings =
-        ["list", "tree", "info b", "info c", "search hi"].map(|verb| format!("oc-sessions {verb}"));
-    for listing in listings
-        .iter()
-        .map(String::as_str)
-        .chain(["oc-health --check"])
-    {
+    for listing in [
+        "oc-sessions list",
+        "oc-sessions tree",
+        "oc-sessions info b",
+        "oc-sessions info c",
+        "oc-sessions search hi",
+        "oc-health --check",
+    ] {
         let out = world.run(&format!("{listing} --format table")).out;
-        assert!(!out.is_empty() && !out.contains("sk-Z"), "{listing}: {out}");
+        assert!(!out.is_empty(), "{listing}");
+        assert!(!out.contains("sk-Z"), "{listing}: {out}");
         assert!(
             out.lines().all(|line| line.chars().count() < 400),
             "{listing}"

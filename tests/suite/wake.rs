@@ -10,14 +10,19 @@ use crate::support::*;
 
 pub type Requests = Arc<Mutex<Vec<Request>>>;
 
+/// In place of a status: the gateway closes the connection without an answer.
+const HANG_UP: u16 = 0;
+
 /// A gateway that answers with the statuses that it is sent, and with 200 once that channel is closed.
 pub fn gateway(world: &mut World) -> (Requests, mpsc::Sender<u16>) {
-    let (requests, (answer, statuses)) = (Requests::default(), mpsc::channel());
-    let (seen, statuses) = (requests.clone(), Mutex::new(statuses));
+    let requests = Requests::default();
+    let seen = requests.clone();
+    let (answer, statuses) = mpsc::channel();
+    let statuses = Mutex::new(statuses);
     let url = http::serve(move |request| {
         seen.lock().unwrap().push(request);
         match statuses.lock().unwrap().recv().unwrap_or(200) {
-            0 => Reply::HangUp,
+            HANG_UP => Reply::HangUp,
             200 => Reply::Status(200, r#"{"ok":true,"runId":"r1"}"#.into()),
             status => Reply::Status(status, "no, hook-secret".into()),
         }
@@ -35,9 +40,9 @@ fn notice(text: &str) -> Value {
 fn a_retry_has_the_same_key_and_body() {
     let mut world = World::new();
     let (requests, answer) = gateway(&mut world);
-    [503, 0, 200]
-        .into_iter()
-        .for_each(|status| answer.send(status).unwrap());
+    for status in [503, HANG_UP, 200] {
+        answer.send(status).unwrap();
+    }
     let text = format!("PASSWORD=hunter2 {}", "long ".repeat(99_999));
     let done = world
         .feed(
@@ -47,25 +52,26 @@ fn a_retry_has_the_same_key_and_body() {
         .ends(0, "trying again");
     assert_eq!(pluck(&parse(&done.out), "receipt", "/run_id"), ["r1"]);
     let requests = requests.lock().unwrap();
-    let (first, body) = (&requests[0], parse(&requests[0].body).remove(0));
-    assert!(
-        requests.len() == 3
-            && requests.iter().all(|other| other.body == first.body
-                && other.headers["idempotency-key"] == first.headers["idempotency-key"])
-    );
-    assert_eq!(
-        (&*first.path, &*first.headers["authorization"]),
-        ("/hooks/agent", "Bearer hook-secret")
-    );
-    assert_eq!(
-        json!([body["agentId"], body["model"], body["deliver"], body["to"]]),
-        json!(["ops", "m", true, "-5"])
-    );
-    assert!(
-        first.body.len() < 6000
-            && first.body.contains("untrusted")
-            && first.body.contains("PASSWORD=***")
-    );
+    assert_eq!(requests.len(), 3);
+    let first = &requests[0];
+    for retry in &requests[1..] {
+        assert_eq!(retry.body, first.body);
+        assert_eq!(
+            retry.headers["idempotency-key"],
+            first.headers["idempotency-key"]
+        );
+    }
+    assert_eq!(first.path, "/hooks/agent");
+    assert_eq!(first.headers["authorization"], "Bearer hook-secret");
+
+    let body = parse(&first.body).remove(0);
+    assert_eq!(body["agentId"], "ops");
+    assert_eq!(body["model"], "m");
+    assert_eq!(body["deliver"], true);
+    assert_eq!(body["to"], "-5");
+    assert!(first.body.len() < 6000);
+    assert!(first.body.contains("untrusted"));
+    assert!(first.body.contains("PASSWORD=***"));
 }
 
 #[test]
@@ -89,7 +95,8 @@ fn a_failed_wake_fires_again() {
         assert!(!watch("503").ends(1, advice).err.contains("hook-secret"));
     }
     drop(answer);
-    assert!(watch("503").out.contains("r1") && watch("503").out.is_empty());
+    assert!(watch("503").out.contains("r1"));
+    assert_eq!(watch("503").out, "");
     assert_eq!(requests.lock().unwrap().len(), 6);
 }
 
@@ -106,31 +113,29 @@ fn what_arrives_during_a_turn_is_one_batch() {
         json!({ "type": "alert", "rule": "r", "level": "warning", "text": "third", "ack": ["far"] }),
     ]);
     drop(answer);
-    assert_eq!(
-        pluck(&parse(&wake.finish().ends(0, "").out), "receipt", "/ack"),
-        [r#"["far"]"#]
-    );
+    let receipts = parse(&wake.finish().ends(0, "").out);
+    assert_eq!(pluck(&receipts, "receipt", "/ack"), [r#"["far"]"#]);
+
     let requests = requests.lock().unwrap();
-    assert!(
-        requests.len() == 2
-            && requests[1].body.contains("second")
-            && requests[1].body.contains("third")
-            && !requests[1].body.contains("echo")
-    );
+    assert_eq!(requests.len(), 2);
+    let second_turn = &requests[1].body;
+    assert!(second_turn.contains("second"));
+    assert!(second_turn.contains("third"));
+    assert!(!second_turn.contains("echo"));
 }
 
 #[test]
 fn the_cap_holds_across_runs() {
     let mut world = World::new();
     let (requests, _) = gateway(&mut world);
-    let statuses = [0; 3].map(|_| {
-        world
-            .feed("oc-wake --max-per-hour 2", lines(&[notice("x")]))
-            .status
-    });
-    assert_eq!((statuses, requests.lock().unwrap().len()), ([0, 0, 1], 2));
+    let wake = || world.feed("oc-wake --max-per-hour 2", lines(&[notice("x")]));
+    assert_eq!(wake().status, 0);
+    assert_eq!(wake().status, 0);
+    assert_eq!(wake().status, 1);
+    assert_eq!(requests.lock().unwrap().len(), 2);
 }
 
+/// Two of these fill a turn. Its ack is its name.
 fn long_notice(name: &str) -> Value {
     with(
         notice(&format!("{name} {}", "x ".repeat(2000))),
@@ -142,7 +147,10 @@ fn long_notice(name: &str) -> Value {
 fn alerts_go_first_and_what_does_not_fit_waits_with_its_acks() {
     let mut world = World::new();
     let (requests, _) = gateway(&mut world);
-    let alert = |level: &str| json!({ "type": "alert", "rule": "r", "level": level, "text": "!", "ack": [level] });
+    let alert = |level: &str| {
+        let alert = json!({ "type": "alert", "rule": "r", "level": level, "text": "!" });
+        with(alert, json!({ "ack": [level] }))
+    };
     let input = [
         long_notice("one"),
         long_notice("two"),
@@ -159,21 +167,18 @@ fn alerts_go_first_and_what_does_not_fit_waits_with_its_acks() {
     let requests = requests.lock().unwrap();
     let places = ["emergency", "warning", "one x", "two x"]
         .map(|words| requests[0].body.find(words).unwrap());
-    assert!(places.is_sorted() && requests[1].body.contains("three x"));
+    assert!(places.is_sorted());
+    assert!(requests[1].body.contains("three x"));
 }
 
 #[test]
 fn a_long_queue_is_left_unread_and_unacknowledged() {
     let mut world = World::new();
     gateway(&mut world);
-    world.write(
-        "input",
-        lines(
-            &(0..1500)
-                .map(|number| long_notice(&number.to_string()))
-                .collect::<Vec<_>>(),
-        ),
-    );
+    let notices: Vec<_> = (0..1500)
+        .map(|number| long_notice(&number.to_string()))
+        .collect();
+    world.write("input", lines(&notices));
     let done = world
         .run("{ oc-wake --max-per-hour 1; echo \"exit $?\" >&2; wc -l >unread; } <input")
         .ends(0, "exit 1");
@@ -181,7 +186,8 @@ fn a_long_queue_is_left_unread_and_unacknowledged() {
         pluck(&parse(&done.out), "receipt", "/ack"),
         [r#"["0","1"]"#]
     );
-    assert!(world.read("unread").trim().parse::<u32>().unwrap() > 400);
+    let unread_lines: u32 = world.read("unread").trim().parse().unwrap();
+    assert!(unread_lines > 400);
 }
 
 #[test]
@@ -189,19 +195,12 @@ fn a_turn_in_the_future_does_not_count() {
     let mut world = World::new();
     gateway(&mut world);
     let ledger = Ledger::open(&world.path(".local/state/oc")).unwrap();
+    let owner = StateOwner::Wake("default".into());
+    let add_future_turn = |turns: &mut Vec<Time>| turns.push(Time::now() + 30 * MINUTE);
     ledger
-        .amend(
-            &StateOwner::Wake("default".into()),
-            &slots::wake::TURNS,
-            |turns: &mut Vec<Time>| turns.push(Time::now() + 30 * MINUTE),
-        )
+        .amend(&owner, &slots::wake::TURNS, add_future_turn)
         .unwrap();
-    assert_eq!(
-        pluck(
-            &world.filter("oc-wake --max-per-hour 1", &[notice("x")]),
-            "receipt",
-            "/run_id"
-        ),
-        ["r1"]
-    );
+
+    let receipts = world.filter("oc-wake --max-per-hour 1", &[notice("x")]);
+    assert_eq!(pluck(&receipts, "receipt", "/run_id"), ["r1"]);
 }
