@@ -1,4 +1,7 @@
 //! How OpenClaw's index says that a session's last run is going, or has ended.
+//!
+//! A `session` record carries the status as OpenClaw spells it, so that one which a later release
+//! adds passes through. The programs decide by [`RunStatus`] and never by the spelling.
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
 #[strum(serialize_all = "snake_case")]
@@ -17,6 +20,7 @@ impl RunStatus {
         status?.parse().ok()
     }
 
+    /// Whether the run went wrong by itself. One that somebody stopped did not.
     pub fn is_failure(self) -> bool {
         matches!(self, RunStatus::Failed | RunStatus::Timeout)
     }
