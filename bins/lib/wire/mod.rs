@@ -11,6 +11,7 @@ mod records;
 mod refusals;
 pub mod self_wake;
 mod stream;
+pub mod verdict;
 
 pub use owner::*;
 pub use records::*;
