@@ -1,4 +1,4 @@
-//! `--check`: every session's context, once.
+//! `--check`: judging every session's context once, straight from the stores.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use oc::config::policy::{Policy, Rule};
 use oc::config::settings::Settings;
-use oc::openclaw::{self, open_stores};
+use oc::openclaw::{self, Coverage, open_stores};
 use oc::sys::cli::{self, Format};
 use oc::sys::time::Time;
 use oc::text::{self, table};
@@ -15,133 +15,158 @@ use oc::wire::{Alert, Level, Output, Owner, Session};
 
 use crate::rules;
 
-/// The exit status of a monitoring plugin that could not check.
-pub const UNKNOWN: u8 = 3;
+const GAUGE_CELLS: usize = 10;
 
-pub fn run(paths: &[PathBuf], format: Format) -> Result<u8> {
+/// The exit statuses that a monitoring system expects of a plugin.
+#[derive(Clone, Copy)]
+pub enum Status {
+    Fine = 0,
+    Warning = 1,
+    Critical = 2,
+    /// Something could not be checked.
+    Unknown = 3,
+}
+
+struct Checked {
+    session: Session,
+    level: Level,
+}
+
+pub fn run(paths: &[PathBuf], format: Format) -> Result<Status> {
     let settings = Settings::load()?;
     let policy = Policy::load(&settings)?;
-    let openclaw::OpenedStores { stores, coverage } = open_stores(paths, &settings)?;
-    let mut whole = coverage == openclaw::Coverage::Whole;
-    if stores.is_empty() {
+    let opened = open_stores(paths, &settings)?;
+    if opened.stores.is_empty() {
         bail!("no store to check: give a path, or set OPENCLAW_STATE_DIR");
     }
-    let mut sessions = Vec::new();
-    for mut store in stores {
-        let found = store.sessions().inspect_err(|error| warn!("{error:#}"));
-        whole &= found.is_ok();
-        sessions.extend(
-            found
-                .into_iter()
-                .flatten()
-                .map(|session| (level(&policy, &session), session)),
-        );
-    }
-    sessions.sort_by(|(_, a), (_, b)| {
-        b.context
-            .percent()
-            .unwrap_or(-1.0)
-            .total_cmp(&a.context.percent().unwrap_or(-1.0))
-    });
-    let printed = if format == Format::Table {
-        print_table(&sessions)
-    } else {
-        print_alerts(&sessions)
-    };
-    printed.or_else(|error| {
-        if cli::is_closed_pipe(&error) {
-            Ok(())
-        } else {
-            Err(error)
+    let mut coverage = opened.coverage;
+    let mut checked = Vec::new();
+    for mut store in opened.stores {
+        match store.sessions() {
+            Ok(sessions) => {
+                checked.extend(sessions.into_iter().map(|one| Checked::new(one, &policy)))
+            }
+            Err(error) => {
+                warn!("{error:#}");
+                coverage = Coverage::Partial;
+            }
         }
-    })?;
-    Ok(
-        match sessions
-            .iter()
-            .map(|(level, _)| *level)
-            .max()
-            .unwrap_or_default()
-        {
-            Level::Critical | Level::Emergency => 2,
-            _ if !whole => UNKNOWN,
-            Level::Warning => 1,
-            Level::Resolved => 0,
-        },
-    )
+    }
+    checked.sort_by(|a, b| b.fullness().total_cmp(&a.fullness()));
+
+    let printed = match format {
+        Format::Table => print_table(&checked, &settings),
+        Format::Json => print_alerts(&checked),
+    };
+    match printed {
+        Err(error) if !cli::is_closed_pipe(&error) => Err(error),
+        // A reader that stops early, such as `head`, must not change the status.
+        _ => Ok(status(&checked, coverage)),
+    }
 }
 
-fn level(policy: &Policy, session: &Session) -> Level {
-    let watched = !session.archived && policy.is_on(Rule::Context, &session.session);
-    session
-        .context
-        .percent()
-        .filter(|_| watched)
-        .map_or(Level::Resolved, |percent| {
-            Level::of_context(percent, policy.thresholds(&session.session))
-        })
+fn status(checked: &[Checked], coverage: Coverage) -> Status {
+    let worst = checked.iter().map(|one| one.level).max();
+    match worst.unwrap_or_default() {
+        Level::Critical | Level::Emergency => Status::Critical,
+        // What could not be read may be worse than what was.
+        _ if coverage != Coverage::Whole => Status::Unknown,
+        Level::Warning => Status::Warning,
+        Level::Resolved => Status::Fine,
+    }
 }
 
-fn print_alerts(sessions: &[(Level, Session)]) -> Result<()> {
+impl Checked {
+    fn new(session: Session, policy: &Policy) -> Checked {
+        let is_watched = !session.archived && policy.is_on(Rule::Context, &*session.session);
+        let level = match session.context.percent() {
+            Some(percent) if is_watched => {
+                Level::of_context(percent, policy.thresholds(&*session.session))
+            }
+            _ => Level::Resolved,
+        };
+        Checked { session, level }
+    }
+
+    /// For sorting. A context of unknown size ranks below an empty one.
+    fn fullness(&self) -> f64 {
+        self.session.context.percent().unwrap_or(f64::NEG_INFINITY)
+    }
+
+    fn is_over_a_threshold(&self) -> bool {
+        self.level > Level::Resolved
+    }
+
+    fn is_of_unknown_size(&self) -> bool {
+        self.session.context.percent().is_none()
+    }
+
+    fn state(&self) -> &'static str {
+        if self.session.archived {
+            "archived"
+        } else if self.is_over_a_threshold() {
+            self.level.name()
+        } else if self.is_of_unknown_size() {
+            ""
+        } else {
+            "ok"
+        }
+    }
+
+    fn row(&self) -> [String; 6] {
+        let context = self.session.context;
+        let number = |tokens: Option<u64>| tokens.map_or("?".into(), |tokens| tokens.to_string());
+        [
+            context.percent().map(gauge).unwrap_or_default(),
+            context.share(),
+            number(context.used),
+            number(context.limit),
+            self.state().into(),
+            self.session.session.handle().into(),
+        ]
+    }
+}
+
+fn gauge(percent: f64) -> String {
+    let percent_per_cell = 100.0 / GAUGE_CELLS as f64;
+    let filled = ((percent / percent_per_cell).round() as usize).min(GAUGE_CELLS);
+    "█".repeat(filled) + &"░".repeat(GAUGE_CELLS - filled)
+}
+
+fn print_alerts(checked: &[Checked]) -> Result<()> {
     let mut out = Output::stdout()?;
-    for (level, session) in sessions
-        .iter()
-        .filter(|(level, _)| *level > Level::Resolved)
-    {
-        let text = rules::context_text(&session.session, session.context, None);
+    for Checked { session, level } in checked.iter().filter(|one| one.is_over_a_threshold()) {
         out.put(&Alert {
             level: *level,
-            text,
+            text: rules::context::alert_text(&session.session, session.context, None),
             ..Owner::of_session(session).alert(Rule::Context, Time::now())
         })?;
     }
     Ok(out.flush()?)
 }
 
-fn print_table(sessions: &[(Level, Session)]) -> Result<()> {
-    let number = |tokens: Option<u64>| tokens.map_or("?".into(), |tokens| tokens.to_string());
-    let row = |(level, session): &(Level, Session)| {
-        let filled = session
-            .context
-            .percent()
-            .map(|percent| ((percent / 10.0).round() as usize).min(10));
-        let state = match filled {
-            _ if session.archived => "archived",
-            _ if *level > Level::Resolved => level.name(),
-            Some(_) => "ok",
-            None => "",
-        };
-        let gauge = filled
-            .map(|filled| "█".repeat(filled) + &"░".repeat(10 - filled))
-            .unwrap_or_default();
-        [
-            gauge,
-            session.context.share(),
-            number(session.context.used),
-            number(session.context.limit),
-            state.into(),
-            session.session.handle().into(),
-        ]
-    };
+fn print_table(checked: &[Checked], settings: &Settings) -> Result<()> {
     table::print(
-        &openclaw::masker(&Settings::load()?, &[])?,
+        &openclaw::masker(settings, &[])?,
         ["CONTEXT", ">", ">TOKENS", ">LIMIT", "LEVEL", "SESSION"],
-        sessions.iter().map(row),
+        checked.iter().map(Checked::row),
     )?;
-    let tokens = sessions
+    let sessions = text::plural(checked.len(), "session");
+    let tokens = checked
         .iter()
-        .filter_map(|(_, session)| session.context.used)
+        .filter_map(|one| one.session.context.used)
         .fold(0, u64::saturating_add);
-    let over = sessions
+    let over = checked
         .iter()
-        .filter(|(level, _)| *level > Level::Resolved)
+        .filter(|one| one.is_over_a_threshold())
         .count();
-    let unknown = sessions
+    let unknown = checked
         .iter()
-        .filter(|(_, session)| session.context.percent().is_none())
+        .filter(|one| one.is_of_unknown_size())
         .count();
-    Ok(writeln!(
+    writeln!(
         io::stdout(),
-        "total: {}, {tokens} tokens; {over} over a threshold, {unknown} unknown",
-        text::plural(sessions.len(), "session")
-    )?)
+        "total: {sessions}, {tokens} tokens; {over} over a threshold, {unknown} unknown"
+    )?;
+    Ok(())
 }

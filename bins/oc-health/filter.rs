@@ -1,30 +1,21 @@
-//! The filter: passing records on, deciding when to judge, and keeping the memory.
+//! The filter: it shows each record to the watcher, and passes it on after the alerts that it causes.
 //!
-//! Facts are saved before the records that they came from are passed on. What has been said is saved
-//! after it, or by its token. So an alert that a crash loses is raised again from the facts.
+//! Facts are saved before the records that they came from are passed on. An alert is remembered as
+//! said only after it is written, or when its ack comes back. So an alert that a crash loses is
+//! raised again from the facts.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
-use oc::config::policy::{Policy, Rule};
-use oc::config::settings::Settings;
-use oc::ledger::{StateStore, StateWrite, slots};
-use oc::openclaw;
-use oc::sys::time::{HOUR, MINUTE, Time};
-use oc::wire::{Alert, Event, Input, Level, Mark, Output, Refusals, Session};
-use strum::VariantArray;
+use oc::ledger::StateWrite;
+use oc::sys::time::Time;
+use oc::wire::verdict::Change;
+use oc::wire::{Acks, Event, Input, Mark, Output, Record, Refusals, Session, Undelivered};
 
-use crate::facts::Facts;
-use crate::watcher::{Change, Touched, Watcher};
-
-/// An older record is history: it is judged only once the input has caught up.
-const FRESH: Duration = Duration::from_secs(120);
-const TICK: Duration = Duration::from_secs(1);
-/// With nothing pending, only heartbeats and budgets change with time, and those go by the minute.
-const IDLE_TICK: Duration = Duration::from_secs(15);
-/// How long a restart or a resume from sleep waits for what was missed, before time counts against anybody.
-const RESTART_GRACE: Duration = Duration::from_secs(5);
-const RESUME_GRACE: Duration = Duration::from_secs(180);
+use crate::rules::Outlook;
+use crate::schedule::{RecordAge, Schedule, Wakeup};
+use crate::storage::Storage;
+use crate::watcher::Watcher;
 
 /// When an alert is remembered as said.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,249 +24,236 @@ pub enum Remember {
     OnceWritten,
     /// Once its ack comes back.
     OnceAcknowledged,
-    /// The same if a feed with acks has used the name, so that a look cannot use up the feed's alerts.
+    /// By its ack if a feed with acks has used the name, and otherwise once it is written.
     AsTheNameIsUsed,
+}
+
+/// Who uses acks under this name.
+#[derive(Clone, Copy, PartialEq)]
+enum AckUser {
+    Nobody,
+    /// If this run remembered an alert on writing it, that feed would never deliver the alert.
+    AnotherFeed,
+    ThisPipeline,
 }
 
 struct Filter {
     watcher: Watcher,
-    memory: Option<StateStore>,
-    /// The pipeline has acks.
-    ack: bool,
-    /// A feed with acks shares the name, so only an ack may mark an alert as said.
-    shares_a_feeds_name: bool,
+    storage: Option<Storage>,
+    schedule: Schedule,
+    refusals: Refusals,
+    ack_user: AckUser,
     out: Output,
     /// The lines to pass on, once the facts are saved.
-    lines: String,
-    /// Writes that wait until their alerts are flushed.
-    said: Vec<StateWrite>,
+    unwritten_lines: String,
+    /// The levels to save, once their alerts are written.
+    unsaved_levels: Vec<StateWrite>,
 }
 
-pub fn run(policy: Policy, memory: Option<StateStore>, remember: Remember) -> Result<()> {
-    let watcher = Watcher::new(policy, openclaw::masker(&Settings::load()?, &[])?);
-    let shares_a_feeds_name = match &memory {
-        Some(memory) if remember == Remember::AsTheNameIsUsed => {
-            memory.get(&slots::health::USED_WITH_ACKS)?.unwrap_or(false)
-        }
-        _ => false,
-    };
-    let out = Output::stdout()?;
-    let mut filter = Filter {
-        watcher,
-        memory,
-        ack: false,
-        shares_a_feeds_name,
-        out,
-        lines: String::new(),
-        said: Vec::new(),
-    };
-    if remember == Remember::OnceAcknowledged {
-        filter.use_acks()?;
-    }
-    filter.restore()?;
-    let (mut input, mut changes) = (Input::stdin(), Vec::new());
-    let mut hold = Instant::now()
-        + if filter.watcher.facts.is_empty() {
-            Duration::ZERO
-        } else {
-            RESTART_GRACE
-        };
-    let mut ticked = Instant::now();
-    let mut next_prune = Instant::now();
-    let mut behind = false;
-    let mut refusals = Refusals::default();
-    let mut wait = TICK;
+pub fn run(watcher: Watcher, storage: Option<Storage>, remember: Remember) -> Result<()> {
+    let mut filter = Filter::start(watcher, storage, remember)?;
+    let mut input = Input::stdin();
     loop {
-        let asleep = Time::now();
-        let ready = input.ready(std::mem::replace(&mut wait, TICK));
+        let wakeup = filter.wait_for(&input);
         let now = Time::now();
-        if now - asleep > MINUTE {
-            hold = Instant::now() + RESUME_GRACE;
-        }
-        if ready && !input.fill()? {
-            break;
+        if wakeup == Wakeup::Input && !input.fill()? {
+            return filter.finish();
         }
         while let Some(record) = input.take() {
-            let noted = match &*record.kind() {
-                "event" => refusals.read::<Event>(&record).map(|event| {
-                    event.map(|event| {
-                        (
-                            Some((filter.watcher.note_event(&event, now), event.ts)),
-                            event.ack,
-                        )
-                    })
-                }),
-                "session" => refusals.read::<Session>(&record).map(|session| {
-                    session.map(|session| {
-                        (
-                            Some((filter.watcher.note_session(&session, now), session.updated)),
-                            session.ack,
-                        )
-                    })
-                }),
-                _ => refusals
-                    .read::<Mark>(&record)
-                    .map(|mark| mark.map(|mark| (None, mark.ack))),
-            };
-            let noted = match noted {
-                Ok(noted) => noted,
-                Err(undelivered) => {
-                    filter.flush()?;
-                    return Err(undelivered.into());
-                }
-            };
-            let Some((noted, ack)) = noted else { continue };
-            if !ack.is_empty() && !filter.ack {
-                filter.use_acks()?;
-            }
-            if let Some((subject, time)) = noted {
-                behind = time.is_some_and(|time| now - time > FRESH);
-                if !behind {
-                    // A session's record says how things are now, but comes before the events that led there.
-                    let early = record.kind() == "session"
-                        && filter
-                            .watcher
-                            .facts
-                            .get(&subject)
-                            .is_some_and(|facts| Some(facts.latest) < time);
-                    filter.watcher.judge(
-                        &subject,
-                        if early {
-                            &[Rule::Context]
-                        } else {
-                            Rule::VARIANTS
-                        },
-                        now,
-                        &mut changes,
-                    );
-                }
-                filter.say(&mut changes)?;
-            }
-            filter.lines.extend([&record.line, "\n"]);
+            filter.take(&record, now)?;
         }
-        if (!ready || !behind && ticked.elapsed() > 5 * TICK) && Instant::now() >= hold {
-            ticked = Instant::now();
-            filter.watcher.tick(now, false, &mut changes);
-            filter.say(&mut changes)?;
-            if filter.watcher.pending.is_empty() {
-                wait = IDLE_TICK;
-            }
-        }
-        if Instant::now() >= next_prune {
-            next_prune = Instant::now() + HOUR;
-            filter.prune(now)?;
-        }
+        filter.tick_if_due(wakeup, now)?;
+        filter.prune_if_due(now)?;
         filter.flush()?;
     }
-    // With tokens, the end of input is a restart and the story goes on.
-    filter.watcher.tick(Time::now(), !filter.ack, &mut changes);
-    filter.say(&mut changes)?;
-    filter.flush()
 }
 
 impl Filter {
+    fn start(watcher: Watcher, storage: Option<Storage>, remember: Remember) -> Result<Filter> {
+        let mut filter = Filter {
+            watcher,
+            storage,
+            schedule: Schedule::new(Instant::now()),
+            refusals: Refusals::default(),
+            ack_user: AckUser::Nobody,
+            out: Output::stdout()?,
+            unwritten_lines: String::new(),
+            unsaved_levels: Vec::new(),
+        };
+        if remember == Remember::OnceAcknowledged {
+            filter.use_acks()?;
+        }
+        if let Some(storage) = &filter.storage {
+            if remember == Remember::AsTheNameIsUsed && storage.was_used_with_acks()? {
+                filter.ack_user = AckUser::AnotherFeed;
+            }
+            storage.restore(&mut filter.watcher)?;
+        }
+        if !filter.watcher.state.facts.is_empty() {
+            filter.schedule.note_restart(Instant::now());
+        }
+        Ok(filter)
+    }
+
     fn use_acks(&mut self) -> Result<()> {
-        self.ack = true;
-        match &mut self.memory {
-            Some(memory) => memory.save(&slots::health::USED_WITH_ACKS, &true),
+        self.ack_user = AckUser::ThisPipeline;
+        match &mut self.storage {
+            Some(storage) => storage.note_use_with_acks(),
             None => Ok(()),
         }
     }
 
-    fn restore(&mut self) -> Result<()> {
-        let (Some(memory), watcher) = (&self.memory, &mut self.watcher) else {
-            return Ok(());
-        };
-        for (subject, mut facts) in memory.list::<Facts>(&slots::health::FACTS)? {
-            facts.restore();
-            watcher.pending.insert(subject.clone());
-            watcher.facts.insert(subject, facts);
+    fn wait_for(&mut self, input: &Input) -> Wakeup {
+        let began = Time::now();
+        let is_ready = input.ready(self.schedule.take_wait());
+        self.schedule.note_wait(Time::now() - began, Instant::now());
+        if is_ready {
+            Wakeup::Input
+        } else {
+            Wakeup::Timeout
         }
-        watcher.sweeps = memory.get(&slots::health::SWEEPS)?.unwrap_or_default();
-        watcher
-            .beats
-            .extend(memory.list(&slots::health::HEARTBEATS)?);
-        watcher.spend.extend(memory.list(&slots::health::SPEND)?);
-        for (slot, level) in memory.list::<Level>(&slots::health::RAISED)? {
-            match level {
-                Level::Resolved => memory.forget(&slots::health::RAISED.about(&slot))?,
-                level => drop(watcher.raised.insert(slot, level)),
+    }
+
+    /// Queues a record for output, after the alerts that it causes.
+    fn take(&mut self, record: &Record, now: Time) -> Result<()> {
+        let acks = match self.show_to_watcher(record, now) {
+            Ok(Some(acks)) => acks,
+            Ok(None) => return Ok(()),
+            Err(undelivered) => {
+                self.flush()?;
+                return Err(undelivered.into());
+            }
+        };
+        if !acks.is_empty() && self.ack_user != AckUser::ThisPipeline {
+            self.use_acks()?;
+        }
+        self.queue_changes()?;
+        self.queue_line(&record.line);
+        Ok(())
+    }
+
+    /// Returns the record's acks, or `None` for a line that is refused.
+    fn show_to_watcher(&mut self, record: &Record, now: Time) -> Result<Option<Acks>, Undelivered> {
+        match &*record.kind() {
+            "event" => {
+                let Some(event) = self.refusals.read::<Event>(record)? else {
+                    return Ok(None);
+                };
+                self.show_event(&event, now);
+                Ok(Some(event.ack))
+            }
+            "session" => {
+                let Some(session) = self.refusals.read::<Session>(record)? else {
+                    return Ok(None);
+                };
+                self.show_session(&session, now);
+                Ok(Some(session.ack))
+            }
+            _ => Ok(self.refusals.read::<Mark>(record)?.map(|mark| mark.ack)),
+        }
+    }
+
+    fn show_event(&mut self, event: &Event, now: Time) {
+        let subject = self.watcher.note_event(event, now);
+        let age = RecordAge::of(event.ts, now);
+        self.schedule.note_record(age);
+        if age == RecordAge::Live {
+            self.watcher.judge_after_event(&subject, now);
+        }
+    }
+
+    fn show_session(&mut self, session: &Session, now: Time) {
+        let subject = self.watcher.note_session(session, now);
+        let age = RecordAge::of(session.updated, now);
+        self.schedule.note_record(age);
+        if age == RecordAge::Live {
+            self.watcher.judge_after_session(&subject, session, now);
+        }
+    }
+
+    fn tick_if_due(&mut self, wakeup: Wakeup, now: Time) -> Result<()> {
+        if !self.schedule.begin_tick(wakeup, Instant::now()) {
+            return Ok(());
+        }
+        self.watcher.tick(now, Outlook::MoreMayCome);
+        if !self.watcher.has_pending() {
+            self.schedule.note_idle();
+        }
+        self.queue_changes()
+    }
+
+    fn prune_if_due(&mut self, now: Time) -> Result<()> {
+        if !self.schedule.begin_prune(Instant::now()) {
+            return Ok(());
+        }
+        let dropped_alerts = self.watcher.prune(now);
+        if let Some(storage) = &self.storage {
+            storage.forget_resolved()?;
+            for key in dropped_alerts {
+                storage.forget_level(&key)?;
             }
         }
         Ok(())
     }
 
-    fn prune(&mut self, now: Time) -> Result<()> {
-        let said = self.watcher.prune(now);
-        let Some(memory) = &self.memory else {
-            return Ok(());
+    /// Judges everything once more, at the end of the input.
+    fn finish(mut self) -> Result<()> {
+        let outlook = match self.ack_user {
+            // A pipeline with acks resumes where it stopped, so a later run will see what follows.
+            AckUser::ThisPipeline => Outlook::MoreMayCome,
+            AckUser::Nobody | AckUser::AnotherFeed => Outlook::InputEnded,
         };
-        let cleared = memory
-            .list::<Level>(&slots::health::RAISED)?
-            .into_iter()
-            .filter(|(_, level)| *level == Level::Resolved)
-            .map(|(slot, _)| slot);
-        cleared
-            .chain(said)
-            .try_for_each(|slot| memory.forget(&slots::health::RAISED.about(&slot)))
+        self.watcher.tick(Time::now(), outlook);
+        self.queue_changes()?;
+        self.flush()
     }
 
-    fn say(&mut self, changes: &mut Vec<Change>) -> Result<()> {
-        for Change { slot, level, alert } in changes.drain(..) {
-            let token = self
-                .memory
-                .as_mut()
-                .map(|memory| memory.prepare(&slots::health::RAISED.about(&slot), &level))
-                .transpose()?;
-            let ack = match token {
-                Some(token) if self.ack || self.shares_a_feeds_name => vec![token.encode()],
-                token => {
-                    self.said.extend(token);
-                    Vec::new()
-                }
-            };
-            let line = match alert {
-                Some(alert) => serde_json::to_string(&Alert { ack, ..alert })?,
-                None if ack.is_empty() => continue,
-                None => serde_json::to_string(&Mark { ack })?,
-            };
-            self.lines.extend([&line, "\n"]);
+    /// Queues an alert for each of the watcher's changes, or a mark if it has only an ack.
+    fn queue_changes(&mut self) -> Result<()> {
+        for change in self.watcher.take_changes() {
+            let ack = self.arrange_to_remember(&change)?;
+            if let Some(mut alert) = change.alert {
+                alert.ack = ack;
+                self.queue_line(&serde_json::to_string(&alert)?);
+            } else if !ack.is_empty() {
+                self.queue_line(&serde_json::to_string(&Mark { ack })?);
+            }
         }
         Ok(())
     }
 
+    /// Returns the ack that saves the new level, or no ack if the next flush will save it.
+    fn arrange_to_remember(&mut self, change: &Change) -> Result<Acks> {
+        let Some(storage) = &mut self.storage else {
+            return Ok(Acks::new());
+        };
+        let write = storage.prepare_level(&change.key, change.level)?;
+        if self.ack_user == AckUser::Nobody {
+            self.unsaved_levels.push(write);
+            return Ok(Acks::new());
+        }
+        Ok(vec![write.encode()])
+    }
+
+    fn queue_line(&mut self, line: &str) {
+        self.unwritten_lines.push_str(line);
+        self.unwritten_lines.push('\n');
+    }
+
+    /// Saves the facts, writes the lines, and saves the levels. A crash between two steps loses nothing.
     fn flush(&mut self) -> Result<()> {
-        let (touched, watcher) = (std::mem::take(&mut self.watcher.touched), &self.watcher);
-        if let Some(memory) = &mut self.memory {
-            let mut writes = Vec::new();
-            for touched in touched {
-                match touched {
-                    Touched::Facts(subject) => match watcher.facts.get(&subject) {
-                        Some(facts) => writes
-                            .push(memory.prepare(&slots::health::FACTS.about(&subject), facts)?),
-                        None => memory.forget(&slots::health::FACTS.about(&subject))?,
-                    },
-                    Touched::Sweeps => {
-                        writes.push(memory.prepare(&slots::health::SWEEPS, &watcher.sweeps)?)
-                    }
-                    Touched::Beats(agent) => writes.push(memory.prepare(
-                        &slots::health::HEARTBEATS.about(&agent),
-                        &watcher.beats.get(&agent),
-                    )?),
-                    Touched::Spend(scope) => writes.push(memory.prepare(
-                        &slots::health::SPEND.about(&scope),
-                        &watcher.spend.get(&scope),
-                    )?),
-                }
-            }
-            memory.commit(writes)?;
+        match &mut self.storage {
+            Some(storage) => storage.save(&mut self.watcher)?,
+            None => drop(self.watcher.take_unsaved()),
         }
-        if let Some(lines) = std::mem::take(&mut self.lines).strip_suffix('\n') {
+        let lines = std::mem::take(&mut self.unwritten_lines);
+        if let Some(lines) = lines.strip_suffix('\n') {
             self.out.line(lines)?;
             self.out.flush()?;
         }
-        self.memory
-            .as_ref()
-            .map_or(Ok(()), |memory| memory.commit(self.said.drain(..)))
+        if let Some(storage) = &self.storage {
+            storage.commit(self.unsaved_levels.drain(..))?;
+        }
+        Ok(())
     }
 }

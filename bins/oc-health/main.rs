@@ -1,14 +1,20 @@
 //! oc-health: notice trouble.
 //!
-//! Records change [`facts`]; [`rules`] and [`agents`] read a verdict from the facts and the time;
-//! [`watcher`] makes an alert of each verdict that differs from what was last said.
+//! Records change the [`facts`] about their session. The [`rules`] read a verdict from the facts and
+//! the time. The [`watcher`] holds both, and makes an alert of each verdict that differs from what
+//! was last said. None of these reads a clock or a file: the [`filter`] does the input and output,
+//! when its [`schedule`] says so, and [`storage`] keeps what must survive a restart.
+//!
+//! [`check`] stands apart: it reads the stores once, and applies only the context rule.
 
-mod agents;
 mod check;
 mod facts;
 mod filter;
-mod loops;
 mod rules;
+mod schedule;
+mod storage;
+#[cfg(test)]
+mod story;
 mod watcher;
 
 use std::io::{self, IsTerminal};
@@ -20,7 +26,11 @@ use oc::config::policy::Policy;
 use oc::config::settings::Settings;
 use oc::ledger::{StateOwner, StateStore};
 use oc::sys::cli::{self, Format};
-use oc::warn;
+use oc::{openclaw, warn};
+
+use crate::filter::Remember;
+use crate::storage::Storage;
+use crate::watcher::Watcher;
 
 /// Notice trouble in a stream of events, adding an alert for each
 #[derive(clap::Parser)]
@@ -39,13 +49,13 @@ struct Args {
     /// How --check prints [default: table on a terminal, json in a pipe]
     #[arg(long, requires = "check")]
     format: Option<Format>,
-    /// Whose memory of alerts to use [default: default]
+    /// The name under which alerts are remembered [default: default]
     #[arg(long, conflicts_with = "check")]
     name: Option<String>,
-    /// Use no memory and no lock
+    /// Remember nothing, and take no lock
     #[arg(long, conflicts_with_all = ["name", "ack"])]
     no_state: bool,
-    /// Remember an alert only when its token is redeemed [default: once the input has tokens]
+    /// Remember an alert only when its ack comes back [default: once the input has acks]
     #[arg(long, conflicts_with = "check")]
     ack: bool,
 }
@@ -56,27 +66,46 @@ fn main() -> ExitCode {
 
 fn run(args: Args) -> Result<ExitCode> {
     if args.check {
-        return Ok(ExitCode::from(
-            check::run(&args.paths, Format::or_by_stdout(args.format)).unwrap_or_else(|error| {
-                warn!("{error:#}");
-                check::UNKNOWN
-            }),
-        ));
+        return Ok(run_check(&args));
     }
     let settings = Settings::load()?;
     let policy = Policy::load(&settings)?;
-    let stateless = args.no_state || io::stdout().is_terminal() && args.name.is_none() && !args.ack;
-    let memory = (!stateless).then(|| {
-        StateStore::claim(
-            &settings.state_dir(),
-            StateOwner::Health(args.name.as_deref().unwrap_or("default").into()),
-        )
-    });
+    let storage = claim_storage(&args, &settings)?;
     cli::exit_when_unread();
-    let remember = match (args.ack, &args.name) {
-        (true, _) => filter::Remember::OnceAcknowledged,
-        (false, Some(_)) => filter::Remember::OnceWritten,
-        (false, None) => filter::Remember::AsTheNameIsUsed,
+    let watcher = Watcher::new(policy, openclaw::masker(&settings, &[])?);
+    filter::run(watcher, storage, when_to_remember(&args))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// An error must not end in the usual status 1, which to a monitoring system means a warning.
+fn run_check(args: &Args) -> ExitCode {
+    let status = match check::run(&args.paths, Format::or_by_stdout(args.format)) {
+        Ok(status) => status,
+        Err(error) => {
+            warn!("{error:#}");
+            check::Status::Unknown
+        }
     };
-    filter::run(policy, memory.transpose()?, remember).map(|()| ExitCode::SUCCESS)
+    ExitCode::from(status as u8)
+}
+
+fn claim_storage(args: &Args, settings: &Settings) -> Result<Option<Storage>> {
+    let asks_for_state = args.name.is_some() || args.ack;
+    let is_casual_look = io::stdout().is_terminal() && !asks_for_state;
+    if args.no_state || is_casual_look {
+        return Ok(None);
+    }
+    let name = args.name.as_deref().unwrap_or("default");
+    let store = StateStore::claim(&settings.state_dir(), StateOwner::Health(name.into()))?;
+    Ok(Some(Storage::new(store)))
+}
+
+fn when_to_remember(args: &Args) -> Remember {
+    if args.ack {
+        Remember::OnceAcknowledged
+    } else if args.name.is_some() {
+        Remember::OnceWritten
+    } else {
+        Remember::AsTheNameIsUsed
+    }
 }

@@ -1,357 +1,345 @@
-//! All the facts, and what has been said about them. Time is an argument, and there is no I/O.
+//! All that is known, and what has been said about it.
+//!
+//! The [`Watcher`] notes records in its [`State`], applies the rules, and collects the changes that
+//! their verdicts make. Time is an argument, and there is no I/O.
+//!
+//! A *subject* names a session across its resets and, for a job, across its runs.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::time::Duration;
 
 use oc::config::policy::{Policy, Rule};
 use oc::sys::time::{DAY, Sweeps, Time};
 use oc::text::mask::Masker;
-use oc::wire::{Alert, Event, Kind, Level, Origin, Owner, Session, SessionKind};
+use oc::wire::verdict::{Change, RaisedAlerts};
+use oc::wire::{Alert, Event, Level, Owner, Session, SessionRef, Usage};
 use strum::VariantArray;
 
-use crate::agents::{self, Beats, Spend};
-use crate::facts::Facts;
-use crate::rules::{Case, Verdict};
+use crate::facts::{Facts, Novelty};
+use crate::rules::heartbeat::{self, Heartbeats};
+use crate::rules::spend::{self, Budget, Spend};
+use crate::rules::{Case, Outlook};
 
-/// A change in what stands as said. Easing off, short of clearing, has no alert.
-pub struct Change {
-    /// The rule and its subject.
-    pub slot: String,
-    pub level: Level,
-    pub alert: Option<Alert>,
+/// A session is forgotten after this long without a record.
+const KEEP_QUIET_SESSION: Duration = Duration::from_hours(3 * 24);
+/// One with an alert is kept longer, so that the alert can still be resolved.
+const KEEP_TROUBLED_SESSION: Duration = Duration::from_hours(90 * 24);
+
+/// What the rules judge.
+#[derive(Default)]
+pub struct State {
+    /// By subject.
+    pub facts: HashMap<String, Facts>,
+    /// By agent.
+    pub heartbeats: BTreeMap<String, Heartbeats>,
+    /// By the scope of a budget.
+    pub spend: BTreeMap<String, Spend>,
+    pub sweeps: Sweeps,
 }
 
-/// What has to be saved.
+/// A part of the [`State`] that is saved by itself.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub enum Touched {
+pub enum StatePart {
     Facts(String),
-    Beats(String),
+    Heartbeats(String),
     Spend(String),
     Sweeps,
 }
 
 pub struct Watcher {
+    pub state: State,
+    pub raised: RaisedAlerts,
     policy: Policy,
+    budgets: Vec<Budget>,
     masker: Masker,
-    pub facts: HashMap<String, Facts>,
-    pub beats: BTreeMap<String, Beats>,
-    pub spend: BTreeMap<String, Spend>,
-    pub raised: HashMap<String, Level>,
-    /// The sessions to judge at the next [`Watcher::tick`].
-    pub pending: BTreeSet<String>,
-    pub touched: BTreeSet<Touched>,
-    pub sweeps: Sweeps,
+    /// The subjects to judge at the next [`Watcher::tick`].
+    pending: BTreeSet<String>,
+    unsaved: BTreeSet<StatePart>,
+    changes: Vec<Change>,
     /// The clock's last reading in this run.
     clock: Option<Time>,
 }
 
+/// The key under which an alert's level is kept. It is stored in the ledger.
+fn alert_key(rule: Rule, subject: &str) -> String {
+    format!("{} {subject}", rule.name())
+}
+
 impl Watcher {
     pub fn new(policy: Policy, masker: Masker) -> Watcher {
-        let (facts, beats, spend, raised, pending, touched) = Default::default();
         Watcher {
+            state: State::default(),
+            raised: RaisedAlerts::default(),
+            budgets: spend::budgets(&policy),
             policy,
             masker,
-            facts,
-            beats,
-            spend,
-            raised,
-            pending,
-            touched,
-            sweeps: Sweeps::default(),
+            pending: BTreeSet::new(),
+            unsaved: BTreeSet::new(),
+            changes: Vec::new(),
             clock: None,
         }
     }
 
+    /// Takes up what an earlier run knew of a session. Its alerts may have been lost, so it is pending.
+    pub fn restore_facts(&mut self, subject: String, mut facts: Facts) {
+        facts.restore();
+        self.pending.insert(subject.clone());
+        self.state.facts.insert(subject, facts);
+    }
+
+    pub fn has_pending(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
+    pub fn take_changes(&mut self) -> Vec<Change> {
+        std::mem::take(&mut self.changes)
+    }
+
+    pub fn take_unsaved(&mut self) -> BTreeSet<StatePart> {
+        std::mem::take(&mut self.unsaved)
+    }
+
     /// Brings back the times that are in the future, at the first reading and whenever the clock goes back.
     fn read_clock(&mut self, now: Time) {
-        if self.clock.replace(now).is_some_and(|last| last <= now) {
+        let last_reading = self.clock.replace(now);
+        if last_reading.is_some_and(|last| last <= now) {
             return;
         }
-        for (subject, facts) in &mut self.facts {
+        for (subject, facts) in &mut self.state.facts {
             if facts.rewind(now) {
                 self.pending.insert(subject.clone());
-                self.touched.insert(Touched::Facts(subject.clone()));
+                self.unsaved.insert(StatePart::Facts(subject.clone()));
             }
         }
-        for (agent, beats) in &mut self.beats {
-            if beats.rewind(now) {
-                self.touched.insert(Touched::Beats(agent.clone()));
+        for (agent, heartbeats) in &mut self.state.heartbeats {
+            if heartbeats.rewind(now) {
+                self.unsaved.insert(StatePart::Heartbeats(agent.clone()));
             }
         }
-        for (scope, spend) in &mut self.spend {
+        for (scope, spend) in &mut self.state.spend {
             if spend.rewind(now) {
-                self.touched.insert(Touched::Spend(scope.clone()));
+                self.unsaved.insert(StatePart::Spend(scope.clone()));
             }
         }
     }
 
-    fn touch(&mut self, subject: &str, now: Time) -> &mut Facts {
+    /// A record has come for this subject, so it must be judged and saved.
+    fn note_record(&mut self, subject: &str, now: Time) {
         self.read_clock(now);
         self.pending.insert(subject.to_owned());
-        self.touched.insert(Touched::Facts(subject.to_owned()));
-        let facts = self.facts.entry(subject.to_owned()).or_default();
-        facts.touched = now;
-        facts
+        self.unsaved.insert(StatePart::Facts(subject.to_owned()));
     }
 
     /// Returns the session's subject.
     pub fn note_session(&mut self, session: &Session, now: Time) -> String {
         let subject = Owner::of_session(session).thread();
-        let facts = self.touch(&subject, now);
-        let other = facts
-            .owner
-            .session
-            .as_ref()
-            .is_some_and(|known| known.id != session.session.id);
-        if !(other && session.archived && !facts.archived
-            || facts.is_past(&session.session.id, session.updated))
-        {
-            facts.note_session(session, now);
-        }
+        self.note_record(&subject, now);
+        let facts = self.state.facts.entry(subject.clone()).or_default();
+        facts.last_record_at = now;
+        facts.note_session(session, now);
         subject
     }
 
+    /// Returns the subject of the event's session.
     pub fn note_event(&mut self, event: &Event, now: Time) -> String {
-        let (owner, at) = (Owner::of_event(event), event.ts.unwrap_or(now));
-        let (subject, session) = (owner.thread(), event.session.clone().unwrap_or_default());
-        self.touch(&subject, now);
-        let Some(facts) = self.facts.get_mut(&subject) else {
-            return subject;
-        };
-        let new = if facts.is_past(&session.id, event.ts) {
-            facts.restored < Some(at)
-        } else {
-            facts.note_event(event, now, &self.masker)
-        };
-        let is_heartbeat = event.kind == Kind::System
-            && (event.is_from(Origin::Heartbeat) || session.kind() == SessionKind::Heartbeat);
-        if is_heartbeat && !at.is_ahead_of(now) {
-            let agent = owner.thread_of("");
-            self.beats.entry(agent.clone()).or_default().note(owner, at);
-            self.touched.insert(Touched::Beats(agent));
+        let owner = Owner::of_event(event);
+        let subject = owner.thread();
+        self.note_record(&subject, now);
+        let facts = self.state.facts.entry(subject.clone()).or_default();
+        facts.last_record_at = now;
+        let novelty = facts.note_event(event, now, &self.masker);
+
+        let at = event.ts.unwrap_or(now);
+        let session = event.session.clone().unwrap_or_default();
+        if heartbeat::is_heartbeat(event, &session) && !at.is_ahead_of(now) {
+            self.note_heartbeat(owner, at);
         }
-        if let Some(usage) = event
-            .usage
-            .filter(|_| new && now - at < DAY && self.policy.is_on(Rule::Spend, &session))
+        if let Some(usage) = &event.usage
+            && novelty == Novelty::New
         {
-            let covering = self
-                .policy
-                .health
-                .iter()
-                .filter(|rule| agents::budgets(rule).next().is_some() && rule.covers(&session));
-            for scope in covering.map(|rule| rule.scope()).collect::<BTreeSet<_>>() {
-                self.spend
-                    .entry(scope.clone())
-                    .or_default()
-                    .note(&usage, at, now);
-                self.touched.insert(Touched::Spend(scope));
-            }
+            self.note_spend(usage, &session, at, now);
         }
         subject
     }
 
-    /// Judges one session by some of the rules, and the spend of all.
-    pub fn judge(&mut self, subject: &str, rules: &[Rule], now: Time, changes: &mut Vec<Change>) {
-        self.judge_session(subject, rules, now, false, changes);
-        self.judge_spend(now, changes);
+    fn note_heartbeat(&mut self, owner: Owner, at: Time) {
+        // A subject without a session names the agent.
+        let agent = owner.thread_of("");
+        let heartbeats = self.state.heartbeats.entry(agent.clone()).or_default();
+        heartbeats.note(owner, at);
+        self.unsaved.insert(StatePart::Heartbeats(agent));
+    }
+
+    fn note_spend(&mut self, usage: &Usage, session: &SessionRef, at: Time, now: Time) {
+        let is_too_old_for_any_budget = now - at >= DAY;
+        if is_too_old_for_any_budget || !self.policy.is_on(Rule::Spend, session) {
+            return;
+        }
+        for scope in spend::scopes_covering(&self.policy, session) {
+            let spend = self.state.spend.entry(scope.clone()).or_default();
+            spend.note(usage, at, now);
+            self.unsaved.insert(StatePart::Spend(scope));
+        }
+    }
+
+    /// Judges the session of an event that has just been noted, and the spend of all.
+    pub fn judge_after_event(&mut self, subject: &str, now: Time) {
+        self.judge_session(subject, Rule::VARIANTS, now, Outlook::MoreMayCome);
+        self.judge_spend(now);
+    }
+
+    /// The same for a `session` record.
+    ///
+    /// Such a record says how things are now, but comes before the events that led there. Until they
+    /// have come, only the size of the context can be judged.
+    pub fn judge_after_session(&mut self, subject: &str, session: &Session, now: Time) {
+        let latest_event_at = self.state.facts.get(subject).map(Facts::latest_event_at);
+        let events_will_follow = latest_event_at < session.updated;
+        let rules = if events_will_follow {
+            &[Rule::Context]
+        } else {
+            Rule::VARIANTS
+        };
+        self.judge_session(subject, rules, now, Outlook::MoreMayCome);
+        self.judge_spend(now);
     }
 
     /// Judges all that history or time may have changed.
-    pub fn tick(&mut self, now: Time, closing: bool, changes: &mut Vec<Change>) {
+    pub fn tick(&mut self, now: Time, outlook: Outlook) {
         self.read_clock(now);
         for subject in std::mem::take(&mut self.pending) {
-            self.judge_session(&subject, Rule::VARIANTS, now, closing, changes);
+            self.judge_session(&subject, Rule::VARIANTS, now, outlook);
         }
-        for (agent, beats) in &self.beats {
-            let alert = || Alert {
-                session: None,
-                ..beats.owner.alert(Rule::Heartbeat, now)
-            };
-            settle(
-                &mut self.raised,
-                format!("heartbeat {agent}"),
-                |_| beats.verdict(&self.policy, now),
-                alert,
-                changes,
-            );
-        }
-        self.judge_spend(now, changes);
+        self.judge_heartbeats(now);
+        self.judge_spend(now);
     }
 
-    fn judge_session(
-        &mut self,
-        subject: &str,
-        rules: &[Rule],
-        now: Time,
-        closing: bool,
-        changes: &mut Vec<Change>,
-    ) {
-        let Some(facts) = self.facts.get(subject) else {
+    fn judge_session(&mut self, subject: &str, rules: &[Rule], now: Time, outlook: Outlook) {
+        let Some(facts) = self.state.facts.get(subject) else {
             return;
         };
-        let parent = facts
-            .session()
-            .parent
-            .as_ref()
-            .and_then(|parent| self.facts.get(&facts.owner.thread_of(parent)));
-        let (case, mut pending) = (
-            Case {
-                facts,
-                parent,
-                policy: &self.policy,
-                now,
-                closing,
-            },
-            rules != Rule::VARIANTS,
-        );
+        let session = facts.session();
+        let parent = match &session.parent {
+            Some(parent_key) => self.state.facts.get(&facts.owner.thread_of(parent_key)),
+            None => None,
+        };
+        let case = Case {
+            facts,
+            session: &session,
+            parent,
+            policy: &self.policy,
+            now,
+            outlook,
+        };
+        let mut stays_pending = rules != Rule::VARIANTS;
         for &rule in rules {
-            let verdict = |raised| {
-                let verdict = case.verdict(rule, raised);
-                // What clears this one is in the parent's records.
-                pending |= matches!(verdict, Verdict::Pending)
-                    || rule == Rule::Subagent
-                        && matches!(verdict, Verdict::Trouble(..))
-                        && facts.finished.is_some();
-                verdict
-            };
-            settle(
-                &mut self.raised,
-                format!("{} {subject}", rule.name()),
-                verdict,
-                || facts.owner.alert(rule, now),
-                changes,
-            );
+            let key = alert_key(rule, subject);
+            let verdict = case.verdict(rule, self.raised.level(&key));
+            if case.may_change_without_a_record(rule, &verdict) {
+                stays_pending = true;
+            }
+            let blank_alert = || facts.owner.alert(rule, now);
+            if let Some(change) = self.raised.update(key, verdict, blank_alert) {
+                self.changes.push(change);
+            }
         }
-        if pending {
+        if stays_pending {
             self.pending.insert(subject.to_owned());
         } else {
             self.pending.remove(subject);
         }
     }
 
-    fn judge_spend(&mut self, now: Time, changes: &mut Vec<Change>) {
-        let latest: BTreeMap<_, _> = self
-            .policy
-            .health
-            .iter()
-            .flat_map(|rule| agents::budgets(rule).map(|budget| ((rule.scope(), budget.0), budget)))
-            .collect();
-        for ((scope, name), budget) in latest {
-            if let Some(spend) = self.spend.get(&scope) {
-                let verdict = |raised| spend.verdict(budget, &scope, raised, now);
-                settle(
-                    &mut self.raised,
-                    format!("spend {name} {scope}"),
-                    verdict,
-                    || Owner::default().alert(Rule::Spend, now),
-                    changes,
-                );
+    fn judge_heartbeats(&mut self, now: Time) {
+        for (agent, heartbeats) in &self.state.heartbeats {
+            let key = alert_key(Rule::Heartbeat, agent);
+            let verdict = heartbeats.verdict(&self.policy, now);
+            let blank_alert = || Alert {
+                session: None,
+                ..heartbeats.owner.alert(Rule::Heartbeat, now)
+            };
+            if let Some(change) = self.raised.update(key, verdict, blank_alert) {
+                self.changes.push(change);
             }
         }
     }
 
-    /// Forgets sessions that have long been quiet, and returns what was said about them.
+    fn judge_spend(&mut self, now: Time) {
+        for budget in &self.budgets {
+            let Some(spend) = self.state.spend.get(&budget.scope) else {
+                continue;
+            };
+            let key = alert_key(Rule::Spend, &budget.subject());
+            let verdict = spend.verdict(budget, self.raised.level(&key), now);
+            let blank_alert = || Owner::default().alert(Rule::Spend, now);
+            if let Some(change) = self.raised.update(key, verdict, blank_alert) {
+                self.changes.push(change);
+            }
+        }
+    }
+
+    /// Forgets sessions that have long been quiet. Returns the keys of the alerts that go with them.
     pub fn prune(&mut self, now: Time) -> Vec<String> {
         self.read_clock(now);
-        self.touched.insert(Touched::Sweeps);
-        let Some(last_sweep) = self.sweeps.begin(now) else {
+        self.unsaved.insert(StatePart::Sweeps);
+        let Some(last_sweep) = self.state.sweeps.begin(now) else {
             return Vec::new();
         };
-        let slots = |subject: &str| {
-            Rule::VARIANTS
-                .iter()
-                .map(|rule| format!("{} {subject}", rule.name()))
-                .collect::<Vec<_>>()
-        };
-        let stale = |subject: &String, facts: &mut Facts| {
-            let alarmed = slots(subject)
-                .iter()
-                .any(|slot| self.raised.contains_key(slot));
-            last_sweep - facts.touched > DAY * if alarmed { 90 } else { 3 }
-        };
-        let gone: Vec<String> = self
-            .facts
-            .extract_if(stale)
-            .map(|(subject, _)| subject)
-            .collect();
-        let said = gone
-            .iter()
-            .flat_map(|subject| slots(subject))
-            .filter(|slot| self.raised.remove(slot).is_some())
-            .collect();
-        self.touched.extend(gone.into_iter().map(Touched::Facts));
-        said
+        let mut dropped_alerts = Vec::new();
+        for subject in self.subjects_stale_at(last_sweep) {
+            for key in self.raised_keys(&subject) {
+                self.raised.set(key.clone(), Level::Resolved);
+                dropped_alerts.push(key);
+            }
+            self.state.facts.remove(&subject);
+            self.unsaved.insert(StatePart::Facts(subject));
+        }
+        dropped_alerts
     }
-}
 
-/// Compares a verdict with what was last said.
-fn settle(
-    raised: &mut HashMap<String, Level>,
-    slot: String,
-    verdict: impl FnOnce(Level) -> Verdict,
-    alert: impl FnOnce() -> Alert,
-    changes: &mut Vec<Change>,
-) {
-    let before = raised.get(&slot).copied().unwrap_or_default();
-    let (level, text) = match verdict(before) {
-        Verdict::Fine(text) => (Level::Resolved, text),
-        Verdict::Trouble(level, text) => (level, text),
-        Verdict::Unchanged | Verdict::Pending => return,
-    };
-    if level != before {
-        raised.remove(&slot);
-        raised.extend((level > Level::Resolved).then(|| (slot.clone(), level)));
-        changes.push(Change {
-            slot,
-            level,
-            alert: (level > before || level == Level::Resolved).then(|| Alert {
-                level,
-                text,
-                ..alert()
-            }),
-        });
+    fn subjects_stale_at(&self, at: Time) -> Vec<String> {
+        let mut stale = Vec::new();
+        for (subject, facts) in &self.state.facts {
+            let keep = if self.raised_keys(subject).is_empty() {
+                KEEP_QUIET_SESSION
+            } else {
+                KEEP_TROUBLED_SESSION
+            };
+            if at - facts.last_record_at > keep {
+                stale.push(subject.clone());
+            }
+        }
+        stale
+    }
+
+    fn raised_keys(&self, subject: &str) -> Vec<String> {
+        Rule::VARIANTS
+            .iter()
+            .map(|rule| alert_key(*rule, subject))
+            .filter(|key| self.raised.level(key) > Level::Resolved)
+            .collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use oc::sys::time::MINUTE;
-    use serde_json::json;
+    use oc::sys::time::{DAY, MINUTE};
 
-    use super::*;
-
-    const NOON: Time = Time(1_782_907_200_000);
-
-    fn watcher() -> Watcher {
-        Watcher::new(Policy::default(), Masker::new(&[], &[]).unwrap())
-    }
-
-    fn note(watcher: &mut Watcher, kind: &str, now: Time) {
-        let event = json!({ "type": "event", "kind": kind, "text": "hi", "ts": now, "session": { "id": "s" } });
-        watcher.note_event(&serde_json::from_str(&event.to_string()).unwrap(), now);
-    }
-
-    fn raised_at(watcher: &mut Watcher, now: Time) -> Vec<String> {
-        let mut changes = Vec::new();
-        watcher.tick(now, false, &mut changes);
-        changes
-            .iter()
-            .filter_map(|change| change.slot.split(' ').next())
-            .map(str::to_owned)
-            .collect()
-    }
+    use crate::story::{NOON, Story};
 
     #[test]
     fn a_wait_that_began_while_the_clock_was_ahead_is_counted_from_its_return() {
-        let mut watcher = watcher();
-        note(&mut watcher, "user", NOON + 30 * DAY);
-        assert!(raised_at(&mut watcher, NOON).is_empty());
-        assert_eq!(raised_at(&mut watcher, NOON + 5 * MINUTE), ["stall"]);
+        let mut story = Story::new();
+        story.event(NOON + 30 * DAY, "user", "hi");
+        story.raises(NOON, &[]);
+        story.raises(NOON + 5 * MINUTE, &["stall warning"]);
     }
 
     #[test]
     fn a_quiet_session_is_forgotten_in_days_and_not_by_a_jump_of_the_clock() {
-        let mut watcher = watcher();
-        note(&mut watcher, "assistant", NOON);
+        let mut story = Story::new();
+        story.event(NOON, "assistant", "hi");
+        let watcher = &mut story.watcher;
         for now in [
             NOON,
             NOON + 30 * DAY,
@@ -360,9 +348,9 @@ mod tests {
             NOON + 4 * DAY,
         ] {
             watcher.prune(now);
-            assert_eq!(watcher.facts.len(), 1);
+            assert_eq!(watcher.state.facts.len(), 1);
         }
         watcher.prune(NOON + 5 * DAY);
-        assert!(watcher.facts.is_empty());
+        assert!(watcher.state.facts.is_empty());
     }
 }

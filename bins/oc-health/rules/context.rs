@@ -1,0 +1,98 @@
+//! The context rule: a session has used most of its model's window.
+
+use oc::text;
+use oc::wire::verdict::Verdict;
+use oc::wire::{Context, Level, SessionRef};
+
+use super::Case;
+
+/// An alert clears this many points below its threshold, so a context that hovers there alerts once.
+const HYSTERESIS: f64 = 5.0;
+
+pub(super) fn verdict(case: &Case, raised: Level) -> Verdict {
+    let context = case.facts.context;
+    let Some(percent) = context.percent() else {
+        return Verdict::Unchanged;
+    };
+    let thresholds = case.policy.thresholds(case.session);
+    let reached = Level::of_context(percent, thresholds);
+    let not_yet_left = Level::of_context(percent + HYSTERESIS, thresholds).min(raised);
+    match reached.max(not_yet_left) {
+        Level::Resolved => Verdict::Fine(format!("The context is down to {}.", context.share())),
+        level => {
+            let text = alert_text(case.session, context, case.facts.turns_left());
+            Verdict::Trouble(level, text)
+        }
+    }
+}
+
+pub fn alert_text(session: &SessionRef, context: Context, turns_left: Option<u64>) -> String {
+    let share = context.share();
+    let used = text::count(context.used.unwrap_or(0));
+    let limit = text::count(context.limit.unwrap_or(0));
+    let pace = match turns_left {
+        Some(turns) => format!(", about {} left at this pace", text::plural(turns, "turn")),
+        None => String::new(),
+    };
+    // Only a key with a NUL in it cannot be quoted, and no shell could pass that on.
+    let handle = shlex::try_quote(session.handle()).unwrap_or("SESSION".into());
+    format!(
+        "The context is {share} full ({used} of {limit}){pace}. \
+         To back it up and free it: `oc-clean {handle} --action compact --apply`"
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::story::{NOON, Story};
+
+    #[track_caller]
+    fn at_percent(story: &mut Story, percent: u64, expected: &[&str]) -> String {
+        story.session_record(
+            NOON,
+            json!({ "context": { "used": percent, "limit": 100 } }),
+        );
+        story.raises(NOON, expected)
+    }
+
+    #[test]
+    fn a_warning_begins_at_its_threshold_and_clears_five_points_below() {
+        let mut story = Story::new();
+        at_percent(&mut story, 69, &[]);
+        at_percent(&mut story, 70, &["context warning"]);
+        at_percent(&mut story, 65, &[]);
+        at_percent(&mut story, 70, &[]);
+        at_percent(&mut story, 64, &["context resolved"]);
+    }
+
+    #[test]
+    fn a_higher_level_is_raised_again_only_after_it_was_left() {
+        let mut story = Story::new();
+        at_percent(&mut story, 80, &["context critical"]);
+        at_percent(&mut story, 75, &[]);
+        at_percent(&mut story, 80, &[]);
+        at_percent(&mut story, 74, &[]);
+        at_percent(&mut story, 80, &["context critical"]);
+    }
+
+    #[test]
+    fn the_alert_says_how_many_turns_are_left() {
+        let mut story = Story::new();
+        at_percent(&mut story, 50, &[]);
+        at_percent(&mut story, 60, &[]);
+        let text = at_percent(&mut story, 70, &["context warning"]);
+        assert!(text.contains("about 3 turns left"), "{text}");
+    }
+
+    #[test]
+    fn an_unknown_size_changes_nothing_and_archiving_resolves() {
+        let mut story = Story::new();
+        at_percent(&mut story, 90, &["context emergency"]);
+        story.session_record(NOON, json!({}));
+        story.raises(NOON, &[]);
+        story.session_record(NOON, json!({ "archived": true }));
+        story.raises(NOON, &["context resolved"]);
+    }
+}
