@@ -1,181 +1,195 @@
-//! The figures on one phone screen.
+//! The figures as a notice that fits one phone screen. The page shares some of its phrases.
 
 use oc::sys::time;
 use oc::text::{self, count, plural};
 use oc::wire::Notice;
 
-use crate::figures::{Figures, Named};
-use crate::tally::Sum;
+use crate::figures::{Figures, NamedSum};
+use crate::sum::Sum;
 
-const TOP: usize = 3;
+/// The most lines in each list.
+const MOST_ROWS: usize = 3;
+const LONGEST_NAME: usize = 24;
+const LONGEST_SESSION_NAME: usize = 32;
+/// A share that is exactly a whole percentage may be computed a hair under it.
+const ROUNDING_SLACK: f64 = 1e-6;
+
+/// For [`time::Time::local`], such as `Jul 1, 12:30`.
+pub const DATE_AND_TIME: &str = "%b %-d, %R";
+
+pub fn write(figures: &Figures) -> Notice {
+    let title = format!("📊 {}", dates(figures).unwrap_or("Digest".into()));
+    if figures.sessions.is_empty() {
+        return Notice::new(title, "No activity.");
+    }
+    let mut by_agent_and_model = shares("🤖", &figures.agents);
+    by_agent_and_model.extend(shares("🧠", &figures.models));
+    let paragraphs = [
+        totals(figures),
+        by_agent_and_model,
+        under_heading("Costliest", costliest(figures)),
+        under_heading("Fullest", fullest(figures)),
+        incidents(figures),
+    ];
+    let paragraphs: Vec<_> = paragraphs
+        .iter()
+        .filter(|lines| !lines.is_empty())
+        .map(|lines| lines.join("\n"))
+        .collect();
+    Notice::new(title, paragraphs.join("\n\n"))
+}
 
 pub fn cost(sum: &Sum) -> String {
     sum.cost.map_or("no price".into(), text::dollars)
 }
 
-pub fn span(figures: &Figures) -> String {
-    match figures.from.zip(figures.to) {
-        Some((from, to)) if from.local("%F") == to.local("%F") => {
-            format!("{} to {}", from.local("%b %-d, %R"), to.local("%R"))
-        }
-        Some((from, to)) => format!("{} to {}", from.local("%b %-d, %R"), to.local("%b %-d, %R")),
-        None => String::new(),
-    }
+/// When the report begins and ends.
+pub fn dates(figures: &Figures) -> Option<String> {
+    let span = figures.span()?;
+    let end_format = if span.is_within_one_day() {
+        "%R"
+    } else {
+        DATE_AND_TIME
+    };
+    let start = span.first.local(DATE_AND_TIME);
+    let end = span.last.local(end_format);
+    Some(format!("{start} to {end}"))
 }
 
-/// The change from the period before.
-pub fn change(figures: &Figures) -> Option<String> {
-    let (previous, total) = (figures.previous.as_ref()?, figures.total);
-    let before = previous.sum;
-    let pairs = [
-        ("turns", before.turns as f64, total.turns as f64),
-        ("tokens", before.tokens as f64, total.tokens as f64),
-    ];
-    let pairs = pairs.into_iter().chain(
-        before
-            .cost
-            .zip(total.cost)
-            .map(|(before, now)| ("cost", before, now)),
-    );
-    let changes: Vec<_> = pairs
-        .filter(|(_, before, _)| *before > 0.0)
-        .map(|(name, before, now)| format!("{name} {:+.0}%", 100.0 * (now / before - 1.0)))
-        .collect();
-    let partly = if previous.whole {
+/// The lines that qualify the totals: how they compare with the period before, and what has no price.
+pub fn notes(figures: &Figures) -> Vec<String> {
+    let notes = [comparison(figures), unpriced(&figures.total)];
+    notes.into_iter().flatten().collect()
+}
+
+fn comparison(figures: &Figures) -> Option<String> {
+    let previous = figures.previous.as_ref()?;
+    let caveat = if previous.whole {
         String::new()
     } else {
-        format!(
-            " (only {} of it known)",
-            time::brief(figures.from? - previous.from)
-        )
+        let known = figures.from? - previous.from;
+        format!(" (only {} of it known)", time::brief(known))
     };
-    Some(format!(
-        "Against the period before{partly}: {}",
-        if changes.is_empty() {
-            "no turns then".into()
-        } else {
-            changes.join(", ")
-        }
-    ))
+    let changes = changes(&previous.sum, &figures.total);
+    Some(format!("Against the period before{caveat}: {changes}"))
 }
 
-pub fn unpriced(total: &Sum) -> Option<String> {
-    (total.unpriced_calls > 0).then(|| {
-        format!(
-            "No known price: {} tokens in {}",
-            count(total.unpriced_tokens),
-            plural(total.unpriced_calls, "call")
-        )
-    })
+fn changes(before: &Sum, now: &Sum) -> String {
+    let mut changes = Vec::new();
+    let mut compare = |name: &str, before: f64, now: f64| {
+        if before > 0.0 {
+            changes.push(format!("{name} {:+.0}%", 100.0 * (now / before - 1.0)));
+        }
+    };
+    compare("turns", before.turns as f64, now.turns as f64);
+    compare("tokens", before.tokens as f64, now.tokens as f64);
+    if let (Some(before), Some(now)) = (before.cost, now.cost) {
+        compare("cost", before, now);
+    }
+    if changes.is_empty() {
+        return "no turns then".into();
+    }
+    changes.join(", ")
+}
+
+fn unpriced(total: &Sum) -> Option<String> {
+    if total.unpriced_calls == 0 {
+        return None;
+    }
+    let tokens = count(total.unpriced_tokens);
+    let calls = plural(total.unpriced_calls, "call");
+    Some(format!("No known price: {tokens} tokens in {calls}"))
+}
+
+fn totals(figures: &Figures) -> Vec<String> {
+    let total = &figures.total;
+    let turns = plural(total.turns, "turn");
+    let tokens = count(total.tokens);
+    let mut lines = vec![format!("{turns} · {tokens} tokens · {}", cost(total))];
+    lines.extend(notes(figures));
+    lines
 }
 
 fn brief(sum: &Sum) -> String {
-    format!(
-        "{} · {} · {}",
-        plural(sum.turns, "turn"),
-        count(sum.tokens),
-        cost(sum)
-    )
+    let turns = plural(sum.turns, "turn");
+    format!("{turns} · {} · {}", count(sum.tokens), cost(sum))
 }
 
-/// The dearest few, and the rest as one.
-fn shares(icon: &str, all: &[Named]) -> Vec<String> {
-    let shown = if all.len() > TOP { TOP - 1 } else { TOP };
-    let mut lines: Vec<_> = all
-        .iter()
-        .take(shown)
-        .map(|one| format!("{icon} {}: {}", text::cut(&one.name, 24), brief(&one.sum)))
-        .collect();
-    if all.len() > TOP {
-        let mut rest = Sum::default();
-        all[shown..].iter().for_each(|one| rest.add(one.sum));
-        lines.push(format!(
-            "{icon} {} more: {}",
-            all.len() - shown,
-            brief(&rest)
-        ));
+/// A line for each of the first few, and one for all the rest.
+fn shares(icon: &str, ranked: &[NamedSum]) -> Vec<String> {
+    let named_rows = if ranked.len() > MOST_ROWS {
+        MOST_ROWS - 1
+    } else {
+        ranked.len()
+    };
+    let (named, rest) = ranked.split_at(named_rows);
+    let mut lines = Vec::new();
+    for one in named {
+        let name = text::cut(&one.name, LONGEST_NAME);
+        lines.push(format!("{icon} {name}: {}", brief(&one.sum)));
+    }
+    if !rest.is_empty() {
+        let sum: Sum = rest.iter().map(|one| one.sum).sum();
+        lines.push(format!("{icon} {} more: {}", rest.len(), brief(&sum)));
     }
     lines
 }
 
-pub fn write(figures: &Figures) -> Notice {
-    let (title, total) = (
-        format!(
-            "📊 {}",
-            Some(span(figures))
-                .filter(|span| !span.is_empty())
-                .unwrap_or("Digest".into())
-        ),
-        &figures.total,
-    );
-    if figures.sessions.is_empty() {
-        return Notice::new(title, "No activity.");
+fn under_heading(heading: &str, mut rows: Vec<String>) -> Vec<String> {
+    if !rows.is_empty() {
+        rows.insert(0, heading.to_owned());
     }
-    let mut lines = vec![format!(
-        "{} · {} tokens · {}",
-        plural(total.turns, "turn"),
-        count(total.tokens),
-        cost(total)
-    )];
-    lines.extend(
-        change(figures)
-            .into_iter()
-            .chain(unpriced(total))
-            .chain([String::new()]),
-    );
-    lines.extend(
-        shares("🤖", &figures.agents)
-            .into_iter()
-            .chain(shares("🧠", &figures.models)),
-    );
-    let costliest = figures
+    rows
+}
+
+fn session_row(figure: &str, name: &str) -> String {
+    format!("{figure}  {}", text::cut(name, LONGEST_SESSION_NAME))
+}
+
+fn costliest(figures: &Figures) -> Vec<String> {
+    let with_calls = figures
         .sessions
         .iter()
-        .filter(|session| session.sum.calls > 0)
-        .take(TOP);
-    let costliest: Vec<_> = costliest
-        .map(|of| {
-            format!(
-                "{}  {}",
-                of.sum
-                    .cost
-                    .map_or_else(|| count(of.sum.tokens), text::dollars),
-                text::cut(&of.name, 32)
-            )
-        })
-        .collect();
-    let mut fullest: Vec<_> = figures
+        .filter(|session| session.sum.calls > 0);
+    let mut rows = Vec::new();
+    for session in with_calls.take(MOST_ROWS) {
+        let amount = match session.sum.cost {
+            Some(cost) => text::dollars(cost),
+            None => count(session.sum.tokens),
+        };
+        rows.push(session_row(&amount, &session.name));
+    }
+    rows
+}
+
+fn fullest(figures: &Figures) -> Vec<String> {
+    let mut sessions: Vec<_> = figures
         .sessions
         .iter()
-        .filter(|of| !of.archived)
-        .filter_map(|of| Some((of.context.percent()?, &of.name)))
+        .filter_map(|session| Some((session.live_percent()?, &session.name)))
         .collect();
-    fullest.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let fullest: Vec<_> = fullest
-        .iter()
-        .take(TOP)
-        .map(|(percent, name)| format!("{}%  {}", (percent + 1e-6).floor(), text::cut(name, 32)))
-        .collect();
-    for (heading, rows) in [("\nCostliest", costliest), ("\nFullest", fullest)]
-        .into_iter()
-        .filter(|(_, rows)| !rows.is_empty())
-    {
-        lines.extend(std::iter::once(heading.to_owned()).chain(rows));
+    sessions.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+    let mut rows = Vec::new();
+    for (percent, name) in sessions.into_iter().take(MOST_ROWS) {
+        let whole_percent = (percent + ROUNDING_SLACK).floor();
+        rows.push(session_row(&format!("{whole_percent}%"), name));
     }
-    let failed = if figures.failed_subagents > 0 {
-        format!(" ({} failed)", figures.failed_subagents)
-    } else {
-        String::new()
-    };
-    lines.push(format!(
-        "\n{} · {} · {}{failed}",
-        plural(figures.failures, "failure"),
-        plural(figures.compactions, "compaction"),
-        plural(figures.subagents, "subagent")
-    ));
-    lines.extend(
-        (figures.idle_heartbeats.calls > 0)
-            .then(|| format!("💓 Idle heartbeats: {}", brief(&figures.idle_heartbeats))),
-    );
-    Notice::new(title, lines.join("\n"))
+    rows
+}
+
+fn incidents(figures: &Figures) -> Vec<String> {
+    let failures = plural(figures.failures, "failure");
+    let compactions = plural(figures.compactions, "compaction");
+    let mut subagents = plural(figures.subagents, "subagent");
+    if figures.failed_subagents > 0 {
+        subagents += &format!(" ({} failed)", figures.failed_subagents);
+    }
+    let mut lines = vec![format!("{failures} · {compactions} · {subagents}")];
+    if figures.idle_heartbeats.calls > 0 {
+        lines.push(format!(
+            "💓 Idle heartbeats: {}",
+            brief(&figures.idle_heartbeats)
+        ));
+    }
+    lines
 }

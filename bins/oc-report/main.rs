@@ -1,8 +1,14 @@
 //! oc-report: sum up a period.
+//!
+//! The [`intake`] reads the records into a [`tally`] of running sums. At the end of the input those
+//! become the [`figures`], which are printed as JSON, as a [`digest`] for a chat, or as a [`page`].
 
 mod digest;
 mod figures;
+mod intake;
 mod page;
+mod period;
+mod sum;
 mod tally;
 
 use std::process::ExitCode;
@@ -11,15 +17,15 @@ use std::time::Duration;
 use anyhow::Result;
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
-use oc::ledger::PendingAcks;
 use oc::openclaw;
 use oc::sys::cli;
 use oc::sys::time::{self, Time};
 use oc::wire::names::Names;
-use oc::wire::{Input, Mark, Notice, Output, Record, Refusals};
+use oc::wire::{Notice, Output};
 
-use figures::Figures;
-use tally::Tally;
+use crate::figures::Figures;
+use crate::period::Period;
+use crate::tally::Tally;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -55,78 +61,52 @@ fn main() -> ExitCode {
     cli::main("oc-report", || run(cli::parse()))
 }
 
+/// What the program prints.
+#[derive(Clone, Copy, PartialEq)]
+enum Product {
+    Digest,
+    Figures,
+    Page,
+}
+
+impl Args {
+    fn product(&self) -> Product {
+        if self.html {
+            return Product::Page;
+        }
+        match self.format {
+            Format::Notice => Product::Digest,
+            Format::Json => Product::Figures,
+        }
+    }
+
+    fn period(&self) -> Option<Period> {
+        Some(Period {
+            length: self.period?,
+            end: self.until.unwrap_or_else(Time::now),
+        })
+    }
+}
+
 fn run(args: Args) -> Result<ExitCode> {
     let settings = Settings::load()?;
-    let (names, masker, policy) = (
-        Names::new(&settings)?,
-        openclaw::masker(&settings, &[])?,
-        Policy::load(&settings)?,
-    );
-    let mut tally = Tally::new(
-        args.period
-            .map(|period| (args.until.unwrap_or_else(Time::now), period)),
-    );
-    let (mut input, mut out, mut held) =
-        (Input::stdin(), Output::stdout()?, PendingAcks::default());
-    let is_filter = !args.html && args.format == Format::Notice;
+    let names = Names::new(&settings)?;
+    let masker = openclaw::masker(&settings, &[])?;
+    let policy = Policy::load(&settings)?;
+    let mut out = Output::stdout()?;
     cli::exit_when_unread();
-    let mut refusals = Refusals::default();
-    let mut has_counted = false;
-    while input.fill()? {
-        while let Some(record) = input.take() {
-            match &*record.kind() {
-                "event" => {
-                    let Some(event) = refusals.read(&record)? else {
-                        continue;
-                    };
-                    held.add(tally.event(event));
-                    has_counted = true;
-                }
-                "session" => {
-                    let Some(session) = refusals.read(&record)? else {
-                        continue;
-                    };
-                    held.add(tally.session(session));
-                    has_counted = true;
-                }
-                // These were events once, and the figures would acknowledge them uncounted.
-                "block" | "op" if args.format == Format::Json => {
-                    refusals.refuse(&record, |_| None)?
-                }
-                kind => {
-                    let Some(Mark { ack }) = refusals.read(&record)? else {
-                        continue;
-                    };
-                    // Passed on now, an ack would cover events that are not yet in any digest.
-                    if kind == "mark" {
-                        held.add(ack);
-                    } else if is_filter && has_counted && !ack.is_empty() {
-                        out.put(&without_acks(&record)?)?;
-                        held.add(ack);
-                    } else if is_filter {
-                        out.line(&record.line)?;
-                    }
-                }
-            }
-        }
-        out.flush()?;
-    }
-    let ack = held.take();
+
+    let mut tally = Tally::new(args.period());
+    let ack = intake::read_all(&mut tally, args.product(), &mut out)?;
     let figures = Figures::new(&tally, &names, &masker);
-    match args.format {
-        _ if args.html => out.line(&page::render(&figures, &tally, &policy, &masker)?)?,
-        Format::Json => out.put(&Figures { ack, ..figures })?,
-        Format::Notice => out.put(&Notice {
+    match args.product() {
+        Product::Digest => out.put(&Notice {
             ack,
             ..digest::write(&figures)
         })?,
+        Product::Figures => out.put(&Figures { ack, ..figures })?,
+        Product::Page => out.line(&page::render(&figures, &tally, &policy, &masker)?)?,
     }
     out.flush()?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn without_acks(record: &Record) -> Result<serde_json::Map<String, serde_json::Value>> {
-    let mut fields: serde_json::Map<_, _> = serde_json::from_str(&record.line)?;
-    fields.shift_remove("ack");
-    Ok(fields)
 }

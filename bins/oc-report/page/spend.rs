@@ -1,0 +1,169 @@
+//! The column chart of spend over time. Each column has a part for each agent.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+
+use oc::text;
+use oc::text::mask::Masker;
+use serde::Serialize;
+
+use super::scale::{self, AxisEnds};
+use crate::digest::DATE_AND_TIME;
+use crate::figures;
+use crate::period::{Span, hour_of, start_of_hour};
+use crate::sum::Sum;
+use crate::tally::{AgentHour, Tally, UNKNOWN};
+
+const MOST_COLUMNS: i64 = 72;
+/// As many as the template has. The agents that are left over share the last.
+const COLOURS: usize = 6;
+
+#[derive(Serialize)]
+pub struct Chart {
+    /// The time that one column stands for.
+    step: String,
+    /// The amount of the highest column.
+    top: String,
+    columns: Vec<Column>,
+    /// The name of each colour.
+    agents: Vec<String>,
+    ends: AxisEnds,
+}
+
+#[derive(Serialize)]
+struct Column {
+    title: String,
+    /// The height of each colour.
+    parts: [f64; COLOURS],
+}
+
+#[derive(Clone, Copy)]
+enum Unit {
+    Dollars,
+    /// For when no call has a price.
+    Tokens,
+}
+
+impl Unit {
+    fn amount(self, sum: &Sum) -> f64 {
+        match self {
+            Unit::Dollars => sum.cost.unwrap_or(0.0),
+            Unit::Tokens => sum.tokens as f64,
+        }
+    }
+
+    fn show(self, amount: f64) -> String {
+        match self {
+            Unit::Dollars => text::dollars(amount),
+            Unit::Tokens => format!("{} tokens", text::count(amount as u64)),
+        }
+    }
+}
+
+/// How the hours are divided among the columns.
+struct Columns {
+    hours: RangeInclusive<i64>,
+    hours_each: i64,
+}
+
+impl Columns {
+    /// They cover the period, or else the hours in which anything was spent.
+    fn of(tally: &Tally) -> Option<Columns> {
+        let hours = match tally.period {
+            Some(period) => hour_of(period.start())..=hour_of(period.end),
+            None => tally.hours.keys().next()?.hour..=tally.hours.keys().next_back()?.hour,
+        };
+        let hours_each = (hours.end() - hours.start()) / MOST_COLUMNS + 1;
+        Some(Columns { hours, hours_each })
+    }
+
+    fn index_of(&self, hour: i64) -> usize {
+        ((hour - self.hours.start()) / self.hours_each) as usize
+    }
+
+    fn count(&self) -> usize {
+        self.index_of(*self.hours.end()) + 1
+    }
+
+    fn label(&self, index: usize) -> String {
+        let hour = self.hours.start() + index as i64 * self.hours_each;
+        start_of_hour(hour).local(DATE_AND_TIME)
+    }
+
+    fn step(&self) -> String {
+        match self.hours_each {
+            1 => "hour".into(),
+            hours => format!("{hours} hours"),
+        }
+    }
+
+    fn axis(&self) -> Span {
+        Span {
+            first: start_of_hour(*self.hours.start()),
+            last: start_of_hour(self.hours.end() + 1),
+        }
+    }
+}
+
+pub fn chart(tally: &Tally, total: &Sum, masker: &Masker) -> Option<Chart> {
+    let unit = match total.cost {
+        Some(_) => Unit::Dollars,
+        None => Unit::Tokens,
+    };
+    let columns = Columns::of(tally)?;
+    let agents = agents_by_spend(tally, unit);
+
+    let mut amounts = vec![[0.0; COLOURS]; columns.count()];
+    for (key, sum) in &tally.hours {
+        let rank = agents.iter().position(|agent| *agent == agent_of(key))?;
+        let parts = amounts.get_mut(columns.index_of(key.hour))?;
+        parts[rank.min(COLOURS - 1)] += unit.amount(sum);
+    }
+    let top = amounts
+        .iter()
+        .map(|parts| parts.iter().sum())
+        .fold(0.0, f64::max);
+
+    let drawn = amounts.iter().enumerate().map(|(index, parts)| Column {
+        title: format!(
+            "{}: {}",
+            columns.label(index),
+            unit.show(parts.iter().sum())
+        ),
+        parts: parts.map(|part| scale::percent(part, top)),
+    });
+    Some(Chart {
+        step: columns.step(),
+        top: unit.show(top),
+        columns: drawn.collect(),
+        agents: legend(&agents, masker),
+        ends: AxisEnds::of(columns.axis()),
+    })
+}
+
+fn agent_of(key: &AgentHour) -> &str {
+    key.agent.as_deref().unwrap_or(UNKNOWN)
+}
+
+/// The agent that spent most comes first.
+fn agents_by_spend(tally: &Tally, unit: Unit) -> Vec<&str> {
+    let mut totals = BTreeMap::<&str, f64>::new();
+    for (key, sum) in &tally.hours {
+        *totals.entry(agent_of(key)).or_default() += unit.amount(sum);
+    }
+    let mut agents: Vec<&str> = totals.keys().copied().collect();
+    agents.sort_by(|a, b| totals[b].total_cmp(&totals[a]));
+    agents
+}
+
+fn legend(agents: &[&str], masker: &Masker) -> Vec<String> {
+    let mut names: Vec<_> = agents
+        .iter()
+        .take(COLOURS)
+        .map(|agent| figures::label(masker, agent))
+        .collect();
+    if agents.len() > COLOURS {
+        names[COLOURS - 1] = "others".into();
+    }
+    names
+}

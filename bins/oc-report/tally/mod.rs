@@ -1,0 +1,154 @@
+//! Adding up events as they come.
+//!
+//! The [`Tally`] has a [`SessionTally`] for each transcript, and sums by model, by hour and by tool.
+
+mod session;
+mod tools;
+
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use oc::sys::time::Time;
+use oc::wire::{Event, Session};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::period::{self, Period};
+use crate::sum::Sum;
+pub use session::{ContextSize, SessionTally};
+pub use tools::ToolUse;
+use tools::Tools;
+
+/// Stands for the name of an agent or a model that the records do not give.
+pub const UNKNOWN: &str = "unknown";
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct TranscriptKey {
+    host: Option<Arc<str>>,
+    agent: Option<Arc<str>>,
+    id: String,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct AgentHour {
+    /// See [`period::hour_of`].
+    pub hour: i64,
+    pub agent: Option<Arc<str>>,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    /// With no period, all the input counts.
+    pub period: Option<Period>,
+    sessions: BTreeMap<TranscriptKey, SessionTally>,
+    pub models: BTreeMap<String, Sum>,
+    pub hours: BTreeMap<AgentHour, Sum>,
+    pub tools: Tools,
+    /// The total of the period before.
+    pub previous: Sum,
+    /// The time of the oldest event, in any period.
+    pub earliest: Option<Time>,
+    /// A hash for each event so far. The same transcript may come from a store and from its backup.
+    seen: HashSet<u64>,
+}
+
+impl Tally {
+    pub fn new(period: Option<Period>) -> Tally {
+        Tally {
+            period,
+            ..Tally::default()
+        }
+    }
+
+    /// Whether no event and no session has been added.
+    pub fn is_empty(&self) -> bool {
+        self.sessions.is_empty()
+    }
+
+    /// The sessions in which anything happened during the period.
+    pub fn active_sessions(&self) -> impl Iterator<Item = &SessionTally> {
+        self.sessions
+            .values()
+            .filter(|session| session.was_active())
+    }
+
+    pub fn add_session(&mut self, record: Session) {
+        let key = TranscriptKey {
+            host: record.host.clone(),
+            agent: record.agent.clone(),
+            id: record.session.id.clone(),
+        };
+        self.sessions.entry(key).or_default().record = record;
+    }
+
+    pub fn add_event(&mut self, event: &Event) {
+        if let Some(fingerprint) = fingerprint(event)
+            && !self.seen.insert(fingerprint)
+        {
+            return;
+        }
+        if let Some(at) = event.ts {
+            self.earliest = Some(self.earliest.map_or(at, |earliest| earliest.min(at)));
+        }
+        let session = session_of(&mut self.sessions, event);
+        // Turns are followed outside the period too, so that one which crosses its start counts once.
+        let call = session.follow_turn(event);
+
+        if let (Some(period), Some(at)) = (self.period, event.ts)
+            && !period.contains(at)
+        {
+            if let Some(call) = call
+                && period.previous().contains(at)
+            {
+                self.previous.add(call);
+            }
+            return;
+        }
+        session.add_event(event);
+        self.tools.add_event(event, &mut session.open_calls);
+        if let Some(call) = call {
+            session.add_call(event, call);
+            self.add_call(event, call);
+        }
+    }
+
+    fn add_call(&mut self, event: &Event, call: Sum) {
+        let model = event.model.as_deref().unwrap_or(UNKNOWN);
+        self.models.entry(model.to_owned()).or_default().add(call);
+        if let Some(at) = event.ts {
+            let key = AgentHour {
+                hour: period::hour_of(at),
+                agent: event.agent.clone(),
+            };
+            self.hours.entry(key).or_default().add(call);
+        }
+    }
+}
+
+/// An id is unique only within its transcript. An event with no id cannot be known again.
+fn fingerprint(event: &Event) -> Option<u64> {
+    let id = event.id.as_ref()?;
+    let transcript = event.session.as_ref().map(|session| &session.id);
+    let whole_id = format!("{:?}{:?}{transcript:?}{id}", event.host, event.agent);
+    Some(xxh3_64(whole_id.as_bytes()))
+}
+
+fn session_of<'a>(
+    sessions: &'a mut BTreeMap<TranscriptKey, SessionTally>,
+    event: &Event,
+) -> &'a mut SessionTally {
+    let session = event.session.clone().unwrap_or_default();
+    let key = TranscriptKey {
+        host: event.host.clone(),
+        agent: event.agent.clone(),
+        id: session.id.clone(),
+    };
+    sessions.entry(key).or_insert_with(|| {
+        SessionTally::new(Session {
+            session,
+            host: event.host.clone(),
+            agent: event.agent.clone(),
+            agent_name: event.agent_name.clone(),
+            ..Session::default()
+        })
+    })
+}
