@@ -1,109 +1,121 @@
-//! oc-health.
+//! oc-health as a program: each rule from records to alerts, restarts, wrong clocks and `--check`.
+//!
+//! The exact thresholds and delays are tested beside the rules, where a test can set the time.
 
 use oc::ledger::{Family, Ledger, StateOwner, slots};
 use oc::sys::time::Time;
 
 use crate::support::*;
 
+/// For [`minutes_ago`]: a day ahead of the clock.
+const TOMORROW: i64 = -24 * 60;
+
+fn minutes_ago(minutes: i64) -> Time {
+    Time(tick() - minutes * 60_000)
+}
+
 /// An event in the main session, so many minutes ago.
 fn event(minutes: i64, kind: &str, text: &str) -> Value {
-    let at = tick();
-    json!({ "type": "event", "kind": kind, "text": text, "id": at.to_string(), "ts": Time(at - minutes * 60_000), "session": { "id": "s", "key": MAIN } })
+    json!({
+        "type": "event",
+        "kind": kind,
+        "text": text,
+        "id": tick().to_string(),
+        "ts": minutes_ago(minutes),
+        "session": { "id": "s", "key": MAIN },
+    })
 }
 
+/// A call of a model, which costs a dollar.
 fn usage(minutes: i64, model: &str, tokens: u64) -> Value {
-    with(
-        event(minutes, "usage", ""),
-        json!({ "model": model, "usage": { "input": tokens, "cost": 1.0 } }),
-    )
+    let fields = json!({ "model": model, "usage": { "input": tokens, "cost": 1.0 } });
+    with(event(minutes, "usage", ""), fields)
 }
 
+fn heartbeat(minutes: i64) -> Value {
+    let prompt = event(minutes, "system", "poll");
+    with(prompt, json!({ "source": "heartbeat" }))
+}
+
+/// The main session's record, with its context so full.
 fn context(percent: u64) -> Value {
-    json!({ "type": "session", "session": { "id": "s", "key": MAIN }, "context": { "used": percent * 2000, "limit": 200_000 } })
+    json!({
+        "type": "session",
+        "session": { "id": "s", "key": MAIN },
+        "context": { "used": percent * 2000, "limit": 200_000 },
+    })
 }
 
+/// A tool call and its result.
 fn call(minutes: i64, tool: &str, command: &str, result: &str) -> [Value; 2] {
-    let tool = json!({ "tool": { "name": tool, "id": tick().to_string(), "args": { "command": command } } });
+    let id = tick().to_string();
+    let tool = json!({ "tool": { "name": tool, "id": id, "args": { "command": command } } });
     [
         with(event(minutes, "tool_call", command), tool.clone()),
         with(event(minutes, "tool_result", result), tool),
     ]
 }
 
-fn names(records: &[Value]) -> Vec<String> {
-    pluck(records, "alert", "/rule")
+/// Each alert as its rule and level, such as `stall warning`.
+fn alerts(records: &[Value]) -> Vec<String> {
+    let rules = pluck(records, "alert", "/rule");
+    let levels = pluck(records, "alert", "/level");
+    rules
         .iter()
-        .zip(pluck(records, "alert", "/level"))
+        .zip(levels)
         .map(|(rule, level)| format!("{rule} {level}"))
         .collect()
 }
 
+/// Asserts the alerts of a first run, and that its input passes unchanged. Returns the alerts' texts.
 #[track_caller]
 fn raises(policy: &str, records: &[Value], expected: &[&str]) -> String {
     let world = World::new();
     world.policy(policy);
-    let out = world.filter("oc-health", records);
-    assert_eq!(names(&out), expected);
-    assert_eq!(
-        out.iter()
-            .filter(|record| record["type"] != "alert")
-            .cloned()
-            .collect::<Vec<_>>(),
-        records
-    );
-    pluck(&out, "alert", "/text").join("\n")
+    let mut out = world.filter("oc-health", records);
+    assert_eq!(alerts(&out), expected);
+    let texts = pluck(&out, "alert", "/text").join("\n");
+    out.retain(|record| record["type"] != "alert");
+    assert_eq!(out, records);
+    texts
 }
 
 #[test]
 fn context_is_said_once_for_each_worsening_without_flapping() {
     let readings = [50, 72, 69, 72, 85, 86, 93, 74, 91, 10].map(context);
-    let said = raises(
-        "",
-        &readings,
-        &[
-            "context warning",
-            "context critical",
-            "context emergency",
-            "context emergency",
-            "context resolved",
-        ],
-    );
+    let expected = [
+        "context warning",
+        "context critical",
+        "context emergency",
+        "context emergency",
+        "context resolved",
+    ];
+    let said = raises("", &readings, &expected);
+    let opening = "The context is 72% full (144k of 200k), about 1 turn left";
+    assert!(said.starts_with(opening), "{said}");
     assert!(
-        said.starts_with("The context is 72% full (144k of 200k), about 1 turn left")
-            && said.contains("oc-clean agent:main:main --action compact"),
+        said.contains("oc-clean agent:main:main --action compact"),
         "{said}"
     );
-    raises(
-        "[[health]]\nwarning = 40\n[[health]]\nmatch = '*:cron:*'\nwarning = 99",
-        &readings[..1],
-        &["context warning"],
-    );
-    raises(
-        "[[health]]\nmatch = 'agent:main:*'\noff = ['context']",
-        &readings,
-        &[],
-    );
-    raises(
-        "",
-        &[
-            context(95),
-            with(context(0), json!({ "context": { "used": null } })),
-        ],
-        &["context emergency"],
-    );
+
+    let lower_except_for_jobs =
+        "[[health]]\nwarning = 40\n[[health]]\nmatch = '*:cron:*'\nwarning = 99";
+    raises(lower_except_for_jobs, &[context(50)], &["context warning"]);
+
+    let turned_off = "[[health]]\nmatch = 'agent:main:*'\noff = ['context']";
+    raises(turned_off, &readings, &[]);
+
+    let unknown_size = with(context(0), json!({ "context": { "used": null } }));
+    raises("", &[context(95), unknown_size], &["context emergency"]);
 }
 
 #[test]
 fn an_alert_precedes_its_record_and_a_restart_does_not_repeat_it() {
     let world = World::new();
-    assert_eq!(
-        world.filter("oc-health", &[context(72)])[0]["type"],
-        "alert"
-    );
-    assert_eq!(
-        names(&world.filter("oc-health", &[context(73), context(5)])),
-        ["context resolved"]
-    );
+    let first_run = world.filter("oc-health", &[context(72)]);
+    assert_eq!(first_run[0]["type"], "alert");
+    let second_run = world.filter("oc-health", &[context(73), context(5)]);
+    assert_eq!(alerts(&second_run), ["context resolved"]);
 }
 
 #[test]
@@ -111,65 +123,48 @@ fn an_alert_that_never_arrived_is_raised_again() {
     let world = World::new();
     world.filter("oc-health --ack", &[context(72)]);
     world.ok(&format!("oc-health --ack | {FEED}"));
-    assert_eq!(
-        (
-            world.telegram.count("context warning"),
-            world.ok("oc-health --ack")
-        ),
-        (1, String::new())
-    );
+    assert_eq!(world.telegram.count("context warning"), 1);
+    assert_eq!(world.ok("oc-health --ack"), "");
 }
 
 #[test]
 fn history_raises_only_what_is_still_true() {
-    let old = |percent, minutes: i64| {
-        with(
-            context(percent),
-            json!({ "updated": Time(tick() - minutes * 60_000) }),
-        )
-    };
-    let looping = (0..6).flat_map(|_| call(80, "exec", "ls", "same"));
-    let history: Vec<_> = [
-        old(95, 90),
+    let old_context =
+        |minutes, percent| with(context(percent), json!({ "updated": minutes_ago(minutes) }));
+    let mut history = vec![
+        old_context(90, 95),
         event(90, "user", "hi"),
         event(89, "error", "401 bad api key"),
-    ]
-    .into_iter()
-    .chain(looping)
-    .collect();
-    raises(
-        "",
-        &[
-            history,
-            vec![
-                with(event(70, "assistant", "done"), json!({ "ends_turn": true })),
-                old(75, 70),
-            ],
-        ]
-        .concat(),
-        &["context warning"],
-    );
+    ];
+    for _ in 0..6 {
+        history.extend(call(80, "exec", "ls", "same"));
+    }
+    history.push(with(
+        event(70, "assistant", "done"),
+        json!({ "ends_turn": true }),
+    ));
+    history.push(old_context(70, 75));
+    raises("", &history, &["context warning"]);
 }
 
 #[test]
 fn failure_waits_for_retries() {
-    raises(
-        "",
-        &[
-            event(0, "user", "hi"),
-            event(0, "error", "429 slow down"),
-            event(0, "assistant", "hello"),
-        ],
-        &[],
-    );
-    raises(
-        "",
-        &[
-            event(0, "user", "hi"),
-            with(event(0, "error", "stopped"), json!({ "source": "aborted" })),
-        ],
-        &[],
-    );
+    let mended = [
+        event(0, "user", "hi"),
+        event(0, "error", "429 slow down"),
+        event(0, "assistant", "hello"),
+    ];
+    raises("", &mended, &[]);
+
+    let stopped = [
+        event(0, "user", "hi"),
+        with(event(0, "error", "stopped"), json!({ "source": "aborted" })),
+    ];
+    raises("", &stopped, &[]);
+}
+
+#[test]
+fn a_failure_is_named_by_its_cause() {
     for (error, name) in [
         ("429 slow down", "Rate limit"),
         ("prompt is too long", "Context overflow"),
@@ -181,67 +176,58 @@ fn failure_waits_for_retries() {
             event(0, "user", "hello?"),
             event(0, "assistant", "back"),
         ];
-        assert!(raises("", &records, &["failure critical", "failure resolved"]).starts_with(name));
+        let said = raises("", &records, &["failure critical", "failure resolved"]);
+        assert!(said.starts_with(name), "{said}");
     }
-    let job = with(
+}
+
+#[test]
+fn only_a_job_can_say_that_it_failed() {
+    let in_a_job = with(
         event(0, "assistant", "AUTOMATION_FAILED: no disk"),
         json!({ "session": { "key": "agent:main:cron:1" } }),
     );
-    raises(
-        "",
-        &[job, event(0, "assistant", "AUTOMATION_FAILED is a token")],
-        &["failure critical"],
-    );
+    let in_a_chat = event(0, "assistant", "AUTOMATION_FAILED is a word");
+    raises("", &[in_a_job, in_a_chat], &["failure critical"]);
 }
 
 #[test]
 fn a_loop_is_the_same_result_and_polling_is_none() {
-    let rounds = |tool: &str, result: fn(usize) -> String| {
-        (0..6)
-            .flat_map(|round| call(0, tool, "make", &result(round)))
-            .collect::<Vec<_>>()
+    let calls = |tool: &str, results: [&str; 6]| -> Vec<Value> {
+        results
+            .iter()
+            .flat_map(|result| call(0, tool, "make", result))
+            .collect()
     };
-    raises(
-        "",
-        &[
-            rounds("exec", |_| "same".into()),
-            vec![event(0, "user", "/stop")],
-        ]
-        .concat(),
-        &["loop warning", "loop resolved"],
-    );
-    raises("", &rounds("exec", |round| round.to_string()), &[]);
-    raises("", &rounds("process", |_| "still running".into()), &[]);
-    assert!(
-        raises(
-            "",
-            &rounds("exec", |round| (round % 2).to_string()),
-            &["loop warning"]
-        )
-        .contains("cycle of 2")
-    );
+    let mut stopped_loop = calls("exec", ["same"; 6]);
+    stopped_loop.push(event(0, "user", "/stop"));
+    raises("", &stopped_loop, &["loop warning", "loop resolved"]);
+
+    raises("", &calls("exec", ["0", "1", "2", "3", "4", "5"]), &[]);
+    raises("", &calls("process", ["still running"; 6]), &[]);
+
+    let alternating = calls("exec", ["0", "1", "0", "1", "0", "1"]);
+    let said = raises("", &alternating, &["loop warning"]);
+    assert!(said.contains("cycle of 2"), "{said}");
+}
+
+#[test]
+fn a_stall_is_a_long_wait_for_an_answer_that_is_due() {
+    raises("", &[event(4, "user", "hi")], &[]);
+
+    let need_no_answer = [event(60, "user", "/compact"), event(60, "system", "a note")];
+    raises("", &need_no_answer, &[]);
+
+    let killed = with(context(1), json!({ "status": "killed" }));
+    raises("", &[killed, event(60, "user", "hi")], &[]);
+
+    let [call_without_result, _] = call(20, "exec", "sleep", "");
+    let said = raises("", &[call_without_result], &["stall warning"]);
+    assert!(said.contains("exec has had no answer for"), "{said}");
 }
 
 #[test]
 fn a_stall_is_noticed_with_no_further_input() {
-    raises("", &[event(4, "user", "hi")], &[]);
-    raises(
-        "",
-        &[event(60, "user", "/compact"), event(60, "system", "a note")],
-        &[],
-    );
-    raises(
-        "",
-        &[
-            with(context(1), json!({ "status": "killed" })),
-            event(60, "user", "hi"),
-        ],
-        &[],
-    );
-    assert!(
-        raises("", &call(20, "exec", "sleep", "")[..1], &["stall warning"])
-            .contains("exec has had no answer for")
-    );
     let world = World::new();
     world.policy("[[health]]\nstall_reply = '200ms'");
     let mut health = world.start("oc-health");
@@ -249,166 +235,124 @@ fn a_stall_is_noticed_with_no_further_input() {
     health.sees("no answer");
     health.send(&[event(0, "assistant", "sorry")]);
     assert_eq!(
-        names(&health.sees("sorry")),
+        alerts(&health.sees("sorry")),
         ["stall warning", "stall resolved"]
     );
 }
 
 #[test]
 fn a_child_that_fails_or_is_ignored() {
-    let child = |minutes, kind| {
-        with(
-            event(minutes, kind, "500"),
-            json!({ "session": { "id": "c", "key": "agent:main:subagent:c", "label": "count", "parent": MAIN } }),
-        )
-    };
-    assert!(
-        raises("", &[child(9, "error")], &["subagent warning"])
-            .starts_with("Subagent count failed")
-    );
-    raises(
-        "",
-        &[event(10, "assistant", "spawned"), child(9, "assistant")],
-        &["subagent warning"],
-    );
-    raises(
-        "",
-        &[
-            event(10, "assistant", "spawned"),
-            event(8, "assistant", "it says 500"),
-            child(9, "assistant"),
-        ],
-        &[],
-    );
+    let session =
+        json!({ "id": "c", "key": "agent:main:subagent:c", "label": "count", "parent": MAIN });
+    let child = |minutes, kind| with(event(minutes, kind, "500"), json!({ "session": session }));
+
+    let said = raises("", &[child(9, "error")], &["subagent warning"]);
+    assert!(said.starts_with("Subagent count failed"), "{said}");
+
+    let ignored = [event(10, "assistant", "spawned"), child(9, "assistant")];
+    raises("", &ignored, &["subagent warning"]);
+
+    let heard = [
+        event(10, "assistant", "spawned"),
+        event(8, "assistant", "it says 500"),
+        child(9, "assistant"),
+    ];
+    raises("", &heard, &[]);
 }
 
 #[test]
 fn heartbeats_are_missed_only_if_they_were_regular() {
-    let beats = |minutes: &[i64]| {
-        minutes
-            .iter()
-            .map(|&ago| {
-                with(
-                    event(ago, "system", "poll"),
-                    json!({ "source": "heartbeat" }),
-                )
-            })
-            .collect::<Vec<_>>()
-    };
-    assert!(raises("", &beats(&[180, 150, 120, 90]), &["heartbeat warning"]).contains("every 30m"));
-    raises("", &beats(&[130, 100, 70, 40]), &[]);
-    raises("", &beats(&[900, 700, 690, 620]), &[]);
-    let night = format!(
+    let stopped = [180, 150, 120, 90].map(heartbeat);
+    let said = raises("", &stopped, &["heartbeat warning"]);
+    assert!(said.contains("every 30m"), "{said}");
+
+    let one_missed = [130, 100, 70, 40].map(heartbeat);
+    raises("", &one_missed, &[]);
+
+    let irregular = [900, 700, 690, 620].map(heartbeat);
+    raises("", &irregular, &[]);
+
+    // The programs under test run in UTC, as a time is written.
+    let clock_in = |minutes: i64| minutes_ago(-minutes).to_string()[11..16].to_owned();
+    let active_later = format!(
         "[[health]]\nheartbeat_hours = '{}-{}'",
-        Time(tick() + 3_600_000).to_string().get(11..16).unwrap(),
-        Time(tick() + 7_200_000).to_string().get(11..16).unwrap()
+        clock_in(60),
+        clock_in(120)
     );
-    raises(&night, &beats(&[180, 150, 120, 90]), &[]);
+    raises(&active_later, &stopped, &[]);
 }
 
 #[test]
 fn a_fallback_is_a_change_that_nobody_asked_for() {
-    let [opus, haiku] = ["anthropic/opus", "haiku"].map(|model| move || usage(0, model, 1));
+    let opus = || usage(0, "anthropic/opus", 1);
+    let haiku = || usage(0, "haiku", 1);
+
+    let there_and_back = [opus(), haiku(), haiku(), usage(0, "opus-20260101", 1)];
     raises(
         "",
-        &[opus(), haiku(), haiku(), usage(0, "opus-20260101", 1)],
+        &there_and_back,
         &["fallback warning", "fallback resolved"],
     );
-    raises(
-        "",
-        &[opus(), event(0, "model_change", "haiku"), haiku()],
-        &[],
-    );
-    raises(
-        "",
-        &[
-            opus(),
-            with(context(1), json!({ "chosen_model": "haiku" })),
-            haiku(),
-        ],
-        &[],
-    );
-    raises(
-        "",
-        &[
-            opus(),
-            with(event(0, "system", "poll"), json!({ "source": "heartbeat" })),
-            haiku(),
-        ],
-        &[],
-    );
-    raises(
-        "[[health]]\nfallback_allow = 'hai*'",
-        &[opus(), haiku()],
-        &[],
-    );
+
+    let changed = [opus(), event(0, "model_change", "haiku"), haiku()];
+    raises("", &changed, &[]);
+
+    let choice = with(context(1), json!({ "chosen_model": "haiku" }));
+    raises("", &[opus(), choice, haiku()], &[]);
+
+    raises("", &[opus(), heartbeat(0), haiku()], &[]);
+
+    let allowed = "[[health]]\nfallback_allow = 'hai*'";
+    raises(allowed, &[opus(), haiku()], &[]);
 }
 
 #[test]
 fn spend_counts_its_period_and_nothing_twice() {
-    let (world, calls) = (
-        World::new(),
-        [
-            usage(3000, "m", 900),
-            usage(200, "m", 900),
-            usage(0, "m", 600),
-            usage(0, "m", 600),
-        ],
-    );
+    let calls = [
+        usage(3000, "m", 900),
+        usage(200, "m", 900),
+        usage(0, "m", 600),
+        usage(0, "m", 600),
+    ];
+    let said = raises("[[health]]\ncost_per_day = 2.5", &calls, &["spend warning"]);
     assert_eq!(
-        raises("[[health]]\ncost_per_day = 2.5", &calls, &["spend warning"]),
+        said,
         "$3.00 spent in the last 24 hours; the budget is $2.50."
     );
+
+    let world = World::new();
     world.policy("[[health]]\ntokens_per_hour = 1000");
-    assert_eq!(
-        [3, 3, 4].map(|count| names(&world.filter("oc-health", &calls[..count])).len()),
-        [0, 0, 1]
-    );
-}
-
-/// For [`event`]: a day ahead of the clock.
-const TOMORROW: i64 = -24 * 60;
-
-fn out_of_credit() -> Value {
-    event(0, "error", "402 Your credit balance is too low")
-}
-
-fn beat(minutes: i64) -> Value {
-    with(
-        event(minutes, "system", "poll"),
-        json!({ "source": "heartbeat" }),
-    )
+    let run_on = |calls: &[Value]| alerts(&world.filter("oc-health", calls));
+    assert!(run_on(&calls[..3]).is_empty());
+    assert!(run_on(&calls[..3]).is_empty());
+    assert_eq!(run_on(&calls), ["spend warning"]);
 }
 
 #[test]
 fn an_entry_from_the_future_hides_nothing_after_a_restart() {
     let world = World::new();
-    world.filter(
-        "oc-health",
-        &[
-            event(60, "user", "hi"),
-            event(TOMORROW, "assistant", "hello"),
-        ],
-    );
-    assert_eq!(
-        names(&world.filter("oc-health", &[event(30, "user", "there?")])),
-        ["stall warning"]
-    );
+    let misdated = [
+        event(60, "user", "hi"),
+        event(TOMORROW, "assistant", "hello"),
+    ];
+    world.filter("oc-health", &misdated);
+    let second_run = world.filter("oc-health", &[event(30, "user", "there?")]);
+    assert_eq!(alerts(&second_run), ["stall warning"]);
 }
 
 #[test]
 fn a_record_from_the_future_does_not_hide_the_next_session() {
-    let next_session = with(out_of_credit(), json!({ "session": { "id": "next" } }));
-    raises(
-        "",
-        &[event(TOMORROW, "assistant", "hello"), next_session.clone()],
-        &["failure critical"],
-    );
-    let updated = with(
-        context(1),
-        json!({ "updated": event(TOMORROW, "", "")["ts"] }),
-    );
-    raises("", &[updated, next_session], &["failure critical"]);
+    let out_of_credit = event(0, "error", "402 Your credit balance is too low");
+    let next_session = with(out_of_credit, json!({ "session": { "id": "next" } }));
+    let future_event = event(TOMORROW, "assistant", "hello");
+    let future_session = with(context(1), json!({ "updated": minutes_ago(TOMORROW) }));
+    for from_the_future in [future_event, future_session] {
+        raises(
+            "",
+            &[from_the_future, next_session.clone()],
+            &["failure critical"],
+        );
+    }
 }
 
 #[test]
@@ -424,11 +368,8 @@ fn a_wait_that_begins_in_the_future_is_counted_from_now() {
 
 #[test]
 fn a_heartbeat_from_the_future_does_not_stand_for_the_missed_ones() {
-    raises(
-        "",
-        &[180, 150, 120, TOMORROW, 90].map(beat),
-        &["heartbeat warning"],
-    );
+    let heartbeats = [180, 150, 120, TOMORROW, 90].map(heartbeat);
+    raises("", &heartbeats, &["heartbeat warning"]);
 }
 
 #[test]
@@ -436,44 +377,50 @@ fn an_entry_from_the_future_that_is_read_again_counts_once() {
     let world = World::new();
     world.policy("[[health]]\ntokens_per_hour = 1000");
     let calls = [usage(TOMORROW, "m", 600), usage(0, "m", 600)];
-    assert_eq!(
-        [1, 1, 2].map(|count| names(&world.filter("oc-health", &calls[..count])).len()),
-        [0, 0, 1]
-    );
+    let run_on = |calls: &[Value]| alerts(&world.filter("oc-health", calls));
+    assert!(run_on(&calls[..1]).is_empty());
+    assert!(run_on(&calls[..1]).is_empty());
+    assert_eq!(run_on(&calls), ["spend warning"]);
+}
+
+/// Changes some fields of the first value that oc-health has stored in a family of slots.
+fn change_stored(world: &World, family: Family, fields: Value) {
+    let ledger = Ledger::open(&world.path(".local/state/oc")).unwrap();
+    let owner = StateOwner::Health("default".into());
+    let (subject, stored) = ledger
+        .recall_all::<Value>(&owner, &family)
+        .unwrap()
+        .remove(0);
+    let change = |value: &mut Value| *value = with(stored, fields);
+    ledger
+        .amend(&owner, &family.about(subject), change)
+        .unwrap();
 }
 
 #[test]
 fn times_in_the_ledger_that_were_ahead_hide_nothing() {
-    let minutes_ago = |minutes| event(minutes, "", "")["ts"].clone();
-    // Our clock was ahead too; only the entry was; the entry was, and the clock has passed it since.
-    for (latest, touched) in [(TOMORROW, TOMORROW), (TOMORROW, 60), (10, 60)] {
+    let times =
+        |latest, saved| json!({ "latest": minutes_ago(latest), "touched": minutes_ago(saved) });
+    let our_clock_was_ahead_too = times(TOMORROW, TOMORROW);
+    let only_the_entry_was_ahead = times(TOMORROW, 60);
+    let the_clock_has_passed_it_since = times(10, 60);
+    for facts in [
+        our_clock_was_ahead_too,
+        only_the_entry_was_ahead,
+        the_clock_has_passed_it_since,
+    ] {
         let world = World::new();
-        world.filter("oc-health", &[180, 150, 120, 90].map(beat));
-        let ledger = Ledger::open(&world.path(".local/state/oc")).unwrap();
-        let change = |family: Family, fields: Value| {
-            let (subject, stored) = ledger
-                .recall_all::<Value>(&StateOwner::Health("default".into()), &family)
-                .unwrap()
-                .remove(0);
-            let slot = family.about(subject);
-            ledger
-                .amend(&StateOwner::Health("default".into()), &slot, |value| {
-                    *value = with(stored, fields)
-                })
-                .unwrap();
-        };
-        change(
-            slots::health::FACTS,
-            json!({ "latest": minutes_ago(latest), "touched": minutes_ago(touched) }),
-        );
-        change(
+        world.filter("oc-health", &[180, 150, 120, 90].map(heartbeat));
+        change_stored(&world, slots::health::FACTS, facts);
+        let heartbeats = [180, 150, 120, 90, TOMORROW].map(minutes_ago);
+        change_stored(
+            &world,
             slots::health::HEARTBEATS,
-            json!({ "times": ([180, 150, 120, 90, TOMORROW].map(minutes_ago)) }),
+            json!({ "times": heartbeats }),
         );
-        assert_eq!(
-            names(&world.filter("oc-health", &[event(30, "user", "there?")])),
-            ["stall warning"]
-        );
+
+        let second_run = world.filter("oc-health", &[event(30, "user", "there?")]);
+        assert_eq!(alerts(&second_run), ["stall warning"]);
     }
 }
 
@@ -481,18 +428,22 @@ fn times_in_the_ledger_that_were_ahead_hide_nothing() {
 fn check_exits_as_a_monitoring_plugin() {
     let world = World::new();
     world.run("oc-health --check").ends(3, "no OpenClaw");
-    for (used, status) in [(139_999, 0), (145_000, 1), (160_000, 2), (180_000, 2)] {
-        world.write("s/sessions.json", json!({ MAIN: { "sessionId": "s", "totalTokens": used, "contextTokens": 200_000 }, "other": { "sessionId": "t" } }).to_string());
-        let table = world
-            .run("oc-health --check s --format table")
-            .ends(status, "")
-            .out;
-        assert!(
-            table.contains("unknown")
-                && table.contains("total: 2 sessions")
-                && (used != 145_000 || table.contains("72.5%")),
-            "{table}"
-        );
+    for (used, status, share) in [
+        (139_999, 0, "69.9%"),
+        (145_000, 1, "72.5%"),
+        (160_000, 2, "80%"),
+        (180_000, 2, "90%"),
+    ] {
+        let index = json!({
+            MAIN: { "sessionId": "s", "totalTokens": used, "contextTokens": 200_000 },
+            "other": { "sessionId": "t" },
+        });
+        world.write("s/sessions.json", index.to_string());
+        let check = world.run("oc-health --check s --format table");
+        let table = check.ends(status, "").out;
+        assert!(table.contains(share), "{table}");
+        assert!(table.contains("unknown"), "{table}");
+        assert!(table.contains("total: 2 sessions"), "{table}");
     }
     world.write("s/sessions.json", "{\"cut");
     world.run("oc-health --check s").ends(3, "sessions.json");
@@ -505,22 +456,18 @@ fn check_believes_the_last_call_over_the_index() {
         let mut store = Store::new(&world, era);
         let used = || world.records("oc-sessions list")[0]["context"]["used"].clone();
         store.open(MAIN, "s", &[sized("big", 181_000)]);
-        store.index(
-            MAIN,
-            json!({ "totalTokens": 181_000, "totalTokensFresh": true, "totalTokensVersion": 1 }),
-        );
+        let fresh =
+            json!({ "totalTokens": 181_000, "totalTokensFresh": true, "totalTokensVersion": 1 });
+        store.index(MAIN, fresh);
+
         store.append("s", &[entry("compaction", json!({ "summary": "short" }))]);
-        assert_eq!(
-            (used(), world.ok("oc-health --check")),
-            (json!(null), String::new())
-        );
+        assert_eq!(used(), json!(null));
+        assert_eq!(world.ok("oc-health --check"), "");
+
         store.append("s", &[sized("small", 10_000)]);
-        assert!(
-            used() == 10_000
-                && world
-                    .ok("oc-health --check --format table")
-                    .contains(" 5% ")
-        );
+        assert_eq!(used(), 10_000);
+        let table = world.ok("oc-health --check --format table");
+        assert!(table.contains(" 5% "), "{table}");
     }
 }
 
