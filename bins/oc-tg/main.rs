@@ -1,31 +1,25 @@
-//! oc-tg: deliver.
+//! oc-tg: deliver ops to a Telegram chat.
+//!
+//! The queueing and sending are [`oc::outbox`], and the requests are [`oc::telegram`]. This program
+//! joins the two by its flags and settings.
 
-mod blame;
-mod caller;
-mod catch_up;
-mod courier;
-mod deliver;
-mod intake;
-mod outbox;
-mod pace;
-mod preview;
-mod probe;
-mod receipts;
-mod status;
+mod setup;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
 use oc::config::settings::Settings;
-use oc::ledger::Ledger;
+use oc::ledger::outbox::{ChatAddress, ChatStore};
+use oc::outbox::delivery::{self, Source};
+use oc::outbox::{Topics, preview, status};
 use oc::sys::cli::{self, Format};
 use oc::sys::time;
-use oc::telegram::config::{self, Config};
+use oc::telegram::Telegram;
+use oc::telegram::api::Http;
+use oc::telegram::config::{self, Bot, Chat};
 use oc::text::plural;
-use oc::warn;
-
-use outbox::Outbox;
+use oc::{openclaw, warn, wire};
 
 /// Deliver ops to a Telegram chat, through a durable outbox
 #[derive(clap::Parser)]
@@ -41,7 +35,7 @@ struct Args {
     /// How long to go on sending after the end of input
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = time::duration)]
     drain_timeout: Duration,
-    /// Print the messages instead; needs no token and leaves the ledger alone
+    /// Print the messages instead; needs no bot token and leaves the ledger alone
     #[arg(long, group = "mode")]
     dry_run: bool,
     /// Show what waits and what was set aside
@@ -56,7 +50,7 @@ struct Args {
     /// Take over what waits for another chat, such as a mistyped one, and send all that waits
     #[arg(long, value_name = "CHAT", group = "mode", allow_hyphen_values = true)]
     adopt: Option<String>,
-    /// Check the token, and the chat if one is set
+    /// Check the bot token, and the chat if one is set
     #[arg(long, group = "mode")]
     check: bool,
     /// List the chats that have written to the bot; only for a bot that nothing else uses
@@ -65,46 +59,80 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    cli::main("oc-tg", || run(cli::parse()).map(|()| ExitCode::SUCCESS))
+    cli::main("oc-tg", || {
+        run(&cli::parse())?;
+        Ok(ExitCode::SUCCESS)
+    })
 }
 
-fn run(args: Args) -> Result<()> {
+fn run(args: &Args) -> Result<()> {
     if args.dry_run {
-        return preview::run();
+        return preview::run::<Telegram>();
     }
     let settings = Settings::load()?;
     if args.status {
-        return status::print(&settings.state_dir(), Format::or_by_stdout(args.format));
+        print_status(&settings, Format::or_by_stdout(args.format))
     } else if args.check {
-        return probe::check(&settings);
+        setup::check(&settings)
     } else if args.find_chat {
-        return probe::find_chat(&settings);
+        setup::find_chat(&settings)
+    } else {
+        deliver(args, &settings)
     }
-    let config = Config::load(&settings, args.topics || settings.is_on("OC_TOPICS")?)?;
-    let outbox = Outbox::open(
-        Ledger::open(&config.state_dir)?,
-        config.bot.id(),
-        &config.chat,
-        config.topics,
-    )?;
-    if args.retry {
-        warn!("{} queued again", plural(outbox.retry()?, "message"));
-    } else if let Some(chat) = &args.adopt {
+}
+
+fn print_status(settings: &Settings, format: Format) -> Result<()> {
+    let chats = status::read::<Telegram>(&settings.state_dir())?;
+    if format == Format::Json {
+        wire::print_all(chats)
+    } else {
+        status::print_tables(&chats, &openclaw::masker(settings, &[])?)
+    }
+}
+
+fn deliver(args: &Args, settings: &Settings) -> Result<()> {
+    let topics = if args.topics || settings.is_on("OC_TOPICS")? {
+        Topics::PerThread
+    } else {
+        Topics::Shared
+    };
+    let bot = Bot::load(settings)?;
+    let chat = Chat::load(settings)?;
+    let options = delivery::Options {
+        state_dir: settings.state_dir(),
+        address: ChatAddress {
+            bot: bot.id().to_owned(),
+            chat: chat.id,
+            topic: chat.topic,
+        },
+        topics,
+        interval: config::write_interval(settings)?,
+        drain_timeout: args.drain_timeout,
+    };
+    let outbox = options.open_outbox()?;
+
+    let source = if args.retry {
+        let queued = outbox.store().queue_all_again()?;
+        warn!("{} queued again", plural(queued, "message"));
+        Source::OutboxOnly
+    } else if let Some(other_chat) = &args.adopt {
+        let adopted = outbox.store().adopt(&Chat::parse(other_chat)?.id)?;
+        warn!("{} taken over", plural(adopted, "message"));
+        Source::OutboxOnly
+    } else {
+        Source::Stdin
+    };
+    warn_of_stranded_chats(outbox.store())?;
+    delivery::run(Telegram::new(Http::new(bot)), outbox, source, options)
+}
+
+fn warn_of_stranded_chats(store: &ChatStore) -> Result<()> {
+    for chat in store.stranded_chats()? {
         warn!(
-            "{} taken over",
-            plural(outbox.adopt(&config::Chat::parse(chat)?.id)?, "message")
+            "chat {name} refused {}: if it was a mistake, `oc-tg --adopt {name}` sends them here",
+            plural(chat.waiting, "message"),
+            name = chat.name
         );
     }
-    for (chat, count) in outbox.stranded()? {
-        warn!(
-            "chat {chat} refused {}: if it was a mistake, `oc-tg --adopt {chat}` sends them here",
-            plural(count, "message")
-        );
-    }
-    deliver::run(
-        config,
-        outbox,
-        !args.retry && args.adopt.is_none(),
-        args.drain_timeout,
-    )
+    Ok(())
 }

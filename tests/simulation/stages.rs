@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io::{BufRead, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use oc::config::settings::Settings;
 use oc::ledger::{StateOwner, StateStore};
@@ -11,15 +12,9 @@ use oc::openclaw::Root;
 use oc::openclaw::follow::positions::{Begin, Positions, Saved, Use};
 use oc::openclaw::follow::{Follower, Options};
 use oc::outbox::planner::{Layout, Planner};
-use oc::sys::time::{MINUTE, Time};
-use oc::telegram::api::{Api, Document};
-use oc::telegram::errors::{self, Failure};
+use oc::outbox::{Outbox, intake};
+use oc::sys::time::Time;
 use oc::wire::{Block, Event, Mark, Output, Record, Refusals};
-
-use crate::support::http::Reply;
-use crate::support::{Chats, Value};
-use crate::tg::intake;
-use crate::tg::outbox::Outbox;
 
 #[derive(Clone, Default)]
 struct Pipe(Arc<Mutex<VecDeque<u8>>>);
@@ -35,12 +30,11 @@ impl Write for Pipe {
 }
 
 impl Pipe {
+    /// Reads up to `most` lines.
     fn take(&self, most: usize) -> Vec<String> {
-        (&mut *self.0.lock().unwrap())
-            .lines()
-            .take(most)
-            .map(Result::unwrap)
-            .collect()
+        let mut bytes = self.0.lock().unwrap();
+        let lines = (&mut *bytes).lines();
+        lines.take(most).map(Result::unwrap).collect()
     }
 }
 
@@ -53,11 +47,11 @@ pub struct Feed {
 }
 
 impl Feed {
-    pub fn start(dir: &Path, root: &Path, run: u32, merging: bool) -> Feed {
-        let (events, memory) = (
-            Pipe::default(),
-            StateStore::claim(&dir.join("state"), StateOwner::Tail("n".into())).unwrap(),
-        );
+    /// `run` starts the key of each message, so it has to differ from one start to the next.
+    pub fn start(state_dir: &Path, root: &Path, run: u32, merge_window: Duration) -> Feed {
+        let state = StateStore::claim(state_dir, StateOwner::Tail("n".into())).unwrap();
+        let saved = Saved::as_owner(state, Use::Acknowledged).unwrap();
+        let positions = Positions::new(Some(saved), true).unwrap();
         let options = Options {
             begin: Begin::Start,
             once: false,
@@ -66,25 +60,12 @@ impl Feed {
             sessions: Default::default(),
         };
         let roots = Root::all(&[root.to_owned()], &Settings::default()).unwrap();
-        let follower = Follower::new(
-            Settings::default(),
-            roots,
-            options,
-            Positions::new(
-                Some(Saved::as_owner(memory, Use::Acknowledged).unwrap()),
-                true,
-            )
-            .unwrap(),
-            Output::to(events.clone()),
-        );
+        let events = Pipe::default();
+        let out = Output::to(events.clone());
         Feed {
-            follower,
+            follower: Follower::new(Settings::default(), roots, options, positions, out),
             events,
-            planner: Planner::new(
-                run.to_string(),
-                MINUTE * u32::from(merging),
-                Layout::Session,
-            ),
+            planner: Planner::new(run.to_string(), merge_window, Layout::Session),
             ops: Pipe::default(),
         }
     }
@@ -95,24 +76,12 @@ impl Feed {
         assert!(!self.follower.has_failed());
     }
 
-    /// Words some events as plainly as can be.
     fn blocks(&self, most: usize) -> Vec<Block> {
-        let word = |line: &String| match serde_json::from_str::<Event>(line) {
-            Ok(event) => Block {
-                text: event.text().into(),
-                title: Some("title".into()),
-                // A transcript that began and ended between two looks at the index has no key, so the
-                // thread comes from the text, which starts with the key's number.
-                thread: event.text().split('.').next().map(str::to_owned),
-                ack: event.ack,
-                ..Block::default()
-            },
-            Err(_) => Block {
-                ack: serde_json::from_str::<Mark>(line).unwrap().ack,
-                ..Block::default()
-            },
-        };
-        self.events.take(most).iter().map(word).collect()
+        self.events
+            .take(most)
+            .iter()
+            .map(|line| to_block(line))
+            .collect()
     }
 
     pub fn plan(&mut self, most: usize) {
@@ -120,24 +89,15 @@ impl Feed {
         for block in self.blocks(most) {
             self.planner.add(block, Time(0), &mut out).unwrap();
         }
-        self.planner
-            .flush(&mut out)
-            .and_then(|()| out.flush())
-            .unwrap();
+        self.planner.flush(&mut out).unwrap();
+        out.flush().unwrap();
     }
 
     /// All that there is to read goes to the outbox as blocks and marks.
     pub fn run_without_planner(mut self, outbox: &Outbox, now: Time) {
         self.read();
-        let line = |block: Block| match block.text.as_str() {
-            "" => serde_json::to_string(&Mark { ack: block.ack }).unwrap(),
-            _ => serde_json::to_string(&block).unwrap(),
-        };
-        take(
-            outbox,
-            self.blocks(usize::MAX).into_iter().map(line).collect(),
-            now,
-        );
+        let lines: Vec<String> = self.blocks(usize::MAX).into_iter().map(to_line).collect();
+        take_in(outbox, &lines, now);
     }
 
     pub fn ops(&self, most: usize) -> Vec<String> {
@@ -146,34 +106,43 @@ impl Feed {
 }
 
 /// Takes lines in as oc-tg does, up to where it would stop.
-pub fn take(outbox: &Outbox, lines: Vec<String>, now: Time) {
+pub fn take_in(outbox: &Outbox, lines: &[String], now: Time) {
     let mut refusals = Refusals::default();
-    let accepted = lines
-        .iter()
-        .map_while(|line| intake::accept(&Record::new(line, 1), &mut refusals).ok());
-    outbox
-        .take(&accepted.flatten().collect::<Vec<_>>(), now)
-        .unwrap();
+    let mut batch = Vec::new();
+    for line in lines {
+        match intake::accept(&Record::new(line, 1), &mut refusals) {
+            Ok(accepted) => batch.extend(accepted),
+            Err(_) => break,
+        }
+    }
+    outbox.take_in(&batch, now).unwrap();
 }
 
-#[derive(Default)]
-pub struct Network(pub Chats);
+/// Words an event as plainly as can be. A mark becomes a block without text.
+fn to_block(line: &str) -> Block {
+    let Ok(event) = serde_json::from_str::<Event>(line) else {
+        let mark: Mark = serde_json::from_str(line).unwrap();
+        return Block {
+            ack: mark.ack,
+            ..Block::default()
+        };
+    };
+    Block {
+        text: event.text().into(),
+        title: Some("title".into()),
+        // A transcript that began and ended between two looks at the index has no key, so the
+        // thread comes from the text, which starts with the key's number.
+        thread: event.text().split('.').next().map(str::to_owned),
+        ack: event.ack,
+        ..Block::default()
+    }
+}
 
-impl Api for Network {
-    fn call(
-        &mut self,
-        method: &str,
-        params: &Value,
-        document: Option<Document>,
-    ) -> Result<Value, Failure> {
-        let mut params = params.clone();
-        params["document"] = document.map(|document| document.text).into();
-        match self.0.answer(method, &params) {
-            Reply::Status(200, body) => {
-                Ok(serde_json::from_str::<Value>(&body).unwrap()["result"].take())
-            }
-            Reply::Status(status, body) => Err(errors::classify(status, &body, None, "1")),
-            _ => Err(Failure::Passing("no answer".into())),
-        }
+/// The line that oc-fmt would print for a block.
+fn to_line(block: Block) -> String {
+    if block.text.is_empty() {
+        serde_json::to_string(&Mark { ack: block.ack }).unwrap()
+    } else {
+        serde_json::to_string(&block).unwrap()
     }
 }

@@ -5,6 +5,14 @@ use std::path::{Path, PathBuf};
 
 use crate::support::*;
 
+/// How many session keys are written to.
+pub const KEYS: usize = 2;
+
+/// The key under which a text was said. A text is `#KEY.NUMBER` and some padding.
+pub fn key_of(text: &str) -> usize {
+    text[1..].split('.').next().unwrap().parse().unwrap()
+}
+
 struct Transcript {
     id: String,
     entries: Vec<Value>,
@@ -15,6 +23,7 @@ pub struct Writer {
     random: fastrand::Rng,
     /// The current transcript of each key.
     current: Vec<Transcript>,
+    /// How many transcripts there have been.
     opened: usize,
     /// OpenClaw's state directory.
     pub root: PathBuf,
@@ -25,16 +34,16 @@ pub struct Writer {
 impl Writer {
     pub fn new(dir: &Path, mut random: fastrand::Rng) -> Writer {
         let root = dir.join("openclaw0");
-        let store = Store::at(root.join("agents/main"), ERAS[random.usize(..2)]);
+        let store = Store::at(root.join("agents/main"), random.choice(ERAS).unwrap());
         let mut writer = Writer {
             store,
             random,
             current: Vec::new(),
             opened: 0,
             root,
-            said: vec![Vec::new(); 2],
+            said: vec![Vec::new(); KEYS],
         };
-        for key in 0..2 {
+        for key in 0..KEYS {
             let opened = writer.open(key);
             writer.current.push(opened);
         }
@@ -77,53 +86,74 @@ impl Writer {
         }
     }
 
-    pub fn key_of(&self, text: &str) -> usize {
-        text[1..].split('.').next().unwrap().parse().unwrap()
+    /// Does one thing that OpenClaw does, to one of the keys.
+    pub fn act(&mut self) {
+        let key = self.random.usize(..KEYS);
+        match self.random.u8(..16) {
+            0 => self.say_with_clock_a_day_ahead(key),
+            1..6 => {
+                let entry = user(&self.new_text(key));
+                self.append(key, vec![entry]);
+            }
+            6..9 => self.reply_in_two_parts(key),
+            9 | 10 => self.copy_last_messages(key),
+            11 => self.append(key, vec![entry("custom", json!({}))]),
+            12 | 13 => self.rewrite(key),
+            14 => self.reset(key),
+            _ if self.store.db.is_none() => self.store.upgrade(),
+            _ => {}
+        }
     }
 
-    pub fn act(&mut self) {
-        let (key, choice) = (self.random.usize(..2), self.random.u8(..16));
-        let Transcript { id, entries } = &mut self.current[key];
-        let mut say = || {
-            let text = format!(
-                "#{key}.{} {}",
-                self.said[key].len(),
-                "x".repeat([1, 1, 1500][self.random.usize(..3)])
-            );
-            self.said[key].push(text.clone());
-            text
-        };
-        let new = match choice {
-            // OpenClaw's clock is a day ahead for a moment.
-            0 => vec![aged(-24 * 60, user(&say()))],
-            1..6 => vec![user(&say())],
-            6..9 => vec![
-                message(
-                    json!({ "role": "assistant", "content": [{ "type": "thinking", "thinking": say() }, { "type": "text", "text": say() }] }),
-                ),
-                user(&say()),
-            ],
-            9 | 10 => entries[self.random.usize(..=entries.len())..]
-                .iter()
-                .filter(|entry| entry["message"].is_object())
-                .map(copy)
-                .collect(),
-            // What a rewrite removes before anybody has read it is gone, so these remove only bookkeeping.
-            11 => vec![entry("custom", json!({})); 1],
-            12 | 13 => {
-                entries.retain(|entry| entry["type"] != "custom");
-                return self.store.replace(id, entries);
-            }
-            14 => {
-                self.store
-                    .archive(id, ["deleted", "reset"][self.random.usize(..2)]);
-                self.current[key] = self.open(key);
-                return;
-            }
-            _ if self.store.db.is_none() => return self.store.upgrade(),
-            _ => return,
-        };
-        self.store.append(id, &new);
-        entries.extend(new);
+    /// One text in three is long, so that messages fill up.
+    fn new_text(&mut self, key: usize) -> String {
+        let padding = "x".repeat(self.random.choice([1, 1, 1500]).unwrap());
+        let text = format!("#{key}.{} {padding}", self.said[key].len());
+        self.said[key].push(text.clone());
+        text
+    }
+
+    fn append(&mut self, key: usize, entries: Vec<Value>) {
+        let transcript = &mut self.current[key];
+        self.store.append(&transcript.id, &entries);
+        transcript.entries.extend(entries);
+    }
+
+    fn say_with_clock_a_day_ahead(&mut self, key: usize) {
+        let entry = aged(-24 * 60, user(&self.new_text(key)));
+        self.append(key, vec![entry]);
+    }
+
+    fn reply_in_two_parts(&mut self, key: usize) {
+        let thinking = json!({ "type": "thinking", "thinking": self.new_text(key) });
+        let text = json!({ "type": "text", "text": self.new_text(key) });
+        let reply = message(json!({ "role": "assistant", "content": [thinking, text] }));
+        let answer = user(&self.new_text(key));
+        self.append(key, vec![reply, answer]);
+    }
+
+    /// OpenClaw appends copies of messages that it has stored already. They are not news.
+    fn copy_last_messages(&mut self, key: usize) {
+        let entries = &self.current[key].entries;
+        let first = self.random.usize(..=entries.len());
+        let copies = entries[first..]
+            .iter()
+            .filter(|entry| entry["message"].is_object())
+            .map(copy)
+            .collect();
+        self.append(key, copies);
+    }
+
+    /// What a rewrite removes before anybody has read it is gone, so this removes only bookkeeping.
+    fn rewrite(&mut self, key: usize) {
+        let transcript = &mut self.current[key];
+        transcript.entries.retain(|entry| entry["type"] != "custom");
+        self.store.replace(&transcript.id, &transcript.entries);
+    }
+
+    fn reset(&mut self, key: usize) {
+        let reason = self.random.choice(["deleted", "reset"]).unwrap();
+        self.store.archive(&self.current[key].id, reason);
+        self.current[key] = self.open(key);
     }
 }

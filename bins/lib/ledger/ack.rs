@@ -1,8 +1,15 @@
-//! Tokens: writes to a [`StateStore`](super::StateStore) that travel down the pipe.
+//! Acks: writes to a [`StateStore`](super::StateStore) that travel down the pipe.
+//!
+//! A program encodes a [`StateWrite`], such as its new position in a transcript, as an ack and puts
+//! it on a record. The last stage redeems the ack once the record is safe, and only then does the
+//! write happen. [`PendingAcks`] holds acks in the meantime.
 
+use std::collections::HashSet;
+
+use anyhow::Result;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, named_params};
 use serde_json::value::RawValue;
 
 use super::Ledger;
@@ -10,7 +17,10 @@ use crate::sys::time::Time;
 use crate::wire::Acks;
 
 const PREFIX: &str = "oc1.";
+/// Fewer acks than this are not worth thinning out.
+const FEW_ACKS: usize = 256;
 
+/// A new value for one slot.
 pub struct StateWrite {
     pub(super) ledger: String,
     pub(super) owner: String,
@@ -21,6 +31,7 @@ pub struct StateWrite {
 }
 
 impl StateWrite {
+    /// The write as an ack: a prefix, then its fields as a JSON array in Base64.
     pub fn encode(&self) -> String {
         let fields = (
             &self.ledger,
@@ -30,13 +41,15 @@ impl StateWrite {
             &self.slot,
             &self.value,
         );
-        let mut text = PREFIX.to_owned();
-        BASE64.encode_string(serde_json::to_vec(&fields).unwrap_or_default(), &mut text);
-        text
+        let json = serde_json::to_vec(&fields).unwrap_or_default();
+        let mut ack = PREFIX.to_owned();
+        BASE64.encode_string(json, &mut ack);
+        ack
     }
 
-    pub fn decode(text: &str) -> Option<StateWrite> {
-        let json = BASE64.decode(text.strip_prefix(PREFIX)?).ok()?;
+    /// Returns `None` for an ack that no oc program made.
+    pub fn decode(ack: &str) -> Option<StateWrite> {
+        let json = BASE64.decode(ack.strip_prefix(PREFIX)?).ok()?;
         let (ledger, owner, run, serial, slot, value) = serde_json::from_slice(&json).ok()?;
         Some(StateWrite {
             ledger,
@@ -50,92 +63,136 @@ impl StateWrite {
 
     /// Carries out the write, unless the slot has had a later one.
     pub(super) fn apply(&self, db: &Connection) -> rusqlite::Result<()> {
-        db.prepare_cached(
-            "INSERT INTO memory (owner, slot, value, run, serial) VALUES (?, ?, ?, ?, ?)
-             ON CONFLICT DO UPDATE
-             SET value = excluded.value, run = excluded.run, serial = excluded.serial, gone_since = NULL
-             WHERE (excluded.run, excluded.serial) > (run, serial)",
-        )?
-        .execute(params![self.owner, self.slot, self.value.get(), self.run, self.serial])?;
+        let sql = "INSERT INTO memory (owner, slot, value, run, serial)
+                   VALUES (:owner, :slot, :value, :run, :serial)
+                   ON CONFLICT DO UPDATE
+                   SET value = excluded.value, run = excluded.run, serial = excluded.serial,
+                       gone_since = NULL
+                   WHERE (excluded.run, excluded.serial) > (run, serial)";
+        db.prepare_cached(sql)?.execute(named_params! {
+            ":owner": self.owner,
+            ":slot": self.slot,
+            ":value": self.value.get(),
+            ":run": self.run,
+            ":serial": self.serial,
+        })?;
         Ok(())
+    }
+
+    fn overwrites(&self, earlier: &StateWrite) -> bool {
+        let same_slot = self.owner == earlier.owner && self.slot == earlier.slot;
+        let later_in_same_run = self.run == earlier.run && self.serial > earlier.serial;
+        same_slot && later_in_same_run
+    }
+
+    /// Whether no newer run of its owner has begun.
+    fn is_of_current_run(&self, db: &Connection) -> rusqlite::Result<bool> {
+        db.prepare_cached("SELECT 1 FROM runs WHERE owner = :owner AND run = :run")?
+            .exists(named_params! { ":owner": self.owner, ":run": self.run })
+    }
+
+    /// Carries out the write and notes that an ack came back, unless a newer run has begun.
+    fn redeem(&self, db: &Connection) -> rusqlite::Result<Standing> {
+        let sql = "UPDATE runs SET redeemed_at = :now WHERE owner = :owner AND run = :run";
+        let current_runs = db.prepare_cached(sql)?.execute(named_params! {
+            ":now": Time::now().0,
+            ":owner": self.owner,
+            ":run": self.run,
+        })?;
+        if current_runs == 0 {
+            return Ok(Standing::Superseded);
+        }
+        self.apply(db)?;
+        Ok(Standing::Current)
     }
 }
 
-/// Tokens that wait for their text to go out, in memory that does not grow with the wait.
+/// Acks that wait for their text to go out, in memory that does not grow with the wait.
 #[derive(Default)]
 pub struct PendingAcks {
-    ack: Acks,
-    /// How many there were when the needless ones were last dropped.
-    needed: usize,
+    acks: Acks,
+    /// How many were left when the needless ones were last dropped.
+    len_after_thinning: usize,
 }
 
 impl PendingAcks {
     pub fn len(&self) -> usize {
-        self.ack.len()
+        self.acks.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.ack.is_empty()
+        self.acks.is_empty()
     }
 
-    pub fn add(&mut self, ack: Acks) {
-        self.ack.extend(ack);
-        if self.ack.len() > 2 * self.needed + 256 {
-            self.ack = self.take();
-            self.needed = self.ack.len();
+    pub fn add(&mut self, acks: Acks) {
+        self.acks.extend(acks);
+        // Thinning only when the number has doubled keeps the cost for each ack constant.
+        if self.acks.len() > 2 * self.len_after_thinning + FEW_ACKS {
+            self.acks = self.take();
+            self.len_after_thinning = self.acks.len();
         }
     }
 
-    /// The tokens, but for those that a later one makes needless.
+    /// Takes the acks in their order, without those that a later write to the same slot makes needless.
     pub fn take(&mut self) -> Acks {
-        let mut seen = std::collections::HashSet::new();
-        let needed = |text: &String| {
-            StateWrite::decode(text)
-                .is_none_or(|token| seen.insert((token.ledger, token.owner, token.run, token.slot)))
-        };
-        let mut ack: Acks = std::mem::take(self)
-            .ack
-            .into_iter()
-            .rev()
-            .filter(needed)
-            .collect();
-        ack.reverse();
-        ack
+        let all = std::mem::take(self).acks;
+        let mut slots_written = HashSet::new();
+        let mut needed = Acks::new();
+        for ack in all.into_iter().rev() {
+            let is_needed = match StateWrite::decode(&ack) {
+                Some(write) => {
+                    slots_written.insert((write.ledger, write.owner, write.run, write.slot))
+                }
+                None => true,
+            };
+            if is_needed {
+                needed.push(ack);
+            }
+        }
+        needed.reverse();
+        needed
     }
 }
 
-/// What became of one record's tokens.
-#[derive(Default)]
+/// Whether the record that carried some acks still counts.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Standing {
+    Current,
+    /// Its acks are all from runs that a newer one has replaced, which reads the text again.
+    Superseded,
+}
+
+/// What became of one record's acks.
 pub struct Redeemed {
-    /// They were all from runs that a newer one has replaced, and that one reads the text again.
-    pub superseded: bool,
-    /// Those that are not this ledger's.
+    pub(super) standing: Standing,
+    /// The acks that are not this ledger's. They have to be passed on.
     pub foreign: Acks,
 }
 
 impl Ledger {
-    /// Whether a newer run will bring again what these tokens cover.
-    pub fn is_superseded(&self, ack: &[String]) -> anyhow::Result<bool> {
-        let void = |db: &Connection, token: StateWrite| {
-            db.query_row(
-                "SELECT count(*) = 0 FROM runs WHERE owner = ? AND run = ?",
-                params![token.owner, token.run],
-                |row| row.get(0),
-            )
-        };
-        let ours = |text: &String| StateWrite::decode(text).filter(|token| token.ledger == self.id);
-        self.read(|db| {
-            ack.iter().try_fold(!ack.is_empty(), |all, text| {
-                Ok(all && ours(text).map_or(Ok(false), |token| void(db, token))?)
-            })
-        })
+    /// Redeems acks in a transaction of their own.
+    pub fn redeem_acks(&self, acks: &[String]) -> Result<Redeemed> {
+        self.write(|db| self.redeem(db, acks))
+    }
+
+    /// Whether a newer run will bring again all that these acks cover.
+    pub fn is_superseded(&self, acks: &[String]) -> Result<bool> {
+        for ack in acks {
+            let Some(write) = self.decode_own(ack) else {
+                return Ok(false);
+            };
+            if self.read(|db| write.is_of_current_run(db))? {
+                return Ok(false);
+            }
+        }
+        Ok(!acks.is_empty())
     }
 
     /// Puts every transaction so far on the disk. Call it before printing another ledger's acks.
     ///
     /// A power cut may undo this ledger's last transactions. Its own acks are undone with them, so
     /// their text is read again, but another ledger that has had its acks would not go back.
-    pub fn sync(&self) -> anyhow::Result<()> {
+    pub fn sync(&self) -> Result<()> {
         self.read(|db| db.pragma_update(None, "synchronous", "FULL"))?;
         // SQLite syncs its log only for a transaction that writes a page, as this one always does.
         let synced = self.write(|db| {
@@ -146,44 +203,37 @@ impl Ledger {
         synced
     }
 
-    /// Redeems acks in a transaction of their own.
-    pub fn redeem_acks(&self, acks: &[String]) -> anyhow::Result<Redeemed> {
-        self.write(|db| self.redeem(db, acks))
-    }
-
-    /// Redeems tokens inside a transaction from [`Ledger::write`].
-    pub fn redeem(&self, db: &Connection, ack: &[String]) -> rusqlite::Result<Redeemed> {
-        let (mut foreign, mut latest) = (Acks::new(), Vec::<StateWrite>::new());
-        for text in ack {
-            let Some(token) = StateWrite::decode(text).filter(|token| token.ledger == self.id)
-            else {
-                foreign.push(text.clone());
-                continue;
-            };
-            // Most are for one transcript in a row, and only the last of those matters.
-            latest.pop_if(|last| {
-                (&last.owner, &last.slot, last.run) == (&token.owner, &token.slot, token.run)
-                    && last.serial < token.serial
-            });
-            latest.push(token);
-        }
-        let mut superseded = !ack.is_empty() && foreign.is_empty();
-        for token in latest {
-            let mut current = db.prepare_cached(
-                "UPDATE runs SET redeemed_at = ? WHERE owner = ? AND run = ? RETURNING 1",
-            )?;
-            if current
-                .query_row(params![Time::now().0, token.owner, token.run], |_| Ok(()))
-                .optional()?
-                .is_some()
-            {
-                token.apply(db)?;
-                superseded = false;
+    /// Redeems acks inside a transaction from [`Ledger::write`].
+    pub(super) fn redeem(&self, db: &Connection, acks: &[String]) -> rusqlite::Result<Redeemed> {
+        let mut foreign = Acks::new();
+        let mut writes: Vec<StateWrite> = Vec::new();
+        for ack in acks {
+            match self.decode_own(ack) {
+                Some(write) => {
+                    // Most acks come in a row for one transcript, and only the last of those matters.
+                    writes.pop_if(|previous| write.overwrites(previous));
+                    writes.push(write);
+                }
+                None => foreign.push(ack.clone()),
             }
         }
-        Ok(Redeemed {
-            superseded,
-            foreign,
-        })
+
+        // Only acks of this ledger can show that a record is out of date.
+        let all_are_ours = !acks.is_empty() && foreign.is_empty();
+        let mut standing = if all_are_ours {
+            Standing::Superseded
+        } else {
+            Standing::Current
+        };
+        for write in writes {
+            if write.redeem(db)? == Standing::Current {
+                standing = Standing::Current;
+            }
+        }
+        Ok(Redeemed { standing, foreign })
+    }
+
+    fn decode_own(&self, ack: &str) -> Option<StateWrite> {
+        StateWrite::decode(ack).filter(|write| write.ledger == self.id)
     }
 }

@@ -8,6 +8,7 @@
 mod ack;
 mod files;
 mod lock;
+pub mod outbox;
 mod schema;
 pub mod slots;
 mod state;
@@ -93,12 +94,12 @@ impl Ledger {
     }
 
     /// Runs `query`, and words its error for the user.
-    pub fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+    fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         query(&self.db).map_err(|error| explain(&self.path, error.into()))
     }
 
     /// Runs `change` in one transaction. Fails with [`Displaced`] if nobody could read it back.
-    pub fn write<T>(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
+    fn write<T>(&self, change: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T> {
         self.check_in_place()?;
         self.read(|db| {
             let transaction = Transaction::new_unchecked(db, TransactionBehavior::Immediate)?;

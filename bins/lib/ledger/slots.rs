@@ -203,6 +203,8 @@ pub mod chat {
 
     /// The messages refused for one reason since the last delivery.
     pub const REFUSALS: Slot = slot("refusals");
+    /// What caused the chat's last error.
+    pub const ERROR_CAUSE: Slot = slot("error_cause");
 }
 
 /// The slots of `oc-clean`.

@@ -1,34 +1,47 @@
-//! The Bot API over HTTP.
+//! Carrying one call to the Bot API, and its answer back.
 
 use std::time::Duration;
 
 use serde_json::Value;
+use ureq::http::Response;
+use ureq::typestate::WithBody;
 use ureq::unversioned::multipart::{Form, Part};
+use ureq::{Agent, Body, RequestBuilder};
 
 use super::config::Bot;
-use super::errors::{self, Failure};
+use super::errors::{self, ErrorResponse};
+use crate::outbox::sink::{Failure, Transient};
+use crate::sys::json;
 
-/// Telegram may hold a request for 8 seconds rather than answer 429.
+/// Telegram may keep a request waiting for 8 seconds rather than answer 429.
 const TIMEOUT: Duration = Duration::from_secs(20);
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(180);
+/// How long an unused connection is kept for the next call.
+const IDLE_CONNECTION: Duration = Duration::from_secs(90);
+const BUFFER_BYTES: usize = 32 << 10;
 
+/// A text file that goes with a call.
 pub struct Document<'a> {
     pub name: &'a str,
     pub text: &'a str,
 }
 
+/// The way to the server. It is [`Http`], except in the simulation.
 pub trait Api {
-    /// Calls a method, and returns its `result`.
+    /// Calls a method and returns its `result`, which is null if there was nothing left to do.
     fn call(
-        &mut self,
+        &self,
         method: &str,
         params: &Value,
         document: Option<Document>,
     ) -> Result<Value, Failure>;
+
+    fn without_bot_token(&self, text: &str) -> String;
 }
 
+#[derive(Clone)]
 pub struct Http {
-    agent: ureq::Agent,
+    agent: Agent,
     bot: Bot,
 }
 
@@ -38,95 +51,107 @@ impl Http {
     }
 
     fn with_timeout(bot: Bot, timeout: Duration) -> Http {
-        let config = ureq::Agent::config_builder()
+        let config = Agent::config_builder()
             .http_status_as_error(false)
             .proxy(bot.proxy.clone())
-            // A redirect would take the token elsewhere.
+            // A redirect would take the bot token elsewhere.
             .max_redirects(0)
             .timeout_global(Some(timeout))
-            .max_idle_age(Duration::from_secs(90))
-            .input_buffer_size(32 << 10)
-            .output_buffer_size(32 << 10);
+            .max_idle_age(IDLE_CONNECTION)
+            .input_buffer_size(BUFFER_BYTES)
+            .output_buffer_size(BUFFER_BYTES);
         Http {
             agent: config.build().new_agent(),
             bot,
         }
     }
 
-    fn post(
-        &self,
-        method: &str,
-        params: &Value,
-        document: Option<Document>,
-    ) -> Result<(u16, Option<u64>, String), ureq::Error> {
-        let request = self
-            .agent
-            .post(format!("{}/bot{}/{method}", self.bot.url, self.bot.token));
-        let mut response = match document {
-            None => request
-                .content_type("application/json")
-                .send(params.to_string())?,
-            Some(document) => {
-                let fields: Vec<_> = params
-                    .as_object()
-                    .into_iter()
-                    .flatten()
-                    .map(|(name, value)| (name, plain(value)))
-                    .collect();
-                let form = fields
-                    .iter()
-                    .fold(Form::new(), |form, (name, value)| form.text(name, value));
-                let file = Part::text(document.text)
-                    .file_name(document.name)
-                    .mime_str("text/plain; charset=utf-8")?;
-                let patient = request
-                    .config()
-                    .timeout_global(Some(UPLOAD_TIMEOUT))
-                    .timeout_connect(Some(TIMEOUT))
-                    .timeout_per_read(Some(TIMEOUT));
-                patient
-                    .timeout_per_write(Some(TIMEOUT))
-                    .build()
-                    .send(form.part("document", file))?
-            }
-        };
-        let retry_after = response
-            .headers()
-            .get("retry-after")
-            .and_then(|seconds| seconds.to_str().ok()?.parse().ok());
-        Ok((
-            response.status().as_u16(),
-            retry_after,
-            String::from_utf8_lossy(&response.body_mut().read_to_vec()?).into_owned(),
-        ))
+    /// The error may quote the URL, which holds the bot token.
+    fn no_answer(&self, error: &ureq::Error) -> Failure {
+        Transient::NoAnswer(self.without_bot_token(&error.to_string())).into()
     }
-}
-
-fn plain(value: &Value) -> String {
-    value
-        .as_str()
-        .map_or_else(|| value.to_string(), str::to_owned)
 }
 
 impl Api for Http {
     fn call(
-        &mut self,
+        &self,
         method: &str,
         params: &Value,
         document: Option<Document>,
     ) -> Result<Value, Failure> {
-        let (status, retry_after, body) = self
-            .post(method, params, document)
-            .map_err(|error| Failure::Passing(self.bot.scrub(&error.to_string())))?;
-        match serde_json::from_str::<Value>(&crate::sys::json::mend(body.as_bytes())) {
-            Ok(mut answer) if answer["ok"] == true => Ok(answer["result"].take()),
-            _ => Err(errors::classify(
-                status,
-                &self.bot.scrub(&body),
-                retry_after,
-                &plain(&params["chat_id"]),
-            )),
+        let url = format!("{}/bot{}/{method}", self.bot.url, self.bot.token);
+        let request = self.agent.post(url);
+        let sent = match document {
+            None => request
+                .content_type("application/json")
+                .send(params.to_string()),
+            Some(document) => send_form(request, params, &document),
+        };
+        let mut response = sent.map_err(|error| self.no_answer(&error))?;
+        let bytes = response
+            .body_mut()
+            .read_to_vec()
+            .map_err(|error| self.no_answer(&error))?;
+        let body = String::from_utf8_lossy(&bytes);
+
+        if let Ok(mut answer) = serde_json::from_str::<Value>(&json::mend(body.as_bytes()))
+            && answer["ok"] == true
+        {
+            return Ok(answer["result"].take());
         }
+        let refusal = ErrorResponse {
+            status: response.status().as_u16(),
+            body: &self.without_bot_token(&body),
+            retry_after: retry_after(&response),
+        };
+        errors::classify(&refusal, &unquoted(&params["chat_id"]))?;
+        Ok(Value::Null)
+    }
+
+    fn without_bot_token(&self, text: &str) -> String {
+        self.bot.scrub(text)
+    }
+}
+
+/// An upload may take long as a whole, but a link that stalls is noticed as soon as for any call.
+fn send_form(
+    request: RequestBuilder<WithBody>,
+    params: &Value,
+    document: &Document,
+) -> Result<Response<Body>, ureq::Error> {
+    let fields: Vec<(&String, String)> = params
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(name, value)| (name, unquoted(value)))
+        .collect();
+    let mut form = Form::new();
+    for (name, value) in &fields {
+        form = form.text(name, value);
+    }
+    let file = Part::text(document.text)
+        .file_name(document.name)
+        .mime_str("text/plain; charset=utf-8")?;
+    request
+        .config()
+        .timeout_global(Some(UPLOAD_TIMEOUT))
+        .timeout_connect(Some(TIMEOUT))
+        .timeout_per_read(Some(TIMEOUT))
+        .timeout_per_write(Some(TIMEOUT))
+        .build()
+        .send(form.part("document", file))
+}
+
+fn retry_after(response: &Response<Body>) -> Option<u64> {
+    let header = response.headers().get("retry-after")?;
+    header.to_str().ok()?.parse().ok()
+}
+
+/// A string as it is, and any other value as JSON.
+fn unquoted(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
     }
 }
 
@@ -135,19 +160,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn silence_is_a_passing_failure() {
+    fn silence_is_a_transient_failure() {
         let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        let url = format!("http://{}", silent.local_addr().unwrap());
         let bot = Bot {
             token: "1:made-up".into(),
-            url,
+            url: format!("http://{}", silent.local_addr().unwrap()),
             proxy: None,
         };
-        let answer =
-            Http::with_timeout(bot, Duration::from_millis(10)).call("getMe", &Value::Null, None);
-        assert!(
-            matches!(&answer, Err(Failure::Passing(why)) if why.contains("timeout")),
-            "{answer:?}"
-        );
+        let api = Http::with_timeout(bot, Duration::from_millis(10));
+        match api.call("getMe", &Value::Null, None) {
+            Err(Failure::Transient(Transient::NoAnswer(why))) => {
+                assert!(why.contains("timeout"), "{why}");
+            }
+            other => panic!("{other:?}"),
+        }
     }
 }

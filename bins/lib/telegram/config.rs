@@ -1,102 +1,118 @@
-//! The settings, checked before anything is read.
+//! Telegram's settings. They are checked before any input is read.
+//!
+//! No error here quotes a value, since the bot token or a password may have been put in the wrong line.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::config::settings::Settings;
 use anyhow::{Result, anyhow, bail};
 use ureq::http::Uri;
 use ureq::{Proxy, ProxyProtocol};
 
+use crate::config::settings::Settings;
+
+const DEFAULT_URL: &str = "https://api.telegram.org";
+/// Telegram allows a group 20 writes a minute, counting sends, edits and new topics alike.
+const DEFAULT_RATE: f64 = 20.0;
+const SLOWEST_RATE: f64 = 0.01;
+/// A shorter secret is no real one, and replacing it would spoil ordinary words.
+const SHORTEST_SECRET: usize = 8;
+/// Telegram refuses this topic by its number. Leaving the number out sends a message there.
+const GENERAL_TOPIC: i64 = 1;
+
+/// A bot, and the way to its server.
 #[derive(Clone)]
 pub struct Bot {
+    /// The bot token: the bot's id, a colon and a secret.
     pub token: String,
-    pub url: String,
-    pub proxy: Option<Proxy>,
+    pub(super) url: String,
+    pub(super) proxy: Option<Proxy>,
 }
 
 impl Bot {
     pub fn load(settings: &Settings) -> Result<Bot> {
         let token = settings.require("BOT_TOKEN", "the token that @BotFather gave you")?;
-        let word = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
-        if !token.split_once(':').is_some_and(|(id, secret)| {
-            id.parse::<u64>().is_ok() && !secret.is_empty() && secret.chars().all(word)
-        }) {
+        if !is_bot_token(&token) {
             bail!(
                 "BOT_TOKEN is not a token: it is a number, a colon and letters, as @BotFather gave it"
             );
         }
-        let url = settings
-            .get("TELEGRAM_API_URL")
-            .map_or("https://api.telegram.org".into(), |url| {
-                url.trim_end_matches('/').to_owned()
-            });
-        let Some(uri) = url
-            .parse::<Uri>()
-            .ok()
-            .filter(|uri| matches!(uri.scheme_str(), Some("http" | "https")))
-        else {
-            bail!("TELEGRAM_API_URL is not a URL: write it as https://host or http://host:port");
+        let url = match settings.get("TELEGRAM_API_URL") {
+            Some(url) => url.trim_end_matches('/').to_owned(),
+            None => DEFAULT_URL.to_owned(),
         };
-        Ok(Bot {
-            token,
-            proxy: proxy(settings, &uri)?,
-            url,
-        })
+        let uri = match url.parse::<Uri>() {
+            Ok(uri) if matches!(uri.scheme_str(), Some("http" | "https")) => uri,
+            _ => {
+                bail!("TELEGRAM_API_URL is not a URL: write it as https://host or http://host:port")
+            }
+        };
+        let proxy = proxy(settings, &uri)?;
+        Ok(Bot { token, url, proxy })
     }
 
-    /// The public half of the token.
+    /// The public half of the bot token.
     pub fn id(&self) -> &str {
         self.token.split(':').next().unwrap_or_default()
     }
 
-    /// The text without the token, which is part of every URL.
-    pub fn scrub(&self, text: &str) -> String {
-        let secret = self
-            .token
-            .split_once(':')
-            .map(|(_, secret)| secret)
-            .filter(|secret| secret.len() >= 8);
-        text.replace(&self.token, "***")
-            .replace(secret.unwrap_or(&self.token), "***")
+    /// The text without the bot token, and without its secret half alone.
+    pub(super) fn scrub(&self, text: &str) -> String {
+        let scrubbed = text.replace(&self.token, "***");
+        match self.token.split_once(':') {
+            Some((_, secret)) if secret.len() >= SHORTEST_SECRET => scrubbed.replace(secret, "***"),
+            _ => scrubbed,
+        }
     }
 }
 
-/// The proxy that curl would use. A service has no login environment, so the settings file counts.
-fn proxy(settings: &Settings, uri: &Uri) -> Result<Option<Proxy>> {
+fn is_bot_token(text: &str) -> bool {
+    let Some((id, secret)) = text.split_once(':') else {
+        return false;
+    };
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
+    let is_secret = !secret.is_empty() && secret.chars().all(is_allowed);
+    id.parse::<u64>().is_ok() && is_secret
+}
+
+/// The proxy that curl would use. A service has no login environment, so the settings file counts too.
+fn proxy(settings: &Settings, server: &Uri) -> Result<Option<Proxy>> {
     let get = |name: &str| {
         settings
             .get(&name.to_lowercase())
             .or_else(|| settings.get(name))
     };
-    let own = if uri.scheme_str() == Some("https") {
-        "HTTPS_PROXY"
-    } else {
-        "HTTP_PROXY"
+    let for_scheme = match server.scheme_str() {
+        Some("https") => "HTTPS_PROXY",
+        _ => "HTTP_PROXY",
     };
-    let Some((name, address)) = [own, "ALL_PROXY"]
-        .into_iter()
-        .find_map(|name| Some((name, get(name)?)))
-    else {
-        return Ok(None);
-    };
-    let exempt = get("NO_PROXY").unwrap_or_default();
-    let hosts = exempt
-        .split(',')
-        .map(str::trim)
-        .filter(|host| !host.is_empty());
-    let exempt = hosts.fold(Proxy::builder(ProxyProtocol::Http), |list, host| {
-        list.no_proxy(host).no_proxy(&format!(".{host}"))
-    });
-    if exempt.build().is_ok_and(|exempt| exempt.is_no_proxy(uri)) {
-        return Ok(None);
+    for name in [for_scheme, "ALL_PROXY"] {
+        let Some(address) = get(name) else {
+            continue;
+        };
+        if is_exempt(server, &get("NO_PROXY").unwrap_or_default()) {
+            return Ok(None);
+        }
+        return Proxy::new(&address).map(Some).map_err(|_| {
+            anyhow!("{name} is not a proxy: write it as http://host:port or socks5h://host:port")
+        });
     }
-    // The address may hold a password, so it is not quoted.
-    Proxy::new(&address).map(Some).map_err(|_| {
-        anyhow!("{name} is not a proxy: write it as http://host:port or socks5h://host:port")
-    })
+    Ok(None)
 }
 
+/// As in curl, each host in `no_proxy` stands for its subdomains too.
+fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
+    let mut matcher = Proxy::builder(ProxyProtocol::Http);
+    for host in no_proxy.split(',').map(str::trim) {
+        if !host.is_empty() {
+            matcher = matcher.no_proxy(host).no_proxy(&format!(".{host}"));
+        }
+    }
+    matcher
+        .build()
+        .is_ok_and(|matcher| matcher.is_no_proxy(server))
+}
+
+/// A chat as `CHAT_ID` names it: a number or `@name`, perhaps with `:42` or `:topic:42` after it.
 #[derive(Clone)]
 pub struct Chat {
     pub id: String,
@@ -104,61 +120,55 @@ pub struct Chat {
 }
 
 impl Chat {
+    pub fn load(settings: &Settings) -> Result<Chat> {
+        let text =
+            settings.require("CHAT_ID", "the chat's number (`oc-monitor setup` finds it)")?;
+        Chat::parse(&text)
+    }
+
     pub fn parse(text: &str) -> Result<Chat> {
-        let (id, topic) = match text.split_once(':') {
-            Some((id, topic)) => (
-                id.trim(),
-                Some(topic.trim_start_matches("topic:").trim().parse::<i64>()),
-            ),
-            None => (text, None),
-        };
-        let named = id.strip_prefix('@').is_some_and(|name| {
-            !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-        });
-        match topic.transpose() {
-            // Topic 1 is General, which Telegram refuses by number.
-            Ok(topic) if named || id.parse::<i64>().is_ok() => Ok(Chat {
-                id: id.to_owned(),
-                topic: topic.filter(|&topic| topic > 1),
-            }),
-            // It could be the token, in the wrong line.
-            _ => bail!(
-                "CHAT_ID is not a chat: it is a number such as -1002000000001, with :42 after it for a topic, or @channel"
-            ),
+        Chat::try_parse(text).ok_or_else(|| {
+            anyhow!(
+                "CHAT_ID is not a chat: it is a number such as -1002000000001, \
+                 with :42 after it for a topic, or @channel"
+            )
+        })
+    }
+
+    fn try_parse(text: &str) -> Option<Chat> {
+        let mut id = text;
+        let mut topic = None;
+        if let Some((before, after)) = text.split_once(':') {
+            id = before.trim();
+            let number: i64 = after.trim_start_matches("topic:").trim().parse().ok()?;
+            if number > GENERAL_TOPIC {
+                topic = Some(number);
+            }
         }
+        if id.parse::<i64>().is_err() && !is_channel_name(id) {
+            return None;
+        }
+        Some(Chat {
+            id: id.to_owned(),
+            topic,
+        })
     }
 }
 
-#[derive(Clone)]
-pub struct Config {
-    pub bot: Bot,
-    pub chat: Chat,
-    /// The time between writes.
-    pub interval: Duration,
-    pub topics: bool,
-    pub state_dir: PathBuf,
+fn is_channel_name(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    text.strip_prefix('@')
+        .is_some_and(|name| !name.is_empty() && name.chars().all(is_allowed))
 }
 
-impl Config {
-    pub fn load(settings: &Settings, topics: bool) -> Result<Config> {
-        let bot = Bot::load(settings)?;
-        let chat = Chat::parse(
-            &settings.require("CHAT_ID", "the chat's number (`oc-monitor setup` finds it)")?,
-        )?;
-        let rate: f64 = settings
-            .number("TELEGRAM_RATE", "writes a minute")?
-            .unwrap_or(20.0);
-        let interval = Duration::from_secs_f64(if rate > 0.0 {
-            60.0 / rate.max(0.01)
-        } else {
-            0.0
-        });
-        Ok(Config {
-            bot,
-            chat,
-            interval,
-            topics,
-            state_dir: settings.state_dir(),
-        })
+/// The time between writes. A rate of 0 turns the pacing off.
+pub fn write_interval(settings: &Settings) -> Result<Duration> {
+    let rate: f64 = settings
+        .number("TELEGRAM_RATE", "writes a minute")?
+        .unwrap_or(DEFAULT_RATE);
+    if rate > 0.0 {
+        Ok(Duration::from_secs_f64(60.0 / rate.max(SLOWEST_RATE)))
+    } else {
+        Ok(Duration::ZERO)
     }
 }

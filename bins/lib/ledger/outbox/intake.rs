@@ -1,0 +1,150 @@
+//! Storing ops as rows, in the transaction that redeems their acks.
+
+use anyhow::Result;
+use rusqlite::{Connection, OptionalExtension, named_params};
+
+use super::{ChatStore, OwnTopic, Revision, SentPrefix};
+use crate::ledger::ack::Standing;
+use crate::sys::time::Time;
+use crate::wire::{Acks, Markup, Op, Verb};
+
+/// An op with its acks, or the acks of a mark.
+pub struct Incoming {
+    pub op: Option<Op>,
+    pub acks: Acks,
+}
+
+/// What became of an [`Incoming`] record.
+pub struct Stored {
+    /// A mark has none, and neither has an op that a newer run will bring again.
+    pub revision: Option<Revision>,
+    /// The acks that are another ledger's.
+    pub foreign_acks: Acks,
+}
+
+/// The row that an edit is for.
+struct EditTarget {
+    row: i64,
+    shown: SentPrefix,
+}
+
+impl ChatStore {
+    /// Stores the ops and redeems the acks, all in one transaction. `topic_of` says which new rows
+    /// get a topic of their own. Once this returns, other ledgers' acks may be passed on.
+    pub fn take_in(
+        &self,
+        records: &[Incoming],
+        topic_of: impl Fn(&Op) -> Option<OwnTopic>,
+        now: Time,
+    ) -> Result<Vec<Stored>> {
+        let stored = self.ledger.write(|db| {
+            let mut stored = Vec::with_capacity(records.len());
+            for record in records {
+                let redeemed = self.ledger.redeem(db, &record.acks)?;
+                let revision = match (&record.op, redeemed.standing) {
+                    (Some(op), Standing::Current) => Some(self.put(db, op, &topic_of, now)?),
+                    _ => None,
+                };
+                stored.push(Stored {
+                    revision,
+                    foreign_acks: redeemed.foreign,
+                });
+            }
+            Ok(stored)
+        })?;
+        if stored.iter().any(|record| !record.foreign_acks.is_empty()) {
+            self.ledger.sync()?;
+        }
+        Ok(stored)
+    }
+
+    /// An edit of an unknown key makes a new row, as a send does.
+    fn put(
+        &self,
+        db: &Connection,
+        op: &Op,
+        topic_of: impl Fn(&Op) -> Option<OwnTopic>,
+        now: Time,
+    ) -> rusqlite::Result<Revision> {
+        if op.op == Verb::Edit
+            && let Some(target) = self.latest_with_key(db, &op.key)?
+        {
+            return self.revise(db, &target, op, now);
+        }
+        self.insert(db, op, topic_of(op), now)
+    }
+
+    fn latest_with_key(&self, db: &Connection, key: &str) -> rusqlite::Result<Option<EditTarget>> {
+        let sql = "SELECT id, shown, shown_hash FROM outbox
+                   WHERE id = (SELECT max(id) FROM outbox WHERE chat = :chat AND key = :key)";
+        let read = |stored: &rusqlite::Row| {
+            Ok(EditTarget {
+                row: stored.get("id")?,
+                shown: SentPrefix::read(stored, "shown", "shown_hash")?,
+            })
+        };
+        db.prepare_cached(sql)?
+            .query_row(named_params! { ":chat": self.chat, ":key": key }, read)
+            .optional()
+    }
+
+    /// A row that still waits keeps its place in the queue. Any other goes to the back.
+    fn revise(
+        &self,
+        db: &Connection,
+        target: &EditTarget,
+        op: &Op,
+        now: Time,
+    ) -> rusqlite::Result<Revision> {
+        // Only new lines count towards a backlog, or a few long messages would pass for a flood.
+        let new_lines = match target.shown.rest(&op.text) {
+            Some(rest) => rest.lines().count() as i64,
+            None => 0,
+        };
+        let sql = "UPDATE outbox
+                   SET text = :text, html = :html, lines = :lines, urgent = max(urgent, :urgent),
+                       revision = revision + 1, changed_at = :now, error = NULL,
+                       turn = iif(state = 'waiting', turn, :back_of_queue), state = 'waiting'
+                   WHERE id = :row
+                   RETURNING id, revision";
+        let values = named_params! {
+            ":text": op.text,
+            ":html": op.format == Markup::Html,
+            ":lines": new_lines,
+            ":urgent": op.urgent,
+            ":now": now.0,
+            ":back_of_queue": self.next_turn(db)?,
+            ":row": target.row,
+        };
+        db.prepare_cached(sql)?.query_row(values, Revision::read)
+    }
+
+    fn insert(
+        &self,
+        db: &Connection,
+        op: &Op,
+        own_topic: Option<OwnTopic>,
+        now: Time,
+    ) -> rusqlite::Result<Revision> {
+        let sql = "INSERT INTO outbox (chat, key, thread, state, turn, urgent, html, lines,
+                                       topic, topic_key, topic_name, changed_at, text)
+                   VALUES (:chat, :key, :thread, 'waiting', :turn, :urgent, :html, :lines,
+                           :topic, :topic_key, :topic_name, :now, :text)
+                   RETURNING id, revision";
+        let values = named_params! {
+            ":chat": self.chat,
+            ":key": op.key,
+            ":thread": op.thread,
+            ":turn": self.next_turn(db)?,
+            ":urgent": op.urgent,
+            ":html": op.format == Markup::Html,
+            ":lines": op.text.lines().count() as i64,
+            ":topic": self.default_topic,
+            ":topic_key": own_topic.as_ref().map(|topic| &topic.key),
+            ":topic_name": own_topic.as_ref().map(|topic| &topic.name),
+            ":now": now.0,
+            ":text": op.text,
+        };
+        db.prepare_cached(sql)?.query_row(values, Revision::read)
+    }
+}

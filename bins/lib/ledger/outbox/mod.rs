@@ -1,0 +1,158 @@
+//! The outbox's tables: `chats`, `topics`, and `outbox` with a row for each message.
+//!
+//! A [`ChatStore`] reads and changes one chat's part of them. It decides nothing about sending:
+//! that is the work of [`crate::outbox`]. A [`Row`] holds only the newest [`Revision`] of its message,
+//! and is in one [`RowState`]. Rows wait in the order of their `turn`, a number that each chat
+//! counts up, with the urgent ones first.
+
+mod chat;
+mod delivery;
+mod intake;
+mod prefix;
+mod queue;
+mod retention;
+mod status;
+
+use anyhow::Result;
+use rusqlite::{Connection, named_params};
+
+use super::{Ledger, LockName, StateOwner};
+use crate::wire::Markup;
+pub use chat::{ChatAddress, ErrorCause, Pace, StrandedChat};
+pub use delivery::{DeliveryResult, LaterText};
+pub use intake::{Incoming, Stored};
+pub use prefix::SentPrefix;
+pub use queue::BacklogSize;
+pub use retention::Retention;
+
+/// One chat's rows in the ledger.
+pub struct ChatStore {
+    ledger: Ledger,
+    /// The chat's row in `chats`.
+    chat: i64,
+    default_topic: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum RowState {
+    Waiting,
+    /// The row has lost its text, and is kept so that a later edit finds its message.
+    Sent,
+    /// The chat would not take it. It stays until somebody retries it.
+    Aside,
+}
+
+impl RowState {
+    fn name(self) -> &'static str {
+        self.into()
+    }
+}
+
+/// One version of a row's text. Each edit makes a new one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Revision {
+    pub row: i64,
+    pub number: i64,
+}
+
+impl Revision {
+    fn read(stored: &rusqlite::Row) -> rusqlite::Result<Revision> {
+        Ok(Revision {
+            row: stored.get("id")?,
+            number: stored.get("revision")?,
+        })
+    }
+}
+
+/// The topic that a thread has to itself. It is made when its first message goes out.
+pub struct OwnTopic {
+    pub key: String,
+    pub name: String,
+}
+
+/// A message that waits.
+pub struct Row {
+    pub revision: Revision,
+    pub key: String,
+    pub text: String,
+    pub markup: Markup,
+    pub urgent: bool,
+    /// The message in the chat that shows an earlier revision.
+    pub message_id: Option<i64>,
+    /// Where it goes if it has no topic of its own.
+    pub topic: Option<i64>,
+    pub own_topic: Option<OwnTopic>,
+    /// What has gone out in a form that cannot be edited, such as a file. No message repeats it.
+    pub fixed: SentPrefix,
+    /// What has gone out in any form. No file repeats it.
+    pub shown: SentPrefix,
+}
+
+impl Row {
+    /// The start of a query whose results [`Row::read`] takes.
+    const SELECT: &str = "SELECT id, revision, key, thread, text, html, urgent, message_id,
+                                 topic, topic_key, topic_name, filed, filed_hash, shown, shown_hash
+                          FROM outbox";
+
+    pub fn id(&self) -> i64 {
+        self.revision.row
+    }
+
+    fn read(stored: &rusqlite::Row) -> rusqlite::Result<Row> {
+        let own_topic = match (stored.get("topic_key")?, stored.get("topic_name")?) {
+            (Some(key), Some(name)) => Some(OwnTopic { key, name }),
+            _ => None,
+        };
+        Ok(Row {
+            revision: Revision::read(stored)?,
+            key: stored.get("key")?,
+            text: stored.get("text")?,
+            markup: read_markup(stored)?,
+            urgent: stored.get("urgent")?,
+            message_id: stored.get("message_id")?,
+            topic: stored.get("topic")?,
+            own_topic,
+            fixed: SentPrefix::read(stored, "filed", "filed_hash")?,
+            shown: SentPrefix::read(stored, "shown", "shown_hash")?,
+        })
+    }
+}
+
+fn read_markup(stored: &rusqlite::Row) -> rusqlite::Result<Markup> {
+    let is_html: bool = stored.get("html")?;
+    Ok(if is_html { Markup::Html } else { Markup::Plain })
+}
+
+impl ChatStore {
+    /// The topic that the user named along with the chat.
+    pub fn default_topic(&self) -> Option<i64> {
+        self.default_topic
+    }
+
+    /// The lock that the chat's one sender holds.
+    pub fn lock_name(&self) -> LockName {
+        LockName::Of(self.owner())
+    }
+
+    /// A name that no other revision in any ledger has: digits, letters and `-`.
+    pub fn unique_name(&self, revision: Revision) -> String {
+        format!("{}-{}-{}", self.ledger.id, revision.row, revision.number)
+    }
+
+    fn owner(&self) -> StateOwner {
+        StateOwner::Chat(self.chat)
+    }
+
+    /// Runs one statement in a transaction of its own. Returns how many rows it changed.
+    fn execute(&self, sql: &str, values: impl rusqlite::Params) -> Result<usize> {
+        self.ledger
+            .write(|db| db.prepare_cached(sql)?.execute(values))
+    }
+
+    /// Gives out the place at the back of the queue.
+    fn next_turn(&self, db: &Connection) -> rusqlite::Result<i64> {
+        db.prepare_cached("UPDATE chats SET turns = turns + 1 WHERE id = :chat RETURNING turns")?
+            .query_row(named_params! { ":chat": self.chat }, |chat| chat.get(0))
+    }
+}

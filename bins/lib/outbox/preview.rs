@@ -1,0 +1,96 @@
+//! `--dry-run`: printing the messages as a reader would see them, with no ledger and no service.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Sink, intake};
+use crate::ledger::outbox::{Incoming, SentPrefix};
+use crate::sys::cli;
+use crate::text;
+use crate::wire::{Input, Markup, Op, Output, Refusals, Verb};
+
+/// Messages are kept back until the input pauses for this long, so that each is printed once and whole.
+const PAUSE: Duration = Duration::from_millis(400);
+/// More messages than this are printed without waiting for a pause.
+const MOST_PENDING: usize = 2048;
+/// Past this many keys all are forgotten, and a later edit prints its whole message.
+const MOST_REMEMBERED: usize = 4 * MOST_PENDING;
+
+/// Reads ops from standard input until it ends.
+pub fn run<S: Sink>() -> Result<()> {
+    let mut input = Input::stdin();
+    let mut out = Output::stdout()?;
+    let mut refusals = Refusals::default();
+    let mut preview = Preview::default();
+    cli::exit_when_unread();
+    loop {
+        let has_more = input.fill()?;
+        while let Some(record) = input.take() {
+            // A dry run redeems no acks, so it can go on past a refused record.
+            if let Ok(Some(Incoming { op: Some(op), .. })) = intake::accept(&record, &mut refusals)
+            {
+                preview.add(op);
+            }
+        }
+        if !has_more {
+            return preview.print::<S>(&mut out);
+        }
+        if preview.pending.len() > MOST_PENDING || !input.ready(PAUSE) {
+            preview.print::<S>(&mut out)?;
+        }
+    }
+}
+
+#[derive(Default)]
+struct Preview {
+    pending: Vec<Op>,
+    /// How much of each message has been printed, by key.
+    printed: HashMap<String, SentPrefix>,
+}
+
+impl Preview {
+    /// An edit of a pending message takes its place.
+    fn add(&mut self, op: Op) {
+        if op.op == Verb::Edit
+            && let Some(earlier) = self
+                .pending
+                .iter_mut()
+                .rfind(|earlier| earlier.key == op.key)
+        {
+            *earlier = Op {
+                op: earlier.op,
+                ..op
+            };
+        } else {
+            self.pending.push(op);
+        }
+    }
+
+    /// Prints the pending messages. Of one that was printed before, only the new lines are shown.
+    fn print<S: Sink>(&mut self, out: &mut Output) -> Result<()> {
+        if self.printed.len() > MOST_REMEMBERED {
+            self.printed.clear();
+        }
+        for op in self.pending.drain(..) {
+            let printed_before = self.printed.insert(op.key, SentPrefix::of(&op.text));
+            let (verb, unseen) = match printed_before {
+                Some(printed) if op.op == Verb::Edit => ("edit", printed.rest(&op.text)),
+                _ => ("send", Some(op.text)),
+            };
+            let Some(unseen) = unseen else {
+                continue;
+            };
+            let plain = match op.format {
+                Markup::Html => S::plain_text(&unseen),
+                Markup::Plain => unseen,
+            };
+            let sound = if op.urgent { ", with sound" } else { "" };
+            out.line(&format!("──── {verb}{sound}"))?;
+            out.line(&text::clean(&plain))?;
+        }
+        out.flush()?;
+        Ok(())
+    }
+}

@@ -1,0 +1,135 @@
+//! Sending one row: as a new message, or as an edit of the message that it has.
+
+use std::slice;
+
+use anyhow::Result;
+
+use super::{Sender, message_receipt};
+use crate::ledger::outbox::{LaterText, Row};
+use crate::outbox::blame::Verdict;
+use crate::outbox::caller::Attempt;
+use crate::outbox::sink::{
+    Ability, Content, Failure, NewMessage, Notification, Permanent, ServiceId, Sink,
+};
+use crate::wire::{Markup, Receipt};
+
+impl<S: Sink> Sender<'_, S> {
+    /// Returns a receipt if the row was delivered or set aside. Otherwise it gets another turn.
+    pub(super) fn send_row(&mut self, mut row: Row) -> Result<Option<Receipt>> {
+        let Some(mut text) = row.fixed.rest(&row.text) else {
+            // The revision adds nothing to what has gone out.
+            let rows = slice::from_ref(&row);
+            self.store()
+                .mark_sent(rows, row.message_id, LaterText::Edited, self.now())?;
+            return Ok(None);
+        };
+        if row.markup == Markup::Html && self.row_to_try_plain == Some(row.id()) {
+            text = S::defuse(&S::plain_text(&text));
+            row.markup = Markup::Plain;
+        }
+        if !self.can(Ability::Edit) {
+            row.message_id = None;
+        }
+        let content = Content {
+            text: &text,
+            markup: row.markup,
+        };
+
+        let attempt = match row.message_id.map(ServiceId::from) {
+            Some(id) => self
+                .caller
+                .call(|sink, chat| sink.edit(chat, &id, content))?,
+            None => {
+                let mut topic = row.topic;
+                if let Some(own_topic) = &row.own_topic {
+                    match self.store().topic_id(&own_topic.key)? {
+                        Some(id) => topic = Some(id),
+                        None if self.may_make_topic() => {
+                            self.make_topic(row.id(), own_topic)?;
+                            return Ok(None);
+                        }
+                        None => row.own_topic = None,
+                    }
+                }
+                self.send_new(&row, content, topic)?
+            }
+        };
+        self.conclude(&row, content, attempt)
+    }
+
+    fn send_new(&mut self, row: &Row, content: Content, topic: Option<i64>) -> Result<Attempt> {
+        let message = NewMessage {
+            content,
+            topic: topic.map(ServiceId::from),
+            notification: if row.urgent {
+                Notification::WithSound
+            } else {
+                Notification::Silent
+            },
+            idempotency_key: &self.store().unique_name(row.revision),
+        };
+        self.caller.call(|sink, chat| sink.send(chat, &message))
+    }
+
+    /// Acts on the outcome of a send or an edit.
+    fn conclude(
+        &mut self,
+        row: &Row,
+        content: Content,
+        attempt: Attempt,
+    ) -> Result<Option<Receipt>> {
+        match attempt {
+            Attempt::Accepted(accepted) => {
+                let new_id = accepted.id.and_then(|id| id.as_number());
+                let message_id = row.message_id.or(new_id);
+                let later_text = if self.can(Ability::Edit) && message_id.is_some() {
+                    LaterText::Edited
+                } else {
+                    LaterText::SentAnew
+                };
+                self.finish(row, message_id, later_text).map(Some)
+            }
+            Attempt::Refused(Failure::Permanent(Permanent::Empty))
+                if may_be_blank::<S>(content) =>
+            {
+                // There is nothing to lose, so the row is not set aside.
+                let mut receipt = self.finish(row, row.message_id, LaterText::Edited)?;
+                receipt.error = Some("the text is empty".to_owned());
+                Ok(Some(receipt))
+            }
+            Attempt::Refused(failure) => self.handle_refusal(row, content, failure),
+            Attempt::Unanswered(why) => match self.unanswered.strike(row.id()) {
+                Verdict::GiveUp => self.set_aside(row, why).map(Some),
+                Verdict::TryAgain | Verdict::TryOthersFirst => Ok(None),
+            },
+            Attempt::Postponed | Attempt::Outage => Ok(None),
+        }
+    }
+
+    fn finish(
+        &mut self,
+        row: &Row,
+        message_id: Option<i64>,
+        later_text: LaterText,
+    ) -> Result<Receipt> {
+        let rows = slice::from_ref(row);
+        self.store()
+            .mark_sent(rows, message_id, later_text, self.now())?;
+        self.catch_up.message_delivered();
+        self.topics_lost_since_delivery = 0;
+        self.note_delivery(rows)?;
+        Ok(Receipt {
+            message_id,
+            ..message_receipt(row)
+        })
+    }
+}
+
+/// Whether to believe a service that calls this content empty. Markup can hide text that plain text
+/// would show, such as the address of a link without a label.
+fn may_be_blank<S: Sink>(content: Content) -> bool {
+    match content.markup {
+        Markup::Plain => true,
+        Markup::Html => S::plain_text(content.text).trim().is_empty(),
+    }
+}

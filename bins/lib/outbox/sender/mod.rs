@@ -1,0 +1,152 @@
+//! Taking rows from the outbox to a sink, one call a step.
+//!
+//! The [`Sender`] never sleeps and is given its clock. This file chooses what the next call is; the
+//! others make it: a [`message`], a catch-up [`file`] or a [`topic`]. [`refusal`] deals with a
+//! message that the service would not take.
+
+mod file;
+mod message;
+mod refusal;
+mod topic;
+
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+
+use super::blame::{RefusalStreak, Unanswered};
+use super::caller::Caller;
+use super::catch_up::{CatchUp, Period};
+use super::sink::{Ability, ErrorCause};
+use super::{Outbox, Sink};
+use crate::ledger::outbox::{ChatStore, Row};
+use crate::ledger::slots;
+use crate::sys::time::Time;
+use crate::wire::Receipt;
+
+/// How many rows are sent or set aside between prunings.
+const PRUNE_EVERY: usize = 256;
+
+pub enum Step {
+    /// Nothing waits.
+    Idle,
+    WaitUntil(Time),
+    /// Some work was done. There is a receipt for each row that it finished.
+    Worked(Vec<Receipt>),
+}
+
+pub struct Sender<'a, S> {
+    outbox: &'a Outbox,
+    clock: &'a dyn Fn() -> Time,
+    caller: Caller<'a, S>,
+    catch_up: CatchUp,
+    unanswered: Unanswered,
+    refusals: RefusalStreak,
+    /// The row whose next try is as plain text. The outbox keeps its markup, which may not be at fault.
+    row_to_try_plain: Option<i64>,
+    /// While this lasts, no topic is made.
+    topic_pause: Period,
+    topics_lost_since_delivery: u32,
+    rows_finished_since_pruning: usize,
+}
+
+impl<'a, S: Sink> Sender<'a, S> {
+    /// `interval` is the time between calls, and `random` varies the waits after failures.
+    pub fn new(
+        sink: S,
+        outbox: &'a Outbox,
+        clock: &'a dyn Fn() -> Time,
+        interval: Duration,
+        random: fastrand::Rng,
+    ) -> Result<Self> {
+        let store = outbox.store();
+        let refusals: RefusalStreak = store.recall(&slots::chat::REFUSALS)?.unwrap_or_default();
+        if refusals.blames_chat() {
+            // The last run may have been killed before it could do this.
+            store.queue_again(refusals.rows())?;
+        }
+        outbox.prune(clock())?;
+        Ok(Sender {
+            outbox,
+            clock,
+            caller: Caller::new(sink, store, clock, interval, random)?,
+            catch_up: CatchUp::default(),
+            unanswered: Unanswered::default(),
+            refusals,
+            row_to_try_plain: None,
+            topic_pause: Period::default(),
+            topics_lost_since_delivery: 0,
+            rows_finished_since_pruning: 0,
+        })
+    }
+
+    /// Makes one call at most. It fails if the ledger does, or if the chat needs an operator.
+    pub fn step(&mut self) -> Result<Step> {
+        let now = self.now();
+        let due = self.caller.next_call(now)?;
+        if now < due {
+            return Ok(Step::WaitUntil(due));
+        }
+        let Some(row) = self.outbox.next_row(&self.unanswered.passed_over())? else {
+            return Ok(Step::Idle);
+        };
+        if self.rows_finished_since_pruning >= PRUNE_EVERY {
+            self.rows_finished_since_pruning = 0;
+            self.outbox.prune(now)?;
+        }
+
+        let receipts = if self.caller.needs_probe() {
+            self.caller.probe()?;
+            Vec::new()
+        } else if let Some(backlog) = self.backlog_for_file(&row, now)? {
+            self.send_file(row.topic, backlog)?
+        } else {
+            Vec::from_iter(self.send_row(row)?)
+        };
+        Ok(Step::Worked(receipts))
+    }
+
+    fn now(&self) -> Time {
+        (self.clock)()
+    }
+
+    fn store(&self) -> &'a ChatStore {
+        self.outbox.store()
+    }
+
+    fn can(&self, ability: Ability) -> bool {
+        self.caller.sink().can(ability)
+    }
+
+    /// A delivery shows that the chat works, which clears it of blame.
+    fn note_delivery(&mut self, rows: &[Row]) -> Result<()> {
+        self.rows_finished_since_pruning += rows.len();
+        self.row_to_try_plain = None;
+        for row in rows {
+            self.unanswered.delivered(row.id());
+        }
+        if !self.refusals.rows().is_empty() {
+            self.refusals = RefusalStreak::default();
+            self.store().save(&slots::chat::REFUSALS, &self.refusals)?;
+        }
+        Ok(())
+    }
+
+    /// Ends the sending with this advice, which `--status` shows too. The rows stay in the outbox.
+    fn stop<T>(&self, advice: String, cause: ErrorCause) -> Result<T> {
+        self.store().save_error(&advice, cause)?;
+        Err(anyhow!(advice))
+    }
+}
+
+/// The receipt for a row that went out in a message, or was to.
+fn message_receipt(row: &Row) -> Receipt {
+    let op = match row.message_id {
+        Some(_) => "edit",
+        None => "send",
+    };
+    Receipt {
+        key: Some(row.key.clone()),
+        op: Some(op.to_owned()),
+        ..Receipt::default()
+    }
+}

@@ -1,0 +1,199 @@
+//! The Bot API's methods that oc calls.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::api::{Api, Document, Http};
+use crate::markup::telegram::{self as markup, Size};
+use crate::outbox::sink::{
+    Ability, Accepted, Answer, Content, Failure, File, Limits, Names, NewMessage, Notification,
+    ServiceId, Sink,
+};
+use crate::text;
+use crate::wire::Markup;
+
+/// Telegram takes 50 MB, but this is about as much as a slow link uploads before the next message
+/// is long overdue.
+const FILE_BYTES: usize = 4 << 20;
+const TOPIC_NAME_UNITS: usize = 128;
+/// How long Telegram waits for a first update before it answers that there is none.
+const UPDATES_WAIT_SECONDS: u32 = 10;
+
+#[derive(Clone)]
+pub struct Telegram<A = Http> {
+    api: A,
+}
+
+/// A chat as Telegram describes it.
+pub struct FoundChat {
+    pub id: i64,
+    /// It is on one line, and safe to print.
+    pub name: String,
+}
+
+impl<A: Api> Sink for Telegram<A> {
+    const NAMES: Names = Names {
+        service: "Telegram",
+        program: "oc-tg",
+        chat_setting: "CHAT_ID",
+    };
+
+    fn can(&self, ability: Ability) -> bool {
+        match ability {
+            Ability::Edit | Ability::Upload | Ability::MakeTopics | Ability::Probe => true,
+        }
+    }
+
+    fn limits(&self) -> Limits {
+        Limits {
+            message_size: Size::BLOCK.units,
+            file_bytes: FILE_BYTES,
+        }
+    }
+
+    fn size_of(text: &str) -> usize {
+        text::units(text)
+    }
+
+    fn plain_text(html: &str) -> String {
+        markup::plain_text(html)
+    }
+
+    fn defuse(plain: &str) -> String {
+        markup::defuse(plain)
+    }
+
+    fn without_secrets(&self, text: &str) -> String {
+        self.api.without_bot_token(text)
+    }
+
+    /// Telegram takes no idempotency key, so a lost answer repeats the message.
+    fn send(&mut self, chat: &str, message: &NewMessage) -> Answer {
+        let mut params = text_params(message.content);
+        add_topic(&mut params, message.topic.as_ref());
+        params["disable_notification"] = json!(message.notification == Notification::Silent);
+        let sent = self.call_in(chat, "sendMessage", params, None)?;
+        Ok(accepted(&sent["message_id"]))
+    }
+
+    fn edit(&mut self, chat: &str, message: &ServiceId, content: Content) -> Answer {
+        let mut params = text_params(content);
+        params["message_id"] = json!(message.as_number());
+        self.call_in(chat, "editMessageText", params, None)?;
+        Ok(Accepted::default())
+    }
+
+    fn upload(&mut self, chat: &str, file: &File) -> Answer {
+        let mut params = json!({ "caption": file.caption, "disable_notification": true });
+        add_topic(&mut params, file.topic.as_ref());
+        let document = Document {
+            name: file.name,
+            text: file.text,
+        };
+        let sent = self.call_in(chat, "sendDocument", params, Some(document))?;
+        Ok(accepted(&sent["message_id"]))
+    }
+
+    fn make_topic(&mut self, chat: &str, name: &str) -> Answer {
+        let one_line = text::one_line(name);
+        // Telegram refuses a name that is empty or too long.
+        let name = if one_line.is_empty() {
+            "…"
+        } else {
+            text::prefix(&one_line, TOPIC_NAME_UNITS)
+        };
+        let topic = self.call_in(chat, "createForumTopic", json!({ "name": name }), None)?;
+        Ok(accepted(&topic["message_thread_id"]))
+    }
+
+    fn probe(&mut self) -> Answer {
+        self.bot_username()?;
+        Ok(Accepted::default())
+    }
+}
+
+impl<A: Api> Telegram<A> {
+    pub fn new(api: A) -> Telegram<A> {
+        Telegram { api }
+    }
+
+    pub fn bot_username(&self) -> Result<String, Failure> {
+        let bot = self.api.call("getMe", &json!({}), None)?;
+        let username = bot["username"].as_str().unwrap_or_default();
+        Ok(text::clean(username).into_owned())
+    }
+
+    pub fn describe_chat(&self, chat: &str) -> Result<FoundChat, Failure> {
+        let found = self
+            .api
+            .call("getChat", &json!({ "chat_id": chat }), None)?;
+        Ok(FoundChat {
+            id: found["id"].as_i64().unwrap_or_default(),
+            name: chat_name(&found),
+        })
+    }
+
+    /// The chats that have lately written to the bot or added it, in the order of their ids.
+    ///
+    /// Telegram allows a bot one reader of updates, so this ends any other program's poll.
+    pub fn recent_chats(&self) -> Result<Vec<FoundChat>, Failure> {
+        let params = json!({ "timeout": UPDATES_WAIT_SECONDS });
+        let updates = self.api.call("getUpdates", &params, None)?;
+        let mut chats = BTreeMap::new();
+        for update in updates.as_array().into_iter().flatten() {
+            for kind in ["message", "channel_post", "my_chat_member"] {
+                let chat = &update[kind]["chat"];
+                if let Some(id) = chat["id"].as_i64() {
+                    let name = chat_name(chat);
+                    chats.insert(id, FoundChat { id, name });
+                }
+            }
+        }
+        Ok(chats.into_values().collect())
+    }
+
+    fn call_in(
+        &self,
+        chat: &str,
+        method: &str,
+        mut params: Value,
+        document: Option<Document>,
+    ) -> Result<Value, Failure> {
+        params["chat_id"] = match chat.parse::<i64>() {
+            Ok(number) => json!(number),
+            Err(_) => json!(chat),
+        };
+        self.api.call(method, &params, document)
+    }
+}
+
+fn text_params(content: Content) -> Value {
+    let mut params = json!({ "text": content.text });
+    if content.markup == Markup::Html {
+        params["parse_mode"] = json!("HTML");
+    }
+    // With previews on, Telegram would fetch any address that a transcript holds.
+    params["link_preview_options"] = json!({ "is_disabled": true });
+    params
+}
+
+fn add_topic(params: &mut Value, topic: Option<&ServiceId>) {
+    if let Some(topic) = topic {
+        params["message_thread_id"] = json!(topic.as_number());
+    }
+}
+
+fn accepted(id: &Value) -> Accepted {
+    Accepted {
+        id: id.as_i64().map(ServiceId::from),
+        wait: None,
+    }
+}
+
+fn chat_name(chat: &Value) -> String {
+    let name = ["title", "first_name", "username", "type"]
+        .iter()
+        .find_map(|field| chat[field].as_str());
+    text::one_line(&text::clean(name.unwrap_or_default()))
+}
