@@ -59,12 +59,14 @@ fn plan_fault(telegram: &Telegram, random: &mut Rng) {
     ];
     let fault = random.choice(faults).unwrap();
     if random.bool() && telegram.chats().faults.is_empty() {
-        telegram.fail(std::iter::repeat_n(Fault::None, random.usize(..9)).chain([fault]));
+        let mut next_calls = vec![Fault::None; random.usize(..9)];
+        next_calls.push(fault);
+        telegram.fail(next_calls);
     }
 }
 
 /// Kills the whole pipeline one time in four, and otherwise one of its stages.
-fn strike(pipeline: &mut Option<Running>, random: &mut Rng) {
+fn kill_some(pipeline: &mut Option<Running>, random: &mut Rng) {
     if random.u8(..4) == 0 {
         *pipeline = None;
     } else if let Some(running) = pipeline
@@ -109,7 +111,7 @@ fn chaos(rounds: usize, events: usize) -> Damage {
             // This is the writer's pace, and no wait for anything.
             std::thread::sleep(Duration::from_millis(random.u64(..8)));
             if step == fatal_step {
-                strike(&mut pipeline, &mut random);
+                kill_some(&mut pipeline, &mut random);
             }
         }
     }
@@ -138,7 +140,8 @@ fn a_loss_a_swap_and_a_repeat_are_each_counted() {
 #[test]
 fn a_little_chaos_loses_nothing_and_keeps_the_order() {
     let damage = chaos(12, 400);
-    assert!(damage.lost == 0 && damage.out_of_order == 0, "{damage:?}");
+    assert_eq!(damage.lost, 0, "{damage:?}");
+    assert_eq!(damage.out_of_order, 0, "{damage:?}");
     // Each round has one kill or two, and one fault, and each can cost one send's answer.
     assert!(damage.messages_with_repeats <= 3 * 12, "{damage:?}");
 }
@@ -148,5 +151,6 @@ fn a_little_chaos_loses_nothing_and_keeps_the_order() {
 fn much_chaos_loses_nothing_and_keeps_the_order() {
     let damage = chaos(200, 10_000);
     println!("200 kills, 10000 events in each kind of store: {damage:?}");
-    assert!(damage.lost == 0 && damage.out_of_order == 0);
+    assert_eq!(damage.lost, 0, "{damage:?}");
+    assert_eq!(damage.out_of_order, 0, "{damage:?}");
 }

@@ -1,4 +1,4 @@
-//! Tokens and the ledger: what makes the pipe lose nothing.
+//! Acks and the ledger: what makes the pipe lose nothing.
 
 use oc::ledger::{StateOwner, StateStore};
 use oc::sys::time::{DAY, Time};
@@ -8,7 +8,8 @@ use crate::support::*;
 const TAIL: &str = "oc-tail --ack --from start --once";
 const LEDGER: &str = ".local/state/oc/ledger.sqlite";
 
-fn world(entries: &[Value]) -> (World, Store) {
+/// A world with one session that has these entries.
+fn world_with(entries: &[Value]) -> (World, Store) {
     let world = World::new();
     let mut store = Store::new(&world, Era::Sqlite);
     store.open(MAIN, "s", entries);
@@ -17,30 +18,28 @@ fn world(entries: &[Value]) -> (World, Store) {
 
 #[test]
 fn what_is_not_redeemed_is_read_again() {
-    let (world, _) = world(&[user("one"), reply("two")]);
+    let (world, _) = world_with(&[user("one"), reply("two")]);
     assert_eq!(texts(&world.records(TAIL)), ["one", "two"]);
     world
         .run(&format!("{TAIL} | {FEED}"))
         .ends(0, "no token has come back");
-    assert_eq!(
-        (world.ok(TAIL), world.telegram.count("two")),
-        (String::new(), 1)
-    );
+    assert_eq!(world.ok(TAIL), "");
+    assert_eq!(world.telegram.count("two"), 1);
 }
 
 #[test]
-fn a_token_can_stop_in_the_middle_of_an_entry() {
-    let parts = message(
-        json!({ "role": "assistant", "content": [{ "type": "thinking", "thinking": "one" }, { "type": "text", "text": "two" }] }),
-    );
-    let (world, _) = world(&[parts]);
+fn an_ack_can_stop_in_the_middle_of_an_entry() {
+    let thinking = json!({ "type": "thinking", "thinking": "one" });
+    let text = json!({ "type": "text", "text": "two" });
+    let entry = message(json!({ "role": "assistant", "content": [thinking, text] }));
+    let (world, _) = world_with(&[entry]);
     world.ok(&format!("{TAIL} >all; grep one all | oc-tail --commit"));
     assert_eq!(texts(&world.records(TAIL)), ["two"]);
 }
 
 #[test]
 fn positions_only_advance() {
-    let (world, _) = world(&[user("one"), user("two"), user("three")]);
+    let (world, _) = world_with(&[user("one"), user("two"), user("three")]);
     world.ok(&format!(
         "{TAIL} >all; grep two all | oc-tail --commit; grep one all | oc-tail --commit"
     ));
@@ -49,7 +48,7 @@ fn positions_only_advance() {
 
 #[test]
 fn an_op_from_a_superseded_run_is_dropped() {
-    let (world, _) = world(&[user("one")]);
+    let (world, _) = world_with(&[user("one")]);
     world
         .run(&format!(
             "{TAIL} | oc-fmt | oc-merge >old; {TAIL} | oc-fmt | oc-merge >new; cat old new | oc-tg"
@@ -59,8 +58,8 @@ fn an_op_from_a_superseded_run_is_dropped() {
 }
 
 #[test]
-fn rows_and_tokens_are_stored_together() {
-    let (world, _) = world(&[user("one")]);
+fn rows_and_acks_are_stored_together() {
+    let (world, _) = world_with(&[user("one")]);
     world
         .telegram
         .fail([Fault::Error(403, "Forbidden: bot was kicked")]);
@@ -72,7 +71,7 @@ fn rows_and_tokens_are_stored_together() {
 #[test]
 #[ignore = "needs jq: make test-tools"]
 fn a_jq_filter_resumes() {
-    let (world, store) = world(&[user("drop"), reply("keep 1")]);
+    let (world, store) = world_with(&[user("drop"), reply("keep 1")]);
     let line = format!(
         "{TAIL} | jq -c --unbuffered 'select(.kind != \"user\") | .text |= (. // empty | ascii_upcase)' | {FEED}"
     );
@@ -87,7 +86,7 @@ fn a_jq_filter_resumes() {
 
 #[test]
 fn a_shell_sink_resumes() {
-    let (world, _) = world(&[user("one"), user("two"), user("three")]);
+    let (world, _) = world_with(&[user("one"), user("two"), user("three")]);
     let sink = |stop: &str| {
         format!(
             r#"{TAIL} | while read -r line; do case $line in *{stop}*) exit;; esac; printf '%s\n' "$line" | tee -a kept; done | oc-tail --commit"#
@@ -99,23 +98,18 @@ fn a_shell_sink_resumes() {
 }
 
 #[test]
-fn another_ledgers_tokens_go_home_on_the_receipts() {
-    let (world, _) = world(&[user("one")]);
+fn another_ledgers_acks_go_home_on_the_receipts() {
+    let (world, _) = world_with(&[user("one")]);
     world.ok(&format!(
         "OC_STATE_DIR=far {TAIL} | {FEED} | OC_STATE_DIR=far oc-tail --commit"
     ));
-    assert_eq!(
-        (
-            world.ok(&format!("OC_STATE_DIR=far {TAIL}")),
-            world.telegram.count("one")
-        ),
-        (String::new(), 1)
-    );
+    assert_eq!(world.ok(&format!("OC_STATE_DIR=far {TAIL}")), "");
+    assert_eq!(world.telegram.count("one"), 1);
 }
 
 #[test]
 fn a_newer_or_damaged_ledger_is_refused_and_left_alone() {
-    let (world, _) = world(&[]);
+    let (world, _) = world_with(&[]);
     world.ok("oc-tail --once");
     assert!(world.ok("ls -ld .local/state/oc").starts_with("drwx------"));
     rusqlite::Connection::open(world.path(LEDGER))
@@ -132,11 +126,10 @@ fn a_newer_or_damaged_ledger_is_refused_and_left_alone() {
 
 #[test]
 fn a_full_disk_loses_nothing() {
-    let (world, _) = world(
-        &(0..400)
-            .map(|number| user(&format!("m{number}. {}", "word ".repeat(250))))
-            .collect::<Vec<_>>(),
-    );
+    let entries: Vec<Value> = (0..400)
+        .map(|number| user(&format!("m{number}. {}", "word ".repeat(250))))
+        .collect();
+    let (world, _) = world_with(&entries);
     world.ok("oc-tg");
     // A limit on the size of files stands in for the disk.
     world
@@ -151,25 +144,24 @@ fn a_full_disk_loses_nothing() {
 #[test]
 fn the_position_of_a_session_that_is_gone_is_pruned_in_a_month() {
     let world = World::new();
-    let (mut memory, now) = (
-        StateStore::claim(&world.path("state"), StateOwner::Tail("n".into())).unwrap(),
-        Time::now(),
-    );
+    let owner = StateOwner::Tail("n".into());
+    let mut state = StateStore::claim(&world.path("state"), owner).unwrap();
+    let now = Time::now();
     let positions = oc::ledger::slots::tail::POSITIONS;
     for id in ["gone", "away", "here"] {
-        memory.save(&positions.about(id), &1).unwrap();
+        state.save(&positions.about(id), &1).unwrap();
     }
     let here = positions.about("here");
     let gone = positions.about("gone");
-    memory.prune(&positions, now, |slot| *slot == here).unwrap();
-    memory
+    state.prune(&positions, now, |slot| *slot == here).unwrap();
+    state
         .prune(&positions, now + 29 * DAY, |slot| *slot != gone)
         .unwrap();
-    memory
+    state
         .prune(&positions, now + 31 * DAY, |slot| *slot == here)
         .unwrap();
     assert_eq!(
-        memory.list::<u8>(&positions).unwrap(),
+        state.list::<u8>(&positions).unwrap(),
         [("away".into(), 1), ("here".into(), 1)]
     );
 }
@@ -214,14 +206,8 @@ fn a_format_1_ledger_and_backup_open_whole() {
         "oc-tail --all {PROJECT}/tests/fixtures/format-1/backup.jsonl.zst"
     ));
     assert_eq!(
-        (texts(&backup), &backup[0]["session"]["label"]),
-        (
-            vec![
-                "rig/standard".into(),
-                "Keep reading the papers.".into(),
-                "Still reading.".into()
-            ],
-            &json!("Paper research")
-        )
+        texts(&backup),
+        ["rig/standard", "Keep reading the papers.", "Still reading."]
     );
+    assert_eq!(backup[0]["session"]["label"], "Paper research");
 }

@@ -10,6 +10,30 @@ fn op(verb: &str, key: &str, text: &str) -> Value {
     json!({ "type": "op", "op": verb, "key": key, "text": text })
 }
 
+fn html(key: &str, text: &str) -> Value {
+    with(op("send", key, text), json!({ "format": "html" }))
+}
+
+fn urgent(key: &str, text: &str) -> Value {
+    with(op("send", key, text), json!({ "urgent": true }))
+}
+
+/// One detail of each message in the chat, from the top.
+fn each_message<T>(world: &World, detail: impl Fn(&Message) -> T) -> Vec<T> {
+    world.telegram.chats().messages.iter().map(detail).collect()
+}
+
+/// Has every call whose method or text holds `words` refused with this description.
+fn always_refuse(world: &World, words: &'static str, description: &'static str) {
+    let refusal = Fault::Error(400, description);
+    world.telegram.chats().always.push((words, refusal));
+}
+
+/// The values at `path` in what `oc-tg --status` prints.
+fn status(world: &World, path: &str) -> Vec<String> {
+    pluck(&world.records("oc-tg --status"), "outbox", path)
+}
+
 fn send(world: &World, flags: &str, ops: &[Value]) -> Done {
     world.feed(&format!("oc-tg {flags}"), lines(ops))
 }
@@ -23,25 +47,23 @@ fn messages_are_silent_without_previews_on_one_connection() {
     tg.send(&[
         op("edit", "a", "two"),
         op("edit", "unknown", "new"),
-        with(op("send", "b", "alarm"), json!({ "urgent": true })),
+        urgent("b", "alarm"),
     ]);
+    let receipts = parse(&tg.finish().ends(0, "").out);
+
     assert_eq!(
-        pluck(&parse(&tg.finish().ends(0, "").out), "receipt", "/key"),
+        pluck(&receipts, "receipt", "/key"),
         ["a", "b", "a", "unknown"]
     );
-    let chats = world.telegram.chats();
+    assert_eq!(world.telegram.texts(), ["two", "alarm", "new"]);
     assert_eq!(
-        chats
-            .messages
-            .iter()
-            .map(|message| (&*message.text, message.silent))
-            .collect::<Vec<_>>(),
-        [("two", true), ("alarm", false), ("new", true)]
+        each_message(&world, |message| message.silent),
+        [true, false, true]
     );
-    assert!(
-        chats.calls.iter().all(|call| call.connection == 0
-            && call.params["link_preview_options"]["is_disabled"] == true)
-    );
+    for call in &world.telegram.chats().calls {
+        assert_eq!(call.connection, 0);
+        assert_eq!(call.params["link_preview_options"]["is_disabled"], true);
+    }
 }
 
 #[test]
@@ -62,7 +84,7 @@ fn only_the_newest_revision_is_sent() {
 }
 
 #[test]
-fn passing_faults_lose_nothing() {
+fn transient_faults_lose_nothing() {
     for fault in [
         Fault::Error(500, "Internal Server Error"),
         Fault::Page,
@@ -116,10 +138,7 @@ fn retry_after_holds_across_a_restart() {
         .run("oc-tg --drain-timeout 0s")
         .ends(1, "1 message unsent");
     assert_eq!(world.telegram.chats().calls.len(), 1);
-    assert_eq!(
-        pluck(&world.records("oc-tg --status"), "outbox", "/held_until").len(),
-        1
-    );
+    assert_eq!(status(&world, "/held_until").len(), 1);
 }
 
 #[test]
@@ -127,10 +146,7 @@ fn the_drain_timeout_keeps_the_rows() {
     let world = World::new();
     world.telegram.fail([Fault::Limit(3600)]);
     send(&world, "--drain-timeout 0s", &[op("send", "a", "one")]).ends(1, "1 message unsent");
-    assert_eq!(
-        pluck(&world.records("oc-tg --status"), "outbox", "/waiting"),
-        ["1"]
-    );
+    assert_eq!(status(&world, "/waiting"), ["1"]);
 }
 
 #[test]
@@ -139,21 +155,21 @@ fn a_deleted_message_is_sent_anew_and_a_moved_chat_is_followed() {
     send(&world, "", &[op("send", "a", "one")]).ends(0, "");
     world.telegram.chats().messages[0].deleted = true;
     send(&world, "", &[op("edit", "a", "two")]).ends(0, "");
-    world.telegram.chats().moved = Some((CHAT, -1009));
+    world.telegram.chats().moved = Some(Migration {
+        from: CHAT,
+        to: -1009,
+    });
     send(&world, "", &[op("edit", "a", "three")]).ends(0, "has become -1009");
     world.pipe("oc-tg", lines(&[op("send", "b", "four")]));
-    let chats = world.telegram.chats();
+    assert_eq!(world.telegram.texts(), ["two", "three", "four"]);
     assert_eq!(
-        chats.messages[1..]
-            .iter()
-            .map(|message| (message.chat, &*message.text))
-            .collect::<Vec<_>>(),
-        [(CHAT, "two"), (-1009, "three"), (-1009, "four")]
+        each_message(&world, |message| message.chat)[1..],
+        [CHAT, -1009, -1009]
     );
 }
 
 #[test]
-fn what_needs_a_person_says_so_and_keeps_the_rows() {
+fn what_needs_an_operator_says_so_and_keeps_the_rows() {
     for (status, description, advice) in [
         (403, "Forbidden: bot was blocked by the user", "unblock"),
         (
@@ -200,7 +216,7 @@ fn what_needs_a_person_says_so_and_keeps_the_rows() {
 }
 
 #[test]
-fn rows_outlive_a_mistyped_token_or_chat() {
+fn rows_outlive_a_mistyped_bot_token_or_chat() {
     let world = World::new();
     world
         .feed("BOT_TOKEN=1:wrong oc-tg", lines(&[op("send", "a", "one")]))
@@ -242,82 +258,49 @@ fn a_bad_setting_is_explained_before_anything_is_read() {
 }
 
 #[test]
-fn the_token_is_in_no_error_and_no_file() {
+fn the_bot_token_is_in_no_error_and_no_file() {
     let world = World::new();
     world
         .telegram
         .fail([Fault::Error(400, TOKEN), Fault::Error(403, TOKEN)]);
-    send(
-        &world,
-        "",
-        &[op("send", "a", TOKEN), op("send", "b", TOKEN)],
-    )
-    .ends(1, "set aside");
-    assert_eq!(
-        world
-            .run(&format!("grep -r {} .local", &TOKEN[11..]))
-            .status,
-        1
-    );
+    let ops = [op("send", "a", TOKEN), op("send", "b", TOKEN)];
+    send(&world, "", &ops).ends(1, "set aside");
+
+    let (_, secret) = TOKEN.split_once(':').unwrap();
+    let search = world.run(&format!("grep -r {secret} .local"));
+    assert_eq!(search.status, 1);
 }
 
 #[test]
 fn a_refused_row_goes_plain_then_aside_and_blocks_nothing() {
     let world = World::new();
-    send(
-        &world,
-        "",
-        &[
-            html("a", "<b>open <code>/reset</code>"),
-            op("send", "long", &"word ".repeat(2000)),
-            op("send", "blank", " "),
-        ],
-    )
-    .ends(0, "plain text");
-    assert_eq!(
-        (&*world.telegram.texts()[0], world.telegram.count("word")),
-        ("open /\u{2060}reset", 2000)
-    );
-    world.telegram.fail([
-        Fault::Error(400, "Bad Request: odd"),
-        Fault::Error(400, "Bad Request: odd"),
-    ]);
-    let receipts = parse(
-        &send(
-            &world,
-            "",
-            &[html("b", "<b>refused</b>"), op("send", "c", "next")],
-        )
-        .ends(0, "set aside b (odd)")
-        .out,
-    );
-    assert_eq!(pluck(&receipts, "receipt", "/error"), ["odd"]);
-    assert!(
-        world
-            .ok("oc-tg --status --format table")
-            .contains("refused")
-    );
-    world.run("oc-tg --retry").ends(0, "1 message queued again");
-    assert!(
-        world
-            .telegram
-            .texts()
-            .ends_with(&["next".into(), "refused".into()])
-    );
-}
+    let mendable = [
+        html("a", "<b>open <code>/reset</code>"),
+        op("send", "long", &"word ".repeat(2000)),
+        op("send", "blank", " "),
+    ];
+    send(&world, "", &mendable).ends(0, "plain text");
+    assert_eq!(world.telegram.texts()[0], "open /\u{2060}reset");
+    assert_eq!(world.telegram.count("word"), 2000);
 
-fn html(key: &str, text: &str) -> Value {
-    with(op("send", key, text), json!({ "format": "html" }))
+    // The next message is refused with its markup, and without.
+    let refusal = Fault::Error(400, "Bad Request: odd");
+    world.telegram.fail([refusal.clone(), refusal]);
+    let ops = [html("b", "<b>refused</b>"), op("send", "c", "next")];
+    let receipts = parse(&send(&world, "", &ops).ends(0, "set aside b (odd)").out);
+    assert_eq!(pluck(&receipts, "receipt", "/error"), ["odd"]);
+    let table = world.ok("oc-tg --status --format table");
+    assert!(table.contains("refused"));
+
+    world.run("oc-tg --retry").ends(0, "1 message queued again");
+    let texts = world.telegram.texts();
+    assert!(texts.ends_with(&["next".into(), "refused".into()]));
 }
 
 #[test]
 fn equal_refusals_in_a_row_are_the_chats_fault() {
     let world = World::new();
-    world
-        .telegram
-        .chats()
-        .always
-        .push(("send", Fault::Error(400, "Bad Request: NEW_WORDS")));
+    always_refuse(&world, "send", "Bad Request: NEW_WORDS");
     // The count goes on from one run to the next.
     send(&world, "", &[html("a", "<b>a</b>")]).ends(0, "set aside");
     send(
@@ -331,33 +314,21 @@ fn equal_refusals_in_a_row_are_the_chats_fault() {
     )
     .ends(1, "NEW_WORDS");
     world.run("oc-tg").ends(1, "refuses every message");
-    let status = &world.records("oc-tg --status")[0];
-    assert_eq!(
-        (&status["waiting"], &status["set_aside"]),
-        (&json!(4), &json!([]))
-    );
-    assert!(status["error"].as_str().unwrap().contains("NEW_WORDS"));
+    let state = &world.records("oc-tg --status")[0];
+    assert_eq!(state["waiting"], 4);
+    assert_eq!(state["set_aside"], json!([]));
+    assert!(state["error"].as_str().unwrap().contains("NEW_WORDS"));
 
     world.telegram.chats().always.clear();
     world.ok("oc-tg");
-    let sent: Vec<_> = world
-        .telegram
-        .chats()
-        .messages
-        .iter()
-        .map(|message| message.html.clone())
-        .collect();
+    let sent = each_message(&world, |message| message.html.clone());
     assert_eq!(sent, ["<b>a</b>", "<b>b</b>", "<b>c</b>", "<b>d</b>"]);
 }
 
 #[test]
 fn a_few_bad_messages_do_not_block_a_sound_chat_for_ever() {
     let world = World::new();
-    world
-        .telegram
-        .chats()
-        .always
-        .push(("bad", Fault::Error(400, "Bad Request: odd")));
+    always_refuse(&world, "bad", "Bad Request: odd");
     let ops = [
         op("send", "a", "bad"),
         op("send", "b", "bad"),
@@ -374,11 +345,8 @@ fn a_link_keeps_its_address_wherever_markup_is_lost() {
     const LINK: &str = r#"<a href="https://example.com/r">report</a>"#;
     const PLAIN: &str = "report (https://example.com/r)";
     let world = World::new();
-    assert!(
-        world
-            .pipe("oc-tg --dry-run", lines(&[html("a", LINK)]))
-            .contains(PLAIN)
-    );
+    let preview = world.pipe("oc-tg --dry-run", lines(&[html("a", LINK)]));
+    assert!(preview.contains(PLAIN));
 
     let too_long = format!("{LINK} {}", "word ".repeat(1000));
     send(
@@ -397,41 +365,18 @@ fn a_link_keeps_its_address_wherever_markup_is_lost() {
     assert_eq!(world.telegram.count(PLAIN), 3);
 
     let flood = format!("{LINK}{}", "\nline".repeat(20));
-    world.write(
-        "ops",
-        lines(
-            &(0..100)
-                .map(|number| html(&number.to_string(), &flood))
-                .collect::<Vec<_>>(),
-        ),
-    );
+    let ops: Vec<Value> = (0..100)
+        .map(|number| html(&number.to_string(), &flood))
+        .collect();
+    world.write("ops", lines(&ops));
     world.ok("TELEGRAM_RATE=120 oc-tg <ops");
-    assert!(
-        world
-            .telegram
-            .chats()
-            .messages
-            .last()
-            .unwrap()
-            .caption
-            .is_some()
-    );
+    let is_file = each_message(&world, |message| message.caption.is_some());
+    assert_eq!(is_file.last(), Some(&true));
     assert_eq!(world.telegram.count(PLAIN), 103);
 
-    world
-        .telegram
-        .chats()
-        .always
-        .push(("report", Fault::Error(400, "Bad Request: odd")));
+    always_refuse(&world, "report", "Bad Request: odd");
     send(&world, "", &[html("aside", LINK)]).ends(0, "set aside");
-    assert_eq!(
-        pluck(
-            &world.records("oc-tg --status"),
-            "outbox",
-            "/set_aside/0/text"
-        ),
-        [PLAIN]
-    );
+    assert_eq!(status(&world, "/set_aside/0/text"), [PLAIN]);
 }
 
 #[test]
@@ -462,48 +407,30 @@ fn sending_goes_on_while_nothing_reads_the_receipts() {
 fn a_backlog_goes_out_as_a_file_behind_what_is_urgent() {
     let mut world = World::new();
     world.set("TELEGRAM_RATE", "300");
-    let mut ops: Vec<_> = (0..200)
-        .map(|number| {
-            op(
-                "send",
-                &format!("k{number}"),
-                &format!("title\n1\n2\n3\n4\nline {number}."),
-            )
-        })
+    let text = |number: u32| format!("title\n1\n2\n3\n4\nline {number}.");
+    let mut ops: Vec<Value> = (0..200)
+        .map(|number| op("send", &format!("k{number}"), &text(number)))
         .collect();
-    ops.push(with(op("send", "u", "alarm"), json!({ "urgent": true })));
-    // From a file, so that it is all one read.
+    ops.push(urgent("u", "alarm"));
+    // The ops come from a file, so that they are all in one read.
     world.write("ops", lines(&ops));
     world.ok("oc-tg <ops");
-    send(
-        &world,
-        "",
-        &[op("edit", "k199", "title\n1\n2\n3\n4\nline 199.\nlater")],
-    )
-    .ends(0, "");
+    let grown = text(199) + "\nlater";
+    send(&world, "", &[op("edit", "k199", &grown)]).ends(0, "");
+
     let chats = world.telegram.chats();
-    assert_eq!(
-        (
-            &*chats.messages[0].text,
-            chats.messages[1].text.matches("line").count(),
-            &*chats.messages[2].text
-        ),
-        ("alarm", 200, "title\nlater")
-    );
-    assert!(
-        chats.messages[1]
-            .caption
-            .as_ref()
-            .unwrap()
-            .contains("200 messages")
-    );
-    assert!(
-        chats
-            .calls
-            .windows(2)
-            .all(|pair| pair[1].at - pair[0].at >= Duration::from_millis(200)),
-        "the pace did not survive the restart"
-    );
+    assert_eq!(chats.messages[0].text, "alarm");
+    let file = &chats.messages[1];
+    assert_eq!(file.text.matches("line").count(), 200);
+    assert!(file.caption.as_ref().unwrap().contains("200 messages"));
+    assert_eq!(chats.messages[2].text, "title\nlater");
+    for pair in chats.calls.windows(2) {
+        let gap = pair[1].at - pair[0].at;
+        assert!(
+            gap >= Duration::from_millis(200),
+            "the pace did not survive the restart"
+        );
+    }
 }
 
 #[test]
@@ -512,22 +439,15 @@ fn one_process_sends_and_another_takes_over() {
     let mut first = world.start("exec oc-tg");
     first.send(&[op("send", "a", "one")]);
     first.sees("message_id");
-    assert_eq!(
-        pluck(
-            &world.filter("oc-tg", &[op("send", "b", "two")]),
-            "receipt",
-            "/message_id"
-        ),
-        ["2"]
-    );
-    assert!(
-        world
-            .telegram
-            .chats()
-            .calls
-            .iter()
-            .all(|call| call.connection == 0)
-    );
+
+    // The first process sends a second one's message, on its own connection.
+    let receipts = world.filter("oc-tg", &[op("send", "b", "two")]);
+    assert_eq!(pluck(&receipts, "receipt", "/message_id"), ["2"]);
+    for call in &world.telegram.chats().calls {
+        assert_eq!(call.connection, 0);
+    }
+
+    // When it dies in the middle of a call, the other takes its place.
     world.telegram.fail([Fault::Silence]);
     let mut second = world.start("oc-tg");
     second.send(&[op("send", "c", "three")]);
@@ -542,7 +462,10 @@ fn one_process_sends_and_another_takes_over() {
 #[test]
 fn each_lasting_thread_has_a_topic() {
     let world = World::new();
-    let event = |key: &str, parent: Option<&str>| json!({ "type": "event", "kind": "user", "text": "x", "session": { "id": key, "key": format!("agent:a:{key}"), "parent": parent } });
+    let event = |key: &str, parent: Option<&str>| {
+        let session = json!({ "id": key, "key": format!("agent:a:{key}"), "parent": parent });
+        json!({ "type": "event", "kind": "user", "text": "x", "session": session })
+    };
     let events = [
         event("main", None),
         event("subagent:1", Some("agent:a:main")),
@@ -550,6 +473,7 @@ fn each_lasting_thread_has_a_topic() {
         event("cron:j:run:2", None),
     ];
     world.filter("oc-fmt | oc-merge --window 0 | oc-tg --topics", &events);
+    // Somebody deletes the first topic.
     world.telegram.chats().topics[0] = None;
     world.filter(
         "oc-fmt | oc-merge --window 0 | oc-tg --topics",
@@ -559,55 +483,53 @@ fn each_lasting_thread_has_a_topic() {
         "oc-fmt | oc-merge | CHAT_ID=$CHAT_ID:42 oc-tg",
         &events[..1],
     );
-    assert_eq!(
-        world
-            .telegram
-            .chats()
-            .messages
-            .iter()
-            .map(|message| message.topic.unwrap())
-            .collect::<Vec<_>>(),
-        [100, 100, 101, 101, 102, 101, 42]
-    );
+    let topics = each_message(&world, |message| message.topic.unwrap());
+    assert_eq!(topics, [100, 100, 101, 101, 102, 101, 42]);
 }
 
 /// A proxy that joins every client to the fake, whatever host it asks for.
 fn proxy(world: &World, greet: fn(&mut BufReader<TcpStream>)) -> String {
     let target = world.telegram.url.replace("http://", "");
     http::listen(move |client, _| {
-        let (mut back, mut client, mut server) = (
-            client.try_clone().unwrap(),
-            BufReader::new(client),
-            TcpStream::connect(&target).unwrap(),
-        );
-        greet(&mut client);
-        let mut answers = server.try_clone().unwrap();
-        std::thread::spawn(move || std::io::copy(&mut answers, &mut back));
-        std::io::copy(&mut client, &mut server).ok();
+        let mut to_client = client.try_clone().unwrap();
+        let mut from_client = BufReader::new(client);
+        let mut to_server = TcpStream::connect(&target).unwrap();
+        let mut from_server = to_server.try_clone().unwrap();
+        greet(&mut from_client);
+        std::thread::spawn(move || std::io::copy(&mut from_server, &mut to_client));
+        std::io::copy(&mut from_client, &mut to_server).ok();
     })
+}
+
+fn greet_as_http_proxy(client: &mut BufReader<TcpStream>) {
+    if !client.fill_buf().unwrap().starts_with(b"CONNECT") {
+        return;
+    }
+    for line in client.by_ref().lines() {
+        if line.unwrap().is_empty() {
+            break;
+        }
+    }
+    client
+        .get_mut()
+        .write_all(b"HTTP/1.1 200 OK\r\n\r\n")
+        .unwrap();
+}
+
+fn greet_as_socks_proxy(client: &mut BufReader<TcpStream>) {
+    const NO_LOGIN_NEEDED: &[u8] = &[5, 0];
+    const CONNECTED: &[u8] = &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0];
+    for answer in [NO_LOGIN_NEEDED, CONNECTED] {
+        assert!(client.read(&mut [0; 512]).unwrap() > 0);
+        client.get_mut().write_all(answer).unwrap();
+    }
 }
 
 #[test]
 fn http_and_socks_proxies_are_used() {
     let world = World::new();
-    let connect = proxy(&world, |client| {
-        if client.fill_buf().unwrap().starts_with(b"CONNECT") {
-            client
-                .by_ref()
-                .lines()
-                .find(|line| line.as_ref().unwrap().is_empty());
-            client
-                .get_mut()
-                .write_all(b"HTTP/1.1 200 OK\r\n\r\n")
-                .unwrap();
-        }
-    });
-    let socks = proxy(&world, |client| {
-        for answer in [&[5, 0][..], &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]] {
-            assert!(client.read(&mut [0; 512]).unwrap() > 0);
-            client.get_mut().write_all(answer).unwrap();
-        }
-    });
+    let connect = proxy(&world, greet_as_http_proxy);
+    let socks = proxy(&world, greet_as_socks_proxy);
     let dead_end = http::serve(|_| http::Reply::HangUp);
     world.write(".config/oc/env", format!("ALL_PROXY=socks5h://{socks}"));
     for settings in [

@@ -21,25 +21,23 @@ pub enum Reply {
     Silence,
 }
 
-fn read(stream: &mut BufReader<TcpStream>, connection: usize) -> Option<Request> {
-    let mut head = stream
-        .by_ref()
-        .lines()
-        .map_while(Result::ok)
-        .take_while(|line| !line.is_empty());
-    let path = head.next()?.split(' ').nth(1)?.to_owned();
-    let headers: HashMap<_, _> = head
-        .filter_map(|line| {
-            line.split_once(": ")
-                .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
-        })
-        .collect();
-    let mut body = vec![
-        0;
-        headers
-            .get("content-length")
-            .map_or(0, |length| length.parse().unwrap())
-    ];
+/// Returns `None` when the client has closed the connection.
+fn read_request(stream: &mut BufReader<TcpStream>, connection: usize) -> Option<Request> {
+    let lines = stream.by_ref().lines().map_while(Result::ok);
+    let mut head = lines.take_while(|line| !line.is_empty());
+    let request_line = head.next()?;
+    let path = request_line.split(' ').nth(1)?.to_owned();
+    let mut headers = HashMap::new();
+    for line in head {
+        if let Some((name, value)) = line.split_once(": ") {
+            headers.insert(name.to_lowercase(), value.to_owned());
+        }
+    }
+    let length = match headers.get("content-length") {
+        Some(length) => length.parse().unwrap(),
+        None => 0,
+    };
+    let mut body = vec![0; length];
     stream.read_exact(&mut body).ok()?;
     Some(Request {
         path,
@@ -49,10 +47,12 @@ fn read(stream: &mut BufReader<TcpStream>, connection: usize) -> Option<Request>
     })
 }
 
-/// Returns the server's address. It runs until the tests end.
+/// Hands each connection and its number to `handle`, on a thread of its own, until the tests end.
+/// Returns the server's address.
 pub fn listen(handle: impl Fn(TcpStream, usize) + Send + Sync + 'static) -> String {
-    let (listener, handle) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::new(handle));
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
+    let handle = Arc::new(handle);
     std::thread::spawn(move || {
         for (number, stream) in listener.incoming().flatten().enumerate() {
             let handle = handle.clone();
@@ -62,19 +62,18 @@ pub fn listen(handle: impl Fn(TcpStream, usize) + Send + Sync + 'static) -> Stri
     address
 }
 
+/// Answers HTTP requests until the tests end. Returns the server's URL.
 pub fn serve(answer: impl Fn(Request) -> Reply + Send + Sync + 'static) -> String {
     let address = listen(move |stream, connection| {
         let mut stream = BufReader::new(stream);
-        while let Some(request) = read(&mut stream, connection) {
+        while let Some(request) = read_request(&mut stream, connection) {
             match answer(request) {
                 Reply::Status(status, body) => {
-                    _ = stream.get_mut().write_all(
-                        format!(
-                            "HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n{body}",
-                            body.len()
-                        )
-                        .as_bytes(),
-                    )
+                    let length = body.len();
+                    let response =
+                        format!("HTTP/1.1 {status} X\r\nContent-Length: {length}\r\n\r\n{body}");
+                    // The test may have killed the client meanwhile.
+                    stream.get_mut().write_all(response.as_bytes()).ok();
                 }
                 Reply::HangUp => return,
                 Reply::Silence => {}

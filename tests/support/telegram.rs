@@ -9,11 +9,23 @@ use serde_json::{Value, json};
 use super::http::{self, Reply};
 use super::{TOKEN, until};
 
+/// Telegram's limits on a message.
+const MOST_CHARACTERS: usize = 4096;
+const MOST_BYTES: usize = 32_768;
+const MOST_ENTITIES: usize = 100;
+/// The id of the first topic that is made. A lower id is taken for a topic that exists.
+const FIRST_TOPIC: usize = 100;
+
+/// Why a call is refused, in Telegram's words.
+type BadRequest = &'static str;
+
+/// What one call meets.
 #[derive(Clone)]
 pub enum Fault {
     None,
     /// A status and a description.
     Error(u16, &'static str),
+    /// A 429 that asks for a pause of so many seconds.
     Limit(u64),
     /// An error page from a proxy, with the status 502.
     Page,
@@ -48,70 +60,100 @@ pub struct Call {
     pub connection: usize,
 }
 
+/// A group that has become a supergroup.
+#[derive(Clone, Copy)]
+pub struct Migration {
+    pub from: i64,
+    pub to: i64,
+}
+
 #[derive(Default)]
 pub struct Chats {
-    /// A message's id is its place here, and one.
+    /// The first message has the id 1.
     pub messages: Vec<Message>,
-    /// The same for topics, from 100. A deleted one has no name.
+    /// The names of the topics, from [`FIRST_TOPIC`] on. A deleted one has none.
     pub topics: Vec<Option<String>>,
+    /// What the next calls meet.
     pub faults: VecDeque<Fault>,
     /// Every call whose method or text holds these words meets this fault.
     pub always: Vec<(&'static str, Fault)>,
     pub calls: Vec<Call>,
-    pub moved: Option<(i64, i64)>,
+    pub moved: Option<Migration>,
     pub updates: Vec<Value>,
 }
 
 /// The visible text, if the tags are Telegram's, balanced, and few enough.
-fn parse_html(html: &str) -> Result<String, &'static str> {
-    let (mut pieces, mut open, mut entities) = (html.split('<'), Vec::new(), 0);
+fn parse_html(html: &str) -> Result<String, BadRequest> {
+    const TAGS: [&str; 8] = ["b", "i", "s", "u", "a", "code", "pre", "blockquote"];
+    let mut pieces = html.split('<');
     let mut text = pieces.next().unwrap().to_owned();
+    let mut open_tags = Vec::new();
+    let mut entities = 0;
     for piece in pieces {
-        let (tag, rest) = piece
-            .split_once('>')
-            .ok_or("can't parse entities: Unclosed start tag")?;
-        match tag.split(' ').next().unwrap() {
-            name @ ("b" | "i" | "s" | "u" | "a" | "code" | "pre" | "blockquote") => {
-                (open.push(name), entities += 1).0
+        let Some((tag, after_tag)) = piece.split_once('>') else {
+            return Err("can't parse entities: Unclosed start tag");
+        };
+        let name = tag.split(' ').next().unwrap();
+        match name.strip_prefix('/') {
+            None if TAGS.contains(&name) => {
+                open_tags.push(name);
+                entities += 1;
             }
-            name if name
-                .strip_prefix('/')
-                .is_some_and(|name| open.pop() == Some(name)) => {}
+            Some(closed) if open_tags.last() == Some(&closed) => {
+                open_tags.pop();
+            }
             _ => return Err("can't parse entities: Unsupported start tag"),
         }
-        text += rest;
+        text += after_tag;
     }
-    match (open.is_empty(), entities) {
-        (false, _) => Err("can't parse entities: Can't find end tag"),
-        // Telegram would drop the rest of the formatting in silence.
-        (_, 101..) => Err("ENTITIES_TOO_LONG"),
-        _ => Ok(text
-            .replace("&lt;", "<")
-            .replace("&gt;", ">")
-            .replace("&amp;", "&")),
+    if !open_tags.is_empty() {
+        return Err("can't parse entities: Can't find end tag");
     }
+    if entities > MOST_ENTITIES {
+        // Telegram would drop the rest of the formatting in silence, which no test would notice.
+        return Err("ENTITIES_TOO_LONG");
+    }
+    Ok(text
+        .replace("&lt;", "<")
+        .replace("&gt;", ">")
+        .replace("&amp;", "&"))
+}
+
+/// The text of a call as it was sent, with its markup.
+fn raw_text(params: &Value) -> &str {
+    params["text"].as_str().unwrap_or_default()
+}
+
+/// What a reader would see of the text of a call.
+fn visible_text(params: &Value) -> Result<String, BadRequest> {
+    let raw = raw_text(params);
+    let text = if params["parse_mode"] == "HTML" {
+        parse_html(raw)?
+    } else {
+        raw.to_owned()
+    };
+    if text.trim().is_empty() {
+        return Err("message text is empty");
+    }
+    if text.chars().count() > MOST_CHARACTERS || raw.len() > MOST_BYTES {
+        return Err("message is too long");
+    }
+    Ok(text)
 }
 
 fn refusal(status: u16, description: &str, parameters: Value) -> Reply {
-    Reply::Status(
-        status,
-        json!({ "ok": false, "error_code": status, "description": description, "parameters": parameters }).to_string(),
-    )
+    let body = json!({
+        "ok": false,
+        "error_code": status,
+        "description": description,
+        "parameters": parameters,
+    });
+    Reply::Status(status, body.to_string())
 }
 
 impl Chats {
     pub fn answer(&mut self, method: &str, params: &Value) -> Reply {
-        let text = params["text"].as_str().unwrap_or_default();
-        let fault = match self
-            .always
-            .iter()
-            .find(|(words, _)| method.contains(words) || text.contains(words))
-        {
-            Some((_, fault)) => fault.clone(),
-            None => self.faults.pop_front().unwrap_or(Fault::None),
-        };
-        let count = self.messages.len();
-        match fault {
+        match self.next_fault(method, params) {
             Fault::Error(status, description) => refusal(status, description, json!({})),
             Fault::Limit(seconds) => {
                 refusal(429, "Too Many Requests", json!({ "retry_after": seconds }))
@@ -122,108 +164,115 @@ impl Chats {
             }
             Fault::HangUp => Reply::HangUp,
             Fault::Silence => Reply::Silence,
-            _ if let Some((_, to)) = self.moved.filter(|(from, _)| params["chat_id"] == *from) => {
-                refusal(
-                    400,
-                    "Bad Request: group chat was upgraded to a supergroup chat",
-                    json!({ "migrate_to_chat_id": to }),
-                )
-            }
-            Fault::LoseAnswer => {
-                if let Some(message) = self.edited(params) {
-                    message.believed.get_or_insert(message.text.clone());
-                }
-                self.apply(method, params).ok();
-                self.messages[count..]
-                    .iter_mut()
-                    .for_each(|message| message.orphan = true);
-                Reply::HangUp
-            }
-            Fault::None => {
-                if let Some(message) = self.edited(params) {
-                    message.believed = None;
-                }
-                match self.apply(method, params) {
-                    Ok(result) => {
-                        Reply::Status(200, json!({ "ok": true, "result": result }).to_string())
-                    }
-                    Err(why) => refusal(400, &format!("Bad Request: {why}"), json!({})),
-                }
-            }
+            _ if let Some(migration) = self.migration_of(&params["chat_id"]) => refusal(
+                400,
+                "Bad Request: group chat was upgraded to a supergroup chat",
+                json!({ "migrate_to_chat_id": migration.to }),
+            ),
+            Fault::LoseAnswer => self.apply_and_hang_up(method, params),
+            Fault::None => self.apply_and_answer(method, params),
         }
     }
 
-    fn edited(&mut self, params: &Value) -> Option<&mut Message> {
-        self.messages
-            .get_mut(params["message_id"].as_u64()? as usize - 1)
+    fn next_fault(&mut self, method: &str, params: &Value) -> Fault {
+        for (words, fault) in &self.always {
+            if method.contains(words) || raw_text(params).contains(words) {
+                return fault.clone();
+            }
+        }
+        self.faults.pop_front().unwrap_or(Fault::None)
     }
 
-    fn apply(&mut self, method: &str, params: &Value) -> Result<Value, &'static str> {
+    fn migration_of(&self, chat: &Value) -> Option<Migration> {
+        self.moved.filter(|migration| *chat == migration.from)
+    }
+
+    fn apply_and_answer(&mut self, method: &str, params: &Value) -> Reply {
+        if let Some(message) = self.message_to_edit(params) {
+            message.believed = None;
+        }
+        match self.apply(method, params) {
+            Ok(result) => Reply::Status(200, json!({ "ok": true, "result": result }).to_string()),
+            Err(why) => refusal(400, &format!("Bad Request: {why}"), json!({})),
+        }
+    }
+
+    fn apply_and_hang_up(&mut self, method: &str, params: &Value) -> Reply {
+        if let Some(message) = self.message_to_edit(params) {
+            message.believed.get_or_insert(message.text.clone());
+        }
+        let known_messages = self.messages.len();
+        self.apply(method, params).ok();
+        for message in &mut self.messages[known_messages..] {
+            message.orphan = true;
+        }
+        Reply::HangUp
+    }
+
+    fn message_to_edit(&mut self, params: &Value) -> Option<&mut Message> {
+        let id = params["message_id"].as_u64()? as usize;
+        self.messages.get_mut(id - 1)
+    }
+
+    fn apply(&mut self, method: &str, params: &Value) -> Result<Value, BadRequest> {
         match method {
-            "getMe" => return Ok(json!({ "username": "test_bot" })),
+            "getMe" => Ok(json!({ "username": "test_bot" })),
             "getChat" => {
-                return Ok(
-                    json!({ "id": params["chat_id"].as_str().unwrap().parse::<i64>().unwrap(), "title": "Dev Chat" }),
-                );
+                let id: i64 = params["chat_id"].as_str().unwrap().parse().unwrap();
+                Ok(json!({ "id": id, "title": "Dev Chat" }))
             }
-            "getUpdates" => return Ok(json!(self.updates)),
+            "getUpdates" => Ok(json!(self.updates)),
             "createForumTopic" => {
+                let id = FIRST_TOPIC + self.topics.len();
                 self.topics.push(params["name"].as_str().map(str::to_owned));
-                return Ok(json!({ "message_thread_id": self.topics.len() + 99 }));
+                Ok(json!({ "message_thread_id": id }))
             }
-            _ => {}
+            "editMessageText" => self.edit(params),
+            _ => self.send(params),
         }
-        let (html, topic) = (
-            params["text"].as_str().unwrap_or_default().to_owned(),
-            params["message_thread_id"].as_i64(),
-        );
+    }
+
+    fn edit(&mut self, params: &Value) -> Result<Value, BadRequest> {
+        let text = visible_text(params)?;
+        let message = self
+            .message_to_edit(params)
+            .filter(|message| !message.deleted && params["chat_id"] == message.chat)
+            .ok_or("message to edit not found")?;
+        if message.html == raw_text(params) {
+            return Err(
+                "message is not modified: specified new message content and reply markup are exactly the same",
+            );
+        }
+        message.html = raw_text(params).to_owned();
+        message.text = text;
+        Ok(json!({ "message_id": params["message_id"] }))
+    }
+
+    /// Adds a message or a file.
+    fn send(&mut self, params: &Value) -> Result<Value, BadRequest> {
         let text = match params["document"].as_str() {
             Some(file) => file.to_owned(),
-            None => match if params["parse_mode"] == "HTML" {
-                parse_html(&html)?
-            } else {
-                html.clone()
-            } {
-                text if text.trim().is_empty() => return Err("message text is empty"),
-                text if text.chars().count() > 4096 || html.len() > 32_768 => {
-                    return Err("message is too long");
-                }
-                text => text,
-            },
+            None => visible_text(params)?,
         };
-        if method == "editMessageText" {
-            let found = self
-                .messages
-                .get_mut(params["message_id"].as_u64().unwrap() as usize - 1);
-            let message = found
-                .filter(|message| !message.deleted && params["chat_id"] == message.chat)
-                .ok_or("message to edit not found")?;
-            if message.html == html {
-                return Err(
-                    "message is not modified: specified new message content and reply markup are exactly the same",
-                );
-            }
-            (message.html, message.text) = (html, text);
-            return Ok(json!({ "message_id": params["message_id"] }));
-        }
-        if topic.is_some_and(|topic| topic >= 100 && self.topics[topic as usize - 100].is_none()) {
+        let topic = params["message_thread_id"].as_i64();
+        if topic.is_some_and(|topic| self.is_deleted_topic(topic)) {
             return Err("message thread not found");
         }
-        let (chat, silent, caption) = (
-            params["chat_id"].as_i64().unwrap(),
-            params["disable_notification"] == true,
-            params["caption"].as_str().map(str::to_owned),
-        );
         self.messages.push(Message {
-            chat,
+            chat: params["chat_id"].as_i64().unwrap(),
             topic,
-            html,
+            html: raw_text(params).to_owned(),
             text,
-            caption,
-            silent,
+            caption: params["caption"].as_str().map(str::to_owned),
+            silent: params["disable_notification"] == true,
             ..Message::default()
         });
         Ok(json!({ "message_id": self.messages.len() }))
+    }
+
+    fn is_deleted_topic(&self, topic: i64) -> bool {
+        let index = (topic as usize).checked_sub(FIRST_TOPIC);
+        index.is_some_and(|index| self.topics[index].is_none())
     }
 
     pub fn texts(&self) -> Vec<String> {
@@ -235,23 +284,24 @@ impl Chats {
     }
 }
 
-/// The fields of a multipart body.
-fn form(body: &str) -> Value {
-    let field = |part: &str| {
-        let (head, value) = part.split_once("\r\n\r\n")?;
-        let (name, value) = (head.split('"').nth(1)?, value.strip_suffix("\r\n")?);
-        Some((
-            name.to_owned(),
-            serde_json::from_str(value).unwrap_or_else(|_| json!(value)),
-        ))
-    };
-    Value::Object(
-        body.split(body.lines().next().unwrap())
-            .filter_map(field)
-            .collect(),
-    )
+/// The parameters of a call, from a body that is JSON or a multipart form.
+fn parse_params(body: &str) -> Value {
+    if let Ok(params) = serde_json::from_str(body) {
+        return params;
+    }
+    let boundary = body.lines().next().unwrap();
+    Value::Object(body.split(boundary).filter_map(form_field).collect())
 }
 
+fn form_field(part: &str) -> Option<(String, Value)> {
+    let (head, content) = part.split_once("\r\n\r\n")?;
+    let name = head.split('"').nth(1)?;
+    let text = content.strip_suffix("\r\n")?;
+    let value = serde_json::from_str(text).unwrap_or_else(|_| json!(text));
+    Some((name.to_owned(), value))
+}
+
+/// [`Chats`] behind a server on loopback.
 pub struct Telegram {
     pub url: String,
     chats: Arc<Mutex<Chats>>,
@@ -265,11 +315,10 @@ impl Telegram {
             let Some(method) = request.path.strip_prefix(&format!("/bot{TOKEN}/")) else {
                 return refusal(401, "Unauthorized", json!({}));
             };
-            let (params, mut chats) = (
-                serde_json::from_str(&request.body).unwrap_or_else(|_| form(&request.body)),
-                shared.lock().unwrap(),
-            );
-            let (at, reply) = (Instant::now(), chats.answer(method, &params));
+            let params = parse_params(&request.body);
+            let mut chats = shared.lock().unwrap();
+            let at = Instant::now();
+            let reply = chats.answer(method, &params);
             chats.calls.push(Call {
                 method: method.into(),
                 params,
@@ -294,6 +343,7 @@ impl Telegram {
         self.chats().texts()
     }
 
+    /// How often the words occur in the chat.
     pub fn count(&self, words: &str) -> usize {
         self.chats()
             .messages
