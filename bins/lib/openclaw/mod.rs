@@ -1,8 +1,17 @@
 //! All that is known of OpenClaw: its directories, tables, file names, envelopes and commands.
 //!
 //! A [`Root`] is a path that the user gave. It holds [`Store`]s, one for each agent, and a store
-//! holds transcripts. Whatever the era, a transcript opens as a [`Transcript`] of sources of lines. A
-//! [`Reader`] turns the lines after its [`Position`] into events, each once.
+//! holds the transcripts of that agent's sessions. There are two eras of storage: JSONL files until
+//! OpenClaw 2026.7, and SQLite from 2026.8. A [`Transcript`] reads the same in both. A [`Reader`] turns
+//! the entries after a [`Position`] into events, each once.
+//!
+//! Each folder uses only those before it:
+//!
+//! - [`decode`] turns one stored entry into events.
+//! - `storage` reads lines from files, tables and archives.
+//! - [`discover`] finds the stores, the configuration and the secrets.
+//! - [`transcript`] knows a store's transcripts, and reads each thing in them once.
+//! - [`follow`] keeps up with many stores, and [`gateway`] has OpenClaw itself make changes.
 
 pub mod decode;
 pub mod discover;
@@ -27,4 +36,4 @@ pub use transcript::stores::{Coverage, OpenedStores, open_stores};
 pub use transcript::summary::HOST;
 
 use hashing::{hash, hash_on};
-use values::{is_future, some};
+use values::some;

@@ -1,13 +1,16 @@
 //! Unpacking an archive into an unnamed file, within a limit.
+//!
+//! A zstd stream can be read only from its start, and readers search from the end. So an archive is
+//! unpacked to disk first. One that is damaged or too large is [`Refused`], and a store remembers its
+//! [`Refusals`] so that it does not repeat the work at every look.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fmt;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Error, Result};
+use anyhow::{Error, Result, anyhow};
 use serde::Deserialize;
 
 use super::footprint;
@@ -19,10 +22,17 @@ use crate::sys::lines::Lines;
 pub const SIZE_LIMIT: u64 = 512 << 20;
 const RATIO_LIMIT: u64 = 100;
 /// An archive that unpacks to more than this is measured before the rest of it is written.
-const UNMEASURED: u64 = 32 << 20;
+const MEASURE_AFTER: u64 = 32 << 20;
+const WRITE_BUFFER_SIZE: usize = 64 << 10;
+/// A row of cold storage quotes its entry as a string, and the escapes can double its length.
+const COLD_ROW_LIMIT: usize = 2 * LINE_LIMIT;
+
+/// The first bytes of every zstd frame.
+pub const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 
 /// An archive that cannot be read for as long as it stays as it is.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("cannot read the archive {}: {reason}", path.display())]
 pub struct Refused {
     path: PathBuf,
     reason: String,
@@ -37,22 +47,15 @@ impl Refused {
     }
 }
 
-impl fmt::Display for Refused {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(
-            f,
-            "cannot read the archive {}: {}",
-            self.path.display(),
-            self.reason
-        )
-    }
-}
-
-impl std::error::Error for Refused {}
-
-/// A store's refused archives, each with its stamp at the time.
+/// A store's refused archives.
 #[derive(Default)]
-pub struct Refusals(RefCell<HashMap<PathBuf, (Option<u64>, Refused)>>);
+pub struct Refusals(RefCell<HashMap<PathBuf, Refusal>>);
+
+struct Refusal {
+    /// The file's stamp when it was refused, if there was a file.
+    stamp: Option<u64>,
+    error: Refused,
+}
 
 impl Refusals {
     /// Whether some version of the archive has been refused.
@@ -63,125 +66,166 @@ impl Refusals {
     /// Calls `open`, unless the archive was refused before and has not changed.
     pub fn unless_refused(&self, path: &Path, open: impl FnOnce() -> Result<File>) -> Result<File> {
         let stamp = path.metadata().ok().map(|file| footprint::stamp(&file));
-        if let Some((_, refused)) = self.0.borrow().get(path).filter(|(then, _)| *then == stamp) {
-            return Err(refused.clone().into());
+        if let Some(refusal) = self.0.borrow().get(path)
+            && refusal.stamp == stamp
+        {
+            return Err(refusal.error.clone().into());
         }
-        open().inspect_err(|error| {
-            if let Some(refused) = error.downcast_ref::<Refused>() {
-                self.0
-                    .borrow_mut()
-                    .insert(path.to_owned(), (stamp, refused.clone()));
-            }
-        })
+        let opened = open();
+        if let Err(error) = &opened
+            && let Some(refused) = error.downcast_ref::<Refused>()
+        {
+            let refusal = Refusal {
+                stamp,
+                error: refused.clone(),
+            };
+            self.0.borrow_mut().insert(path.to_owned(), refusal);
+        }
+        opened
     }
 }
 
 /// How an archive holds its entries.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Layout {
+    /// Each line is an entry, as in a live file.
     Lines,
-    /// Cold storage has each entry inside a row.
+    /// Each line is a row of the database, with the entry inside it. Cold storage writes this.
     Rows,
 }
 
 pub fn is_packed(start: &[u8]) -> bool {
-    start.starts_with(&[0x28, 0xb5, 0x2f, 0xfd])
+    start.starts_with(&ZSTD_MAGIC)
 }
 
 /// The bytes of a stream, which may be packed with zstd.
 pub fn contents<'a>(mut stream: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>> {
-    Ok(match is_packed(stream.fill_buf()?) {
-        true => Box::new(zstd::Decoder::with_buffer(stream)?),
-        false => Box::new(stream),
-    })
-}
-
-pub fn unpack_file(path: &Path, layout: Layout) -> Result<File> {
-    let size = path.metadata().map_err(|error| failure(path, error))?.len();
-    unpack(path, size, layout, &|| {
-        contents(BufReader::new(File::open(path)?))
-    })
-}
-
-/// `path` only names the archive.
-pub fn unpack_blob(path: &Path, blob: &[u8], layout: Layout) -> Result<File> {
-    unpack(path, blob.len() as u64, layout, &|| contents(blob))
-}
-
-type Open<'a> = dyn Fn() -> io::Result<Box<dyn Read + 'a>> + 'a;
-
-fn unpack<'a>(path: &Path, size: u64, layout: Layout, open: &Open<'a>) -> Result<File> {
-    let limit = SIZE_LIMIT.max(size.saturating_mul(RATIO_LIMIT));
-    let file = tempfile::tempfile()
-        .map_err(|error| anyhow::anyhow!("cannot unpack {}: {error}", path.display()))?;
-    let copy = || {
-        let mut archive = Measured {
-            contents: open()?.take(limit),
-            open,
-            limit,
-            measured: false,
-        };
-        let mut copy = io::BufWriter::with_capacity(64 << 10, file);
-        match layout {
-            Layout::Lines => drop(io::copy(&mut archive, &mut copy)?),
-            Layout::Rows => copy_rows(archive, &mut copy)?,
-        }
-        copy.into_inner().map_err(io::IntoInnerError::into_error)
-    };
-    copy().map_err(|error| failure(path, error))
-}
-
-/// An error from the system, such as a full disk, may pass. Any other is the archive's own.
-fn failure(path: &Path, error: io::Error) -> Error {
-    match error.raw_os_error() {
-        Some(_) => {
-            Error::from(error).context(format!("cannot read the archive {}", path.display()))
-        }
-        None => Refused::new(path, error).into(),
+    if is_packed(stream.fill_buf()?) {
+        Ok(Box::new(zstd::Decoder::with_buffer(stream)?))
+    } else {
+        Ok(Box::new(stream))
     }
 }
 
-/// An archive's contents, which fail early if there will be more of them than `limit`.
-struct Measured<'a, 'b> {
-    contents: io::Take<Box<dyn Read + 'a>>,
-    open: &'b Open<'a>,
-    limit: u64,
-    measured: bool,
+pub fn unpack_file(path: &Path, layout: Layout) -> Result<File> {
+    let size = path
+        .metadata()
+        .map_err(|error| classify(path, error))?
+        .len();
+    unpack(path, Packed::File(path), size, layout)
 }
 
-impl Read for Measured<'_, '_> {
+/// `path` only names the archive in errors.
+pub fn unpack_blob(path: &Path, blob: &[u8], layout: Layout) -> Result<File> {
+    unpack(path, Packed::Blob(blob), blob.len() as u64, layout)
+}
+
+/// Where an archive's bytes are.
+#[derive(Clone, Copy)]
+enum Packed<'a> {
+    File(&'a Path),
+    Blob(&'a [u8]),
+}
+
+impl<'a> Packed<'a> {
+    fn open(self) -> io::Result<Box<dyn Read + 'a>> {
+        match self {
+            Packed::File(path) => contents(BufReader::new(File::open(path)?)),
+            Packed::Blob(blob) => contents(blob),
+        }
+    }
+}
+
+fn unpack(path: &Path, packed: Packed, packed_size: u64, layout: Layout) -> Result<File> {
+    let limit = SIZE_LIMIT.max(packed_size.saturating_mul(RATIO_LIMIT));
+    let file = tempfile::tempfile()
+        .map_err(|error| anyhow!("cannot unpack {}: {error}", path.display()))?;
+    LimitedContents::open(packed, limit)
+        .and_then(|contents| write_entries(contents, layout, file))
+        .map_err(|error| classify(path, error))
+}
+
+/// An error from the system, such as a full disk, may pass. Any other is the archive's own.
+fn classify(path: &Path, error: io::Error) -> Error {
+    if error.raw_os_error().is_some() {
+        Error::from(error).context(format!("cannot read the archive {}", path.display()))
+    } else {
+        Refused::new(path, error).into()
+    }
+}
+
+/// An archive's contents, which fail early, before they fill the disk, if they are over the limit.
+struct LimitedContents<'a> {
+    packed: Packed<'a>,
+    contents: io::Take<Box<dyn Read + 'a>>,
+    limit: u64,
+    /// The size of all the contents, once it has been measured.
+    size: Option<u64>,
+}
+
+impl<'a> LimitedContents<'a> {
+    fn open(packed: Packed<'a>, limit: u64) -> io::Result<LimitedContents<'a>> {
+        let contents = packed.open()?.take(limit);
+        Ok(LimitedContents {
+            packed,
+            contents,
+            limit,
+            size: None,
+        })
+    }
+
+    /// Unpacks the archive a second time, only to count its bytes.
+    fn measure(&self) -> io::Result<u64> {
+        let mut contents = self.packed.open()?.take(self.limit.saturating_add(1));
+        let size = io::copy(&mut contents, &mut io::sink())?;
+        if size > self.limit {
+            let mebibytes = self.limit >> 20;
+            return Err(io::Error::other(format!(
+                "it unpacks to over {mebibytes} MiB; `zstd -d` makes it readable"
+            )));
+        }
+        Ok(size)
+    }
+}
+
+impl Read for LimitedContents<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if !self.measured && self.limit - self.contents.limit() > UNMEASURED {
-            self.measured = true;
-            let mut again = (self.open)()?.take(self.limit.saturating_add(1));
-            if io::copy(&mut again, &mut io::sink())? > self.limit {
-                let reason = format!(
-                    "it unpacks to over {} MiB; `zstd -d` makes it readable",
-                    self.limit >> 20
-                );
-                return Err(io::Error::other(reason));
-            }
+        let unpacked = self.limit - self.contents.limit();
+        if self.size.is_none() && unpacked > MEASURE_AFTER {
+            self.size = Some(self.measure()?);
         }
         self.contents.read(buffer)
     }
 }
 
-fn copy_rows(archive: impl Read, copy: &mut impl Write) -> io::Result<()> {
+/// Writes an archive's entries to `file`, one on each line.
+fn write_entries(mut contents: impl Read, layout: Layout, file: File) -> io::Result<File> {
+    let mut out = BufWriter::with_capacity(WRITE_BUFFER_SIZE, file);
+    match layout {
+        Layout::Lines => {
+            io::copy(&mut contents, &mut out)?;
+        }
+        Layout::Rows => write_entries_of_rows(contents, &mut out)?,
+    }
+    out.into_inner().map_err(io::IntoInnerError::into_error)
+}
+
+fn write_entries_of_rows(contents: impl Read, out: &mut impl Write) -> io::Result<()> {
     #[derive(Deserialize)]
-    struct Cold {
+    struct ColdLine {
         row: Row,
     }
     #[derive(Deserialize)]
     struct Row {
         event_json: String,
     }
-    let mut lines = Lines::new(archive, 2 * LINE_LIMIT);
+    let mut lines = Lines::new(contents, COLD_ROW_LIMIT);
     while lines.fill()? {
         while let Some(line) = lines.take() {
-            if let Ok(Cold { row }) =
-                serde_json::from_str(&json::mend(line.bytes.unwrap_or_default()))
-            {
-                writeln!(copy, "{}", row.event_json.replace('\n', " "))?;
+            let text = json::mend(line.bytes.unwrap_or_default());
+            // A line of any other shape holds no entry.
+            if let Ok(ColdLine { row }) = serde_json::from_str(&text) {
+                writeln!(out, "{}", row.event_json.replace('\n', " "))?;
             }
         }
     }
@@ -196,24 +240,17 @@ mod tests {
     fn a_refused_archive_is_tried_again_only_when_it_has_changed() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let path = file.path();
+        let unpack = || unpack_file(path, Layout::Lines);
         let packed = zstd::bulk::compress(b"{}\n", 1).unwrap();
         let refusals = Refusals::default();
+
         std::fs::write(path, &packed[..6]).unwrap();
-        assert!(
-            refusals
-                .unless_refused(path, || unpack_file(path, Layout::Lines))
-                .unwrap_err()
-                .is::<Refused>()
-        );
-        assert!(
-            refusals
-                .unless_refused(path, || panic!("unpacked again"))
-                .unwrap_err()
-                .is::<Refused>()
-        );
+        let first = refusals.unless_refused(path, unpack);
+        assert!(first.unwrap_err().is::<Refused>());
+        let second = refusals.unless_refused(path, || panic!("unpacked again"));
+        assert!(second.unwrap_err().is::<Refused>());
+
         std::fs::write(path, &packed).unwrap();
-        refusals
-            .unless_refused(path, || unpack_file(path, Layout::Lines))
-            .unwrap();
+        refusals.unless_refused(path, unpack).unwrap();
     }
 }

@@ -1,57 +1,110 @@
 //! The files in a `sessions` directory: which are transcripts, and whose.
+//!
+//! A file's name gives its [`Role`], and its [`Header`] gives its session. The name cannot, because
+//! OpenClaw adds a topic or a time to some names, and people rename files.
 
 use std::fs::File;
-use std::io::{self};
+use std::io;
 use std::path::Path;
 
 use anyhow::Context;
 use serde::Deserialize;
 
-use super::archive::{self, Layout, is_packed};
+use super::archive::{self, Layout, ZSTD_MAGIC};
 use super::first_line::FirstLine;
+use super::{backup_header, file_pages};
 use crate::openclaw::decode::entry::Entry;
+use crate::openclaw::values::is_future;
 use crate::sys::time::Time;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// What a file is to its transcript.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
-    /// What a transcript held before it was cut.
+    /// OpenClaw may still append to it.
+    Live,
+    /// It was renamed at this time, and nothing is added to it.
+    Archived { reason: Reason, at: Time },
+}
+
+/// Why OpenClaw archived a file.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reason {
+    /// The session goes on in a shorter file, and this is what it held before.
     Trimmed,
     Reset,
     Deleted,
-    Live,
 }
 
-/// What a file is, by its name, and when it was put aside. `None` for a side file.
-pub fn role(name: &str) -> Option<(Role, Option<Time>)> {
-    let (stem, suffix) = name.split_once(".jsonl")?;
-    if stem.ends_with(".trajectory")
-        || stem.contains(".checkpoint.")
-        || stem.ends_with(".acp-stream")
-    {
-        return None;
+impl Role {
+    /// What a file is, by its name. `None` for a side file, though some of those end in `.jsonl`.
+    pub fn of(name: &str) -> Option<Role> {
+        let (stem, suffix) = name.split_once(".jsonl")?;
+        let is_side_file = stem.ends_with(".trajectory")
+            || stem.contains(".checkpoint.")
+            || stem.ends_with(".acp-stream");
+        if is_side_file || name.ends_with(".tmp") {
+            return None;
+        }
+        if suffix.is_empty() {
+            return Some(Role::Live);
+        }
+        let (word, rest) = suffix.strip_prefix('.')?.split_once('.')?;
+        let reason = match word {
+            "bak" => Reason::Trimmed,
+            "reset" => Reason::Reset,
+            "deleted" => Reason::Deleted,
+            _ => return None,
+        };
+        Some(Role::Archived {
+            reason,
+            at: leading_time(rest)?,
+        })
     }
-    if suffix.is_empty() {
-        return Some((Role::Live, None));
+
+    pub fn archived_at(self) -> Option<Time> {
+        match self {
+            Role::Archived { at, .. } => Some(at),
+            Role::Live => None,
+        }
     }
-    let roles = [
-        (".bak.", Role::Trimmed),
-        (".reset.", Role::Reset),
-        (".deleted.", Role::Deleted),
-    ];
-    let (role, time) = roles
-        .iter()
-        .find_map(|(mark, role)| Some((*role, suffix.strip_prefix(mark)?)))?;
-    let (date, clock) = time.split_once('Z')?.0.split_once('T')?;
-    let time = format!("{date}T{}Z", clock.replace('-', ":"))
-        .parse::<jiff::Timestamp>()
+
+    pub fn reason(self) -> Option<Reason> {
+        match self {
+            Role::Archived { reason, .. } => Some(reason),
+            Role::Live => None,
+        }
+    }
+
+    pub fn is_trimmed(self) -> bool {
+        self.reason() == Some(Reason::Trimmed)
+    }
+
+    /// When the session was reset or deleted, if this is what that left.
+    pub fn ended_at(self) -> Option<Time> {
+        if self.is_trimmed() {
+            None
+        } else {
+            self.archived_at()
+        }
+    }
+}
+
+/// The time at the start of `text`, as file names spell it: `2026-07-01T12-30-00.000Z`.
+fn leading_time(text: &str) -> Option<Time> {
+    let (time, _) = text.split_once('Z')?;
+    let (date, clock) = time.split_once('T')?;
+    let time: jiff::Timestamp = format!("{date}T{}Z", clock.replace('-', ":"))
+        .parse()
         .ok()?;
-    (!name.ends_with(".tmp")).then_some((role, Some(Time(time.as_millisecond()))))
+    Some(Time(time.as_millisecond()))
 }
 
+/// A file's name up to `.jsonl`.
 pub fn stem(name: &str) -> &str {
     name.split_once(".jsonl").map_or(name, |(stem, _)| stem)
 }
 
+/// What the first line of a file says about it.
 pub struct Header {
     /// The session id, or else the file's stem.
     pub id: String,
@@ -59,67 +112,74 @@ pub struct Header {
     pub undated_parent: Option<Box<str>>,
 }
 
-/// `None` while the header is being written.
-pub fn header(path: &Path, name: &str) -> io::Result<Option<Header>> {
-    let archived = role(name).is_some_and(|(role, _)| role != Role::Live);
-    let (line, whole) = match FirstLine::of(path).map(|line| (line.text, line.is_whole)) {
-        // Nothing is added to an archive. One that is damaged is refused when it is read.
-        Ok((line, _)) if archived => (line, true),
-        Err(error) if archived && error.raw_os_error().is_none() => (String::new(), true),
-        other => other?,
-    };
-    Ok(match Entry::parse(&line) {
-        Ok(entry)
-            if (entry.is_header() || entry.r#type == super::backup_header::TYPE)
-                && !entry.id.is_empty() =>
-        {
-            let undated = entry
-                .timestamp
-                .is_some_and(|time| crate::openclaw::is_future(time, Time::now()));
-            let undated_parent =
-                (undated && !entry.parent_session.is_empty()).then(|| entry.parent_session.into());
-            Some(Header {
-                id: entry.id.into_owned(),
-                undated_parent,
-            })
-        }
-        Err(_) if line.contains("}\r{") => {
-            return Err(io::Error::other(
+impl Header {
+    /// `None` while the header is being written.
+    pub fn read(path: &Path, name: &str) -> io::Result<Option<Header>> {
+        let is_archive = Role::of(name).is_some_and(|role| role != Role::Live);
+        let line = match FirstLine::of(path) {
+            Ok(line) => line,
+            // A damaged archive is listed all the same, and is refused when it is read.
+            Err(error) if is_archive && error.raw_os_error().is_none() => FirstLine::default(),
+            Err(error) => return Err(error),
+        };
+        let may_grow = !is_archive && !line.is_whole;
+        match Entry::parse(&line.text) {
+            Ok(entry) if names_session(&entry) => Ok(Some(Header::from_entry(entry))),
+            Err(_) if line.text.contains("}\r{") => Err(io::Error::other(
                 "its lines end in CR alone: convert them to LF",
-            ));
+            )),
+            Err(_) if may_grow => Ok(None),
+            _ => Ok(Some(Header {
+                id: stem(name).to_owned(),
+                undated_parent: None,
+            })),
         }
-        Err(_) if !whole => None,
-        _ => Some(Header {
-            id: stem(name).to_owned(),
-            undated_parent: None,
-        }),
-    })
+    }
+
+    fn from_entry(entry: Entry) -> Header {
+        let is_undated = entry
+            .timestamp
+            .is_some_and(|time| is_future(time, Time::now()));
+        let undated_parent = if is_undated && !entry.parent_session.is_empty() {
+            Some(entry.parent_session.into())
+        } else {
+            None
+        };
+        Header {
+            id: entry.id.into_owned(),
+            undated_parent,
+        }
+    }
 }
 
-/// The key of a transcript that has left the index. Its trajectory file still knows.
+fn names_session(entry: &Entry) -> bool {
+    let is_header = entry.is_header() || entry.r#type == backup_header::TYPE;
+    is_header && !entry.id.is_empty()
+}
+
+/// The key of a transcript that has left the index. The trajectory file beside it still names the key.
 pub fn key_from_trajectory(transcript: &Path) -> Option<String> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Trace {
         session_key: String,
     }
-    let name = format!(
-        "{}.trajectory.jsonl",
-        stem(transcript.file_name()?.to_str()?)
-    );
-    let line = FirstLine::of(&transcript.with_file_name(name)).ok()?.text;
-    serde_json::from_str::<Trace>(&line)
-        .ok()
-        .map(|trace| trace.session_key)
+    let stem = stem(transcript.file_name()?.to_str()?);
+    let trajectory = transcript.with_file_name(format!("{stem}.trajectory.jsonl"));
+    let line = FirstLine::of(&trajectory).ok()?;
+    let trace: Trace = serde_json::from_str(&line.text).ok()?;
+    Some(trace.session_key)
 }
 
 /// A file that can be read at any offset: this one, or an unnamed copy of what it packs.
 pub fn open(path: &Path) -> anyhow::Result<File> {
     let unreadable = || format!("cannot read {}", path.display());
     let file = File::open(path).with_context(unreadable)?;
-    match is_packed(&super::source::read(&file, 0, 4).with_context(unreadable)?) {
-        true => archive::unpack_file(path, Layout::Lines),
-        false => Ok(file),
+    let start = file_pages::read_at(&file, 0, ZSTD_MAGIC.len()).with_context(unreadable)?;
+    if archive::is_packed(&start) {
+        archive::unpack_file(path, Layout::Lines)
+    } else {
+        Ok(file)
     }
 }
 
@@ -129,12 +189,9 @@ mod tests {
 
     #[test]
     fn side_files_are_not_transcripts() {
-        let role = |name| role(name).map(|(role, _)| role);
-        assert_eq!(role("a-topic-4.jsonl"), Some(Role::Live));
-        assert_eq!(
-            role("a.jsonl.deleted.2026-07-01T12-30-00.000Z.f802.zst"),
-            Some(Role::Deleted)
-        );
+        assert_eq!(Role::of("a-topic-4.jsonl"), Some(Role::Live));
+        let archive = Role::of("a.jsonl.deleted.2026-07-01T12-30-00.000Z.f802.zst");
+        assert_eq!(archive.and_then(Role::reason), Some(Reason::Deleted));
         for name in [
             "a.trajectory.jsonl",
             "a.trajectory.jsonl.deleted.2026-07-01T12-30-00.000Z",
@@ -145,7 +202,7 @@ mod tests {
             "a.jsonl.migrated",
             "sessions.json",
         ] {
-            assert_eq!(role(name), None, "{name}");
+            assert_eq!(Role::of(name), None, "{name}");
         }
     }
 }

@@ -1,22 +1,25 @@
-//! Telling that a database has not changed, without opening it.
+//! Telling that a file or a database has not changed, without opening it.
 
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use crate::openclaw::hash;
+use rustix::fs::{AtFlags, FileType};
+
+use crate::openclaw::hashing::hash;
+use crate::sys::time::Time;
 
 /// A commit becomes visible some time after its write to the log, when the writer has synced it.
-const SETTLING: Duration = Duration::from_secs(5);
+const SETTLING_TIME: Duration = Duration::from_secs(5);
 
 /// What the file system says of a database's file and its write-ahead log.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Footprint {
     /// Changes at a checkpoint or a restore, and at each commit of a database that has no log.
-    pub file: u64,
-    log: Option<u64>,
-    written: SystemTime,
+    pub file_stamp: u64,
+    log_stamp: Option<u64>,
+    last_written: SystemTime,
 }
 
 impl Footprint {
@@ -32,23 +35,22 @@ impl Footprint {
             .metadata()
             .ok()
             .filter(|log| log.len() > 0);
-        let written = log
-            .iter()
-            .chain([&file])
-            .filter_map(|about| about.modified().ok())
-            .max()?;
+        let log_written = log.as_ref().and_then(|log| log.modified().ok());
         // A copy can keep a file's size and its time of modification, but not its time of change.
         let changed = [file.ctime(), file.ctime_nsec()].map(i64::to_le_bytes);
         Some(Footprint {
-            file: stamp(&file) ^ hash(changed.as_flattened()),
-            log: log.as_ref().map(stamp),
-            written,
+            file_stamp: stamp(&file) ^ hash(changed.as_flattened()),
+            log_stamp: log.as_ref().map(stamp),
+            last_written: file.modified().ok().max(log_written)?,
         })
     }
 
-    /// Whether the last write is so old that a look sees all of it, and that another would show.
+    /// Whether the last write is so old that a query sees all of it, and that another write would
+    /// change the footprint.
     pub fn is_settled(&self) -> bool {
-        self.written.elapsed().is_ok_and(|age| age > SETTLING)
+        self.last_written
+            .elapsed()
+            .is_ok_and(|age| age > SETTLING_TIME)
     }
 }
 
@@ -61,4 +63,39 @@ pub fn stamp(file: &Metadata) -> u64 {
         file.mtime_nsec() as u64,
     ];
     hash(numbers.map(u64::to_le_bytes).as_flattened())
+}
+
+/// What the file system says of a transcript's file.
+#[derive(Clone, Copy)]
+pub struct FileState {
+    /// Changes when the file is written or replaced. Positions store it.
+    pub stamp: u64,
+    pub modified: Time,
+}
+
+impl FileState {
+    /// `None` unless `dir` has a regular file of this name. Asking by the open directory saves
+    /// resolving its path for each of thousands of files.
+    pub fn of(dir: &File, name: &str) -> Option<FileState> {
+        let file = rustix::fs::statat(dir, name, AtFlags::empty()).ok()?;
+        if !FileType::from_raw_mode(file.st_mode).is_file() {
+            return None;
+        }
+        // The types of these fields differ between systems, and `i128` holds them all.
+        let numbers = [
+            file.st_ino as i128,
+            file.st_size as i128,
+            file.st_mtime as i128,
+            file.st_mtime_nsec as i128,
+        ];
+        let numbers = numbers.map(|number| number as i64);
+        let [_, _, seconds, nanoseconds] = numbers;
+        let milliseconds = seconds
+            .saturating_mul(1000)
+            .saturating_add(nanoseconds / 1_000_000);
+        Some(FileState {
+            stamp: hash(numbers.map(i64::to_le_bytes).as_flattened()),
+            modified: Time(milliseconds),
+        })
+    }
 }

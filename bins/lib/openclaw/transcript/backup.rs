@@ -1,22 +1,26 @@
-//! One session as a file: zstd around a header line and the transcript's own lines.
+//! One session as a file: zstd around a [`Header`] line and the transcript's own lines.
 //!
-//! The database is never copied, since it holds credentials too.
+//! The database is never copied, since it holds credentials too. A [`Digest`] of the lines lets a
+//! caller check that the file is whole, and that the session has not changed since.
 
 use std::fs::File;
-use std::io::{BufReader, Write};
+use std::io::{self, BufReader, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::segments::Transcript;
+use super::store::Store;
+use crate::openclaw::decode::entry::LINE_LIMIT;
 use crate::openclaw::storage::archive;
-use crate::openclaw::storage::source::Source;
-use crate::openclaw::{LINE_LIMIT, Store};
+pub use crate::openclaw::storage::backup_header::Header;
+use crate::sys::json;
 use crate::sys::lines::Lines;
 use crate::wire::Session;
 
-pub use crate::openclaw::storage::backup_header::Header;
+const ZSTD_LEVEL: i32 = 3;
 
 /// How many lines a transcript has, and a hash of them all.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -25,89 +29,90 @@ pub struct Digest {
     hash: u128,
 }
 
-fn copy(source: &mut Source, out: &mut impl Write) -> Result<Digest> {
-    let (mut lines, mut hasher, mut lost) = (0, Xxh3::new(), None);
-    source.walk(0, |place, line| {
-        match line.map(<[u8]>::trim_ascii_end) {
-            Err(why) => lost = Some((place, why)),
-            Ok(line) => {
-                lines += 1;
-                hasher.update(line);
-                out.write_all(line)?;
-                out.write_all(b"\n")?;
-            }
-        }
-        Ok(lost.is_none())
-    })?;
-    if let Some((place, why)) = lost {
-        bail!("{} cannot be copied: {why}", source.name_of(place));
+#[derive(Default)]
+struct Digester {
+    lines: u64,
+    hasher: Xxh3,
+}
+
+impl Digester {
+    fn add(&mut self, line: &[u8]) {
+        self.lines += 1;
+        self.hasher.update(line);
     }
-    Ok(Digest {
-        lines,
-        hash: hasher.digest128(),
-    })
+
+    fn finish(self) -> Digest {
+        Digest {
+            lines: self.lines,
+            hash: self.hasher.digest128(),
+        }
+    }
 }
 
 /// The digest of what the store holds now.
 pub fn digest(store: &Store, id: &str) -> Result<Digest> {
-    copy(
-        store
-            .transcript(id)
-            .last()?
-            .context("the session has no transcript")?,
-        &mut std::io::sink(),
-    )
+    copy_lines(&mut store.transcript(id), &mut io::sink())
 }
 
 /// Writes the backup of a session.
 pub fn export(store: &mut Store, session: &Session, out: impl Write) -> Result<Digest> {
-    let (id, key) = (
-        session.session.id.clone(),
-        session.session.handle().to_owned(),
-    );
+    let id = &session.session.id;
+    let key = session.session.handle();
+    let agent = session.agent.as_deref().map(str::to_owned);
     let entry = store
-        .raw_entry(&key)?
+        .raw_entry(key)?
         .context("the session has no index entry")?;
-    let entry = RawValue::from_string(
-        crate::sys::json::mend(entry.get().as_bytes()).replace(['\n', '\r'], ""),
-    )?;
-    let mut chain = store.transcript(&id);
-    let header = Header::new(id, session.agent.as_deref().map(str::to_owned), key, entry);
-    let mut packer = zstd::Encoder::new(out, 3)?;
+    // `sessions.json` is indented, and the header has to be one line.
+    let entry = json::mend(entry.get().as_bytes()).replace(['\n', '\r'], "");
+    let header = Header::new(
+        id.clone(),
+        agent,
+        key.to_owned(),
+        RawValue::from_string(entry)?,
+    );
+
+    let mut packer = zstd::Encoder::new(out, ZSTD_LEVEL)?;
     packer.include_checksum(true)?;
     writeln!(packer, "{}", serde_json::to_string(&header)?)?;
-    let digest = copy(
-        chain.last()?.context("the session has no transcript")?,
-        &mut packer,
-    )?;
+    let digest = copy_lines(&mut store.transcript(id), &mut packer)?;
     packer.finish()?;
     Ok(digest)
+}
+
+/// Copies the newest segment. A line that cannot be read is an error, for a backup has to be whole.
+fn copy_lines(transcript: &mut Transcript, out: &mut impl Write) -> Result<Digest> {
+    let source = transcript
+        .last_source()?
+        .context("the session has no transcript")?;
+    let mut digester = Digester::default();
+    let mut walk = source.walk_from(0);
+    while let Some(line) = walk.next_line()? {
+        let place = line.place;
+        let bytes = match line.bytes {
+            Ok(bytes) => bytes.trim_ascii_end(),
+            Err(problem) => bail!("{} cannot be copied: {problem}", source.name_of(place)),
+        };
+        digester.add(bytes);
+        out.write_all(bytes)?;
+        out.write_all(b"\n")?;
+    }
+    Ok(digester.finish())
 }
 
 /// The digest of the transcript in a backup.
 pub fn read_back(path: &Path) -> Result<Digest> {
     Header::read(path).context("it has no header")?;
-    let mut stream = Lines::new(
-        archive::contents(BufReader::new(File::open(path)?))?,
-        LINE_LIMIT,
-    );
-    let mut hasher = Xxh3::new();
-    let mut lines = 0;
-    while stream.fill()? {
-        while let Some(line) = stream.take() {
+    let contents = archive::contents(BufReader::new(File::open(path)?))?;
+    let mut lines = Lines::new(contents, LINE_LIMIT);
+    let mut digester = Digester::default();
+    while lines.fill()? {
+        while let Some(line) = lines.take() {
             let is_header = line.offset == 0;
             if !is_header {
-                lines += 1;
-                hasher.update(
-                    line.bytes
-                        .context("it has a line that is too long")?
-                        .trim_ascii_end(),
-                );
+                let bytes = line.bytes.context("it has a line that is too long")?;
+                digester.add(bytes.trim_ascii_end());
             }
         }
     }
-    Ok(Digest {
-        lines,
-        hash: hasher.digest128(),
-    })
+    Ok(digester.finish())
 }

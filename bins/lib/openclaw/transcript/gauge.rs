@@ -1,15 +1,25 @@
 //! How full a session's context is.
 //!
-//! The index is written when a run ends, and some versions put a running total in it. The last model
-//! call in the transcript is the better witness, unless something has changed the context since.
+//! The index is written when a run ends, and some versions put a running total in it. So the last model
+//! call in the transcript is the better evidence, unless something has changed the context since.
 
 use anyhow::Result;
 
-use super::deduplicator::{DISORDER, with_entry};
-use crate::openclaw::decode::entry::Entry;
+use super::identity::DISORDER;
+use super::segments::Transcript;
+use crate::openclaw::decode::entry::{Entry, Message};
+use crate::openclaw::decode::status::RunStatus;
 use crate::openclaw::storage::index::IndexEntry;
-use crate::openclaw::{Transcript, is_future, some};
+use crate::openclaw::values::{is_future, some};
 use crate::sys::time::Time;
+
+/// How OpenClaw stores its sessions.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Era {
+    /// In files, until 2026.7.
+    Jsonl,
+    Sqlite,
+}
 
 /// What the end of a transcript says.
 #[derive(Clone, Default)]
@@ -17,112 +27,169 @@ pub struct Latest {
     /// The time of the last entry.
     pub time: Option<Time>,
     pub model: Option<String>,
-    size: Option<Size>,
+    size: Option<ContextSize>,
 }
 
+/// What one entry says of the size of the context.
 #[derive(Clone)]
-struct Size {
+struct ContextSize {
     /// `None` when the context changed to a size that was not recorded.
     tokens: Option<u64>,
     at: Option<Time>,
 }
 
 impl Latest {
-    pub fn of(chain: &mut Transcript) -> Result<Latest> {
-        let (mut latest, mut count) = (Latest::default(), 0);
-        let mut wanted: Option<String> = None;
+    pub fn of(transcript: &mut Transcript) -> Result<Latest> {
         let now = Time::now();
-        let written = chain.modified.filter(|&time| !is_future(time, now));
-        let Some(source) = chain.last()? else {
+        let last_write = transcript.modified.filter(|&time| !is_future(time, now));
+        let mut latest = Latest::default();
+        let Some(source) = transcript.last_source()? else {
             return Ok(latest);
         };
-        source.walk_back(u64::MAX, |_, line| {
-            with_entry(line, |entry, _| {
-                latest.time = latest.time.or(entry.time());
-                // What lies between a `leaf` and its target is on an abandoned branch.
-                wanted.take_if(|id| *id == entry.id);
-                if entry.r#type == "leaf" && wanted.is_none() && entry.append_mode != "side" {
-                    wanted = some(&entry.target_id);
-                } else if wanted.is_none() {
-                    latest.note(&entry);
-                }
-            });
-            count += 1;
-            Ok((latest.size.is_none() || latest.model.is_none()) && count < DISORDER)
-        })?;
-        // The store's own time of the last write is the best guess at a time that is in the future.
-        let size_at = latest.size.as_mut().and_then(|size| size.at.as_mut());
-        for time in [latest.time.as_mut(), size_at]
-            .into_iter()
-            .flatten()
-            .filter(|time| is_future(**time, now))
-        {
-            *time = written.unwrap_or(*time);
+        // What lies between a `leaf` and its target is on an abandoned branch.
+        let mut leaf_target: Option<String> = None;
+        let mut walk = source.walk_back();
+        for _ in 0..DISORDER {
+            let Some(line) = walk.next_line()? else {
+                break;
+            };
+            let text = line.text();
+            let Ok(entry) = Entry::parse(&text) else {
+                continue;
+            };
+            latest.time = latest.time.or(entry.time());
+            if leaf_target
+                .as_ref()
+                .is_some_and(|target| *target != entry.id)
+            {
+                continue;
+            }
+            if entry.r#type == "leaf" && entry.append_mode != "side" {
+                leaf_target = some(&entry.target_id);
+            } else {
+                leaf_target = None;
+                latest.fill_in_from(&entry);
+            }
+            if latest.size.is_some() && latest.model.is_some() {
+                break;
+            }
+        }
+        if let Some(last_write) = last_write {
+            latest.replace_future_times(last_write, now);
         }
         Ok(latest)
     }
 
-    fn note(&mut self, entry: &Entry) {
-        let call = entry
-            .message
-            .as_ref()
-            .filter(|message| message.role == "assistant" && !message.is_mirror());
-        self.model = self
-            .model
-            .take()
-            .or_else(|| some(call.map_or(&entry.model_id, |call| &call.model)));
-        let tokens = match (
-            &*entry.r#type,
-            call.and_then(|call| Some((call.usage()?, call))),
-        ) {
-            ("compaction", _) => entry.tokens_after,
-            ("reset", _) => Some(0),
-            (_, Some((usage, call))) => match call
-                .usage
-                .as_ref()
-                .and_then(|tokens| tokens.context_usage.as_ref())
-            {
-                Some(own) if own.state == "unavailable" => None,
-                Some(own) if own.prompt_tokens.is_some() => own.prompt_tokens,
-                // A CLI backend adds up all the calls of its turn.
-                _ if call.api == "cli" || usage.prompt() == 0 => return,
-                _ => Some(usage.prompt()),
-            },
-            _ => return,
-        };
-        self.size.get_or_insert(Size {
-            tokens,
-            at: entry.time(),
-        });
+    /// Takes from an earlier entry what the later ones have not said.
+    fn fill_in_from(&mut self, entry: &Entry) {
+        if self.model.is_none() {
+            self.model = match model_call(entry) {
+                Some(call) => some(&call.model),
+                None => some(&entry.model_id),
+            };
+        }
+        if self.size.is_none() {
+            self.size = ContextSize::after(entry);
+        }
+    }
+
+    /// The store's own time of the last write is the best guess at a time that is in the future.
+    fn replace_future_times(&mut self, last_write: Time, now: Time) {
+        let size_at = self.size.as_mut().and_then(|size| size.at.as_mut());
+        for time in [self.time.as_mut(), size_at].into_iter().flatten() {
+            if is_future(*time, now) {
+                *time = last_write;
+            }
+        }
     }
 
     /// The tokens in the context, if they are known.
-    pub fn used(&self, index: &IndexEntry, sqlite: bool) -> Option<u64> {
-        let fresh = match index.total_tokens_fresh {
-            Some(fresh) => fresh && (!sqlite || index.total_tokens_version == Some(1)),
-            None => !sqlite,
-        };
-        let indexed = index.total_tokens.filter(|_| fresh);
+    pub fn used_tokens(&self, index: &IndexEntry, era: Era) -> Option<u64> {
+        let indexed = fresh_total(index, era);
         let Some(size) = &self.size else {
             // A failed first turn leaves a zero and no window.
             return indexed.filter(|&tokens| tokens > 0 || index.context_tokens.is_some());
         };
-        let now = Time::now();
-        let ahead = |time: Option<Time>| time.is_some_and(|time| is_future(time, now));
-        let newer = match (ahead(index.updated_at), ahead(size.at)) {
-            // Of a right time and a wrong one, only the right one says that something has happened.
-            (true, false) => false,
-            (false, true) => index.updated_at.is_some(),
-            _ => index.updated_at > size.at,
-        };
-        // `--max-lines` cuts the transcript and leaves no trace but a total removed from the index.
-        let cut = index.total_tokens.is_none()
-            && index.context_tokens.is_some()
-            && index.system_sent == Some(true);
+        let index_is_newer = is_later(index.updated_at, size.at);
         match size.tokens {
-            Some(_) if cut && newer && index.status.as_deref() != Some("running") => None,
+            Some(_) if index_is_newer && shows_trim(index) => None,
             Some(tokens) => Some(tokens),
-            None => indexed.filter(|_| newer && index.total_tokens_fresh == Some(true)),
+            None if index_is_newer && index.total_tokens_fresh == Some(true) => indexed,
+            None => None,
         }
+    }
+}
+
+impl ContextSize {
+    /// `None` if the entry says nothing about it.
+    fn after(entry: &Entry) -> Option<ContextSize> {
+        let size = |tokens| {
+            Some(ContextSize {
+                tokens,
+                at: entry.time(),
+            })
+        };
+        match &*entry.r#type {
+            "compaction" => return size(entry.tokens_after),
+            "reset" => return size(Some(0)),
+            _ => {}
+        }
+        let call = model_call(entry)?;
+        let prompt_tokens = call.usage()?.prompt();
+        // Some runtimes report a figure of their own.
+        if let Some(reported) = call
+            .usage
+            .as_ref()
+            .and_then(|usage| usage.context_usage.as_ref())
+        {
+            if reported.state == "unavailable" {
+                return size(None);
+            }
+            if reported.prompt_tokens.is_some() {
+                return size(reported.prompt_tokens);
+            }
+        }
+        // A CLI backend adds up all the calls of its turn.
+        if call.api == "cli" || prompt_tokens == 0 {
+            return None;
+        }
+        size(Some(prompt_tokens))
+    }
+}
+
+/// The entry's message, if a model wrote it.
+fn model_call<'a>(entry: &'a Entry) -> Option<&'a Message<'a>> {
+    entry
+        .message
+        .as_ref()
+        .filter(|message| message.role == "assistant" && !message.is_mirror())
+}
+
+/// The index's size of the context, unless OpenClaw itself would take it for stale.
+fn fresh_total(index: &IndexEntry, era: Era) -> Option<u64> {
+    let is_fresh = match era {
+        Era::Jsonl => index.total_tokens_fresh != Some(false),
+        Era::Sqlite => {
+            index.total_tokens_fresh == Some(true) && index.total_tokens_version == Some(1)
+        }
+    };
+    if is_fresh { index.total_tokens } else { None }
+}
+
+/// `--max-lines` cuts the transcript and leaves no trace but a total removed from the index.
+fn shows_trim(index: &IndexEntry) -> bool {
+    let has_had_a_turn = index.context_tokens.is_some() && index.system_sent == Some(true);
+    let is_running = index.run_status() == Some(RunStatus::Running);
+    has_had_a_turn && index.total_tokens.is_none() && !is_running
+}
+
+/// Of a right time and one in the future, only the right one says that something has happened.
+fn is_later(time: Option<Time>, other: Option<Time>) -> bool {
+    let now = Time::now();
+    let is_wrong = |time: Option<Time>| time.is_some_and(|time| is_future(time, now));
+    match (is_wrong(time), is_wrong(other)) {
+        (true, false) => false,
+        (false, true) => time.is_some(),
+        _ => time > other,
     }
 }

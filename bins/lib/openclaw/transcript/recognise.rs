@@ -1,37 +1,43 @@
-//! Telling whether a position was taken in a given transcript.
+//! Telling whether a position was taken in a given transcript, as when a store has been moved.
 
 use anyhow::Result;
 
-use super::deduplicator::{identity, with_entry};
+use super::identity::{Fingerprint, id_hash};
+use super::position::{Position, RecentEntry};
+use super::segments::Transcript;
 use crate::openclaw::decode::entry::Entry;
-use crate::openclaw::{Position, Transcript};
 
 impl Position {
-    /// Whether the transcript holds the last line that was read, or one of the last entries.
-    pub fn is_in(&self, chain: &mut Transcript) -> Result<bool> {
-        // An id alone is no proof, since other tools number the entries of every file from one.
-        let was_read = |entry: Entry, line: &str| {
-            let fingerprint = entry.fingerprint().map(|(_, fingerprint)| fingerprint);
-            fingerprint.is_some_and(|fingerprint| {
-                self.trail.contains(&(identity(&entry, line), fingerprint))
-            })
-        };
-        for link in (0..chain.links.len()).rev() {
-            let source = chain.source(link)?;
-            if let Some(place) = self.place
+    /// Whether the transcript holds the last line that was read, or one of the last messages.
+    pub fn is_in(&self, transcript: &mut Transcript) -> Result<bool> {
+        for segment in (0..transcript.segments.len()).rev() {
+            let source = transcript.source(segment)?;
+            if let Some(place) = self.last_line
                 && source.holds(place)?
             {
                 return Ok(true);
             }
-            let mut found = false;
-            source.walk_back(u64::MAX, |_, line| {
-                found = with_entry(line, was_read) == Some(true);
-                Ok(!found)
-            })?;
-            if found {
-                return Ok(true);
+            let mut walk = source.walk_back();
+            while let Some(line) = walk.next_line()? {
+                if self.is_recent_message(&line.text()) {
+                    return Ok(true);
+                }
             }
         }
         Ok(false)
+    }
+
+    /// An id alone is no proof, since other tools number the entries of every file from one.
+    fn is_recent_message(&self, line: &str) -> bool {
+        let Ok(entry) = Entry::parse(line) else {
+            return false;
+        };
+        let Some(fingerprint) = Fingerprint::of(&entry) else {
+            return false;
+        };
+        self.recent_entries.contains(&RecentEntry {
+            id: id_hash(&entry, line),
+            fingerprint: fingerprint.hash,
+        })
     }
 }

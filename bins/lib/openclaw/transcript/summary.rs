@@ -2,76 +2,92 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::gauge::Latest;
+use super::gauge::{Era, Latest};
+use crate::openclaw::discover::root::Location;
 use crate::openclaw::storage::index::IndexEntry;
-use crate::openclaw::{Location, is_future};
+use crate::openclaw::values::is_future;
 use crate::sys::time::Time;
 use crate::wire::{Context, Session, SessionKind, SessionRef, key};
 
+/// This machine's name.
 pub static HOST: LazyLock<Arc<str>> =
     LazyLock::new(|| rustix::system::uname().nodename().to_string_lossy().into());
 
-pub struct Facts<'a> {
+/// What OpenClaw puts before a job's name to make the label of its session.
+const JOB_LABEL_PREFIXES: [&str; 2] = ["Cron: ", "Automation: "];
+
+/// What a store knows of one transcript.
+pub(super) struct Facts<'a> {
     pub id: &'a str,
     pub key: Option<String>,
-    /// The key's entry, which may by now be about a later transcript.
+    /// The key's entry.
     pub entry: IndexEntry,
-    pub current: bool,
-    pub put_aside: bool,
-    pub sqlite: bool,
+    pub entry_is_about: EntrySubject,
+    pub lifecycle: Lifecycle,
+    pub era: Era,
+    pub latest: Latest,
 }
 
-pub fn session(location: &Location, facts: Facts, latest: Latest) -> Session {
-    let Facts {
-        id,
-        key,
-        entry,
-        current,
-        put_aside,
-        sqlite,
-    } = facts;
-    let reference = reference(id, key, &entry);
-    let agent = key::parse(reference.key.as_deref().unwrap_or_default())
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum EntrySubject {
+    ThisTranscript,
+    /// The key has moved on to a later transcript, or has no entry.
+    Other,
+}
+
+/// What the transcript's own files and rows say of its session.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Lifecycle {
+    Open,
+    /// It was reset or deleted.
+    Ended,
+}
+
+pub(super) fn session(location: &Location, facts: Facts) -> Session {
+    let reference = reference(facts.id, facts.key, &facts.entry);
+    let agent_in_key = key::parse(reference.key.as_deref().unwrap_or_default())
         .agent
         .map(Arc::from);
-    let superseded = !current && entry.session_id.is_some();
-    let limit = entry.context_tokens.filter(|&limit| limit > 0);
-    let entry = if current {
-        entry
-    } else {
-        IndexEntry::default()
+    let limit = facts.entry.context_tokens.filter(|&limit| limit > 0);
+    let is_superseded =
+        facts.entry_is_about == EntrySubject::Other && facts.entry.session_id.is_some();
+    // Names and the window belong to the key, but the rest of an entry describes only one transcript.
+    let entry = match facts.entry_is_about {
+        EntrySubject::ThisTranscript => facts.entry,
+        EntrySubject::Other => IndexEntry::default(),
     };
-    // The index's own time moves at any write, so it is not activity.
-    let times = [latest.time, entry.updated_at];
-    let now = Time::now();
-    let updated = match times
-        .into_iter()
-        .flatten()
-        .find(|&time| !is_future(time, now))
-    {
-        None if times != [None, None] => Some(now),
-        time => time,
+    let used = facts.latest.used_tokens(&entry, facts.era);
+    let chosen_model = match entry.model_override_source.as_deref() {
+        Some("auto") => None,
+        _ => entry.model_override,
     };
     Session {
-        context: Context {
-            used: latest.used(&entry, sqlite),
-            limit,
-        },
-        agent: location.agent.clone().or(agent),
+        context: Context { used, limit },
+        agent: location.agent.clone().or(agent_in_key),
         agent_name: location.name.clone(),
         host: Some(HOST.clone()),
-        model: latest.model.or(entry.model),
-        chosen_model: entry
-            .model_override
-            .filter(|_| entry.model_override_source.as_deref() != Some("auto")),
-        updated,
+        model: facts.latest.model.or(entry.model),
+        chosen_model,
+        updated: last_activity(facts.latest.time, entry.updated_at),
         started: entry.started_at,
         ended: entry.ended_at,
-        archived: put_aside || superseded || entry.archived_at.is_some(),
+        archived: facts.lifecycle == Lifecycle::Ended
+            || is_superseded
+            || entry.archived_at.is_some(),
         status: entry.status,
         session: Arc::new(reference),
         ack: Vec::new(),
     }
+}
+
+/// The index's own time moves at any write, so it stands in only when the transcript has no usable one.
+fn last_activity(last_entry_at: Option<Time>, index_updated_at: Option<Time>) -> Option<Time> {
+    if last_entry_at.is_none() && index_updated_at.is_none() {
+        return None;
+    }
+    let now = Time::now();
+    let mut times = [last_entry_at, index_updated_at].into_iter().flatten();
+    Some(times.find(|&time| !is_future(time, now)).unwrap_or(now))
 }
 
 fn reference(id: &str, key: Option<String>, entry: &IndexEntry) -> SessionRef {
@@ -82,42 +98,49 @@ fn reference(id: &str, key: Option<String>, entry: &IndexEntry) -> SessionRef {
         SessionKind::Other if entry.spawned_by.is_some() => SessionKind::Subagent,
         kind => kind,
     };
-    let origin = entry.origin();
-    let channel = [&entry.last_channel, &entry.channel]
-        .into_iter()
-        .flatten()
-        .next()
-        .or(origin.and_then(|origin| origin.provider.as_ref()));
-    // `Alice (@alice_w) id:1001`, or `Release Crew id:-1002000000001 topic:42`.
-    let stored = origin
-        .and_then(|origin| origin.label.as_deref())
-        .map(|label| {
-            let name = label.rsplit_once(" id:").map_or(label, |(name, _)| name);
-            name.rsplit_once(" (@").map_or(name, |(name, _)| name)
-        });
-    let name = match kind {
-        SessionKind::Group => entry
-            .subject
-            .as_deref()
-            .or(stored)
-            .or(entry.display_name.as_deref()),
-        SessionKind::Direct => stored.or(entry.display_name.as_deref()),
-        _ => None,
-    };
-    let label = entry.label.as_deref().map(|label| {
-        ["Cron: ", "Automation: "]
-            .iter()
-            .find_map(|word| label.strip_prefix(word))
-            .unwrap_or(label)
-    });
+    let channel = parsed
+        .channel
+        .or(entry.last_channel.as_deref())
+        .or(entry.channel.as_deref())
+        .or(entry.origin().and_then(|origin| origin.provider.as_deref()));
     SessionRef {
         id: id.to_owned(),
         kind: Some(kind),
-        channel: parsed.channel.map(str::to_owned).or(channel.cloned()),
+        channel: channel.map(str::to_owned),
         peer: parsed.peer.map(str::to_owned),
-        label: label.map(str::to_owned),
+        label: entry
+            .label
+            .as_deref()
+            .map(without_job_prefix)
+            .map(str::to_owned),
         parent: entry.spawned_by.clone(),
-        name: name.map(str::to_owned),
+        name: peer_name(kind, entry).map(str::to_owned),
         key,
     }
+}
+
+/// The name of the person or the group that the session talks with.
+fn peer_name(kind: SessionKind, entry: &IndexEntry) -> Option<&str> {
+    let origin_label = entry.origin().and_then(|origin| origin.label.as_deref());
+    let name = origin_label
+        .map(name_in_origin_label)
+        .or(entry.display_name.as_deref());
+    match kind {
+        SessionKind::Group => entry.subject.as_deref().or(name),
+        SessionKind::Direct => name,
+        _ => None,
+    }
+}
+
+/// The label is like `Alice (@alice_w) id:1001`, or `Release Crew id:-1002000000001 topic:42`.
+fn name_in_origin_label(label: &str) -> &str {
+    let name = label.rsplit_once(" id:").map_or(label, |(name, _)| name);
+    name.rsplit_once(" (@").map_or(name, |(name, _)| name)
+}
+
+fn without_job_prefix(label: &str) -> &str {
+    JOB_LABEL_PREFIXES
+        .iter()
+        .find_map(|prefix| label.strip_prefix(prefix))
+        .unwrap_or(label)
 }

@@ -1,207 +1,240 @@
 //! Joining a store's transcripts to its index: whose each is, and in what state.
+//!
+//! A transcript has an id, and the index is by session key. A key has one current transcript, and may
+//! have had others before.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::Result;
 use serde_json::value::RawValue;
 
 use super::Store;
-use crate::openclaw::Transcript;
 use crate::openclaw::storage::archive::Refused;
-use crate::openclaw::storage::files::{self, Role};
-use crate::openclaw::storage::index::IndexEntry;
-use crate::openclaw::transcript::backup;
+use crate::openclaw::storage::index::{CurrentTranscript, Effort, IndexEntry};
+use crate::openclaw::storage::{backup_header, files};
 use crate::openclaw::transcript::gauge::Latest;
-use crate::openclaw::transcript::segments::SegmentStorage;
-use crate::openclaw::transcript::summary::{self, Facts};
+use crate::openclaw::transcript::segments::{Segment, Transcript};
+use crate::openclaw::transcript::summary::{self, EntrySubject, Facts, Lifecycle};
 use crate::sys::json;
 use crate::wire::{Session, key};
 
-pub(crate) struct Ending {
+/// What the end of a transcript said when it had this stamp.
+pub struct Ending {
     stamp: Option<u64>,
     latest: Latest,
 }
 
+/// The key that a transcript belongs to, and that key's entry, as far as they are known.
+#[derive(Default)]
+struct Owner {
+    key: Option<String>,
+    entry: IndexEntry,
+}
+
 impl Store {
-    /// A transcript's key and that key's entry.
-    fn entry_of(&mut self, id: &str, chain: &Transcript) -> Result<(Option<String>, IndexEntry)> {
-        let file = chain.links.iter().find_map(|link| {
-            if let SegmentStorage::File(path) = &link.holder {
-                Some(path)
+    /// The sessions that OpenClaw lists: one for each key. Where there is no index, one for each file.
+    pub fn sessions(&mut self) -> Result<Vec<Session>> {
+        let indexed = self.current_transcripts()?;
+        if indexed.is_empty() && !self.is_sqlite() {
+            let mut sessions = self.sessions_of(self.ids())?;
+            if !self.is_single_file() {
+                sessions.retain(|session| !session.archived);
+            }
+            return Ok(sessions);
+        }
+        let mut ids = BTreeSet::new();
+        for current in indexed {
+            let is_one_run_of_a_job = key::job_key(&current.key) != current.key;
+            if !key::is_internal(&current.key) && !is_one_run_of_a_job {
+                ids.insert(self.transcript_id(current));
+            }
+        }
+        self.sessions_of(ids)
+    }
+
+    fn sessions_of(&mut self, ids: impl IntoIterator<Item = Rc<str>>) -> Result<Vec<Session>> {
+        let mut sessions = Vec::new();
+        for id in ids {
+            sessions.push(self.session(&mut self.transcript(&id))?);
+        }
+        Ok(sessions)
+    }
+
+    fn current_transcripts(&mut self) -> Result<Vec<CurrentTranscript>> {
+        if let Some(database) = &self.database {
+            return database.current_transcripts();
+        }
+        if self.is_single_file() {
+            return Ok(Vec::new());
+        }
+        self.index.refresh(Effort::Thorough)?;
+        self.problems.append(&mut self.index.problems);
+        Ok(self.index.current_transcripts())
+    }
+
+    /// `sessionFile` overrides the id in naming a key's transcript.
+    fn transcript_id(&self, current: CurrentTranscript) -> Rc<str> {
+        let file_name = self
+            .index
+            .entry(&current.key)
+            .and_then(IndexEntry::session_file_name);
+        match file_name.and_then(|name| self.files.get(name)) {
+            Some(file) => file.transcript.clone(),
+            None => current.id.into(),
+        }
+    }
+
+    /// The present state of the session that this is the transcript of.
+    pub fn session(&mut self, transcript: &mut Transcript) -> Result<Session> {
+        let id = transcript.id.clone();
+        // A mere copy shows the session as it was, and must not speak for it.
+        if self.transcripts.contains_key(&*id) && self.is_mere_copy(transcript)? {
+            return self.session(&mut self.transcript(&id));
+        }
+        let Owner { key, entry } = self.owner_of(transcript)?;
+        self.problems.append(&mut self.index.problems);
+        let entry_is_about = self.subject_of(&entry, transcript);
+        let has_ended = match transcript.segments.last() {
+            // In the middle of a trim there is only the `.bak` file, and the session goes on.
+            Some(last) => last.role.ended_at().is_some(),
+            // A new session is in the index before it has a transcript.
+            None => entry_is_about == EntrySubject::Other,
+        };
+        let facts = Facts {
+            id: &id,
+            key,
+            entry,
+            entry_is_about,
+            lifecycle: if has_ended {
+                Lifecycle::Ended
             } else {
+                Lifecycle::Open
+            },
+            era: self.era(),
+            latest: self.latest(transcript)?,
+        };
+        Ok(summary::session(&self.location, facts))
+    }
+
+    fn subject_of(&self, entry: &IndexEntry, transcript: &Transcript) -> EntrySubject {
+        let names_its_id = entry.session_id.as_ref() == Some(&transcript.id);
+        let mut paths = transcript.segments.iter().filter_map(Segment::file);
+        let names_its_file = !self.is_sqlite()
+            && entry
+                .session_file_name()
+                .is_some_and(|name| paths.any(|path| path.ends_with(name)));
+        if names_its_id || names_its_file {
+            EntrySubject::ThisTranscript
+        } else {
+            EntrySubject::Other
+        }
+    }
+
+    fn owner_of(&mut self, transcript: &Transcript) -> Result<Owner> {
+        let id = &*transcript.id;
+        let file = transcript.segments.iter().find_map(Segment::file);
+        if self.is_single_file()
+            && let Some(backup) = file.and_then(backup_header::Header::read)
+        {
+            let entry = serde_json::from_str(backup.entry.get()).unwrap_or_default();
+            return Ok(Owner {
+                key: Some(backup.key),
+                entry,
+            });
+        }
+        let Some(key) = self.key_of(id, file)? else {
+            return Ok(Owner::default());
+        };
+        // Each run of a job has a key of its own. The last run shares its transcript with the job's
+        // key, which is the one that lasts.
+        let own_entry = self.entry(&key)?;
+        let job_key = key::job_key(&key);
+        match self.entry(job_key)? {
+            Some(entry) if entry.session_id.as_deref() == Some(id) => Ok(Owner {
+                key: Some(job_key.to_owned()),
+                entry,
+            }),
+            job_entry => Ok(Owner {
+                key: Some(key),
+                entry: own_entry.or(job_entry).unwrap_or_default(),
+            }),
+        }
+    }
+
+    fn key_of(&mut self, id: &str, file: Option<&Path>) -> Result<Option<String>> {
+        let indexed = match &self.database {
+            Some(database) => database.key_of(id)?,
+            None => self
+                .key_in_index(id)
+                .or_else(|| self.key_by_file_name(id, file?)),
+        };
+        Ok(indexed.or_else(|| files::key_from_trajectory(file?)))
+    }
+
+    /// An entry's `sessionFile` may name a file whose header has another id.
+    fn key_by_file_name(&mut self, id: &str, file: &Path) -> Option<String> {
+        let stem = files::stem(file.file_name()?.to_str()?);
+        if stem == id {
+            None
+        } else {
+            self.key_in_index(stem)
+        }
+    }
+
+    /// A damaged `sessions.json` is a problem to report, but the transcript can be read without a key.
+    fn key_in_index(&mut self, id: &str) -> Option<String> {
+        match self.index.key_of(id) {
+            Ok(key) => key.map(|key| key.to_string()),
+            Err(error) => {
+                self.problems.push(error);
                 None
             }
-        });
-        if let Some(header) = file
-            .filter(|_| self.location.only.is_some())
-            .and_then(|path| backup::Header::read(path))
-        {
-            return Ok((
-                Some(header.key),
-                serde_json::from_str(header.entry.get()).unwrap_or_default(),
-            ));
-        }
-        let key = match &self.database {
-            Some(database) => database.key_of(id)?,
-            None => {
-                let stem = file
-                    .and_then(|path| path.file_name()?.to_str())
-                    .map(files::stem)
-                    .filter(|stem| *stem != id);
-                let mut key_of = |id| {
-                    self.index.key_of(id).unwrap_or_else(|error| {
-                        self.problems.push(error);
-                        None
-                    })
-                };
-                key_of(id)
-                    .or_else(|| key_of(stem?))
-                    .map(|key| key.to_string())
-            }
-        };
-        let Some(key) = key.or_else(|| files::key_from_trajectory(file?)) else {
-            return Ok((None, IndexEntry::default()));
-        };
-        let entry = self.entry(&key)?;
-        match self
-            .entry(key::job_key(&key))?
-            .filter(|job| entry.is_none() || job.session_id.as_deref() == Some(id))
-        {
-            Some(job) if job.session_id.as_deref() == Some(id) => {
-                Ok((Some(key::job_key(&key).to_owned()), job))
-            }
-            job => Ok((Some(key), entry.or(job).unwrap_or_default())),
         }
     }
 
     fn entry(&self, key: &str) -> Result<Option<IndexEntry>> {
-        let Some(database) = &self.database else {
-            return Ok(self.index.entry(key).cloned());
-        };
-        let parse = |(id, json): (String, Vec<u8>)| IndexEntry {
-            session_id: Some(id),
-            ..serde_json::from_slice(&json).unwrap_or_default()
-        };
-        Ok(database
-            .node(key)?
-            .filter(|(_, json)| json.len() > 2)
-            .map(parse))
+        match &self.database {
+            Some(database) => Ok(database.node(key)?.and_then(|node| node.into_entry())),
+            None => Ok(self.index.entry(key).cloned()),
+        }
     }
 
     /// A key's index entry, whole.
     pub(in crate::openclaw) fn raw_entry(&mut self, key: &str) -> Result<Option<Box<RawValue>>> {
         let Some(database) = &self.database else {
-            return self.index.raw(key);
+            return self.index.raw_entry(key);
         };
-        Ok(database
-            .node(key)?
-            .map(|(_, entry)| RawValue::from_string(json::mend(&entry).into_owned()))
-            .transpose()?)
+        let Some(node) = database.node(key)? else {
+            return Ok(None);
+        };
+        let text = json::mend(&node.entry_json).into_owned();
+        Ok(Some(RawValue::from_string(text)?))
     }
 
-    /// The present state of the session that `chain` is the transcript of.
-    pub fn session(&mut self, chain: &mut Transcript) -> Result<Session> {
-        let id = chain.id.clone();
-        // A mere copy shows the session as it was, and must not speak for it.
-        if self.transcripts.contains_key(&*id) && self.is_mere_copy(chain)? {
-            return self.session(&mut self.transcript(&id));
-        }
-        let (key, entry) = self.entry_of(&id, chain)?;
-        self.problems.append(&mut self.index.problems);
-        let is_file = |path: &str| {
-            let name = path.rsplit('/').next().unwrap_or(path);
-            chain.links.iter().any(
-                |link| matches!(&link.holder, SegmentStorage::File(file) if file.ends_with(name)),
-            )
-        };
-        let current = entry.session_id.as_ref() == Some(&id)
-            || !self.sqlite && entry.session_file.as_deref().is_some_and(is_file);
-        // In the middle of a trim there is only the `.bak` file, and the session goes on.
-        let put_aside = chain.links.last().map_or(!current, |link| {
-            matches!(link.role, Role::Reset | Role::Deleted)
-        });
-        let facts = Facts {
-            id: &id,
-            key,
-            entry,
-            current,
-            put_aside,
-            sqlite: self.sqlite,
-        };
-        let latest = self.latest(chain)?;
-        Ok(summary::session(&self.location, facts, latest))
-    }
-
-    fn latest(&mut self, chain: &mut Transcript) -> Result<Latest> {
-        if let Some(ending) = self
-            .endings
-            .get(&chain.id)
-            .filter(|ending| ending.stamp == chain.stamp)
+    fn latest(&mut self, transcript: &mut Transcript) -> Result<Latest> {
+        if let Some(ending) = self.endings.get(&transcript.id)
+            && ending.stamp == transcript.stamp
         {
             return Ok(ending.latest.clone());
         }
-        let latest = match Latest::of(chain) {
-            // The index still knows the session, and its other links can still be read.
+        let latest = match Latest::of(transcript) {
+            Ok(latest) => latest,
+            // The index still knows the session, and its other segments can still be read.
             Err(error) if error.is::<Refused>() => {
                 self.problems.push(error);
                 return Ok(Latest::default());
             }
-            other => other?,
+            Err(error) => return Err(error),
         };
-        let last = chain.links.last();
-        if last.is_some_and(|link| {
-            link.role != Role::Live || matches!(link.holder, SegmentStorage::DbArchive(..))
-        }) {
-            self.endings.insert(
-                chain.id.clone(),
-                Ending {
-                    stamp: chain.stamp,
-                    latest: latest.clone(),
-                },
-            );
+        if transcript.segments.last().is_some_and(Segment::is_archive) {
+            let ending = Ending {
+                stamp: transcript.stamp,
+                latest: latest.clone(),
+            };
+            self.endings.insert(transcript.id.clone(), ending);
         }
         Ok(latest)
-    }
-
-    /// The sessions that OpenClaw lists: one for each key. Where there is no index, one for each file.
-    pub fn sessions(&mut self) -> Result<Vec<Session>> {
-        let mut keys = match &self.database {
-            Some(database) => database.keys()?,
-            None if self.location.only.is_some() => Vec::new(),
-            None => {
-                self.index.refresh(true)?;
-                self.problems.append(&mut self.index.problems);
-                self.index.keys()
-            }
-        };
-        let unindexed = keys.is_empty() && !self.sqlite;
-        keys.retain(|(key, _)| !key::is_internal(key) && key::job_key(key) == key);
-        let ids: BTreeSet<Rc<str>> = if unindexed {
-            self.ids().into_iter().collect()
-        } else {
-            keys.into_iter()
-                .map(|(key, id)| self.transcript_of(&key, id))
-                .collect()
-        };
-        let mut sessions = Vec::new();
-        for id in ids {
-            let session = self.session(&mut self.transcript(&id))?;
-            sessions.extend(
-                (!unindexed || !session.archived || self.location.only.is_some())
-                    .then_some(session),
-            );
-        }
-        Ok(sessions)
-    }
-
-    /// `sessionFile` overrides the id in naming a key's transcript.
-    fn transcript_of(&self, key: &str, id: String) -> Rc<str> {
-        let file = self
-            .index
-            .entry(key)
-            .and_then(|entry| entry.session_file.as_deref()?.rsplit('/').next());
-        file.and_then(|name| self.files.get(name))
-            .map_or_else(|| id.into(), |seen| seen.id.clone())
     }
 }

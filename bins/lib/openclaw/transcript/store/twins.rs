@@ -1,164 +1,124 @@
 //! Live files that have the same session id in their headers, as after `cp s.jsonl s-backup.jsonl`.
 //!
-//! One of them is the transcript `ID`, together with the archives. Each other is a twin: the
-//! transcript `ID#NAME`, with a position of its own, of which only what the others lack is news.
+//! The one with the best [`Claim`] is the transcript `ID`, together with the archives. Each other is a
+//! twin: the transcript `ID#NAME`, with a position of its own, of which only what the others lack is news.
 
 use std::fs::File;
 use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::{Store, stat};
-use crate::openclaw::Transcript;
+use super::{Store, TwinContent};
 use crate::openclaw::storage::files::{self, Role};
-use crate::openclaw::transcript::originals::Originals;
-use crate::openclaw::transcript::segments::{Segment, SegmentStorage};
+use crate::openclaw::storage::footprint::FileState;
+use crate::openclaw::transcript::segments::Transcript;
 
 /// How many other twins a twin is compared with.
 const COMPARED: usize = 16;
 
 /// A file's claim to be the session's own transcript. The least is the best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Claim {
-    /// OpenClaw gives such names to this session's files.
+pub enum Claim {
+    /// OpenClaw gives such names to this session's files: `ID`, `ID-topic-N` or `TIME_ID`.
     Named,
-    /// The length of another name. A copy's name is usually the longer.
-    Other(usize),
+    /// A copy's name is usually longer than the original's.
+    Other { name_length: usize },
 }
 
 impl Claim {
-    pub fn of(name: &str, id: &str) -> Claim {
+    pub fn of(name: &str, session: &str) -> Claim {
         let stem = files::stem(name);
         let topic = stem
-            .strip_prefix(id)
+            .strip_prefix(session)
             .and_then(|rest| rest.strip_prefix("-topic-"));
         let is_topic =
             topic.is_some_and(|topic| topic.chars().all(|c| c.is_ascii_digit() || c == '.'));
         let is_dated = stem
-            .strip_suffix(id)
+            .strip_suffix(session)
             .is_some_and(|time| time.ends_with("Z_"));
-        if stem == id || is_topic || is_dated {
+        if stem == session || is_topic || is_dated {
             Claim::Named
         } else {
-            Claim::Other(stem.len())
+            Claim::Other {
+                name_length: stem.len(),
+            }
         }
     }
 }
 
-fn twin_id(id: &str, name: &str) -> Rc<str> {
-    format!("{id}#{name}").into()
+/// The two halves of a twin's id.
+#[derive(Clone, Copy)]
+pub struct Twin<'a> {
+    pub session: &'a str,
+    pub name: &'a str,
+}
+
+pub fn twin_id(session: &str, name: &str) -> Rc<str> {
+    format!("{session}#{name}").into()
+}
+
+/// `None` for the id of a session's own transcript.
+pub fn parse_id(id: &str) -> Option<Twin<'_>> {
+    let (session, name) = id.split_once('#')?;
+    Some(Twin { session, name })
 }
 
 impl Store {
-    fn is_live(&self, name: &str) -> bool {
-        self.role(name).is_some_and(|(role, _)| role == Role::Live)
+    pub(super) fn is_live(&self, name: &str) -> bool {
+        self.role_of(name) == Some(Role::Live)
     }
 
-    /// The transcript that a file with `id` in its header belongs to.
-    pub(crate) fn transcript_for(&mut self, dir: &File, name: &str, id: &str) -> Rc<str> {
-        let twin = twin_id(id, name);
-        // A file keeps its transcript, and so its position, for as long as it keeps its header.
-        if let Some(seen) = self
-            .files
-            .get(name)
-            .filter(|seen| *seen.id == *id || seen.id == twin)
-        {
-            return seen.id.clone();
-        }
-        let claim = Claim::of(name, id);
-        if claim == Claim::Named {
-            self.displace_misnamed(id);
-        }
-        let is_rival = |other: &Rc<str>| {
-            let has_claim = self.is_live(other) || Claim::of(other, id) < claim;
-            has_claim && stat(dir, other).is_some()
+    /// Whether the session's transcript has a file that keeps this one out: a live file, or an archive
+    /// with a better name.
+    pub(super) fn has_rival(&self, dir: &File, name: &str, session: &str) -> bool {
+        let Some(parts) = self.transcripts.get(session) else {
+            return false;
         };
-        let has_rival = || {
-            self.transcripts
-                .get(id)
-                .is_some_and(|transcript| transcript.files.iter().any(is_rival))
-        };
-        if self.is_live(name) && has_rival() {
-            twin
-        } else {
-            id.into()
-        }
+        let claim = Claim::of(name, session);
+        parts.files.iter().any(|other| {
+            let comes_first = self.is_live(other) || Claim::of(other, session) < claim;
+            // The other may be this very file, under the name that it had before.
+            comes_first && FileState::of(dir, other).is_some()
+        })
     }
 
-    /// Makes a twin of a copy that was taken for the transcript while the original was away.
-    fn displace_misnamed(&mut self, id: &str) {
-        let Some(transcript) = self.transcripts.get(id) else {
-            return;
-        };
+    /// The live file of the session's transcript, if it has a name that OpenClaw would not give it.
+    pub(super) fn misnamed_file(&self, session: &str) -> Option<Rc<str>> {
+        let newest_first = self.transcripts.get(session)?.files.iter().rev();
         // Any that came before a well named file was displaced by that one.
-        let mut latest = transcript
-            .files
-            .iter()
-            .rev()
-            .take_while(|name| Claim::of(name, id) != Claim::Named);
-        let misnamed = latest.find(|name| self.is_live(name));
-        if let Some(name) = misnamed.cloned()
-            && let Some(mut seen) = self.forget(&name)
-        {
-            seen.id = twin_id(id, &name);
-            self.remember(name, seen);
-        }
+        newest_first
+            .take_while(|name| Claim::of(name, session) != Claim::Named)
+            .find(|name| self.is_live(name))
+            .cloned()
+    }
+
+    /// The names of the twins that come before this one. What two twins share is news only in the first.
+    pub(super) fn earlier_twins(&self, twin: Twin) -> Option<Vec<&str>> {
+        let own_rank = (Claim::of(twin.name, twin.session), twin.name);
+        let is_earlier = |name: &&str| (Claim::of(name, twin.session), *name) < own_rank;
+        let names = self.twins.get(twin.session)?.iter().map(|name| &**name);
+        Some(names.filter(is_earlier).take(COMPARED).collect())
     }
 
     /// Whether a transcript is a twin that has added nothing of its own.
-    pub(crate) fn is_mere_copy(&mut self, chain: &mut Transcript) -> Result<bool> {
-        let Some(seen) = chain
-            .twin
+    pub(super) fn is_mere_copy(&mut self, transcript: &mut Transcript) -> Result<bool> {
+        let Some(file) = transcript
+            .twin_name
             .as_deref()
             .and_then(|name| self.files.get_mut(name))
         else {
             return Ok(false);
         };
-        if seen.mere_copy.is_none()
-            && let Some(originals) = chain.originals.clone()
-            && let Some(copy) = chain.last()?
+        if file.twin_content.is_none()
+            && let Some(originals) = transcript.originals.clone()
+            && let Some(copy) = transcript.last_source()?
         {
-            seen.mere_copy = Some(originals.borrow_mut().hold_end_of(copy)?);
+            file.twin_content = if originals.borrow_mut().contain_end_of(copy)? {
+                Some(TwinContent::MereCopy)
+            } else {
+                Some(TwinContent::HasOwnEntries)
+            };
         }
-        Ok(seen.mere_copy == Some(true))
-    }
-
-    /// What a transcript may have been copied from, where its own times cannot tell.
-    pub(crate) fn originals(&self, id: &str) -> Option<Originals> {
-        let Some((session, name)) = id.split_once('#') else {
-            return self.parent_of(id);
-        };
-        let mut chain = self.own_chain(session);
-        let rank = |name: &str| (Claim::of(name, session), name.to_owned());
-        let own_rank = rank(name);
-        let earlier = self
-            .twins
-            .get(session)?
-            .iter()
-            .filter(|other| rank(other) < own_rank)
-            .take(COMPARED);
-        let link = |other: &Rc<str>| {
-            Segment::new(
-                SegmentStorage::File(self.location.sessions.join(&**other)),
-                Role::Live,
-                None,
-            )
-        };
-        chain.links.splice(..0, earlier.map(link));
-        Some(Originals::new(chain))
-    }
-
-    /// The transcript that a fork with a header from the future was made from.
-    fn parent_of(&self, id: &str) -> Option<Originals> {
-        let files = &self.transcripts.get(id)?.files;
-        let parent = files
-            .iter()
-            .find_map(|name| self.files.get(name)?.undated_parent.as_deref())?;
-        // The header names it by path or by id.
-        let parent = self
-            .files
-            .get(parent.rsplit('/').next()?)
-            .map_or(parent, |seen| &seen.id);
-        (parent != id).then(|| Originals::new(self.own_chain(parent)))
+        Ok(file.twin_content == Some(TwinContent::MereCopy))
     }
 }

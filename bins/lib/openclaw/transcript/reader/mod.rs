@@ -1,0 +1,168 @@
+//! Reading on from a position, wherever OpenClaw has moved the entry that it names.
+//!
+//! A [`Reader`] goes through a transcript's segments a page at a time, and gives each entry to a
+//! [`Deduplicator`], which holds the position. At the start, at the end of a segment, and whenever the
+//! last line read is not where it was, it has to [`locate`] the place to go on from.
+
+mod locate;
+#[cfg(test)]
+mod tests;
+
+use anyhow::Result;
+
+use super::deduplicator::{Deduplicator, Emit, Whereabouts, discard};
+use super::position::Position;
+use super::segments::Transcript;
+use crate::openclaw::decode::entry::Entry;
+use crate::openclaw::storage::files::Role;
+use crate::openclaw::storage::page::{Line, Page};
+use crate::openclaw::storage::source::Source;
+use crate::sys::time::Time;
+use crate::warn;
+
+pub struct Reader<'a> {
+    transcript: &'a mut Transcript,
+    pub sieve: &'a mut Deduplicator,
+    /// The index of the segment being read, once the position has been found in it.
+    segment: Option<usize>,
+    /// The lines of that segment before this offset were copied from the transcript's originals.
+    copied_until: Option<u64>,
+    /// False if a half-written line was left for later.
+    pub complete: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(transcript: &'a mut Transcript, deduplicator: &'a mut Deduplicator) -> Reader<'a> {
+        Reader {
+            transcript,
+            sieve: deduplicator,
+            segment: None,
+            copied_until: None,
+            complete: true,
+        }
+    }
+
+    /// How far it has read.
+    pub fn position(&self) -> &Position {
+        &self.sieve.position
+    }
+
+    /// Reads one page. Returns false at the end of the transcript.
+    ///
+    /// An archive that is refused is an error, but only once the rest has been read.
+    pub fn read(&mut self, emit: &mut Emit) -> Result<bool> {
+        if self.read_page(emit)? {
+            return Ok(true);
+        }
+        match self.transcript.refused.take() {
+            Some(refused) => Err(refused.into()),
+            None => Ok(false),
+        }
+    }
+
+    /// Returns whether there may be more to read.
+    fn read_page(&mut self, emit: &mut Emit) -> Result<bool> {
+        if self.segment.is_none() {
+            self.segment = self.locate()?;
+        }
+        let Some(segment) = self.segment else {
+            return Ok(false);
+        };
+        let source = self.transcript.source(segment)?;
+        let Some(page) = source.page_after(self.sieve.position.last_line)? else {
+            // The segment has been rewritten, and the next call finds the position again.
+            self.enter(None);
+            return Ok(true);
+        };
+        self.complete = !page.left_half_line;
+        self.sieve.now = Time::now();
+        if page.is_empty() {
+            return self.go_to_next_segment(segment, emit);
+        }
+        self.push_page(segment, &page, emit)?;
+        Ok(true)
+    }
+
+    fn enter(&mut self, segment: Option<usize>) {
+        self.segment = segment;
+        self.copied_until = None;
+    }
+
+    fn push_page(&mut self, segment: usize, page: &Page, emit: &mut Emit) -> Result<()> {
+        let session = self.transcript.id.clone();
+        let originals = self.transcript.originals.clone();
+        let mut originals = originals.as_ref().map(|originals| originals.borrow_mut());
+        let source = self.transcript.source(segment)?;
+        if self.copied_until.is_none()
+            && let Some(originals) = &mut originals
+            && let Some(first) = page.line(0)
+        {
+            self.copied_until = Some(originals.copied_until(source, first.place.at)?);
+        }
+        for line in page.lines() {
+            let text = line.text();
+            let entry = match Entry::parse(&text) {
+                Ok(entry) => entry,
+                Err(reason) => {
+                    warn_of_skipped(source, line, &reason);
+                    self.sieve.position.last_line = Some(line.place);
+                    continue;
+                }
+            };
+            let is_copied = match &mut originals {
+                // A copy that is still being written has lines past `copied_until`.
+                Some(originals) => {
+                    Some(line.place.at) < self.copied_until || originals.contain(&entry, &text)?
+                }
+                None => false,
+            };
+            let from = Whereabouts {
+                session: &session,
+                place: line.place,
+                source: Some(source),
+            };
+            if is_copied {
+                self.sieve.push_from(from, entry, &text, &mut discard)?;
+            } else {
+                self.sieve.push_from(from, entry, &text, emit)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Moves from a segment that has been read to the next that has news. Returns whether there is one.
+    fn go_to_next_segment(&mut self, finished: usize, emit: &mut Emit) -> Result<bool> {
+        self.end_segment(finished, emit)?;
+        for next in finished + 1..self.transcript.segments.len() {
+            if self.move_to_recent_entry(next)? || self.move_to_first_news(next)? {
+                self.enter(Some(next));
+                return Ok(true);
+            }
+            self.end_segment(next, emit)?;
+        }
+        Ok(false)
+    }
+
+    /// Notes the reset or the deletion that a segment ends in, if it does.
+    fn end_segment(&mut self, segment: usize, emit: &mut Emit) -> Result<()> {
+        let role = self.transcript.segments[segment].role;
+        if let Role::Archived { reason, at } = role
+            && !role.is_trimmed()
+            && self.transcript.source_unless_refused(segment)?.is_some()
+        {
+            self.sieve
+                .end_archive(&self.transcript.id, reason, at, emit)?;
+        }
+        Ok(())
+    }
+}
+
+/// Says why a line is no entry, unless it is merely blank.
+fn warn_of_skipped(source: &mut Source, line: Line, parse_error: &str) {
+    let reason = match line.bytes {
+        Err(problem) => problem.to_string(),
+        Ok(_) if line.text().is_empty() => return,
+        Ok(_) => parse_error.to_owned(),
+    };
+    warn!("{}: skipped: {reason}", source.name_of(line.place));
+}
