@@ -14,18 +14,16 @@ use crate::support::*;
 /// The library's store, and a reader of its session `s`.
 struct Follower {
     store: openclaw::Store,
-    sieve: Deduplicator,
+    deduplicator: Deduplicator,
 }
 
 impl Follower {
     fn of(written: &Store) -> Follower {
-        let mut stores =
-            openclaw::open_stores(std::slice::from_ref(&written.dir), &Settings::default())
-                .unwrap()
-                .stores;
+        let paths = [written.dir.clone()];
+        let mut opened = openclaw::open_stores(&paths, &Settings::default()).unwrap();
         Follower {
-            store: stores.remove(0),
-            sieve: Deduplicator::default(),
+            store: opened.stores.remove(0),
+            deduplicator: Deduplicator::default(),
         }
     }
 
@@ -33,8 +31,8 @@ impl Follower {
     fn news(&mut self) -> Vec<String> {
         let mut texts = Vec::new();
         if self.store.changes().contains("s") {
-            let mut chain = self.store.transcript("s");
-            let mut reader = Reader::new(&mut chain, &mut self.sieve);
+            let mut transcript = self.store.transcript("s");
+            let mut reader = Reader::new(&mut transcript, &mut self.deduplicator);
             let mut keep = |event: oc::wire::Event, _: &_| {
                 texts.extend(event.text);
                 Ok(())
@@ -56,6 +54,7 @@ fn lock(store: &Store) -> rusqlite::Result<Connection> {
     Ok(db)
 }
 
+/// A store whose session `s` has said "a", and that no writer has open.
 fn stopped_gateway(world: &World) -> Store {
     let mut store = Store::new(world, Era::Sqlite);
     store.open(MAIN, "s", &[user("a")]);
@@ -104,6 +103,7 @@ fn a_scan_leaves_an_unchanged_database_closed() {
 
 #[test]
 fn commits_are_seen_across_connections() {
+    // A small store is listed whole, and a large one is followed by its newest rows.
     for others in [0, 40] {
         let world = World::new();
         let mut store = Store::new(&world, Era::Sqlite);
@@ -146,23 +146,25 @@ fn copied_history_is_known_among_many_transcripts() {
     let mut store = Store::new(&world, Era::Sqlite);
     let mut expected = Vec::new();
     for number in 0..100 {
-        let said = ["first", "rewound", "forked"].map(|word| format!("{word} {number}"));
-        let first = user(&said[0]);
+        let mut say = |word: &str| {
+            let text = format!("{word} {number}");
+            expected.push(text.clone());
+            user(&text)
+        };
+        let first = say("first");
         store.open(MAIN, &format!("s{number}"), std::slice::from_ref(&first));
         store.open(
             MAIN,
             &format!("r{number}"),
-            &[first.clone(), user(&said[1])],
+            &[first.clone(), say("rewound")],
         );
+
         // Only the search can tell that this history is a copy, for it is no older than the header.
         let fork = format!("f{number}");
         store.index(&format!("agent:main:{fork}"), json!({ "sessionId": fork }));
-        let header = with(
-            header(&fork),
-            json!({ "parentSession": "s", "timestamp": first["timestamp"] }),
-        );
-        store.append(&fork, &[header, first, user(&said[2])]);
-        expected.extend(said);
+        let parentage = json!({ "parentSession": "s", "timestamp": first["timestamp"] });
+        let header = with(header(&fork), parentage);
+        store.append(&fork, &[header, first, say("forked")]);
     }
     let mut shown = texts(&world.records("oc-tail --all"));
     shown.sort();
@@ -178,19 +180,11 @@ fn an_unchanged_archive_is_not_unpacked_again_for_its_state() {
     store.archive("s", "deleted");
     let mut follower = Follower::of(&store);
     let mut model = || {
-        follower
-            .store
-            .session(&mut follower.store.transcript("s"))
-            .unwrap()
-            .model
+        let mut transcript = follower.store.transcript("s");
+        follower.store.session(&mut transcript).unwrap().model
     };
     assert_eq!(model().as_deref(), Some("sonnet"));
-    store
-        .db
-        .as_ref()
-        .unwrap()
-        .execute_batch("UPDATE session_transcript_archives SET archive_blob = x'00'")
-        .unwrap();
+    store.sql("UPDATE session_transcript_archives SET archive_blob = x'00'");
     assert_eq!(model().as_deref(), Some("sonnet"));
 }
 
@@ -200,15 +194,10 @@ fn an_index_entry_from_the_future_hides_no_later_one() {
     let mut store = Store::new(&world, Era::Sqlite);
     store.open("agent:main:ahead", "t", &[]);
     store.open(MAIN, "s", &[]);
-    let db = store.db.as_ref().unwrap();
-    db.execute_batch(
-        "UPDATE session_nodes SET updated_at = iif(current_session_id = 't', 1 << 50, 1)",
-    )
-    .unwrap();
+    store.sql("UPDATE session_nodes SET updated_at = iif(current_session_id = 't', 1 << 50, 1)");
     let mut follower = Follower::of(&store);
     follower.store.changes();
-    db.execute_batch("UPDATE session_nodes SET updated_at = 2 WHERE current_session_id = 's'")
-        .unwrap();
+    store.sql("UPDATE session_nodes SET updated_at = 2 WHERE current_session_id = 's'");
     follower.store.look_at_database(false).unwrap();
     assert_eq!(follower.store.changes(), ["s".into()].into());
 }

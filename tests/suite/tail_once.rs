@@ -1,72 +1,58 @@
 //! oc-tail: each thing that happened comes out once, whatever is done to the store.
 
+use std::cell::RefCell;
 use std::fs;
 
+use oc::sys::time::{MINUTE, Time};
 use rustix::process::Signal;
 
 use crate::support::*;
 
-/// Plays a story in both eras, to a reader that is running and to one that is stopped.
-/// `look` says that everything up to a text should be out.
+const NOTHING: [&str; 0] = [];
+
+/// Plays a story in each era, to a reader that keeps running and to one that stops between looks.
+/// The story calls `look` with a text when everything up to that text should be out.
 fn story(eras: &[Era], expected: &[&str], play: impl Fn(&mut Store, &dyn Fn(&str))) {
     for &era in eras {
         let world = World::new();
         let mut store = Store::new(&world, era);
-        let (running, stopped) = (
-            world.start("exec oc-tail --name running --from start"),
-            std::cell::RefCell::new(Vec::new()),
-        );
+        let running = world.start("exec oc-tail --name running --from start");
+        let seen_by_stopped = RefCell::new(Vec::new());
         let look = |text: &str| {
             running.sees(&format!("\"{text}\""));
-            stopped.borrow_mut().extend(texts(
-                &world.records("oc-tail --name stopped --from start --once"),
-            ));
+            let records = world.records("oc-tail --name stopped --from start --once");
+            seen_by_stopped.borrow_mut().extend(texts(&records));
         };
         play(&mut store, &look);
         look(expected.last().unwrap());
-        assert_eq!(*stopped.borrow(), expected, "stopped, {era:?}");
-        assert_eq!(
-            (texts(&parse(&running.out())), running.err()),
-            (stopped.take(), String::new()),
-            "running, {era:?}"
-        );
+        assert_eq!(seen_by_stopped.take(), expected, "stopped, {era:?}");
+        assert_eq!(texts(&parse(&running.out())), expected, "running, {era:?}");
+        assert_eq!(running.err(), "", "running, {era:?}");
     }
 }
 
 #[test]
 fn through_a_trim_that_renumbers() {
     story(&ERAS, &["a", "b", "c", "d", "e"], |store, look| {
-        let [a, b, c, d] = [user("a"), reply("b"), user("c"), reply("d")];
-        store.open(MAIN, "s", &[a, b, c.clone()]);
+        let history = [user("a"), reply("b"), user("c")];
+        store.open(MAIN, "s", &history);
         look("c");
-        store.replace("s", &[c, d, user("e")]);
+        store.replace("s", &[history[2].clone(), reply("d"), user("e")]);
     });
 }
 
 #[test]
 fn through_the_removal_of_the_last_entries() {
-    story(
-        &ERAS,
-        &["a", "b", "b", "b", "b", "b", "b", "c"],
-        |store, look| {
-            let a = user("a");
-            store.open(
-                MAIN,
-                "s",
-                &[
-                    a.clone(),
-                    reply("b"),
-                    reply("b"),
-                    reply("b"),
-                    reply("b"),
-                    reply("b"),
-                ],
-            );
-            store.append("s", &[with(reply("b"), json!({ "id": "last" }))]);
-            look("s:last:0");
-            store.replace("s", &[a, reply("c")]);
-        },
-    );
+    let expected = ["a", "b", "b", "b", "b", "b", "b", "c"];
+    story(&ERAS, &expected, |store, look| {
+        let a = user("a");
+        store.open(MAIN, "s", std::slice::from_ref(&a));
+        // More are removed than a position names.
+        store.append("s", &["b"; 5].map(reply));
+        store.append("s", &[with(reply("b"), json!({ "id": "last" }))]);
+        look("s:last:0");
+        store.replace("s", &[a, reply("c")]);
+    });
 }
 
 #[test]
@@ -74,22 +60,12 @@ fn through_history_appended_again_under_new_ids() {
     story(&ERAS, &["ok", "fine", "ok", "end"], |store, look| {
         let history = [user("ok"), reply("fine")];
         store.open(MAIN, "s", &history);
-        store.append(
-            "s",
-            &(0..9)
-                .map(|_| entry("custom", json!({})))
-                .collect::<Vec<_>>(),
-        );
+        let padding: Vec<_> = (0..9).map(|_| entry("custom", json!({}))).collect();
+        store.append("s", &padding);
         look("fine");
-        store.append(
-            "s",
-            &[
-                copy(&history[0]),
-                copy(&history[1]),
-                user("ok"),
-                reply("end"),
-            ],
-        );
+        let mut rewrite: Vec<_> = history.iter().map(copy).collect();
+        rewrite.extend([user("ok"), reply("end")]);
+        store.append("s", &rewrite);
     });
 }
 
@@ -109,10 +85,11 @@ fn through_truncation_and_a_half_written_line() {
         store.open(MAIN, "s", &[user("a"), reply("b")]);
         look("b");
         let whole = fs::read_to_string(store.file("s")).unwrap() + &lines(&[user("c")]);
-        fs::write(store.file("s"), &whole[..whole.len() - 20]).unwrap();
+        let (start, rest) = whole.split_at(whole.len() - 20);
+        fs::write(store.file("s"), start).unwrap();
         store.open("agent:main:other", "t", &[user("other")]);
         look("other");
-        store.append_bytes("s", &whole[whole.len() - 20..]);
+        store.append_bytes("s", rest);
     });
 }
 
@@ -155,15 +132,10 @@ fn through_a_fork_that_copies_history() {
         store.open(MAIN, "s", &history);
         look("b");
         store.index("agent:main:fork", json!({ "sessionId": "t" }));
-        store.append(
-            "t",
-            &[
-                &[with(header("t"), json!({ "parentSession": "s" }))],
-                &history[..],
-                &[user("c")],
-            ]
-            .concat(),
-        );
+        let mut fork = vec![with(header("t"), json!({ "parentSession": "s" }))];
+        fork.extend(history);
+        fork.push(user("c"));
+        store.append("t", &fork);
     });
 }
 
@@ -173,47 +145,38 @@ fn through_cold_storage_and_back() {
         let history = [user("a"), reply("b")];
         store.open(MAIN, "s", &history[..1]);
         look("a");
-        let rows: Vec<_> = history
-            .iter()
-            .map(|entry| json!({ "kind": "event", "row": { "event_json": entry.to_string() } }))
-            .collect();
-        let (db, blob) = (
-            store.db.as_ref().unwrap(),
-            zstd::bulk::compress(lines(&rows).as_bytes(), 1).unwrap(),
-        );
-        db.execute_batch("BEGIN; DELETE FROM transcript_events")
-            .unwrap();
-        db.execute(
-            "INSERT INTO session_transcript_cold_archives VALUES ('s', 'cold.jsonl.zst', ?)",
-            [blob],
-        )
-        .unwrap();
-        db.execute_batch("COMMIT").unwrap();
+
+        let cold_row =
+            |entry: &Value| json!({ "kind": "event", "row": { "event_json": entry.to_string() } });
+        let rows: Vec<_> = history.iter().map(cold_row).collect();
+        let blob = zstd::bulk::compress(lines(&rows).as_bytes(), 1).unwrap();
+        store.sql("BEGIN; DELETE FROM transcript_events");
+        let insert =
+            "INSERT INTO session_transcript_cold_archives VALUES ('s', 'cold.jsonl.zst', ?)";
+        store.database().execute(insert, [blob]).unwrap();
+        store.sql("COMMIT");
         look("b");
+
         store.replace("s", &[&history[..], &[user("c")]].concat());
-        db.execute_batch("DELETE FROM session_transcript_cold_archives")
-            .unwrap();
+        store.sql("DELETE FROM session_transcript_cold_archives");
     });
 }
 
 #[test]
 fn through_a_copy_of_the_file() {
+    let expected = ["a", "b", "c", "reset", "d"];
     for name in ["s-backup", "s copy", "a", "z"] {
-        story(
-            &[Era::Jsonl],
-            &["a", "b", "c", "reset", "d"],
-            |store, look| {
-                store.open(MAIN, "s", &[user("a")]);
-                look("a");
-                fs::copy(store.file("s"), store.file(name)).unwrap();
-                store.append("s", &[reply("b")]);
-                look("b");
-                fs::copy(store.file("s"), store.file(name)).unwrap();
-                store.append("s", &[user("c")]);
-                store.archive("s", "reset");
-                store.open(MAIN, "t", &[user("d")]);
-            },
-        );
+        story(&[Era::Jsonl], &expected, |store, look| {
+            store.open(MAIN, "s", &[user("a")]);
+            look("a");
+            fs::copy(store.file("s"), store.file(name)).unwrap();
+            store.append("s", &[reply("b")]);
+            look("b");
+            fs::copy(store.file("s"), store.file(name)).unwrap();
+            store.append("s", &[user("c")]);
+            store.archive("s", "reset");
+            store.open(MAIN, "t", &[user("d")]);
+        });
     }
 }
 
@@ -230,14 +193,12 @@ fn a_copy_adds_nothing_when_the_original_is_trimmed_or_removed() {
     let records = news();
     assert_eq!(texts(&records), ["c"]);
     let sessions = records.iter().filter(|record| record["type"] == "session");
-    assert_eq!(
-        sessions
-            .map(|session| session["context"]["used"].clone())
-            .collect::<Vec<_>>(),
-        [3000]
-    );
+    let sizes: Vec<_> = sessions
+        .map(|session| session["context"]["used"].clone())
+        .collect();
+    assert_eq!(sizes, [3000]);
     fs::remove_file(store.file("s")).unwrap();
-    assert_eq!(texts(&news()), [""; 0]);
+    assert_eq!(texts(&news()), NOTHING);
 }
 
 #[test]
@@ -260,32 +221,17 @@ fn tomorrow(entry: Value) -> Value {
 
 #[test]
 fn through_a_restore_after_an_entry_from_the_future() {
-    for keeps_it in [false, true] {
-        story(
-            &ERAS,
-            &["a", "future", "b", "b", "b", "b", "last", "c"],
-            |store, look| {
-                let history = [user("a"), tomorrow(reply("future"))];
-                store.open(MAIN, "s", &history);
-                store.append(
-                    "s",
-                    &[
-                        reply("b"),
-                        reply("b"),
-                        reply("b"),
-                        reply("b"),
-                        reply("last"),
-                    ],
-                );
-                look("last");
-                let restored = if keeps_it {
-                    &history[..]
-                } else {
-                    &history[..1]
-                };
-                store.replace("s", &[restored, &[user("c")]].concat());
-            },
-        );
+    let expected = ["a", "future", "b", "b", "b", "b", "last", "c"];
+    // The restored transcript ends just before that entry, or just after it.
+    for restored_count in [1, 2] {
+        story(&ERAS, &expected, |store, look| {
+            let history = [user("a"), tomorrow(reply("future"))];
+            store.open(MAIN, "s", &history);
+            store.append("s", &["b", "b", "b", "b", "last"].map(reply));
+            look("last");
+            let restored = &history[..restored_count];
+            store.replace("s", &[restored, &[user("c")]].concat());
+        });
     }
 }
 
@@ -294,13 +240,16 @@ fn through_a_rewrite_that_copies_an_entry_from_the_future() {
     story(&ERAS, &["future", "a", "b"], |store, look| {
         let future = tomorrow(user("future"));
         store.open(MAIN, "s", std::slice::from_ref(&future));
-        let padding = (0..600).map(|number| {
+        // So many old entries end a search by time before it reaches the original.
+        let old = |number: u32| {
             entry(
                 "custom",
                 json!({ "id": number.to_string(), "timestamp": 1 }),
             )
-        });
-        store.append("s", &padding.chain([reply("a")]).collect::<Vec<_>>());
+        };
+        let mut entries: Vec<_> = (0..600).map(old).collect();
+        entries.push(reply("a"));
+        store.append("s", &entries);
         look("a");
         store.append("s", &[copy(&future), reply("b")]);
     });
@@ -327,18 +276,13 @@ fn an_archive_named_in_the_future_hides_no_later_one() {
     let mut store = Store::new(&world, Era::Jsonl);
     let news = || texts(&world.records("oc-tail --name n --from start --once"));
     store.open(MAIN, "s", &[user("a")]);
-    fs::rename(
-        store.file("s"),
-        store
-            .dir
-            .join("sessions/s.jsonl.reset.2999-01-01T00-00-00.000Z"),
-    )
-    .unwrap();
+    let archive = "sessions/s.jsonl.reset.2999-01-01T00-00-00.000Z";
+    fs::rename(store.file("s"), store.dir.join(archive)).unwrap();
     assert_eq!(news(), ["a", "reset"]);
     store.open(MAIN, "s", &[user("b")]);
     store.archive("s", "reset");
     assert_eq!(news(), ["b", "reset"]);
-    assert_eq!(news(), [""; 0]);
+    assert_eq!(news(), NOTHING);
 }
 
 #[test]
@@ -354,37 +298,35 @@ fn an_entry_from_the_future_is_neither_recent_nor_the_last_activity() {
         Store::new(&world, era).open(MAIN, "s", &entries);
         let records = world.records("oc-tail --all --from 1h");
         assert_eq!(texts(&records), ["c", "d"]);
-        let updated =
-            oc::sys::time::Time::parse(&pluck(&records, "session", "/updated")[0]).unwrap();
-        assert!(updated < oc::sys::time::Time::now() + oc::sys::time::MINUTE);
+        let updated = Time::parse(&pluck(&records, "session", "/updated")[0]).unwrap();
+        assert!(updated < Time::now() + MINUTE);
     }
 }
 
 #[test]
 fn a_copy_of_a_long_history_adds_nothing() {
     let world = World::new();
+    let mut store = Store::new(&world, Era::Jsonl);
     let history: Vec<_> = (0..3000)
         .map(|number| user(&format!("m{number}")))
         .collect();
-    Store::new(&world, Era::Jsonl).open(
-        MAIN,
-        "s",
-        &[history.clone(), history.iter().map(copy).collect()].concat(),
-    );
+    let copies: Vec<_> = history.iter().map(copy).collect();
+    store.open(MAIN, "s", &[history, copies].concat());
     assert_eq!(texts(&world.records("oc-tail --all")).len(), 3000);
 }
 
 #[test]
 fn ok_twice_in_one_second_is_shown_twice() {
     let world = World::new();
-    let ok =
-        || message(json!({ "role": "user", "content": "ok", "__openclaw": { "senderId": "1" } }));
-    let second = json!({ "message": { "timestamp": tick() / 1000 * 1000 } });
-    Store::new(&world, Era::Jsonl).open(
-        MAIN,
-        "s",
-        &[with(ok(), second.clone()), with(ok(), second)],
-    );
+    let whole_second = tick() / 1000 * 1000;
+    let ok = || {
+        let fields = json!({ "role": "user", "content": "ok", "__openclaw": { "senderId": "1" } });
+        with(
+            message(fields),
+            json!({ "message": { "timestamp": whole_second } }),
+        )
+    };
+    Store::new(&world, Era::Jsonl).open(MAIN, "s", &[ok(), ok()]);
     assert_eq!(texts(&world.records("oc-tail --all")), ["ok", "ok"]);
 }
 
@@ -395,29 +337,22 @@ fn a_new_name_begins_now_and_reads_what_appears_later_from_its_top() {
         let mut store = Store::new(&world, era);
         store.open(MAIN, "s", &[user("history")]);
         assert_eq!(world.ok("oc-tail --once"), "");
+
         store.append("s", &[reply("news")]);
-        Store::at(world.path(".openclaw/agents/ops"), era).open(
-            "agent:ops:main",
-            "t",
-            &[aged(90, user("new agent"))],
-        );
+        let mut ops = Store::at(world.path(".openclaw/agents/ops"), era);
+        ops.open("agent:ops:main", "t", &[aged(90, user("new agent"))]);
+        drop(ops);
+
         // A casual look uses up nothing.
-        assert_eq!(
-            texts(&world.records("oc-tail --once --from 1h --agent 'm*'")),
-            ["history", "news"]
-        );
-        assert_eq!(
-            texts(&world.records("oc-tail --once --from start --session 'agent:ops:*'")),
-            ["new agent"]
-        );
-        assert_eq!(
-            texts(&world.records("oc-tail --once")),
-            ["news", "new agent"]
-        );
-        assert_eq!(
-            world.ok("oc-tail --once .openclaw/agents/main/sessions"),
-            ""
-        );
+        let of_agent = world.records("oc-tail --once --from 1h --agent 'm*'");
+        assert_eq!(texts(&of_agent), ["history", "news"]);
+        let of_session = world.records("oc-tail --once --from start --session 'agent:ops:*'");
+        assert_eq!(texts(&of_session), ["new agent"]);
+
+        let news = world.records("oc-tail --once");
+        assert_eq!(texts(&news), ["news", "new agent"]);
+        let by_another_path = world.ok("oc-tail --once .openclaw/agents/main/sessions");
+        assert_eq!(by_another_path, "");
     }
 }
 
@@ -428,17 +363,13 @@ fn stores_that_appear_are_noticed_without_the_poll() {
     until("it waits", || tail.err().contains("waiting for it"));
     for (era, agent) in ERAS.into_iter().zip(["one", "two"]) {
         let mut store = Store::at(world.path(&format!(".openclaw/agents/{agent}")), era);
-        store.open(
-            &format!("agent:{agent}:main"),
-            agent,
-            &[user(&format!("from {agent}"))],
-        );
-        tail.sees(&format!("from {agent}"));
-        store.index(
-            &format!("agent:{agent}:main"),
-            json!({ "label": format!("{agent} renamed") }),
-        );
-        tail.sees(&format!("{agent} renamed"));
+        let key = format!("agent:{agent}:main");
+        let text = format!("from {agent}");
+        store.open(&key, agent, &[user(&text)]);
+        tail.sees(&text);
+        let label = format!("{agent} renamed");
+        store.index(&key, json!({ "label": label }));
+        tail.sees(&label);
     }
     world
         .run("oc-tail --once")
@@ -475,14 +406,13 @@ fn it_polls_when_notifications_run_out() {
 
 #[test]
 fn the_moment_between_a_trims_two_files_is_no_end() {
-    let (world, kept) = (World::new(), user("b"));
+    let world = World::new();
     let mut store = Store::new(&world, Era::Jsonl);
+    let kept = user("b");
     store.open(MAIN, "s", &[user("a"), kept.clone()]);
     store.archive("s", "bak");
-    assert_eq!(
-        pluck(&world.records("oc-sessions list"), "session", "/archived"),
-        [""; 0]
-    );
+    let sessions = world.records("oc-sessions list");
+    assert_eq!(pluck(&sessions, "session", "/archived"), NOTHING);
     store.replace("s", &[kept, user("c")]);
     assert_eq!(texts(&world.records("oc-tail --all")), ["a", "b", "c"]);
 }
@@ -493,35 +423,30 @@ fn a_large_store_is_followed_by_its_hints() {
         let world = World::new();
         let mut store = Store::new(&world, era);
         for number in 0..120 {
-            store.index_quietly(
-                &format!("agent:main:k{number}"),
-                json!({ "sessionId": format!("s{number}"), "bulk": "x".repeat(10_000) }),
-            );
-            store.append(
-                &format!("s{number}"),
-                &[header(&format!("s{number}")), user("old")],
-            );
+            let id = format!("s{number}");
+            let fields = json!({ "sessionId": id, "bulk": "x".repeat(10_000) });
+            store.index_quietly(&format!("agent:main:k{number}"), fields);
+            store.append(&id, &[header(&id), user("old")]);
         }
         store.open(MAIN, "s", &[user("ready")]);
         let tail = world.start("POLL=600000 exec oc-tail --from start");
         tail.sees("ready");
+
+        // An early entry shrinks, so all the later ones move.
         store.index("agent:main:k1", json!({ "bulk": "" }));
         store.index("agent:main:k77", json!({ "label": "seventy-seven" }));
         store.append("s77", &[user("one")]);
         store.open("agent:main:new", "n", &[user("two")]);
         tail.sees("\"one\"");
         let records = tail.sees("\"two\"");
-        let of = |text: &str| {
+        let event = |text: &str| {
             records
                 .iter()
                 .find(|record| record["text"] == text)
-                .unwrap()["session"]
-                .clone()
+                .unwrap()
         };
-        assert_eq!(
-            (&of("one")["label"], &of("two")["key"]),
-            (&json!("seventy-seven"), &json!("agent:main:new"))
-        );
+        assert_eq!(event("one")["session"]["label"], "seventy-seven");
+        assert_eq!(event("two")["session"]["key"], "agent:main:new");
     }
 }
 
@@ -529,28 +454,21 @@ fn a_large_store_is_followed_by_its_hints() {
 fn a_blocked_pipe_holds_no_transaction() {
     let world = World::new();
     let mut store = Store::new(&world, Era::Sqlite);
-    store.open(
-        MAIN,
-        "s",
-        &(0..3000)
-            .map(|_| reply(&"words ".repeat(100)))
-            .collect::<Vec<_>>(),
-    );
+    let replies: Vec<_> = (0..3000).map(|_| reply(&"words ".repeat(100))).collect();
+    store.open(MAIN, "s", &replies);
+    // The reader takes one line, and then waits on a standard input that stays silent.
     let blocked =
         world.start("exec 3<&0; oc-tail --all | { read -r line; echo \"$line\"; read -r _ <&3; }");
     blocked.sees("session");
     store.append("s", &[user("more")]);
-    let busy = || {
-        store
-            .db
-            .as_ref()
-            .unwrap()
-            .query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| {
-                row.get::<_, bool>(0)
-            })
-            .unwrap()
-    };
-    until("the log can be truncated", || !busy());
+    until("the log can be truncated", || {
+        let checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)";
+        let is_busy: bool = store
+            .database()
+            .query_row(checkpoint, [], |row| row.get(0))
+            .unwrap();
+        !is_busy
+    });
 }
 
 #[test]
@@ -558,11 +476,7 @@ fn an_unknown_store_is_loud_and_the_others_go_on() {
     let world = World::new();
     Store::new(&world, Era::Jsonl).open(MAIN, "s", &[user("fine")]);
     let odd = Store::at(world.path(".openclaw/agents/odd"), Era::Sqlite);
-    odd.db
-        .as_ref()
-        .unwrap()
-        .execute_batch("ALTER TABLE transcript_events RENAME COLUMN seq TO number")
-        .unwrap();
+    odd.sql("ALTER TABLE transcript_events RENAME COLUMN seq TO number");
     let done = world.run("oc-tail --all").ends(
         1,
         "odd/agent/openclaw-agent.sqlite has an unknown schema (no column transcript_events.seq)",
@@ -592,24 +506,20 @@ fn a_database_without_sessions_leaves_the_files_in_charge() {
 fn a_bad_line_costs_only_itself() {
     let world = World::new();
     let store = Store::new(&world, Era::Jsonl);
-    store.append_bytes(
-        "s",
-        format!(
-            "\u{feff}{}\r\n\r\n{}\r\n{{broken\n",
-            header("s"),
-            user("cut X").to_string().replace('X', r"\ud83d")
-        ),
-    );
-    store.append_bytes("s", [&vec![b'x'; (64 << 20) + 9][..], b"\n"].concat());
+    let half_an_emoji = user("cut X").to_string().replace('X', r"\ud83d");
+    store.append_bytes("s", format!("\u{feff}{}\r\n", header("s")));
+    store.append_bytes("s", "\r\n");
+    store.append_bytes("s", format!("{half_an_emoji}\r\n"));
+    store.append_bytes("s", "{broken\n");
+    store.append_bytes("s", "x".repeat((64 << 20) + 9) + "\n");
     store.append_bytes("s", user("last").to_string());
     let done = world
         .run("oc-tail --name n --from start --once")
         .ends(0, "s.jsonl:4: skipped")
         .ends(0, "s.jsonl:5: skipped: it is over 64 MiB");
-    assert_eq!(
-        (texts(&parse(&done.out)), done.err.lines().count()),
-        (vec!["cut \u{fffd}".into(), "last".into()], 2)
-    );
+    assert_eq!(texts(&parse(&done.out)), ["cut \u{fffd}", "last"]);
+    assert_eq!(done.err.lines().count(), 2);
+
     store.append_bytes("s", format!("\n{}\n", user("after")));
     assert_eq!(texts(&world.records("oc-tail --name n --once")), ["after"]);
 }
@@ -630,28 +540,23 @@ fn every_kind_of_path_is_read() {
         ".openclaw/agents/main/sessions/s.jsonl",
         "- <.openclaw/agents/main/sessions/s.jsonl",
     ] {
-        assert_eq!(
-            texts(&world.records(&format!("oc-tail --all {path}"))),
-            ["file"],
-            "{path}"
-        );
+        let records = world.records(&format!("oc-tail --all {path}"));
+        assert_eq!(texts(&records), ["file"], "{path}");
     }
     for path in [
         "other/agents",
         "other/agents/ops/sessions",
         "other/agents/ops/agent/openclaw-agent.sqlite",
     ] {
-        assert_eq!(
-            pluck(
-                &world.records(&format!("oc-tail --all {path}")),
-                "event",
-                "/agent"
-            ),
-            ["ops"],
-            "{path}"
-        );
+        let records = world.records(&format!("oc-tail --all {path}"));
+        assert_eq!(pluck(&records, "event", "/agent"), ["ops"], "{path}");
     }
-    world.write(".openclaw/openclaw.json", "{ agents: { $include: 'agents.json5' }, session: { store: '~/other/agents/{agentId}/sessions/sessions.json' } }");
+
+    let config = "{
+        agents: { $include: 'agents.json5' },
+        session: { store: '~/other/agents/{agentId}/sessions/sessions.json' }
+    }";
+    world.write(".openclaw/openclaw.json", config);
     world.write(
         ".openclaw/agents.json5",
         "// names\n{ entries: { main: { identity: { name: 'Claw' } }, ops: { identity: { name: 'Ops' } } } }",

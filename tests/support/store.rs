@@ -6,7 +6,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use oc::sys::time::Time;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, named_params};
 use serde_json::{Value, json};
 
 use super::{PROJECT, World, lines};
@@ -20,6 +20,9 @@ pub enum Era {
 pub const ERAS: [Era; 2] = [Era::Jsonl, Era::Sqlite];
 pub const MAIN: &str = "agent:main:main";
 
+/// OpenClaw packs a row that is this long.
+const PACKED_FROM: usize = 1024;
+
 /// The present, but later at each call.
 pub fn tick() -> i64 {
     thread_local!(static LAST: Cell<i64> = const { Cell::new(0) });
@@ -29,10 +32,8 @@ pub fn tick() -> i64 {
 
 pub fn entry(kind: &str, fields: Value) -> Value {
     let at = tick();
-    with(
-        json!({ "type": kind, "id": format!("e{at:x}"), "timestamp": Time(at) }),
-        fields,
-    )
+    let bare = json!({ "type": kind, "id": format!("e{at:x}"), "timestamp": Time(at) });
+    with(bare, fields)
 }
 
 /// `value` with more fields, merged in depth.
@@ -48,10 +49,8 @@ pub fn with(mut value: Value, fields: Value) -> Value {
 }
 
 pub fn message(fields: Value) -> Value {
-    entry(
-        "message",
-        json!({ "message": with(fields, json!({ "timestamp": tick() })) }),
-    )
+    let message = with(fields, json!({ "timestamp": tick() }));
+    entry("message", json!({ "message": message }))
 }
 
 pub fn user(text: &str) -> Value {
@@ -64,10 +63,13 @@ pub fn reply(text: &str) -> Value {
 
 /// A reply to a prompt of so many tokens.
 pub fn sized(text: &str, tokens: u64) -> Value {
-    let usage = json!({ "input": tokens, "output": 10, "cost": { "total": 0.01 } });
-    message(
-        json!({ "role": "assistant", "content": [{ "type": "text", "text": text }], "model": "sonnet", "usage": usage, "stopReason": "stop" }),
-    )
+    message(json!({
+        "role": "assistant",
+        "content": [{ "type": "text", "text": text }],
+        "model": "sonnet",
+        "usage": { "input": tokens, "output": 10, "cost": { "total": 0.01 } },
+        "stopReason": "stop",
+    }))
 }
 
 /// The same message under a new id, as a branch rewrite appends it.
@@ -85,15 +87,15 @@ pub fn aged(minutes: i64, entry: Value) -> Value {
 }
 
 pub fn header(id: &str) -> Value {
-    with(
-        entry("session", json!({ "version": 3 })),
-        json!({ "id": id }),
-    )
+    entry("session", json!({ "id": id, "version": 3 }))
 }
 
+/// One agent's store, which a test writes to as the gateway would.
 pub struct Store {
     pub dir: PathBuf,
+    /// `None` in the JSONL era.
     pub db: Option<Connection>,
+    /// The entry of each key.
     index: Value,
 }
 
@@ -127,6 +129,14 @@ impl Store {
         self.db = Some(db);
     }
 
+    pub fn database(&self) -> &Connection {
+        self.db.as_ref().expect("the store has a database")
+    }
+
+    pub fn sql(&self, statements: &str) {
+        self.database().execute_batch(statements).unwrap();
+    }
+
     pub fn file(&self, id: &str) -> PathBuf {
         self.dir.join(format!("sessions/{id}.jsonl"))
     }
@@ -146,31 +156,23 @@ impl Store {
     /// The same, but `sessions.json` waits for [`Store::write_index`].
     pub fn index_quietly(&mut self, key: &str, fields: Value) {
         let now = tick();
-        self.index[key] = with(
-            with(
-                self.index[key]
-                    .take()
-                    .as_object()
-                    .cloned()
-                    .unwrap_or_default()
-                    .into(),
-                json!({ "updatedAt": now }),
-            ),
-            fields,
-        );
-        if let Some(db) = &self.db {
-            let id = self.index[key]["sessionId"].as_str();
-            db.execute(
-                "REPLACE INTO session_nodes VALUES (?, ?, ?, ?)",
-                params![key, id, self.index[key].to_string(), now],
-            )
-            .unwrap();
-            db.execute(
-                "INSERT OR IGNORE INTO session_windows VALUES (?, ?, ?, NULL)",
-                params![id, key, now],
-            )
-            .unwrap();
-        }
+        self.index[key]["updatedAt"] = now.into();
+        self.index[key] = with(self.index[key].take(), fields);
+        let Some(db) = &self.db else {
+            return;
+        };
+        let entry = &self.index[key];
+        let id = entry["sessionId"].as_str();
+        db.execute(
+            "REPLACE INTO session_nodes VALUES (:key, :id, :entry, :now)",
+            named_params! { ":key": key, ":id": id, ":entry": entry.to_string(), ":now": now },
+        )
+        .unwrap();
+        db.execute(
+            "INSERT OR IGNORE INTO session_windows VALUES (:id, :key, :now, NULL)",
+            named_params! { ":id": id, ":key": key, ":now": now },
+        )
+        .unwrap();
     }
 
     pub fn write_index(&self) {
@@ -195,74 +197,61 @@ impl Store {
         let Some(db) = &self.db else {
             return self.append_bytes(id, lines(entries));
         };
-        db.execute_batch("SAVEPOINT append").unwrap();
-        let first: i64 = db
-            .query_row(
-                "SELECT coalesce(max(seq) + 1, 0) FROM transcript_events WHERE session_id = ?",
-                [id],
-                |row| row.get(0),
-            )
-            .unwrap();
-        for (entry, seq) in entries.iter().zip(first..) {
-            let text = entry.to_string();
-            let packed =
-                (text.len() >= 1024).then(|| zstd::bulk::compress(text.as_bytes(), 1).unwrap());
-            let mut insert = db
-                .prepare_cached("INSERT INTO transcript_events VALUES (?, ?, ?, ?)")
-                .unwrap();
-            insert
-                .execute(params![id, seq, packed.is_none().then_some(text), packed])
-                .unwrap();
-            let mut identify = db
-                .prepare_cached("REPLACE INTO transcript_event_identities VALUES (?, ?, ?)")
-                .unwrap();
-            identify
-                .execute(params![id, entry["id"].as_str(), seq])
-                .unwrap();
+        self.sql("SAVEPOINT append");
+        let next_seq =
+            "SELECT coalesce(max(seq) + 1, 0) FROM transcript_events WHERE session_id = ?";
+        let first_seq: i64 = db.query_row(next_seq, [id], |row| row.get(0)).unwrap();
+        for (entry, seq) in entries.iter().zip(first_seq..) {
+            insert_row(db, id, seq, entry);
         }
         db.execute(
-            "UPDATE session_windows SET transcript_updated_at = ? WHERE session_id = ?",
-            params![tick(), id],
+            "UPDATE session_windows SET transcript_updated_at = :now WHERE session_id = :id",
+            named_params! { ":now": tick(), ":id": id },
         )
         .unwrap();
-        db.execute_batch("RELEASE append").unwrap();
+        self.sql("RELEASE append");
+    }
+
+    fn delete_where(&self, table: &str, column: &str, id: &str) {
+        let delete = format!("DELETE FROM {table} WHERE {column} = ?");
+        self.database().execute(&delete, [id]).unwrap();
     }
 
     /// Replaces a transcript: by rename, or by rows numbered from 0.
     pub fn replace(&self, id: &str, entries: &[Value]) {
         let entries = [&[header(id)], entries].concat();
-        let Some(db) = &self.db else {
-            fs::write(self.dir.join("draft"), lines(&entries)).unwrap();
-            return fs::rename(self.dir.join("draft"), self.file(id)).unwrap();
-        };
-        db.execute_batch(&format!("BEGIN; DELETE FROM transcript_events WHERE session_id = '{id}'; DELETE FROM transcript_event_identities WHERE session_id = '{id}'")).unwrap();
+        if self.db.is_none() {
+            let draft = self.dir.join("draft");
+            fs::write(&draft, lines(&entries)).unwrap();
+            fs::rename(draft, self.file(id)).unwrap();
+            return;
+        }
+        self.sql("BEGIN");
+        self.delete_where("transcript_events", "session_id", id);
+        self.delete_where("transcript_event_identities", "session_id", id);
         self.append(id, &entries);
-        db.execute_batch("COMMIT").unwrap();
+        self.sql("COMMIT");
     }
 
-    /// Puts a transcript away, as `reset` or `deleted`.
+    /// Puts a transcript away, as `reset`, `deleted` or `bak`.
     pub fn archive(&self, id: &str, reason: &str) {
-        let name = format!(
-            "{id}.jsonl.{reason}.{}",
-            Time(tick()).to_string().replace(':', "-")
-        );
+        let time = Time(tick()).to_string().replace(':', "-");
+        let name = format!("{id}.jsonl.{reason}.{time}");
         let Some(db) = &self.db else {
             return fs::rename(self.file(id), self.dir.join("sessions").join(name)).unwrap();
         };
         let blob = zstd::bulk::compress(lines(&rows(db, id)).as_bytes(), 1).unwrap();
-        db.execute_batch("BEGIN").unwrap();
-        let shelve = "INSERT INTO session_transcript_archives SELECT session_id, session_key, ?, ? FROM session_windows WHERE session_id = ?";
-        db.execute(shelve, params![blob, name + ".zst", id])
-            .unwrap();
-        for (table, column) in [
-            ("transcript_events", "session_id"),
-            ("session_windows", "session_id"),
-            ("session_nodes", "current_session_id"),
-        ] {
-            db.execute(&format!("DELETE FROM {table} WHERE {column} = ?"), [id])
-                .unwrap();
-        }
-        db.execute_batch("COMMIT").unwrap();
+        self.sql("BEGIN");
+        db.execute(
+            "INSERT INTO session_transcript_archives
+             SELECT session_id, session_key, :blob, :name FROM session_windows WHERE session_id = :id",
+            named_params! { ":blob": blob, ":name": name + ".zst", ":id": id },
+        )
+        .unwrap();
+        self.delete_where("transcript_events", "session_id", id);
+        self.delete_where("session_windows", "session_id", id);
+        self.delete_where("session_nodes", "current_session_id", id);
+        self.sql("COMMIT");
     }
 
     /// Moves to SQLite as `openclaw doctor` does: the same entries, and the files gone.
@@ -273,64 +262,84 @@ impl Store {
             let Ok(text) = fs::read_to_string(self.file(id)) else {
                 continue;
             };
-            self.db.as_ref().unwrap().execute_batch("BEGIN").unwrap();
+            self.sql("BEGIN");
             self.index(&key, json!({}));
             self.append(id, &super::parse(&text));
-            self.db.as_ref().unwrap().execute_batch("COMMIT").unwrap();
+            self.sql("COMMIT");
             fs::remove_file(self.file(id)).unwrap();
         }
         fs::remove_file(self.dir.join("sessions/sessions.json")).ok();
     }
 }
 
+fn insert_row(db: &Connection, session: &str, seq: i64, entry: &Value) {
+    let json = entry.to_string();
+    let mut text = None;
+    let mut frame = None;
+    if json.len() >= PACKED_FROM {
+        frame = Some(zstd::bulk::compress(json.as_bytes(), 1).unwrap());
+    } else {
+        text = Some(json);
+    }
+    db.prepare_cached("INSERT INTO transcript_events VALUES (:session, :seq, :text, :frame)")
+        .unwrap()
+        .execute(named_params! { ":session": session, ":seq": seq, ":text": text, ":frame": frame })
+        .unwrap();
+    db.prepare_cached("REPLACE INTO transcript_event_identities VALUES (:session, :id, :seq)")
+        .unwrap()
+        .execute(named_params! { ":session": session, ":id": entry["id"].as_str(), ":seq": seq })
+        .unwrap();
+}
+
 /// The entries of the transcripts whose id matches a glob.
 pub fn rows(db: &Connection, ids: &str) -> Vec<Value> {
-    let read = |row: &rusqlite::Row| {
-        let packed = || zstd::decode_all(&row.get::<_, Vec<u8>>(1).unwrap()[..]).unwrap();
-        Ok(serde_json::from_slice(
-            &row.get::<_, Option<String>>(0)?
-                .map_or_else(packed, String::into_bytes),
-        )
-        .unwrap())
-    };
-    let mut query = db
-        .prepare("SELECT event_json, event_zstd FROM transcript_events WHERE session_id GLOB ? ORDER BY seq")
-        .unwrap();
-    query
-        .query_map([ids], read)
-        .unwrap()
-        .map(Result::unwrap)
-        .collect()
+    let sql = "SELECT event_json, event_zstd FROM transcript_events
+               WHERE session_id GLOB ? ORDER BY seq";
+    let mut query = db.prepare(sql).unwrap();
+    let mut rows = query.query([ids]).unwrap();
+    let mut entries = Vec::new();
+    while let Some(row) = rows.next().unwrap() {
+        let text: Option<String> = row.get("event_json").unwrap();
+        let json = match text {
+            Some(text) => text.into_bytes(),
+            None => {
+                let frame: Vec<u8> = row.get("event_zstd").unwrap();
+                zstd::decode_all(&frame[..]).unwrap()
+            }
+        };
+        entries.push(serde_json::from_slice(&json).unwrap());
+    }
+    entries
 }
 
 pub const FIXTURES: [&str; 3] = ["2026.7.35", "2026.9.6", "migrated"];
 
 /// Makes a store that real OpenClaw wrote the world's own. Returns OpenClaw's view of each session.
 pub fn fixture(world: &World, name: &str) -> Vec<Value> {
-    fn unpack(from: &Path, to: &Path) {
-        fs::create_dir_all(to).unwrap();
-        for file in from.read_dir().unwrap().map(Result::unwrap) {
-            let (from, to) = (file.path(), to.join(file.file_name()));
-            match from.extension() {
-                _ if from.is_dir() => unpack(&from, &to),
-                Some(sql) if sql == "sql" => {
-                    let script = format!(
-                        "PRAGMA foreign_keys = OFF; PRAGMA synchronous = OFF; BEGIN; {} COMMIT",
-                        fs::read_to_string(from).unwrap()
-                    );
-                    Connection::open(to.with_extension("sqlite"))
-                        .unwrap()
-                        .execute_batch(&script)
-                        .unwrap();
-                }
-                _ => _ = fs::copy(from, to).unwrap(),
-            }
+    let from = Path::new(PROJECT).join("tests/fixtures").join(name);
+    let to = world.path(".openclaw");
+    fs::remove_dir_all(&to).ok();
+    copy_fixture(&from, &to);
+    super::parse(&world.read(".openclaw/oracle.ndjson"))
+}
+
+/// Copies a directory, and makes a database of each `.sql` file in it.
+fn copy_fixture(from_dir: &Path, to_dir: &Path) {
+    fs::create_dir_all(to_dir).unwrap();
+    for file in from_dir.read_dir().unwrap().map(Result::unwrap) {
+        let from = file.path();
+        let to = to_dir.join(file.file_name());
+        if from.is_dir() {
+            copy_fixture(&from, &to);
+        } else if from.extension().is_some_and(|extension| extension == "sql") {
+            let dump = fs::read_to_string(from).unwrap();
+            let script = format!(
+                "PRAGMA foreign_keys = OFF; PRAGMA synchronous = OFF; BEGIN; {dump} COMMIT"
+            );
+            let db = Connection::open(to.with_extension("sqlite")).unwrap();
+            db.execute_batch(&script).unwrap();
+        } else {
+            fs::copy(from, to).unwrap();
         }
     }
-    fs::remove_dir_all(world.path(".openclaw")).ok();
-    unpack(
-        &Path::new(PROJECT).join("tests/fixtures").join(name),
-        &world.path(".openclaw"),
-    );
-    super::parse(&world.read(".openclaw/oracle.ndjson"))
 }
