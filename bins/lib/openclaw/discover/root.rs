@@ -1,168 +1,86 @@
 //! From a path that the user gave to the stores in it.
+//!
+//! A [`Root`] may be a state directory, its `agents` directory, one agent's directory, a directory
+//! of sessions, an index, a database or one file. It need not exist yet, so which of these it is
+//! is decided each time that its [`Location`]s are asked for.
 
-use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
-use super::home::{self, Config};
-use crate::config::settings::{self, Settings};
+use super::agents::{self, AGENTS_DIR, MAIN_AGENT};
+use super::config::CONFIG_FILE;
+use super::home;
+use super::location::{self, INDEX, parent_of};
+use crate::config::settings::Settings;
 
-const DATABASE: &str = "openclaw-agent.sqlite";
-const INDEX: &str = "sessions.json";
+pub use super::location::{Location, resolved};
 
-/// Where one agent's sessions are, or will be.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Location {
-    /// Names the store, the same in both eras and by whichever path it was reached.
-    pub path: PathBuf,
-    pub agent: Option<Arc<str>>,
-    /// The agent's display name.
-    pub name: Option<Arc<str>>,
-    pub sessions: PathBuf,
-    pub index: PathBuf,
-    pub database: Option<PathBuf>,
-    /// The one file that was asked for.
-    pub(crate) only: Option<String>,
-    /// The database was asked for by name.
-    pub(crate) is_database: bool,
-}
-
-impl Location {
-    fn of_agent(dir: &Path) -> Location {
-        let (sessions, agent) = (
-            dir.join("sessions"),
-            dir.file_name().map(|name| name.to_string_lossy().into()),
-        );
-        Location {
-            path: dir.to_owned(),
-            agent,
-            database: Some(dir.join("agent").join(DATABASE)),
-            ..Location::of_any(&sessions)
-        }
-    }
-
-    fn of_any(dir: &Path) -> Location {
-        let (path, sessions, index, database) = (
-            dir.to_owned(),
-            dir.to_owned(),
-            dir.join(INDEX),
-            Some(dir.join(DATABASE)),
-        );
-        Location {
-            path,
-            agent: None,
-            name: None,
-            sessions,
-            index,
-            database,
-            only: None,
-            is_database: false,
-        }
-    }
-
-    /// The store that has files in `dir`.
-    fn around(dir: &Path) -> Location {
-        match dir.parent().filter(|_| {
-            dir.ends_with("sessions") || dir.ends_with("agent") && dir.join(DATABASE).exists()
-        }) {
-            Some(agent) => Location::of_agent(agent),
-            None => Location::of_any(dir),
-        }
-    }
-
-    /// The store that `session.store` selects.
-    fn of_index(index: &Path) -> Location {
-        let dir = index.parent().unwrap_or(index);
-        match index.ends_with(INDEX) {
-            true => Location::around(dir),
-            false => Location {
-                path: index.to_owned(),
-                index: index.to_owned(),
-                database: Some(index.with_extension("sqlite")),
-                ..Location::of_any(dir)
-            },
-        }
-    }
-
-    /// Whether a file in the `sessions` directory or beside the database is part of the database.
-    pub fn is_of_database(&self, file: &Path) -> bool {
-        self.database.as_ref().is_some_and(|database| {
-            file.as_os_str()
-                .as_encoded_bytes()
-                .starts_with(database.as_os_str().as_encoded_bytes())
-        })
-    }
-}
+/// How every SQLite database starts.
+const SQLITE_MAGIC: &[u8] = b"SQLite format 3";
 
 pub struct Root {
     /// The path with its links followed.
     pub path: PathBuf,
     given: PathBuf,
+    /// The display name that `AGENTS` gives to its agent.
     name: Option<Arc<str>>,
-    /// Nobody chose it: it is where OpenClaw keeps its state.
-    usual: bool,
-    is_database: bool,
+    kind: Kind,
 }
 
-/// A path without links, even if the end of it does not exist yet.
-pub fn resolved(path: &Path) -> PathBuf {
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let real = path
-        .ancestors()
-        .find_map(|above| Some((above.canonicalize().ok()?, path.strip_prefix(above).ok()?)));
-    real.map_or_else(
-        || path.clone(),
-        |(above, rest)| above.join(rest).components().collect(),
-    )
+/// What is known of a root from the start.
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// Nobody chose it: it is where OpenClaw keeps its state.
+    DefaultStateDir,
+    Database,
+    Other,
 }
 
 impl Root {
-    fn new(path: &Path, name: Option<String>, usual: bool) -> Root {
-        let mut magic = [0; 15];
-        let sniffed = path.is_file()
-            && File::open(path)
-                .and_then(|mut file| file.read_exact(&mut magic))
-                .is_ok()
-            && &magic == b"SQLite format 3";
-        let is_database = sniffed
-            || path
-                .extension()
-                .is_some_and(|extension| extension == "sqlite");
+    fn new(path: &Path, name: Option<String>, kind: Kind) -> Root {
         Root {
             path: resolved(path),
             given: path.to_owned(),
             name: name.map(Arc::from),
-            usual,
-            is_database,
+            kind,
         }
+    }
+
+    fn chosen(path: &Path, name: Option<String>) -> Root {
+        let has_extension = path.extension().is_some_and(|found| found == "sqlite");
+        let kind = if has_extension || starts_as_a_database(path) {
+            Kind::Database
+        } else {
+            Kind::Other
+        };
+        Root::new(path, name, kind)
     }
 
     /// The paths given, or else those in the settings, or else OpenClaw's state directory.
     pub fn all(paths: &[PathBuf], settings: &Settings) -> Result<Vec<Root>> {
-        let named = settings.agents()?;
-        if !paths.is_empty() {
-            let name = |path: &Path| {
-                named
-                    .iter()
-                    .find(|(_, named)| resolved(named) == resolved(path))
-                    .and_then(|(name, _)| name.clone())
-            };
-            return Ok(paths
+        let configured = settings.agents()?;
+        let mut roots = Vec::new();
+        for path in paths {
+            let same = configured
                 .iter()
-                .map(|path| Root::new(path, name(path), false))
-                .collect());
+                .find(|(_, other)| resolved(other) == resolved(path));
+            let name = same.and_then(|(name, _)| name.clone());
+            roots.push(Root::chosen(path, name));
         }
-        if named.is_empty() {
-            return Ok(vec![Root::new(&home::state_dir(settings), None, true)]);
+        if roots.is_empty() {
+            for (name, path) in configured {
+                roots.push(Root::chosen(&path, name));
+            }
         }
-        Ok(named
-            .into_iter()
-            .map(|(name, path)| Root::new(&path, name, false))
-            .collect())
+        if roots.is_empty() {
+            let state_dir = home::state_dir(settings);
+            roots.push(Root::new(&state_dir, None, Kind::DefaultStateDir));
+        }
+        Ok(roots)
     }
 
     /// Follows the path's links afresh, since one may lead elsewhere by now.
@@ -172,167 +90,78 @@ impl Root {
 
     /// Says what is wrong if the path does not exist.
     pub fn must_exist(&self) -> Result<()> {
-        match self.path.metadata() {
-            // The move to SQLite can leave an agent with no `sessions` directory.
-            Err(_)
-                if self.path.ends_with("sessions")
-                    && self.path.with_file_name("agent").join(DATABASE).exists() =>
-            {
-                Ok(())
-            }
-            Err(_) if self.usual => {
-                bail!(
-                    "no OpenClaw in {}: give a path, or set OPENCLAW_STATE_DIR",
-                    self.path.display()
-                )
-            }
-            found => found
-                .map(drop)
-                .with_context(|| format!("cannot read {}", self.path.display())),
+        let Err(error) = self.path.metadata() else {
+            return Ok(());
+        };
+        // The move to SQLite can leave an agent with no `sessions` directory.
+        if location::is_sessions_dir_beside_database(&self.path) {
+            return Ok(());
         }
+        let path = self.path.display();
+        if self.kind == Kind::DefaultStateDir {
+            bail!("no OpenClaw in {path}: give a path, or set OPENCLAW_STATE_DIR");
+        }
+        Err(error).with_context(|| format!("cannot read {path}"))
     }
 
     /// The directories in which a new store would first show.
     pub fn watch_dirs(&self) -> [PathBuf; 2] {
-        [self.path.clone(), self.path.join("agents")]
+        [self.path.clone(), self.path.join(AGENTS_DIR)]
     }
 
-    /// The stores that are there now.
+    /// The stores that are there now, with their agents' display names.
     pub fn locations(&self, settings: &Settings) -> Result<Vec<Location>> {
-        let path = &self.path;
-        let (dir, file) = (
-            path.parent().unwrap_or(path),
-            path.file_name().unwrap_or_default().to_string_lossy(),
-        );
-        let mut found = if self.is_database {
-            let usual = Location::around(dir);
-            let store = if usual.database.as_ref() == Some(path) {
-                usual.path.clone()
-            } else {
-                path.clone()
-            };
-            vec![Location {
-                path: store,
-                database: Some(path.clone()),
-                is_database: true,
-                ..usual
-            }]
-        } else if file == INDEX {
-            vec![Location::of_index(path)]
-        } else if path.is_file() || !path.is_dir() && file.contains(".jsonl") {
-            let agent = crate::openclaw::transcript::backup::Header::read(path)
-                .and_then(|header| header.agent)
-                .map(Arc::from);
-            let usual = Location::around(dir);
-            vec![Location {
-                path: path.clone(),
-                agent: agent.or(usual.agent.clone()),
-                only: Some(file.into()),
-                database: None,
-                ..usual
-            }]
-        } else if self.usual || path.join("agents").is_dir() || path.join("openclaw.json").exists()
-        {
-            agents(path, settings)?
-        } else if file == "agents" {
-            agents(dir, settings)?
-        } else if path.join("sessions").is_dir() || path.join("agent").is_dir() {
-            vec![Location::of_agent(path)]
-        } else {
-            vec![Location::around(path)]
-        };
-        let alone = found.len() == 1;
+        let mut found = self.find_locations(settings)?;
+        let is_alone = found.len() == 1;
+        // Our own settings name an agent before OpenClaw's configuration does.
         for location in &mut found {
-            let main = location
-                .agent
-                .as_deref()
-                .is_none_or(|agent| agent == "main");
-            let chosen = self
-                .name
-                .clone()
-                .filter(|_| alone || main)
-                .or_else(|| settings.get("AGENT_NAME").filter(|_| main).map(Arc::from));
-            location.name = chosen.or(location.name.take());
+            let is_main = location.agent.as_deref().is_none_or(|id| id == MAIN_AGENT);
+            if self.name.is_some() && (is_alone || is_main) {
+                location.name = self.name.clone();
+            } else if is_main && let Some(name) = settings.get("AGENT_NAME") {
+                location.name = Some(name.into());
+            }
         }
         Ok(found)
     }
+
+    fn find_locations(&self, settings: &Settings) -> Result<Vec<Location>> {
+        let path = &self.path;
+        let location = if self.kind == Kind::Database {
+            Location::of_database(path)
+        } else if path.ends_with(INDEX) {
+            Location::of_index(path)
+        } else if path.is_file() || is_transcript_to_come(path) {
+            Location::of_file(path)
+        } else if self.kind == Kind::DefaultStateDir || is_state_dir(path) {
+            return agents::locations(path, settings);
+        } else if path.ends_with(AGENTS_DIR) {
+            return agents::locations(parent_of(path), settings);
+        } else if location::is_agent_dir(path) {
+            Location::of_agent(path)
+        } else {
+            Location::around(path)
+        };
+        Ok(vec![location])
+    }
 }
 
-/// Every agent of a state directory.
-fn agents(state: &Path, settings: &Settings) -> Result<Vec<Location>> {
-    // The feed can do without display names, and `oc-monitor doctor` reports a bad configuration.
-    let (config, dir) = (
-        Config::load(settings, state).unwrap_or_default(),
-        state.join("agents"),
-    );
-    let listed = config.agents();
-    let mut ids = BTreeSet::new();
-    match dir.read_dir() {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-        agents => {
-            let agents = agents
-                .with_context(|| format!("cannot read {}", dir.display()))?
-                .flatten();
-            ids.extend(
-                agents
-                    .filter(|agent| agent.path().is_dir())
-                    .filter_map(|agent| agent.file_name().into_string().ok()),
-            );
-        }
+fn starts_as_a_database(path: &Path) -> bool {
+    // Opening a named pipe would wait for its writer.
+    if !path.is_file() {
+        return false;
     }
-    let name = |id: &str| {
-        listed
-            .iter()
-            .find(|(listed, _)| listed == id)
-            .and_then(|(_, name)| name.as_deref())
-            .map(Arc::from)
-    };
-    let mut found: Vec<Location> = ids
-        .iter()
-        .map(|id| Location {
-            name: name(id),
-            ..Location::of_agent(&dir.join(id))
-        })
-        .collect();
-    if let Some(template) = config.session_store() {
-        ids.extend(
-            listed
-                .iter()
-                .map(|(id, _)| id.clone())
-                .chain(["main".to_owned()]),
-        );
-        for id in &ids {
-            let index = resolved(&settings::expand(
-                &template.replace("{agentId}", id),
-                &home::home(settings),
-            ));
-            let chosen = Location {
-                agent: template.contains("{agentId}").then(|| id.as_str().into()),
-                name: name(id),
-                ..Location::of_index(&index)
-            };
-            // Agents that share one selector may get a database each.
-            let own = chosen
-                .database
-                .as_ref()
-                .map(|shared| shared.with_extension(format!("{id}.sqlite")))
-                .filter(|own| own.exists());
-            let own = own.map(|own| Location {
-                path: own.clone(),
-                agent: Some(id.as_str().into()),
-                database: Some(own),
-                ..chosen.clone()
-            });
-            for location in own
-                .into_iter()
-                .chain([chosen])
-                .filter(|location| location.sessions.exists())
-            {
-                if !found.iter().any(|known| known.path == location.path) {
-                    found.push(location);
-                }
-            }
-        }
-    }
-    Ok(found)
+    let mut start = [0; SQLITE_MAGIC.len()];
+    let read = File::open(path).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == SQLITE_MAGIC
+}
+
+/// Whether a path that is not a file is named as a transcript or an archive is.
+fn is_transcript_to_come(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.contains(".jsonl") && !path.is_dir()
+}
+
+fn is_state_dir(path: &Path) -> bool {
+    path.join(AGENTS_DIR).is_dir() || path.join(CONFIG_FILE).exists()
 }

@@ -1,0 +1,101 @@
+//! The stores of every agent in a state directory.
+//!
+//! Most are in `agents/ID`. The setting `session.store` may put them anywhere else.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::config::{Agent, Config};
+use super::home;
+use super::location::{Location, resolved};
+use crate::config::settings::{self, Settings};
+
+pub const AGENTS_DIR: &str = "agents";
+/// The agent that OpenClaw has even if its configuration lists none.
+pub const MAIN_AGENT: &str = "main";
+/// What `session.store` has in place of each agent's id.
+const AGENT_PLACEHOLDER: &str = "{agentId}";
+
+pub fn locations(state_dir: &Path, settings: &Settings) -> Result<Vec<Location>> {
+    // The feed can do without display names, and `oc-monitor doctor` reports a bad configuration.
+    let config = Config::load(settings, state_dir).unwrap_or_default();
+    let listed = config.agents();
+    let agents_dir = state_dir.join(AGENTS_DIR);
+    let mut ids = subdirectories(&agents_dir)?;
+
+    let mut found = Vec::new();
+    for id in &ids {
+        found.push(Location {
+            name: display_name(&listed, id),
+            ..Location::of_agent(&agents_dir.join(id))
+        });
+    }
+    let Some(template) = config.session_store() else {
+        return Ok(found);
+    };
+    ids.extend(listed.iter().map(|agent| agent.id.clone()));
+    ids.insert(MAIN_AGENT.to_owned());
+    for id in &ids {
+        for mut location in configured_locations(template, id, settings) {
+            let is_known = found.iter().any(|known| known.path == location.path);
+            if !is_known && location.sessions.exists() {
+                location.name = display_name(&listed, id);
+                found.push(location);
+            }
+        }
+    }
+    Ok(found)
+}
+
+/// The names of the directories in `dir`. There are none if it does not exist.
+fn subdirectories(dir: &Path) -> Result<BTreeSet<String>> {
+    let entries = match dir.read_dir() {
+        Ok(entries) => entries,
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(BTreeSet::new()),
+        Err(error) => return Err(error).with_context(|| format!("cannot read {}", dir.display())),
+    };
+    let dirs = entries.flatten().filter(|entry| entry.path().is_dir());
+    let names = dirs.filter_map(|entry| entry.file_name().into_string().ok());
+    Ok(names.collect())
+}
+
+fn display_name(listed: &[Agent], id: &str) -> Option<Arc<str>> {
+    let agent = listed.iter().find(|agent| agent.id == id)?;
+    agent.name.as_deref().map(Arc::from)
+}
+
+/// The stores that `session.store` selects for one agent.
+fn configured_locations(template: &str, id: &str, settings: &Settings) -> Vec<Location> {
+    let index = settings::expand(
+        &template.replace(AGENT_PLACEHOLDER, id),
+        &home::home(settings),
+    );
+    let mut selected = Location::of_index(&resolved(&index));
+    // Without the placeholder, all agents share the store, and it belongs to none.
+    selected.agent = template.contains(AGENT_PLACEHOLDER).then(|| id.into());
+    match own_database(&selected, id) {
+        Some(own) => vec![own, selected],
+        None => vec![selected],
+    }
+}
+
+/// Agents that share one index may get a database each, with the agent's id in its name.
+fn own_database(shared: &Location, id: &str) -> Option<Location> {
+    let database = shared
+        .database
+        .as_ref()?
+        .with_extension(format!("{id}.sqlite"));
+    if !database.exists() {
+        return None;
+    }
+    Some(Location {
+        path: database.clone(),
+        agent: Some(id.into()),
+        database: Some(database),
+        ..shared.clone()
+    })
+}
