@@ -1,221 +1,246 @@
 //! `doctor`: each thing that leads to "no messages", with its cure.
+//!
+//! [`Doctor`] checks the settings, OpenClaw's stores, Telegram, the ledger and the monitor, in that
+//! order, and prints a line for each finding.
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
 use oc::ledger::{Ledger, Lock, LockName, StateOwner, slots};
-use oc::openclaw::discover::home::{self, Config};
+use oc::openclaw::discover::config::Config;
+use oc::openclaw::discover::home;
 use oc::openclaw::{self, Location, Root, Store};
 use oc::sys::time::{self, Time};
 use oc::text::mask::Masker;
 use oc::text::plural;
+use oc::wire::Session;
 use oc::wire::names::Names;
 
-use crate::stages::NAME;
-use crate::{lock, say, setup, status};
+use crate::chores::Chores;
+use crate::console::say;
+use crate::oc_tg::{self, Values};
+use crate::{lock, progress};
+
+/// The permission bits of a file's group and of everybody else.
+const NOT_THE_OWNER: u32 = 0o077;
+
+pub fn run() -> Result<ExitCode> {
+    let mut doctor = Doctor {
+        status: ExitCode::SUCCESS,
+        masker: Masker::new(&[], &[])?,
+    };
+    match Settings::load() {
+        Ok(settings) => doctor.check_all(&settings)?,
+        Err(error) => doctor.fail("settings", format!("{error:#}"))?,
+    }
+    Ok(doctor.status)
+}
 
 struct Doctor {
-    failed: bool,
+    status: ExitCode,
     /// An error may quote a stage, a session's name or Telegram.
     masker: Masker,
 }
 
 impl Doctor {
-    fn check(&mut self, what: &str, result: Result<String>) -> Result<()> {
-        self.failed |= result.is_err();
-        match result {
-            Ok(found) => self.say("ok", what, &found),
-            Err(error) => self.say("FAIL", what, &format!("{error:#}")),
+    fn check_all(&mut self, settings: &Settings) -> Result<()> {
+        // A bad pattern is reported with the other settings.
+        if let Ok(masker) = openclaw::masker(settings, &[]) {
+            self.masker = masker;
         }
+        self.check_settings(settings)?;
+        for root in Root::all(&[], settings).unwrap_or_default() {
+            self.check_root(&root, settings)?;
+        }
+        self.check_telegram(settings)?;
+
+        let state_dir = settings.state_dir();
+        // This is asked first, so that a monitor whose lock has just gone has put its files back.
+        let monitor = lock::running(&state_dir);
+        self.check_ledger(&state_dir)?;
+        self.check_monitor(monitor, &state_dir)
     }
 
-    /// Worth knowing, but no reason for silence.
-    fn note(&self, what: &str, note: impl std::fmt::Display) -> Result<()> {
-        self.say("note", what, &note.to_string())
+    fn check_settings(&mut self, settings: &Settings) -> Result<()> {
+        self.report("settings", examine_settings(settings))?;
+        let path = Settings::path();
+        if settings.is_saved("BOT_TOKEN") && is_open_to_others(&path) {
+            let note = format!("others can read the token: chmod 600 {}", path.display());
+            self.note("settings", note)?;
+        }
+        if let Err(error) = Config::load(settings, &home::state_dir(settings)) {
+            let note = format!("{error:#}: agents' names and session.store are not known");
+            self.note("openclaw", note)?;
+        }
+        Ok(())
     }
 
-    fn say(&self, verdict: &str, what: &str, text: &str) -> Result<()> {
-        say(format!("{verdict:5} {what:9} {}", self.masker.all(text)))
+    fn check_root(&mut self, root: &Root, settings: &Settings) -> Result<()> {
+        let locations = match root.must_exist().and_then(|()| root.locations(settings)) {
+            Ok(locations) => locations,
+            Err(error) => {
+                let problem = format!("{error:#}; SESSIONS_DIR or AGENTS names another place");
+                return self.fail("store", problem);
+            }
+        };
+        if locations.is_empty() {
+            let path = root.path.display();
+            let problem =
+                format!("no agent in {path}: talk to the agent once, or set SESSIONS_DIR");
+            return self.fail("store", problem);
+        }
+        for location in locations {
+            self.report("store", examine_store(location))?;
+        }
+        Ok(())
     }
-}
 
-pub fn run() -> Result<ExitCode> {
-    let mut doctor = Doctor {
-        failed: false,
-        masker: Masker::new(&[], &[])?,
-    };
-    let settings = match Settings::load() {
-        Ok(settings) => settings,
-        Err(error) => {
-            return doctor
-                .check("settings", Err(error))
-                .map(|()| ExitCode::FAILURE);
+    fn check_telegram(&mut self, settings: &Settings) -> Result<()> {
+        let custom_sink = settings.get("OC_STAGE_TG");
+        if custom_sink.is_some_and(|line| !line.contains("oc-tg")) {
+            return Ok(());
         }
-    };
-    if let Ok(masker) = openclaw::masker(&settings, &[]) {
-        doctor.masker = masker;
-    }
-    doctor.check("settings", check_settings(&settings))?;
-    let path = Settings::path();
-    if settings.is_saved("BOT_TOKEN")
-        && path
-            .metadata()
-            .is_ok_and(|file| file.permissions().mode() & 0o077 != 0)
-    {
-        doctor.note(
-            "settings",
-            format!("others can read the token: chmod 600 {}", path.display()),
-        )?;
-    }
-    if let Err(error) = Config::load(&settings, &home::state_dir(&settings)) {
-        doctor.note(
-            "openclaw",
-            format!("{error:#}: agents' names and session.store are not known"),
-        )?;
-    }
-    for root in Root::all(&[], &settings).unwrap_or_default() {
-        match root.must_exist().and_then(|()| root.locations(&settings)) {
-            Ok(found) if found.is_empty() => doctor.check(
-                "store",
-                Err(anyhow!(
-                    "no agent in {}: talk to the agent once, or set SESSIONS_DIR",
-                    root.path.display()
-                )),
-            )?,
-            Ok(found) => found
-                .into_iter()
-                .try_for_each(|location| doctor.check("store", check_store(location)))?,
-            Err(error) => doctor.check(
-                "store",
-                Err(anyhow!(
-                    "{error:#}; SESSIONS_DIR or AGENTS names another place"
-                )),
-            )?,
+        match oc_tg::run(&["--check"], &Values::new(), "") {
+            Ok(found) => self.print("ok", "telegram", &found.replace('\n', ", "))?,
+            Err(error) => self.fail("telegram", format!("{error:#}; or run `oc-monitor setup`"))?,
         }
-    }
-    if settings
-        .get("OC_STAGE_TG")
-        .is_none_or(|line| line.contains("oc-tg"))
-    {
-        let checked = setup::telegram(&["--check"], &Default::default(), "")
-            .map(|found| found.replace('\n', ", "));
-        doctor.check(
-            "telegram",
-            checked.map_err(|error| anyhow!("{error:#}; or run `oc-monitor setup`")),
-        )?;
         if let Err(error) = settings.require("CHAT_ID", "the chat's number") {
-            doctor.check("chat", Err(error))?;
+            self.fail("chat", format!("{error:#}"))?;
+        }
+        Ok(())
+    }
+
+    fn check_ledger(&mut self, state_dir: &Path) -> Result<()> {
+        if let Err(error) = examine_ledger(state_dir) {
+            return self.fail("ledger", format!("{error:#}"));
+        }
+        let path = Ledger::path(state_dir);
+        self.print("ok", "ledger", &path.to_string_lossy())?;
+        for outbox in oc_tg::outbox()? {
+            if outbox.waiting > 0
+                && let Some(error) = outbox.error
+            {
+                let messages = plural(outbox.waiting, "message");
+                let chat = outbox.chat;
+                let note =
+                    format!("{messages} waiting for chat {chat}; the last try said: {error}");
+                self.note("outbox", note)?;
+            }
+            if !outbox.set_aside.is_empty() {
+                let messages = plural(outbox.set_aside.len(), "message");
+                let note = format!("{messages} set aside: see `oc-tg --status`");
+                self.note("outbox", note)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_monitor(&mut self, monitor: Option<i32>, state_dir: &Path) -> Result<()> {
+        if let Some(pid) = monitor {
+            return self.print("ok", "monitor", &format!("running as process {pid}"));
+        }
+        match Lock::holder(state_dir, &LockName::Of(progress::owner())) {
+            Some(pid) => {
+                let pid = pid.unwrap_or_default();
+                let problem =
+                    format!("process {pid} holds the monitor's position: stop that oc-tail");
+                self.fail("lock", problem)
+            }
+            None => self.note("monitor", "not running: `oc-monitor start` starts it"),
         }
     }
-    let state_dir = settings.state_dir();
-    // Asked first, so that a monitor whose lock has just gone has put its files back.
-    let monitor = lock::running(&state_dir);
-    let ledger = Ledger::open(&state_dir).and_then(|ledger| {
-        ledger.check().and_then(|()| {
-            ledger.amend(&StateOwner::Monitor, &slots::monitor::EXAMINED, |at| {
-                *at = Time::now()
-            })
-        })
-    });
-    let sound = ledger.is_ok();
-    doctor.check(
-        "ledger",
-        ledger.map(|()| Ledger::path(&state_dir).display().to_string()),
-    )?;
-    for chat in if sound { status::outbox()? } else { Vec::new() } {
-        if let Some(error) = chat.error.filter(|_| chat.waiting > 0) {
-            doctor.note(
-                "outbox",
-                format!(
-                    "{} waiting for chat {}; the last try said: {error}",
-                    plural(chat.waiting, "message"),
-                    chat.chat
-                ),
-            )?;
-        }
-        if !chat.set_aside.is_empty() {
-            doctor.note(
-                "outbox",
-                format!(
-                    "{} set aside: see `oc-tg --status`",
-                    plural(chat.set_aside.len(), "message")
-                ),
-            )?;
+
+    fn report(&mut self, subject: &str, examined: Result<String>) -> Result<()> {
+        match examined {
+            Ok(found) => self.print("ok", subject, &found),
+            Err(error) => self.fail(subject, format!("{error:#}")),
         }
     }
-    match (
-        monitor,
-        Lock::holder(&state_dir, &LockName::Of(StateOwner::Tail(NAME.into()))),
-    ) {
-        (Some(pid), _) => doctor.check("monitor", Ok(format!("running as process {pid}")))?,
-        (None, Some(pid)) => doctor.check(
-            "lock",
-            Err(anyhow!(
-                "process {} holds the monitor's position: stop that oc-tail",
-                pid.unwrap_or(0)
-            )),
-        )?,
-        (None, None) => doctor.note("monitor", "not running: `oc-monitor start` starts it")?,
+
+    fn fail(&mut self, subject: &str, problem: String) -> Result<()> {
+        self.status = ExitCode::FAILURE;
+        self.print("FAIL", subject, &problem)
     }
-    Ok(ExitCode::from(u8::from(doctor.failed)))
+
+    /// Prints something that is worth knowing, but does not keep messages from coming.
+    fn note(&self, subject: &str, note: impl AsRef<str>) -> Result<()> {
+        self.print("note", subject, note.as_ref())
+    }
+
+    fn print(&self, verdict: &str, subject: &str, text: &str) -> Result<()> {
+        say(format!("{verdict:5} {subject:9} {}", self.masker.all(text)))
+    }
 }
 
-fn check_settings(settings: &Settings) -> Result<String> {
-    for (name, unit) in [
-        ("MERGE_WINDOW", "minutes"),
-        ("TELEGRAM_RATE", "writes a minute"),
-    ] {
-        settings.number::<f64>(name, unit)?;
-    }
+fn is_open_to_others(path: &Path) -> bool {
+    path.metadata()
+        .is_ok_and(|file| file.permissions().mode() & NOT_THE_OWNER != 0)
+}
+
+/// Reads each setting as the stages would, and says where the settings are.
+fn examine_settings(settings: &Settings) -> Result<String> {
+    settings.number::<f64>("MERGE_WINDOW", "minutes")?;
+    settings.number::<f64>("TELEGRAM_RATE", "writes a minute")?;
     settings.number::<u32>("POLL", "milliseconds")?;
     settings.is_on("OC_TOPICS")?;
     settings.agents()?;
     Names::new(settings)?;
     openclaw::masker(settings, &[])?;
     Policy::load(settings)?;
-    crate::chores::Chores::new(settings)?;
-    Ok(format!(
-        "{}{}",
-        Settings::path().display(),
-        if Settings::path().exists() {
-            ""
-        } else {
-            " (no such file; the environment is used)"
-        }
-    ))
+    Chores::new(settings)?;
+
+    let path = Settings::path();
+    let mut found = path.display().to_string();
+    if !path.exists() {
+        found.push_str(" (no such file; the environment is used)");
+    }
+    Ok(found)
 }
 
-fn check_store(location: Location) -> Result<String> {
-    let (path, mut store) = (location.path.display().to_string(), Store::new(location));
-    let sessions = store
-        .scan()
-        .and_then(|()| store.problems.pop().map_or_else(|| store.sessions(), Err))
-        .map_err(|error| match format!("{error:#}") {
-            said if said.contains("ermission denied") || said.contains("unable to open") => {
-                anyhow!("{said}: run oc as the user that runs OpenClaw")
-            }
-            _ => error,
-        })?;
-    if store.count() == 0
-        && !store.is_sqlite()
-        && !store.location.sessions.exists()
-        && store.location.agent.is_none()
-    {
+/// Only a write shows a full disk or a read-only file, so this ends in one.
+fn examine_ledger(state_dir: &Path) -> Result<()> {
+    let ledger = Ledger::open(state_dir)?;
+    ledger.check()?;
+    ledger.amend(&StateOwner::Monitor, &slots::monitor::EXAMINED, |at| {
+        *at = Time::now()
+    })
+}
+
+/// Reads a store, and says what it holds.
+fn examine_store(location: Location) -> Result<String> {
+    let path = location.path.display().to_string();
+    let mut store = Store::new(location);
+    let sessions = read_sessions(&mut store).map_err(|error| {
+        if openclaw::is_access_denied(&error) {
+            anyhow!("{error:#}: run oc as the user that runs OpenClaw")
+        } else {
+            error
+        }
+    })?;
+    let is_empty = store.count() == 0 && !store.is_sqlite() && !store.location.sessions.exists();
+    // An agent that nobody has talked to is empty too, and that is no mistake.
+    if is_empty && store.location.agent.is_none() {
         bail!("{path} holds no sessions: correct SESSIONS_DIR or AGENTS");
     }
-    let last = sessions
-        .iter()
-        .filter_map(|session| session.updated)
-        .filter(|at| !at.is_ahead_of(Time::now()))
-        .max()
-        .map(|at| format!(", last active {} ago", time::brief(Time::now() - at)));
-    Ok(format!(
-        "{path}: {}, {}{}",
-        if store.is_sqlite() { "SQLite" } else { "JSONL" },
-        plural(sessions.len(), "session"),
-        last.unwrap_or_default()
-    ))
+
+    let kind = if store.is_sqlite() { "SQLite" } else { "JSONL" };
+    let mut found = format!("{path}: {kind}, {}", plural(sessions.len(), "session"));
+    let now = Time::now();
+    let times = sessions.iter().filter_map(|session| session.updated);
+    if let Some(last) = times.filter(|at| !at.is_ahead_of(now)).max() {
+        found.push_str(&format!(", last active {} ago", time::brief(now - last)));
+    }
+    Ok(found)
+}
+
+fn read_sessions(store: &mut Store) -> Result<Vec<Session>> {
+    store.scan()?;
+    match store.problems.pop() {
+        Some(problem) => Err(problem),
+        None => store.sessions(),
+    }
 }

@@ -17,16 +17,20 @@ use oc::ledger::{Displaced, Lock, LockName};
 pub const CHECK_EVERY: Duration = Duration::from_secs(1);
 /// The monitor of another state directory in the same place makes us wait all of this.
 const TIME_TO_REAPPEAR: Duration = Duration::from_secs(4);
+const LOOK_EVERY: Duration = Duration::from_millis(25);
+/// [`is_parent_shared`] has the directory's lock for an instant, so taking it needs a few tries.
+const SHARE_TRIES: u32 = 10;
+const SHARE_PAUSE: Duration = Duration::from_millis(5);
 
 pub struct MonitorLock {
-    /// Before `lock`, so that a monitor which ends keeps nobody waiting.
+    /// Fields drop in order. This one goes first, so that a monitor which ends keeps nobody waiting.
     _parent: Option<File>,
     lock: Lock,
 }
 
 impl MonitorLock {
     pub fn take(state_dir: &Path) -> Result<MonitorLock> {
-        // A monitor that has just lost its lock goes first.
+        // This waits for a monitor whose lock has just been deleted to take it again.
         running(state_dir);
         MonitorLock::take_at_once(state_dir)
     }
@@ -58,18 +62,18 @@ impl MonitorLock {
 }
 
 fn open_parent(state_dir: &Path) -> Option<File> {
-    File::open(std::path::absolute(state_dir).ok()?.parent()?).ok()
+    let state_dir = std::path::absolute(state_dir).ok()?;
+    File::open(state_dir.parent()?).ok()
 }
 
 /// The monitor can do without this lock, since the directory is not its own.
 fn share_parent(state_dir: &Path) -> Option<File> {
     let parent = open_parent(state_dir)?;
-    // `is_parent_shared` has the lock for an instant.
-    for _ in 0..10 {
+    for _ in 0..SHARE_TRIES {
         if FileExt::try_lock_shared(&parent).is_ok() {
             return Some(parent);
         }
-        sleep(Duration::from_millis(5));
+        sleep(SHARE_PAUSE);
     }
     None
 }
@@ -95,7 +99,7 @@ pub fn running(state_dir: &Path) -> Option<i32> {
         && is_parent_shared(state_dir)
         && began.elapsed() < TIME_TO_REAPPEAR
     {
-        sleep(Duration::from_millis(25));
+        sleep(LOOK_EVERY);
     }
     holder(state_dir)
 }

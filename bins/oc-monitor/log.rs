@@ -1,4 +1,6 @@
 //! The log: every stage's complaints, with their times, in two files of bounded size.
+//!
+//! The supervisor writes through a [`Log`], and `logs` reads through a [`LogReader`].
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -14,14 +16,40 @@ use oc::sys::files::private_file;
 use oc::sys::time::Time;
 use oc::text::mask::Masker;
 
-const LIMIT: u64 = 1 << 20;
+use crate::console::say_on_stderr;
 
-fn paths(state_dir: &Path) -> [PathBuf; 2] {
-    ["monitor.log", "monitor.log.1"].map(|name| state_dir.join(name))
+/// Past this many bytes, the current file takes the place of the older one.
+const LARGEST_FILE: u64 = 1 << 20;
+const FOLLOW_EVERY: Duration = Duration::from_millis(250);
+
+struct Files {
+    current: PathBuf,
+    older: PathBuf,
+}
+
+impl Files {
+    fn new(state_dir: &Path) -> Files {
+        Files {
+            current: state_dir.join("monitor.log"),
+            older: state_dir.join("monitor.log.1"),
+        }
+    }
+
+    fn append(&self, line: &str) -> io::Result<()> {
+        let size = self.current.metadata().map_or(0, |file| file.len());
+        if size > LARGEST_FILE {
+            // A file that is too long is better than a lost line.
+            let _ = fs::rename(&self.current, &self.older);
+        }
+        let stamped = format!("{} {line}\n", Time::now().local("%F %T"));
+        let mut file = private_file().append(true).open(&self.current)?;
+        file.write_all(stamped.as_bytes())
+    }
 }
 
 pub struct Log {
-    paths: Mutex<[PathBuf; 2]>,
+    /// Each stage's lines come from a thread of its own.
+    files: Mutex<Files>,
     /// A stage of the user's may print anything.
     masker: Masker,
 }
@@ -29,7 +57,7 @@ pub struct Log {
 impl Log {
     pub fn new(settings: &Settings) -> Result<Log> {
         Ok(Log {
-            paths: Mutex::new(paths(&settings.state_dir())),
+            files: Mutex::new(Files::new(&settings.state_dir())),
             masker: openclaw::masker(settings, &[])?,
         })
     }
@@ -38,56 +66,67 @@ impl Log {
         self.masker.all(text)
     }
 
-    /// Logs a line, and shows it on standard error.
+    /// Masks a line, logs it, and shows it on standard error.
     pub fn line(&self, line: &str) {
         let line = self.mask(line);
-        let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+        say_on_stderr(&line);
         self.quietly(&line);
     }
 
-    /// A log that cannot be written must not stop the feed.
+    /// Logs a line as it is. A log that cannot be written must not stop the feed.
     pub fn quietly(&self, line: &str) {
-        let Ok(paths) = self.paths.lock() else { return };
-        if paths[0].metadata().is_ok_and(|file| file.len() > LIMIT) {
-            let _ = fs::rename(&paths[0], &paths[1]);
+        if let Ok(files) = self.files.lock() {
+            let _ = files.append(line);
         }
-        let stamped = format!("{} {line}\n", Time::now().local("%F %T"));
-        let _ = private_file()
-            .append(true)
-            .open(&paths[0])
-            .and_then(|mut file| file.write_all(stamped.as_bytes()));
     }
 }
 
-pub fn print(state_dir: &Path, lines: usize, follow: bool) -> Result<()> {
-    let ([current, older], mut out) = (paths(state_dir), io::stdout());
-    let (mut file, mut bytes) = (
-        File::open(&current).ok(),
-        fs::read(older).unwrap_or_default(),
-    );
-    file.as_mut()
-        .map(|file| io::copy(file, &mut bytes))
-        .transpose()?;
-    let start = memchr::memrchr_iter(b'\n', &bytes)
-        .nth(lines)
-        .map_or(0, |at| at + 1);
-    out.write_all(&bytes[start..])?;
-    oc::sys::cli::exit_when_unread();
-    loop {
-        if !follow {
-            return Ok(());
+/// Prints the last `count` lines, and returns a reader that stands after them.
+pub fn print_end(state_dir: &Path, count: usize) -> Result<LogReader> {
+    let files = Files::new(state_dir);
+    let mut reader = LogReader {
+        file: File::open(&files.current).ok(),
+        path: files.current,
+    };
+    let mut bytes = fs::read(files.older).unwrap_or_default();
+    reader.copy_rest(&mut bytes)?;
+    let newline_before = memchr::memrchr_iter(b'\n', &bytes).nth(count);
+    let start = newline_before.map_or(0, |at| at + 1);
+    io::stdout().write_all(&bytes[start..])?;
+    Ok(reader)
+}
+
+pub struct LogReader {
+    path: PathBuf,
+    /// `None` while there is no log.
+    file: Option<File>,
+}
+
+impl LogReader {
+    /// Prints the log as it grows, until nobody reads our output.
+    pub fn follow(mut self) -> Result<()> {
+        oc::sys::cli::exit_when_unread();
+        loop {
+            std::thread::sleep(FOLLOW_EVERY);
+            // This is asked before the copy, so that the old file's last lines are not missed.
+            let was_rotated = self.was_rotated();
+            self.copy_rest(&mut io::stdout())?;
+            if was_rotated {
+                self.file = File::open(&self.path).ok();
+            }
         }
-        std::thread::sleep(Duration::from_millis(250));
-        let rotated = current.metadata().ok().map(|file| file.ino())
-            != file
-                .as_ref()
-                .and_then(|file| file.metadata().ok())
-                .map(|file| file.ino());
-        file.as_mut()
-            .map(|file| io::copy(file, &mut out))
-            .transpose()?;
-        if rotated {
-            file = File::open(&current).ok();
+    }
+
+    fn was_rotated(&self) -> bool {
+        let named = self.path.metadata().ok();
+        let open = self.file.as_ref().and_then(|file| file.metadata().ok());
+        named.map(|file| file.ino()) != open.map(|file| file.ino())
+    }
+
+    fn copy_rest(&mut self, out: &mut impl Write) -> io::Result<()> {
+        if let Some(file) = &mut self.file {
+            io::copy(file, out)?;
         }
+        Ok(())
     }
 }

@@ -1,27 +1,36 @@
 //! oc-monitor: keep the pipeline running.
+//!
+//! `run` is the monitor itself: [`supervise`] starts the [`stages`] as a [`pipeline`], starts them
+//! again when one dies, and does the [`chores`]. The other subcommands set it up, control it or
+//! report on it. They reach it only through its [`lock`], its [`run_note`] and the ledger.
 
 mod chores;
+mod console;
 mod control;
 mod doctor;
 mod lock;
 mod log;
+mod oc_tg;
 mod pipeline;
 mod preview;
+mod progress;
+mod run_note;
 mod service;
 mod setup;
 mod skill;
 mod stages;
-mod state;
+mod state_dir;
 mod status;
 mod supervise;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use oc::config::settings::Settings;
-use oc::sys::cli;
+use oc::sys::cli::{self, Format};
+
+use crate::preview::{AtEnd, Destination};
 
 /// Keep the feed from OpenClaw to Telegram running
 #[derive(clap::Parser)]
@@ -80,27 +89,20 @@ enum Command {
     /// Play a sample through the real stages, in the terminal
     Demo,
     /// Have systemd or launchd start it at login
-    Service {
-        #[arg(value_parser = ["install", "remove"])]
-        action: String,
-    },
+    Service { action: Action },
     /// Let the agent start and stop it from chat
     Skill {
-        #[arg(value_parser = ["install", "remove"])]
-        action: String,
+        action: Action,
         /// The directory of skills [default: skills in OpenClaw's state directory]
         #[arg(long)]
         dir: Option<PathBuf>,
     },
 }
 
-/// Prints one line for the user.
-fn say(line: impl std::fmt::Display) -> Result<()> {
-    Ok(writeln!(
-        io::stdout(),
-        "{}",
-        oc::text::clean(&line.to_string())
-    )?)
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Action {
+    Install,
+    Remove,
 }
 
 fn main() -> ExitCode {
@@ -108,31 +110,47 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<ExitCode> {
-    // These two must work when the settings do not.
+    // `doctor` and `demo` must work when the settings do not.
     let settings = match command {
         Command::Doctor => return doctor::run(),
-        Command::Demo => return preview::demo(false).map(|()| ExitCode::SUCCESS),
+        Command::Demo => {
+            preview::demo(Destination::Terminal)?;
+            return Ok(ExitCode::SUCCESS);
+        }
         _ => Settings::load()?,
     };
     match command {
-        Command::Status { json } => return status::print(&settings, json),
-        Command::Setup(setup) => setup.run(&settings),
-        Command::Run { print: true, .. } => say(stages::feed(&settings, None)
-            .iter()
-            .map(stages::Stage::line)
-            .collect::<Vec<_>>()
-            .join(" | ")),
-        Command::Run { dry_run: true, .. } => preview::latest(&settings, true),
-        Command::Run { auto: true, .. } => preview::auto(settings),
-        Command::Run { detach, .. } => supervise::run(settings, detach),
-        Command::Start => control::start(&settings),
-        Command::Stop => control::stop(&settings),
-        Command::Restart => control::stop(&settings).and_then(|()| control::start(&settings)),
-        Command::Logs { follow, lines } => log::print(&settings.state_dir(), lines, follow),
-        Command::Service { action } if action == "install" => service::install(&settings),
-        Command::Service { .. } => service::remove(),
-        Command::Skill { action, dir } => skill::change(&settings, dir, action == "install"),
-        Command::Doctor | Command::Demo => Ok(()),
-    }?;
+        Command::Status { json } => {
+            let format = if json { Format::Json } else { Format::Table };
+            return status::print(&settings, format);
+        }
+        Command::Setup(setup) => setup.run(&settings)?,
+        Command::Run { print: true, .. } => preview::print_pipeline(&settings)?,
+        Command::Run { dry_run: true, .. } => preview::latest(&settings, AtEnd::Stop)?,
+        Command::Run { auto: true, .. } => preview::auto(settings)?,
+        Command::Run { detach: true, .. } => supervise::run_detached(settings)?,
+        Command::Run { .. } => supervise::run(settings)?,
+        Command::Start => control::start(&settings)?,
+        Command::Stop => control::stop(&settings)?,
+        Command::Restart => {
+            control::stop(&settings)?;
+            control::start(&settings)?;
+        }
+        Command::Logs { follow, lines } => {
+            let reader = log::print_end(&settings.state_dir(), lines)?;
+            if follow {
+                reader.follow()?;
+            }
+        }
+        Command::Service { action } => match action {
+            Action::Install => service::install(&settings)?,
+            Action::Remove => service::remove()?,
+        },
+        Command::Skill { action, dir } => match action {
+            Action::Install => skill::install(&settings, dir)?,
+            Action::Remove => skill::remove(&settings, dir)?,
+        },
+        Command::Doctor | Command::Demo => {}
+    }
     Ok(ExitCode::SUCCESS)
 }

@@ -1,177 +1,224 @@
 //! Child processes joined by pipes, in a group that cannot outlive us.
+//!
+//! A [`Launcher`] starts stages as a [`Pipeline`], and passes on their complaints. The pipeline
+//! collects an [`End`] for each stage, in the order in which they end.
 
-use std::io::{self, Read};
-use std::process::{Command, ExitStatus, Stdio};
+use std::io::Read;
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
+use oc::sys::cli;
 use oc::sys::lines::Lines;
 use oc::sys::process::Group;
+use oc::sys::time::HOUR;
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::console::say_on_stderr;
 use crate::stages::Stage;
+
+const LONGEST_COMPLAINT: usize = 4096;
+/// Something that a stage left running may hold its standard error open, so this wait has an end.
+const TIME_FOR_LAST_COMPLAINT: Duration = Duration::from_millis(200);
+const TIME_FOR_SOURCE_TO_STOP: Duration = Duration::from_secs(3);
+const TIME_TO_DIE: Duration = Duration::from_secs(5);
+
+const WRONG_USAGE: i32 = 2;
+const NEEDS_OPERATOR: i32 = cli::NEEDS_OPERATOR as i32;
+/// The shell's exit statuses for a command that it cannot run.
+const NOT_EXECUTABLE: i32 = 126;
+const NOT_FOUND: i32 = 127;
 
 /// How a stage ended.
 pub struct End {
-    pub stage: usize,
-    pub status: Option<ExitStatus>,
+    /// The stage's place in the pipeline, from 0.
+    index: usize,
+    name: String,
+    status: Option<ExitStatus>,
     /// The last line on its standard error.
-    pub said: String,
+    last_complaint: String,
 }
 
 impl End {
+    pub fn is_of_source(&self) -> bool {
+        self.index == 0
+    }
+
     pub fn failed(&self) -> bool {
         self.status.is_none_or(|status| !status.success())
     }
 
-    pub fn describe(&self, stages: &[Stage]) -> String {
-        let how = format!(
-            "{} ended ({})",
-            stages[self.stage].name(),
-            self.status
-                .map_or("unknown".into(), |status| status.to_string())
-        );
-        if self
-            .status
-            .is_some_and(|status| status.code().is_some_and(|code| code != 0))
-            && !self.said.is_empty()
-        {
-            self.said.clone()
-        } else {
-            how
+    /// Whether starting the stage again would only fail again.
+    pub fn needs_operator(&self) -> bool {
+        matches!(
+            self.exit_code(),
+            Some(WRONG_USAGE | NEEDS_OPERATOR | NOT_EXECUTABLE | NOT_FOUND)
+        )
+    }
+
+    /// The stage's own words if it gave up, or else how it ended.
+    pub fn describe(&self) -> String {
+        let gave_up = self.exit_code().is_some_and(|code| code != 0);
+        if gave_up && !self.last_complaint.is_empty() {
+            return self.last_complaint.clone();
         }
+        match self.status {
+            Some(status) => format!("{} ended ({status})", self.name),
+            None => format!("{} ended (unknown)", self.name),
+        }
+    }
+
+    fn exit_code(&self) -> Option<i32> {
+        self.status?.code()
     }
 }
 
-pub struct Pipeline {
-    group: Option<Group>,
-    source: Option<Pid>,
-    news: Receiver<End>,
-    running: usize,
-    pub ends: Vec<End>,
-}
-
-pub type Tell = Arc<dyn Fn(&str) + Send + Sync>;
-
-/// Starts the supervisor's pipelines, whose output nobody reads.
+#[derive(Clone)]
 pub struct Launcher {
-    pub tell: Tell,
-    pub ended: Arc<dyn Fn() + Send + Sync>,
+    log: Arc<dyn Fn(&str) + Send + Sync>,
+    on_end: Arc<dyn Fn() + Send + Sync>,
 }
 
 impl Launcher {
-    pub fn start(&self, stages: &[Stage]) -> Result<Pipeline> {
-        Pipeline::start(
-            stages,
-            Stdio::null(),
-            |_| (),
-            self.tell.clone(),
-            self.ended.clone(),
-        )
-    }
-}
-
-fn relay(stderr: impl Read, tell: &Tell) -> String {
-    let (mut lines, mut last) = (Lines::new(stderr, 4096), String::new());
-    while lines.fill().unwrap_or(false) {
-        while let Some(line) = lines.take() {
-            last =
-                String::from_utf8_lossy(line.bytes.unwrap_or(b"(a very long line)")).into_owned();
-            tell(&last);
+    /// `log` gets each line of the stages' standard error, and `on_end` is called as each one ends.
+    pub fn new(
+        log: impl Fn(&str) + Send + Sync + 'static,
+        on_end: impl Fn() + Send + Sync + 'static,
+    ) -> Launcher {
+        Launcher {
+            log: Arc::new(log),
+            on_end: Arc::new(on_end),
         }
     }
-    last
-}
 
-impl Pipeline {
-    /// `tell` gets each line of the stages' standard error, and `ended` is called as each stage ends.
-    pub fn start(
+    pub fn log(&self, line: &str) {
+        (self.log)(line);
+    }
+
+    /// Starts a pipeline whose output nobody reads.
+    pub fn start(&self, stages: &[Stage]) -> Result<Pipeline> {
+        self.start_with(stages, Stdio::null, |_| ())
+    }
+
+    fn start_with(
+        &self,
         stages: &[Stage],
-        out: Stdio,
+        output: fn() -> Stdio,
         prepare: impl Fn(&mut Command),
-        tell: Tell,
-        ended: Arc<dyn Fn() + Send + Sync>,
     ) -> Result<Pipeline> {
-        let (group, (report, news)) = (Group::new()?, mpsc::channel());
-        let (mut input, mut out, mut source) = (Stdio::null(), Some(out), None);
-        for (at, stage) in stages.iter().enumerate() {
+        let group = Group::new()?;
+        let (end_sender, end_receiver) = mpsc::channel();
+        let mut source = None;
+        let mut input = Stdio::null();
+        for (index, stage) in stages.iter().enumerate() {
+            let is_last = index + 1 == stages.len();
             let mut command = stage.command();
             prepare(&mut command);
-            let output = out
-                .take_if(|_| at + 1 == stages.len())
-                .unwrap_or_else(Stdio::piped);
-            let spawned = group.spawn(command.stdin(input).stdout(output).stderr(Stdio::piped()));
-            let mut child = spawned.map_err(|error| {
-                anyhow!(
-                    "cannot start {}: {error}: install it beside oc-monitor",
-                    stage.name()
-                )
+            command
+                .stdin(input)
+                .stdout(if is_last { output() } else { Stdio::piped() })
+                .stderr(Stdio::piped());
+            let name = stage.name();
+            let mut child = group.spawn(&mut command).map_err(|error| {
+                anyhow!("cannot start {name}: {error}: install it beside oc-monitor")
             })?;
             input = child.stdout.take().map_or_else(Stdio::null, Stdio::from);
-            source = source.or(Some(Pid::from_child(&child)));
-            let (stderr, tell, report, ended) = (
-                child.stderr.take().context("no stderr")?,
-                tell.clone(),
-                report.clone(),
-                ended.clone(),
-            );
-            let (last, heard) = mpsc::channel();
-            thread::spawn(move || last.send(relay(stderr, &tell)).ok());
-            thread::spawn(move || {
-                let status = child.wait().ok();
-                // Something that it left running may hold its standard error open.
-                let said = heard
-                    .recv_timeout(Duration::from_millis(200))
-                    .unwrap_or_default();
-                report
-                    .send(End {
-                        stage: at,
-                        status,
-                        said,
-                    })
-                    .ok();
-                ended();
-            });
+            source.get_or_insert(Pid::from_child(&child));
+            self.watch(child, index, name.to_owned(), end_sender.clone())?;
         }
         Ok(Pipeline {
             group: Some(group),
             source,
-            news,
-            running: stages.len(),
+            end_receiver,
+            stage_count: stages.len(),
             ends: Vec::new(),
         })
+    }
+
+    /// Starts one thread that logs a stage's complaints, and one that reports its end.
+    fn watch(&self, mut child: Child, index: usize, name: String, ends: Sender<End>) -> Result<()> {
+        let stderr = child.stderr.take().context("no stderr")?;
+        let (complaint_sender, complaint_receiver) = mpsc::channel();
+        let launcher = self.clone();
+        thread::spawn(move || {
+            let last_complaint = launcher.log_all(stderr);
+            let _ = complaint_sender.send(last_complaint);
+        });
+        let on_end = self.on_end.clone();
+        thread::spawn(move || {
+            let status = child.wait().ok();
+            let last_complaint = complaint_receiver
+                .recv_timeout(TIME_FOR_LAST_COMPLAINT)
+                .unwrap_or_default();
+            let _ = ends.send(End {
+                index,
+                name,
+                status,
+                last_complaint,
+            });
+            on_end();
+        });
+        Ok(())
+    }
+
+    /// Logs each line, and returns the last.
+    fn log_all(&self, stderr: impl Read) -> String {
+        let mut lines = Lines::new(stderr, LONGEST_COMPLAINT);
+        let mut last = String::new();
+        while lines.fill().unwrap_or(false) {
+            while let Some(line) = lines.take() {
+                let bytes = line.bytes.unwrap_or(b"(a very long line)");
+                last = String::from_utf8_lossy(bytes).into_owned();
+                self.log(&last);
+            }
+        }
+        last
+    }
+}
+
+pub struct Pipeline {
+    /// Dropping the group kills every process in it.
+    group: Option<Group>,
+    /// The first stage.
+    source: Option<Pid>,
+    end_receiver: Receiver<End>,
+    stage_count: usize,
+    ends: Vec<End>,
+}
+
+impl Pipeline {
+    /// The ends that [`Pipeline::wait`] has heard of.
+    pub fn ends(&self) -> &[End] {
+        &self.ends
+    }
+
+    pub fn has_ended(&mut self) -> bool {
+        self.wait(Duration::ZERO)
     }
 
     /// Waits up to `limit` for every stage to end. Returns whether they have.
     pub fn wait(&mut self, limit: Duration) -> bool {
         let deadline = Instant::now() + limit;
-        while self.running > 0
-            && let Ok(end) = self
-                .news
-                .recv_timeout(deadline.saturating_duration_since(Instant::now()))
-        {
-            self.running -= 1;
-            self.ends.push(end);
+        while self.ends.len() < self.stage_count {
+            let left = deadline.saturating_duration_since(Instant::now());
+            match self.end_receiver.recv_timeout(left) {
+                Ok(end) => self.ends.push(end),
+                Err(_) => return false,
+            }
         }
-        self.running == 0
+        true
     }
 
-    /// Stops the source, gives the rest `limit` to pass on what they have, then kills and reaps them.
+    /// Stops the source, gives the rest `limit` to pass on what they have, then kills them.
     pub fn drain(&mut self, limit: Duration) {
         self.wait(Duration::ZERO);
-        // Only while the number is still in our group can it be nobody else's.
-        if let Some(source) = self.source.filter(|source| {
-            self.group
-                .as_ref()
-                .is_some_and(|group| group.holds(*source))
-        }) {
+        if let Some(source) = self.living_source() {
             let _ = kill_process(source, Signal::TERM);
-            if !self.wait(limit.min(Duration::from_secs(3)))
-                && self.group.as_ref().is_some_and(|group| group.holds(source))
-            {
+            let all_ended = self.wait(limit.min(TIME_FOR_SOURCE_TO_STOP));
+            if !all_ended && let Some(source) = self.living_source() {
                 let _ = kill_process(source, Signal::KILL);
             }
         }
@@ -182,25 +229,29 @@ impl Pipeline {
     /// Kills the stages, and reaps them.
     pub fn kill(&mut self) {
         self.group = None;
-        self.wait(Duration::from_secs(5));
+        self.wait(TIME_TO_DIE);
+    }
+
+    /// Process ids are used again, so the source's is safe to signal only while it is in our group.
+    fn living_source(&self) -> Option<Pid> {
+        let group = self.group.as_ref()?;
+        self.source.filter(|source| group.holds(*source))
     }
 }
 
 /// Runs a pipeline to its end, with its complaints on our standard error.
-pub fn show(stages: &[Stage], out: Stdio, prepare: impl Fn(&mut Command)) -> Result<()> {
-    let tell: Tell = Arc::new(|line| {
-        drop(io::Write::write_all(
-            &mut io::stderr(),
-            format!("{line}\n").as_bytes(),
-        ))
-    });
-    let mut pipeline = Pipeline::start(stages, out, prepare, tell, Arc::new(|| ()))?;
-    while !pipeline.wait(oc::sys::time::HOUR) {}
-    pipeline
-        .ends
-        .iter()
-        .find(|end| end.failed())
-        .map_or(Ok(()), |end| {
-            Err(anyhow!("{} failed", stages[end.stage].name()))
-        })
+///
+/// `output` is for the last stage, and `prepare` may change each command before it starts.
+pub fn run_to_end(
+    stages: &[Stage],
+    output: fn() -> Stdio,
+    prepare: impl Fn(&mut Command),
+) -> Result<()> {
+    let launcher = Launcher::new(say_on_stderr, || ());
+    let mut pipeline = launcher.start_with(stages, output, prepare)?;
+    while !pipeline.wait(HOUR) {}
+    if let Some(failure) = pipeline.ends.iter().find(|end| end.failed()) {
+        bail!("{} failed", failure.name);
+    }
+    Ok(())
 }

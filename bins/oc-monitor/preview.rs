@@ -1,131 +1,172 @@
-//! The feed with nothing at stake: `demo`, `run --dry-run` and `run --auto`.
+//! Ways to see the feed that move no position: `demo`, `run --print`, `--dry-run` and `--auto`.
 
 use std::fs;
+use std::path::Path;
 use std::process::Stdio;
+use std::time::Duration;
 
 use anyhow::Result;
 use oc::config::settings::Settings;
 use oc::openclaw::{Root, open_stores};
-use oc::sys::time::{MINUTE, Time};
+use oc::sys::time::Time;
 use oc::warn;
 
+use crate::console::say;
 use crate::stages::{self, Stage};
 use crate::{pipeline, supervise};
 
-macro_rules! sample {
-    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../share/sample/agents/ops/sessions/", $name)))),*] };
+/// How much of the latest activity a dry run shows.
+const DRY_RUN_SPAN: Duration = Duration::from_secs(10 * 60);
+
+/// A file of the sample, which is a small OpenClaw state directory.
+struct SampleFile {
+    path: &'static str,
+    text: &'static str,
 }
 
-const SAMPLE: [(&str, &str); 5] = sample!(
-    "sessions.json",
-    "5e1d7c20.jsonl",
-    "9b04aa31.jsonl",
-    "c7f2e845.jsonl",
-    "d31b6f09.jsonl"
-);
+const SAMPLE: [SampleFile; 6] = [
+    SampleFile {
+        path: "openclaw.json",
+        text: include_str!("../../share/sample/openclaw.json"),
+    },
+    SampleFile {
+        path: "agents/ops/sessions/sessions.json",
+        text: include_str!("../../share/sample/agents/ops/sessions/sessions.json"),
+    },
+    SampleFile {
+        path: "agents/ops/sessions/5e1d7c20.jsonl",
+        text: include_str!("../../share/sample/agents/ops/sessions/5e1d7c20.jsonl"),
+    },
+    SampleFile {
+        path: "agents/ops/sessions/9b04aa31.jsonl",
+        text: include_str!("../../share/sample/agents/ops/sessions/9b04aa31.jsonl"),
+    },
+    SampleFile {
+        path: "agents/ops/sessions/c7f2e845.jsonl",
+        text: include_str!("../../share/sample/agents/ops/sessions/c7f2e845.jsonl"),
+    },
+    SampleFile {
+        path: "agents/ops/sessions/d31b6f09.jsonl",
+        text: include_str!("../../share/sample/agents/ops/sessions/d31b6f09.jsonl"),
+    },
+];
 
-pub fn demo(to_telegram: bool) -> Result<()> {
+#[derive(Clone, Copy)]
+pub enum Destination {
+    Terminal,
+    Telegram,
+}
+
+/// What to do once all that is stored has been shown.
+#[derive(Clone, Copy, PartialEq)]
+pub enum AtEnd {
+    Stop,
+    Follow,
+}
+
+/// Prints the feed as a line for the shell.
+pub fn print_pipeline(settings: &Settings) -> Result<()> {
+    let mut commands = Vec::new();
+    for stage in stages::feed(settings, None) {
+        commands.push(stage.shell_line()?);
+    }
+    say(commands.join(" | "))
+}
+
+/// Plays the sample through our own stages.
+pub fn demo(destination: Destination) -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    let sessions = scratch.path().join("agents/ops/sessions");
-    fs::create_dir_all(&sessions)?;
-    SAMPLE
-        .iter()
-        .try_for_each(|(name, text)| fs::write(sessions.join(name), text))?;
-    fs::write(
-        scratch.path().join("openclaw.json"),
-        include_str!("../../share/sample/openclaw.json"),
-    )?;
-    let sink: &[&str] = if to_telegram {
-        &["oc-tg"]
-    } else {
-        &["oc-tg", "--dry-run"]
-    };
-    let stages = [
-        &["oc-tail", "--all", &scratch.path().to_string_lossy()],
-        &["oc-health", "--no-state"][..],
-        &["oc-fmt"],
-        &["oc-merge"],
-        sink,
-    ]
-    .map(Stage::ours);
-    warn!(
-        "playing the bundled sample {}",
-        if to_telegram {
-            "to Telegram"
-        } else {
-            "as it would be sent"
+    write_sample(scratch.path())?;
+    let mut stages = vec![
+        Stage::ours("oc-tail", &["--all", &scratch.path().to_string_lossy()]),
+        Stage::ours("oc-health", &["--no-state"]),
+        Stage::ours("oc-fmt", &[]),
+        Stage::ours("oc-merge", &[]),
+    ];
+    match destination {
+        Destination::Telegram => {
+            warn!("playing the bundled sample to Telegram");
+            stages.push(Stage::ours("oc-tg", &[]));
+            pipeline::run_to_end(&stages, Stdio::null, |_| ())
         }
-    );
-    pipeline::show(
-        &stages,
-        if to_telegram {
-            Stdio::null()
-        } else {
-            Stdio::inherit()
-        },
-        |command| {
-            if !to_telegram {
+        Destination::Terminal => {
+            warn!("playing the bundled sample as it would be sent");
+            stages.push(Stage::ours("oc-tg", &["--dry-run"]));
+            // The user's files of settings and policy may be broken, so they are kept out.
+            pipeline::run_to_end(&stages, Stdio::inherit, |command| {
                 command
                     .env("OC_ENV_FILE", "/dev/null")
                     .env("XDG_CONFIG_HOME", scratch.path())
                     .env_remove("OC_POLICY");
-            }
-        },
-    )
+            })
+        }
+    }
+}
+
+fn write_sample(dir: &Path) -> Result<()> {
+    for file in SAMPLE {
+        let path = dir.join(file.path);
+        fs::create_dir_all(path.parent().unwrap_or(dir))?;
+        fs::write(path, file.text)?;
+    }
+    Ok(())
 }
 
 /// Shows the last ten minutes of activity, however long ago that was.
-pub fn latest(settings: &Settings, once: bool) -> Result<()> {
-    let mut stores = open_stores(&[], settings)?.stores;
-    let last = stores
-        .iter_mut()
-        .filter_map(|store| store.sessions().ok())
-        .flatten()
-        .filter_map(|session| session.updated)
-        .max();
-    if last.is_none() {
+pub fn latest(settings: &Settings, at_end: AtEnd) -> Result<()> {
+    let now = Time::now();
+    let last = last_activity(settings)?.unwrap_or_else(|| {
         warn!("no session has any activity yet");
+        now
+    });
+    let from = (last.min(now) - DRY_RUN_SPAN).to_string();
+    let mut tail_args = vec!["--no-state", "--from", &from];
+    if at_end == AtEnd::Stop {
+        tail_args.push("--once");
     }
-    let from = (last.unwrap_or_else(Time::now).min(Time::now()) - 10 * MINUTE).to_string();
-    let tail = ["oc-tail", "--no-state", "--from", &from, "--once"];
-    let health = settings
-        .get("OC_STAGE_HEALTH")
-        .is_none()
-        .then(|| Stage::ours(&["oc-health", "--no-state"]));
-    let stages = [Stage::ours(&tail[..tail.len() - usize::from(!once)])]
-        .into_iter()
-        .chain(health)
-        .chain(stages::wording(settings));
-    pipeline::show(
-        &stages
-            .chain([Stage::ours(&["oc-tg", "--dry-run"])])
-            .collect::<Vec<_>>(),
-        Stdio::inherit(),
-        |_| (),
-    )
+    let mut stages = vec![Stage::ours("oc-tail", &tail_args)];
+    // A health stage of the user's is left out, since it may save what it has warned of.
+    if settings.get("OC_STAGE_HEALTH").is_none() {
+        stages.push(Stage::ours("oc-health", &["--no-state"]));
+    }
+    stages.extend(stages::wording(settings));
+    stages.push(Stage::ours("oc-tg", &["--dry-run"]));
+    pipeline::run_to_end(&stages, Stdio::inherit, |_| ())
 }
 
-pub fn auto(settings: Settings) -> Result<()> {
-    let telegram = settings.get("BOT_TOKEN").is_some() && settings.get("CHAT_ID").is_some();
-    let Some(root) = Root::all(&[], &settings)?
-        .into_iter()
-        .find(|root| root.must_exist().is_ok())
-    else {
-        warn!("found no OpenClaw on this machine");
-        return demo(telegram);
-    };
-    warn!(
-        "following the OpenClaw in {}, {}",
-        root.path.display(),
-        if telegram {
-            "to Telegram"
-        } else {
-            "in the terminal; `oc-monitor setup` connects Telegram"
+fn last_activity(settings: &Settings) -> Result<Option<Time>> {
+    let mut last = None;
+    for mut store in open_stores(&[], settings)?.stores {
+        // oc-tail reports a store that cannot be read.
+        for session in store.sessions().unwrap_or_default() {
+            last = last.max(session.updated);
         }
-    );
-    if telegram {
-        supervise::run(settings, false)
+    }
+    Ok(last)
+}
+
+/// Runs as much of the feed as this machine is set up for.
+pub fn auto(settings: Settings) -> Result<()> {
+    let has_telegram = settings.get("BOT_TOKEN").is_some() && settings.get("CHAT_ID").is_some();
+    let destination = if has_telegram {
+        Destination::Telegram
     } else {
-        latest(&settings, false)
+        Destination::Terminal
+    };
+    let roots = Root::all(&[], &settings)?;
+    let Some(root) = roots.iter().find(|root| root.must_exist().is_ok()) else {
+        warn!("found no OpenClaw on this machine");
+        return demo(destination);
+    };
+    let following = format!("following the OpenClaw in {}", root.path.display());
+    match destination {
+        Destination::Telegram => {
+            warn!("{following}, to Telegram");
+            supervise::run(settings)
+        }
+        Destination::Terminal => {
+            warn!("{following}, in the terminal; `oc-monitor setup` connects Telegram");
+            latest(&settings, AtEnd::Follow)
+        }
     }
 }

@@ -1,23 +1,35 @@
-//! A systemd user unit, or on macOS a launchd agent.
+//! `service`: a systemd user unit, or on macOS a launchd agent, that starts the monitor at login.
 
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use oc::config::settings::{self, Settings};
 use oc::sys::process;
 use oc::sys::time::MINUTE;
 use oc::{text, warn};
 
-use crate::say;
+use crate::console::say;
 
-const LAUNCHD: bool = cfg!(target_os = "macos");
+enum Manager {
+    Systemd,
+    Launchd,
+}
+
+const MANAGER: Manager = if cfg!(target_os = "macos") {
+    Manager::Launchd
+} else {
+    Manager::Systemd
+};
 const UNIT: &str = "oc-monitor.service";
 const LABEL: &str = "oc.monitor";
+const UNIT_TEMPLATE: &str = include_str!("../../share/service/oc-monitor.service");
+const PLIST_TEMPLATE: &str = include_str!("../../share/service/oc.monitor.plist");
+const LARGEST_ANSWER: usize = 1 << 20;
 
 /// What a service must be told to find the same files. No secret is among them.
-const PLACES: [&str; 11] = [
+const PASSED_VARIABLES: [&str; 11] = [
     "PATH",
     "XDG_CONFIG_HOME",
     "XDG_STATE_HOME",
@@ -31,117 +43,21 @@ const PLACES: [&str; 11] = [
     "TZ",
 ];
 
-fn path() -> PathBuf {
-    if LAUNCHD {
-        settings::home().join(format!("Library/LaunchAgents/{LABEL}.plist"))
-    } else {
-        settings::config_home().join("systemd/user").join(UNIT)
-    }
-}
-
 pub fn is_installed() -> bool {
     path().exists()
 }
 
-fn unit(program: &str, environment: &[(&str, String)]) -> String {
-    let quote = |word: &str| {
-        format!(
-            "\"{}\"",
-            word.replace('\\', r"\\")
-                .replace('"', "\\\"")
-                .replace('%', "%%")
-                .replace('\n', r"\n")
-        )
-    };
-    let lines: String = environment
-        .iter()
-        .map(|(name, value)| format!("Environment={}\n", quote(&format!("{name}={value}"))))
-        .collect();
-    include_str!("../../share/service/oc-monitor.service").replace(
-        "ExecStart=oc-monitor",
-        &format!("{lines}ExecStart={}", quote(program)),
-    )
-}
-
-fn plist(program: &str, environment: &[(&str, String)]) -> String {
-    let string = |value: &str| {
-        let mut xml = "<string>".to_owned();
-        oc::markup::telegram::escape_into(&mut xml, value);
-        xml + "</string>"
-    };
-    let entries: String = environment
-        .iter()
-        .map(|(name, value)| format!("<key>{name}</key>{}", string(value)))
-        .collect();
-    include_str!("../../share/service/oc.monitor.plist")
-        .replace("<dict/>", &format!("<dict>{entries}</dict>"))
-        .replace(
-            "<string>/usr/local/bin/oc-monitor</string>",
-            &string(program),
-        )
-}
-
-fn manager(args: &[&str]) -> Result<()> {
-    let mut command = Command::new(if LAUNCHD { "launchctl" } else { "systemctl" });
-    // An agent's shell and cron both lack this.
-    if std::env::var_os("XDG_RUNTIME_DIR").is_none() {
-        command.env(
-            "XDG_RUNTIME_DIR",
-            format!("/run/user/{}", rustix::process::getuid().as_raw()),
-        );
-    }
-    let done = process::run(
-        command.args((!LAUNCHD).then_some("--user")).args(args),
-        MINUTE,
-        1 << 20,
-    )?;
-    if !done.status.success() {
-        bail!(
-            "{} {} failed: {}",
-            command.get_program().display(),
-            args[0],
-            text::one_line(&done.stderr)
-        );
-    }
-    Ok(())
-}
-
-/// Has the service manager start or stop the monitor.
-pub fn order(start: bool) -> Result<()> {
-    let domain = format!("gui/{}", rustix::process::getuid().as_raw());
-    match (LAUNCHD, start) {
-        (false, _) => manager(&[if start { "start" } else { "stop" }, UNIT]),
-        (true, true) => manager(&["kickstart", &format!("{domain}/{LABEL}")])
-            .or_else(|_| manager(&["bootstrap", &domain, &path().to_string_lossy()])),
-        (true, false) => manager(&["bootout", &format!("{domain}/{LABEL}")]),
-    }
-    .map_err(|error| {
-        anyhow::anyhow!("{error:#}; to do without the service, run `oc-monitor service remove`")
-    })
-}
-
 pub fn install(settings: &Settings) -> Result<()> {
-    let place = |name: &'static str| {
-        let value = std::env::var(name).ok().filter(|value| !value.is_empty())?;
-        let relative = name.starts_with("OC_") && !value.starts_with(['/', '~', '$']);
-        Some((
-            name,
-            if relative {
-                std::path::absolute(&value)
-                    .ok()?
-                    .to_string_lossy()
-                    .into_owned()
-            } else {
-                value
-            },
-        ))
+    let environment: Vec<_> = PASSED_VARIABLES
+        .into_iter()
+        .filter_map(Variable::read)
+        .collect();
+    let program = std::env::current_exe()?.display().to_string();
+    let text = match MANAGER {
+        Manager::Systemd => unit(&program, &environment),
+        Manager::Launchd => plist(&program, &environment),
     };
-    let (environment, program, path) = (
-        PLACES.into_iter().filter_map(place).collect::<Vec<_>>(),
-        std::env::current_exe()?,
-        path(),
-    );
-    let text = if LAUNCHD { plist } else { unit }(&program.to_string_lossy(), &environment);
+    let path = path();
     fs::create_dir_all(path.parent().unwrap_or(&path))
         .and_then(|()| fs::write(&path, text))
         .with_context(|| format!("cannot write {}", path.display()))?;
@@ -149,8 +65,9 @@ pub fn install(settings: &Settings) -> Result<()> {
     if !settings.is_saved("BOT_TOKEN") {
         warn!("a service does not see this shell's BOT_TOKEN and CHAT_ID: run `oc-monitor setup`");
     }
-    if !LAUNCHD {
-        match manager(&["daemon-reload"]).and_then(|()| manager(&["enable", UNIT])) {
+    // launchd finds the file by itself at the next login.
+    if let Manager::Systemd = MANAGER {
+        match enable_unit() {
             Ok(()) => say("to keep it running while you are logged out: loginctl enable-linger")?,
             Err(error) => {
                 warn!("{error:#}; once systemd is there, run: systemctl --user enable {UNIT}")
@@ -160,19 +77,150 @@ pub fn install(settings: &Settings) -> Result<()> {
     say("to start it now: oc-monitor restart")
 }
 
+fn enable_unit() -> Result<()> {
+    ask_manager("daemon-reload", &[])?;
+    ask_manager("enable", &[UNIT])
+}
+
 pub fn remove() -> Result<()> {
     if !is_installed() {
         return say("no service is installed");
     }
-    if let Err(error) = if LAUNCHD {
-        order(false)
-    } else {
-        manager(&["disable", "--now", UNIT])
-    } {
+    let stopped = match MANAGER {
+        Manager::Systemd => ask_manager("disable", &["--now", UNIT]),
+        Manager::Launchd => stop(),
+    };
+    if let Err(error) = stopped {
         warn!("{error:#}");
     }
-    fs::remove_file(path()).with_context(|| format!("cannot remove {}", path().display()))?;
-    say(format!("removed {}", path().display()))
+    let path = path();
+    fs::remove_file(&path).with_context(|| format!("cannot remove {}", path.display()))?;
+    say(format!("removed {}", path.display()))
+}
+
+/// Has the service manager start the monitor.
+pub fn start() -> Result<()> {
+    let started = match MANAGER {
+        Manager::Systemd => ask_manager("start", &[UNIT]),
+        // `kickstart` starts an agent that is loaded, and `bootstrap` loads one that is not.
+        Manager::Launchd => ask_manager("kickstart", &[&launchd_target()])
+            .or_else(|_| ask_manager("bootstrap", &[&launchd_domain(), &path().to_string_lossy()])),
+    };
+    started.map_err(with_way_out)
+}
+
+/// Has the service manager stop the monitor.
+pub fn stop() -> Result<()> {
+    let stopped = match MANAGER {
+        Manager::Systemd => ask_manager("stop", &[UNIT]),
+        Manager::Launchd => ask_manager("bootout", &[&launchd_target()]),
+    };
+    stopped.map_err(with_way_out)
+}
+
+fn with_way_out(error: anyhow::Error) -> anyhow::Error {
+    anyhow!("{error:#}; to do without the service, run `oc-monitor service remove`")
+}
+
+fn path() -> PathBuf {
+    match MANAGER {
+        Manager::Systemd => settings::config_home().join("systemd/user").join(UNIT),
+        Manager::Launchd => settings::home().join(format!("Library/LaunchAgents/{LABEL}.plist")),
+    }
+}
+
+fn user_id() -> u32 {
+    rustix::process::getuid().as_raw()
+}
+
+fn launchd_domain() -> String {
+    format!("gui/{}", user_id())
+}
+
+fn launchd_target() -> String {
+    format!("{}/{LABEL}", launchd_domain())
+}
+
+fn ask_manager(verb: &str, args: &[&str]) -> Result<()> {
+    let mut command = match MANAGER {
+        Manager::Systemd => {
+            let mut command = Command::new("systemctl");
+            command.arg("--user");
+            command
+        }
+        Manager::Launchd => Command::new("launchctl"),
+    };
+    command.arg(verb).args(args);
+    // systemctl needs this to find the user's manager, and an agent's shell and cron both lack it.
+    if std::env::var_os("XDG_RUNTIME_DIR").is_none() {
+        command.env("XDG_RUNTIME_DIR", format!("/run/user/{}", user_id()));
+    }
+    let done = process::run(&mut command, MINUTE, LARGEST_ANSWER)?;
+    if !done.status.success() {
+        let program = command.get_program().display();
+        bail!("{program} {verb} failed: {}", text::one_line(&done.stderr));
+    }
+    Ok(())
+}
+
+/// A variable of the service's environment.
+struct Variable {
+    name: &'static str,
+    value: String,
+}
+
+impl Variable {
+    /// Takes it from our own environment. `None` if it is not set.
+    fn read(name: &'static str) -> Option<Variable> {
+        let mut value = std::env::var(name).ok().filter(|value| !value.is_empty())?;
+        // The service runs in another directory.
+        let is_relative_path = name.starts_with("OC_") && !value.starts_with(['/', '~', '$']);
+        if is_relative_path {
+            value = std::path::absolute(&value).ok()?.display().to_string();
+        }
+        Some(Variable { name, value })
+    }
+}
+
+fn unit(program: &str, environment: &[Variable]) -> String {
+    let mut lines = String::new();
+    for Variable { name, value } in environment {
+        let assignment = systemd_word(&format!("{name}={value}"));
+        lines.push_str(&format!("Environment={assignment}\n"));
+    }
+    lines.push_str(&format!("ExecStart={}", systemd_word(program)));
+    UNIT_TEMPLATE.replace("ExecStart=oc-monitor", &lines)
+}
+
+/// Quotes a word as systemd.syntax(7) says. A lone `%` would start a specifier.
+fn systemd_word(word: &str) -> String {
+    let escaped = word
+        .replace('\\', r"\\")
+        .replace('"', "\\\"")
+        .replace('%', "%%")
+        .replace('\n', r"\n");
+    format!("\"{escaped}\"")
+}
+
+fn plist(program: &str, environment: &[Variable]) -> String {
+    let mut entries = String::new();
+    for Variable { name, value } in environment {
+        entries.push_str(&format!("<key>{name}</key>{}", plist_string(value)));
+    }
+    PLIST_TEMPLATE
+        .replace("<dict/>", &format!("<dict>{entries}</dict>"))
+        .replace(
+            "<string>/usr/local/bin/oc-monitor</string>",
+            &plist_string(program),
+        )
+}
+
+fn plist_string(text: &str) -> String {
+    let escaped = text
+        .replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;");
+    format!("<string>{escaped}</string>")
 }
 
 #[cfg(test)]
@@ -181,15 +229,23 @@ mod tests {
 
     #[test]
     fn odd_paths_stay_one_word() {
-        let environment = [("OC_STATE_DIR", "/a \"b\" & 100%".to_owned())];
-        assert!(
-            unit("/my bin/oc-monitor", &environment)
-                .contains("Environment=\"OC_STATE_DIR=/a \\\"b\\\" & 100%%\"\nExecStart=\"/my bin/oc-monitor\" run")
-        );
+        let environment = [Variable {
+            name: "OC_STATE_DIR",
+            value: r#"/a "b" & 100%"#.into(),
+        }];
+        let unit = unit("/my bin/oc-monitor", &environment);
+        assert!(unit.contains(concat!(
+            r#"Environment="OC_STATE_DIR=/a \"b\" & 100%%""#,
+            "\n",
+            r#"ExecStart="/my bin/oc-monitor" run"#
+        )));
         let plist = plist("/my bin/oc-monitor", &environment);
-        assert!(
-            plist.contains("<key>OC_STATE_DIR</key><string>/a \"b\" &amp; 100%</string>")
-                && plist.contains("<string>/my bin/oc-monitor</string>")
-        );
+        assert!(plist.contains(r#"<key>OC_STATE_DIR</key><string>/a "b" &amp; 100%</string>"#));
+        assert!(plist.contains("<string>/my bin/oc-monitor</string>"));
+    }
+
+    #[test]
+    fn a_path_adds_no_element_to_the_plist() {
+        assert_eq!(plist_string("/<a>"), "<string>/&lt;a&gt;</string>");
     }
 }

@@ -1,154 +1,166 @@
-//! Which commands make up each pipeline.
+//! Which commands make up each pipeline. An `OC_STAGE_…` setting replaces one with the user's own.
 
+use std::ffi::OsString;
 use std::process::Command;
 
+use anyhow::Result;
 use oc::config::settings::Settings;
-use oc::sys::process;
 use oc::sys::time::Time;
+use oc::sys::{cli, process};
 
-/// The name under which the monitor's stages keep their positions and memory.
+/// The name under which the monitor's stages keep their positions and state.
 pub const NAME: &str = "monitor";
 
-#[derive(Clone)]
 pub enum Stage {
-    Ours(Vec<String>),
-    /// The user's, for the shell.
-    Custom(String),
+    /// One of our programs, run without a shell.
+    Ours {
+        program: &'static str,
+        args: Vec<String>,
+    },
+    /// A line for the shell.
+    Shell(String),
 }
 
 impl Stage {
-    pub fn ours(words: &[&str]) -> Stage {
-        Stage::Ours(words.iter().map(|word| (*word).to_owned()).collect())
+    pub fn ours(program: &'static str, args: &[&str]) -> Stage {
+        let args = args.iter().map(|arg| arg.to_string()).collect();
+        Stage::Ours { program, args }
     }
 
     /// A source that prints one record.
-    pub fn printing(record: &impl serde::Serialize) -> serde_json::Result<Stage> {
-        Ok(Stage::Custom(format!(
-            "printf '%s\\n' {}",
-            process::quote(&serde_json::to_string(record)?)
-        )))
+    pub fn printing(record: &impl serde::Serialize) -> Result<Stage> {
+        let json = serde_json::to_string(record)?;
+        let word = shlex::try_quote(&json)?;
+        Ok(Stage::Shell(format!("printf '%s\\n' {word}")))
     }
 
     /// A source that prints what this one does, and then what `next` does.
-    pub fn followed_by(&self, next: &Stage) -> Stage {
-        Stage::Custom(format!("{}; exec {}", self.line(), next.line()))
+    pub fn followed_by(&self, next: &Stage) -> Result<Stage> {
+        let line = format!("{}; exec {}", self.shell_line()?, next.shell_line()?);
+        Ok(Stage::Shell(line))
     }
 
-    pub fn line(&self) -> String {
+    /// The stage as it can be written between two `|`.
+    pub fn shell_line(&self) -> Result<String> {
         match self {
-            Stage::Ours(words) => words
-                .iter()
-                .map(|word| process::quote(word))
-                .collect::<Vec<_>>()
-                .join(" "),
-            Stage::Custom(line) if line.contains([';', '&', '#']) || line.contains("||") => {
-                format!("sh -c {}", process::quote(line))
+            Stage::Ours { program, args } => {
+                let mut words = vec![*program];
+                words.extend(args.iter().map(String::as_str));
+                Ok(shlex::try_join(words)?)
             }
-            Stage::Custom(line) => line.clone(),
+            // A list of commands or a comment would reach into the next stage.
+            Stage::Shell(line) if is_list(line) || line.contains('#') => {
+                Ok(format!("sh -c {}", shlex::try_quote(line)?))
+            }
+            Stage::Shell(line) => Ok(line.clone()),
         }
     }
 
     /// The program alone, since the user's arguments may hold a secret.
     pub fn name(&self) -> &str {
         match self {
-            Stage::Ours(words) => &words[0],
-            Stage::Custom(line) => line
-                .split_whitespace()
-                .find(|word| !word.contains('='))
-                .unwrap_or("sh"),
-        }
-    }
-
-    /// The program whose exit status is the stage's own. `None` if a script of the user's may read it first.
-    fn last_program(&self) -> Option<&str> {
-        match self {
-            Stage::Ours(words) => Some(&words[0]),
-            Stage::Custom(line) if line.contains([';', '&', '\n']) || line.contains("||") => None,
-            Stage::Custom(line) => {
-                let last_command = line.rsplit('|').next()?;
-                last_command
-                    .split_whitespace()
-                    .find(|word| !word.contains('='))
-            }
+            Stage::Ours { program, .. } => program,
+            Stage::Shell(line) => program_of(line).unwrap_or("sh"),
         }
     }
 
     pub fn command(&self) -> Command {
-        let mut command = Command::new(if let Stage::Ours(words) = self {
-            process::sibling(&words[0])
-        } else {
-            "/bin/sh".into()
-        });
-        match self {
-            Stage::Ours(words) => command.args(&words[1..]),
-            Stage::Custom(line) => {
-                // A service's PATH may lack our own directory.
-                let ours = process::sibling("oc-tail")
-                    .parent()
-                    .map(std::path::Path::to_owned)
-                    .filter(|dir| dir.is_absolute());
-                let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
-                let path =
-                    std::env::join_paths(ours.into_iter().chain(std::env::split_paths(&path)))
-                        .unwrap_or(path);
-                command.args(["-c", line]).env("PATH", path)
+        let mut command = match self {
+            Stage::Ours { program, args } => {
+                let mut command = Command::new(process::sibling(program));
+                command.args(args);
+                command
+            }
+            Stage::Shell(line) => {
+                let mut command = Command::new("/bin/sh");
+                command.args(["-c", line]);
+                command.env("PATH", path_with_our_programs());
+                command
             }
         };
+        // That program then tells us, by its exit status, whether a restart could help.
         if let Some(program) = self.last_program() {
-            command.env(oc::sys::cli::SUPERVISED, program);
+            command.env(cli::SUPERVISED, program);
         }
         command
     }
-}
 
-/// The stage that a setting names, or else ours. `off` leaves out one that can be done without.
-fn chosen(settings: &Settings, setting: &str, ours: &[&str]) -> Option<Stage> {
-    match settings.get(setting) {
-        Some(line)
-            if line.eq_ignore_ascii_case("off")
-                && matches!(setting, "OC_STAGE_HEALTH" | "OC_STAGE_FILTER") =>
-        {
-            None
+    /// The program whose exit status is the stage's own. `None` if the user's line may read it first.
+    fn last_program(&self) -> Option<&str> {
+        match self {
+            Stage::Ours { program, .. } => Some(program),
+            Stage::Shell(line) if is_list(line) || line.contains('\n') => None,
+            Stage::Shell(line) => program_of(line.rsplit('|').next()?),
         }
-        Some(line) => Some(Stage::Custom(line)),
-        None => (!ours.is_empty()).then(|| Stage::ours(ours)),
     }
 }
 
-/// From events and notices to ops.
-pub fn wording(settings: &Settings) -> impl Iterator<Item = Stage> {
-    [
-        chosen(settings, "OC_STAGE_FILTER", &[]),
-        chosen(settings, "OC_STAGE_FMT", &["oc-fmt"]),
-        chosen(settings, "OC_STAGE_MERGE", &["oc-merge"]),
-    ]
-    .into_iter()
-    .flatten()
+/// Whether a line may join commands by something other than a pipe.
+fn is_list(line: &str) -> bool {
+    line.contains([';', '&']) || line.contains("||")
+}
+
+/// The first word of a command that does not set a variable.
+fn program_of(command: &str) -> Option<&str> {
+    command.split_whitespace().find(|word| !word.contains('='))
+}
+
+/// `PATH` with our own directory first, since a service's may lack it.
+fn path_with_our_programs() -> OsString {
+    let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    let mut dirs = Vec::new();
+    if let Some(ours) = process::sibling("oc-tail").parent()
+        && ours.is_absolute()
+    {
+        dirs.push(ours.to_owned());
+    }
+    dirs.extend(std::env::split_paths(&path));
+    std::env::join_paths(dirs).unwrap_or(path)
+}
+
+/// The stage that a setting names, or else `default`.
+fn required(settings: &Settings, setting: &str, default: Stage) -> Stage {
+    settings.get(setting).map_or(default, Stage::Shell)
+}
+
+/// As [`required`], for a stage that `off` leaves out.
+fn optional(settings: &Settings, setting: &str, default: Option<Stage>) -> Option<Stage> {
+    match settings.get(setting) {
+        Some(line) if line.eq_ignore_ascii_case("off") => None,
+        Some(line) => Some(Stage::Shell(line)),
+        None => default,
+    }
+}
+
+/// The stages that turn events and notices into the ops that send and edit messages.
+pub fn wording(settings: &Settings) -> Vec<Stage> {
+    let fmt = Stage::ours("oc-fmt", &[]);
+    let merge = Stage::ours("oc-merge", &[]);
+    let mut stages = Vec::new();
+    stages.extend(optional(settings, "OC_STAGE_FILTER", None));
+    stages.push(required(settings, "OC_STAGE_FMT", fmt));
+    stages.push(required(settings, "OC_STAGE_MERGE", merge));
+    stages
 }
 
 /// `sources`, and the stages that take their records to the chat.
-pub fn to_chat(settings: &Settings, sources: impl IntoIterator<Item = Stage>) -> Vec<Stage> {
-    sources
-        .into_iter()
-        .chain(wording(settings))
-        .chain(chosen(settings, "OC_STAGE_TG", &["oc-tg"]))
-        .collect()
+pub fn to_chat(settings: &Settings, sources: Vec<Stage>) -> Vec<Stage> {
+    let mut stages = sources;
+    stages.extend(wording(settings));
+    stages.push(required(settings, "OC_STAGE_TG", Stage::ours("oc-tg", &[])));
+    stages
 }
 
-/// `resume_from` is where to begin if the ledger has no positions.
+/// The whole feed. `resume_from` is where to begin if the ledger has no positions.
 pub fn feed(settings: &Settings, resume_from: Option<Time>) -> Vec<Stage> {
     let resume_from = resume_from.map(|time| time.to_string());
-    let mut our_tail = vec!["oc-tail", "--ack", "--name", NAME];
+    let mut tail_args = vec!["--ack", "--name", NAME];
     if let Some(time) = &resume_from {
-        our_tail.extend(["--from", time]);
+        tail_args.extend(["--from", time]);
     }
-    let tail = chosen(settings, "OC_STAGE_TAIL", &our_tail);
-    to_chat(
-        settings,
-        tail.into_iter().chain(chosen(
-            settings,
-            "OC_STAGE_HEALTH",
-            &["oc-health", "--ack", "--name", NAME],
-        )),
-    )
+    let tail = Stage::ours("oc-tail", &tail_args);
+    let health = Stage::ours("oc-health", &["--ack", "--name", NAME]);
+    let mut sources = vec![required(settings, "OC_STAGE_TAIL", tail)];
+    sources.extend(optional(settings, "OC_STAGE_HEALTH", Some(health)));
+    to_chat(settings, sources)
 }

@@ -1,4 +1,8 @@
 //! `run`: starting the pipeline, starting it again, and knowing when not to.
+//!
+//! The [`Supervisor`] runs the feed until a signal comes, a stage ends, or somebody disturbs the
+//! state directory. If one stage ends it restarts them all: what was in the pipes has not been
+//! acknowledged, so oc-tail reads it again.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,67 +13,64 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use oc::config::settings::Settings;
 use oc::ledger::Displaced;
-use oc::sys::cli;
 use oc::sys::time::{self, MINUTE, Time};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::chores::{self, Chores, Warning};
+use crate::chores::{self, Chores};
 use crate::lock::CHECK_EVERY;
 use crate::log::Log;
-use crate::pipeline::{End, Launcher, Pipeline};
+use crate::pipeline::{Launcher, Pipeline};
+use crate::progress;
+use crate::run_note::{RunNote, Warning};
 use crate::stages::{self, Stage};
-use crate::state::State;
-use crate::status::{self, Run};
+use crate::state_dir::StateDir;
 
 /// What cannot be sent in this time waits in the outbox.
 const STOP_DRAIN: Duration = Duration::from_secs(8);
 const RESTART_DRAIN: Duration = Duration::from_secs(2);
 /// The wall clock is read this often, since a timer does not count the time that a machine sleeps.
 const TICK: Duration = Duration::from_secs(15);
+/// The neighbours of a dead stage end too, and may be heard of first. This is the wait for the rest.
+const TIME_TO_HEAR_OF_ALL: Duration = Duration::from_millis(300);
+/// The pause before a restart grows from the first to the longest while the feed keeps failing.
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = MINUTE;
+/// A feed that has run this long was sound, so its failure counts as a first one.
+const SOUND_AFTER: Duration = MINUTE;
 
-/// Whether starting again would only fail again.
-fn needs_a_person(end: &End) -> bool {
-    const WRONG_USAGE: i32 = 2;
-    const NOT_EXECUTABLE: i32 = 126;
-    const NOT_FOUND: i32 = 127;
-    let fatal = [
-        WRONG_USAGE,
-        NOT_EXECUTABLE,
-        NOT_FOUND,
-        cli::NEEDS_OPERATOR.into(),
-    ];
-    let code = end.status.and_then(|status| status.code());
-    code.is_some_and(|code| fatal.contains(&code))
+/// As [`run`], in a session of its own.
+pub fn run_detached(settings: Settings) -> Result<()> {
+    // OpenClaw's exec tool kills the process group of a command when that ends.
+    rustix::process::setsid()?;
+    run(settings)
 }
 
-pub fn run(settings: Settings, detach: bool) -> Result<()> {
-    if detach {
-        // OpenClaw's exec tool kills the process group of a command when that ends.
-        rustix::process::setsid()?;
-    }
+pub fn run(settings: Settings) -> Result<()> {
     let state_dir = settings.state_dir();
     let chores = Chores::new(&settings)?;
     let log = Arc::new(Log::new(&settings)?);
-    let state = State::take(&state_dir)?;
+    let state = StateDir::take(&state_dir)?;
     let (wake, woken) = mpsc::channel();
     let stop = stop_on_signal(wake.clone())?;
     let stage_log = log.clone();
-    let launcher = Launcher {
-        tell: Arc::new(move |line| stage_log.line(line)),
-        ended: Arc::new(move || _ = wake.send(())),
-    };
-    let run = Run {
+    let launcher = Launcher::new(
+        move |line| stage_log.line(line),
+        move || {
+            let _ = wake.send(());
+        },
+    );
+    let note = RunNote {
         started: Some(Time::now()),
         restarts: 0,
-        ..Run::load(&state_dir)
+        ..RunNote::load(&state_dir)
     };
-    run.save(&state_dir);
+    note.save(&state_dir);
     Supervisor {
         settings,
         state_dir,
         chores,
         state,
-        run,
+        note,
         log,
         launcher,
         stop,
@@ -97,10 +98,10 @@ fn stop_on_signal(wake: Sender<()>) -> Result<Arc<AtomicBool>> {
 struct Supervisor {
     settings: Settings,
     state_dir: PathBuf,
-    /// Before `state`, so that no chore outlives the lock.
+    /// Fields drop in order. This one is before `state`, so that no chore outlives the lock.
     chores: Chores,
-    state: State,
-    run: Run,
+    state: StateDir,
+    note: RunNote,
     log: Arc<Log>,
     launcher: Launcher,
     stop: Arc<AtomicBool>,
@@ -118,28 +119,27 @@ impl Supervisor {
         let mut random = fastrand::Rng::new();
         while !self.is_stopping() {
             let began = Instant::now();
-            let stages = stages::feed(&self.settings, self.run.resume_from);
+            let stages = stages::feed(&self.settings, self.note.resume_from);
             let mut feed = self.start(&stages)?;
             self.watch(&mut feed);
             if self.is_stopping() {
                 feed.drain(STOP_DRAIN);
                 break;
             }
-            // A stage that fails for want of its ledger needs no person.
+            // This is checked first, since a stage that fails for want of its ledger needs no person.
             let why = match self.state.check_in_place() {
-                Ok(()) => self.reap(&mut feed, &stages)?,
+                Ok(()) => self.reap(&mut feed)?,
                 Err(displaced) => {
                     feed.kill();
-                    self.run.restarts += 1;
+                    self.note.restarts += 1;
                     self.recover(&displaced)?
                 }
             };
-            failures = if began.elapsed() > MINUTE {
-                1
-            } else {
-                failures + 1
-            };
-            let pause = time::backoff(failures, Duration::from_millis(500), MINUTE, &mut random);
+            if began.elapsed() > SOUND_AFTER {
+                failures = 0;
+            }
+            failures += 1;
+            let pause = time::backoff(failures, FIRST_PAUSE, LONGEST_PAUSE, &mut random);
             self.log.line(&format!(
                 "oc-monitor: {why}; starting again in {:.1}s",
                 pause.as_secs_f64()
@@ -162,25 +162,18 @@ impl Supervisor {
             .line(&format!("oc-monitor: starting {}", names.join(" | ")));
         self.launcher
             .start(stages)
-            .inspect_err(|error| self.run.fail(&self.state_dir, &format!("{error:#}")))
+            .inspect_err(|error| self.note.save_error(&self.state_dir, &format!("{error:#}")))
     }
 
     /// Does the chores until a stage ends, a signal comes, or the state directory is disturbed.
     fn watch(&mut self, feed: &mut Pipeline) {
         let mut next_tick = Instant::now();
-        while !self.is_stopping() && feed.ends.is_empty() && self.state.check_in_place().is_ok() {
+        while !self.is_stopping() && feed.ends().is_empty() && self.state.check_in_place().is_ok() {
             if Instant::now() >= next_tick {
                 next_tick = Instant::now() + TICK;
-                if let Some(ledger) = self.state.open_ledger() {
-                    self.chores.tick(
-                        ledger,
-                        &self.settings,
-                        self.run.warning.as_ref(),
-                        &self.launcher,
-                    );
-                }
-                self.forget_what_is_done();
+                self.do_chores();
             }
+            // The stage that woke us may be a chore's.
             if self.woken.recv_timeout(CHECK_EVERY).is_ok() {
                 next_tick = Instant::now();
             }
@@ -188,40 +181,44 @@ impl Supervisor {
         }
     }
 
+    fn do_chores(&mut self) {
+        if let Some(ledger) = self.state.open_ledger() {
+            let warning = self.note.warning.as_ref();
+            self.chores
+                .tick(ledger, &self.settings, warning, &self.launcher);
+        }
+        self.forget_what_is_done();
+    }
+
     /// Ends a feed in which a stage has died, and returns why it did. Fails if that needs a person.
-    fn reap(&mut self, feed: &mut Pipeline, stages: &[Stage]) -> Result<String> {
-        // The neighbours of a dead stage end quietly, and may be heard of first.
-        feed.wait(Duration::from_millis(300));
-        let unprompted = feed.ends.len();
+    fn reap(&mut self, feed: &mut Pipeline) -> Result<String> {
+        feed.wait(TIME_TO_HEAR_OF_ALL);
+        let ended_by_themselves = feed.ends().len();
         feed.drain(RESTART_DRAIN);
-        let fatal = feed.ends.iter().find(|end| needs_a_person(end));
-        let culprit = fatal
-            .or(feed.ends[..unprompted].iter().find(|end| end.failed()))
-            .or(feed.ends.first());
-        let why = culprit
-            .map(|end| self.log.mask(&end.describe(stages)))
-            .unwrap_or_default();
-        if fatal.is_some() {
-            self.run.fail(&self.state_dir, &why);
+
+        let ends = feed.ends();
+        if let Some(fatal) = ends.iter().find(|end| end.needs_operator()) {
+            let why = self.log.mask(&fatal.describe());
+            self.note.save_error(&self.state_dir, &why);
             self.log
                 .quietly("oc-monitor: stopped, since this needs a person");
             bail!("stopped: {why}");
         }
-        self.run.restarts += 1;
-        self.run.fail(&self.state_dir, &why);
+        let first_failure = ends[..ended_by_themselves].iter().find(|end| end.failed());
+        let why = match first_failure.or(ends.first()) {
+            Some(culprit) => self.log.mask(&culprit.describe()),
+            None => String::new(),
+        };
+        self.note.restarts += 1;
+        self.note.save_error(&self.state_dir, &why);
         Ok(why)
     }
 
     fn pause(&mut self, length: Duration) -> Result<()> {
         let until = Instant::now() + length;
         while !self.is_stopping() && Instant::now() < until {
-            self.woken
-                .recv_timeout(
-                    until
-                        .saturating_duration_since(Instant::now())
-                        .min(CHECK_EVERY),
-                )
-                .ok();
+            let left = until.saturating_duration_since(Instant::now());
+            let _ = self.woken.recv_timeout(left.min(CHECK_EVERY));
             self.keep_state()?;
         }
         Ok(())
@@ -244,7 +241,9 @@ impl Supervisor {
         );
         if displaced.held_data {
             why.push_str(", so positions and unsent messages may have been lost");
-            self.run.resume_from.get_or_insert(self.state.resume_from());
+            self.note
+                .resume_from
+                .get_or_insert(self.state.resume_from());
         }
         self.chores.kill();
         if let Err(error) = self.state.restore() {
@@ -252,16 +251,16 @@ impl Supervisor {
                 .quietly(&format!("oc-monitor: {why}; stopped, since {error:#}"));
             return Err(error.context(why));
         }
-        let text = match self.run.warning.take() {
+        let text = match self.note.warning.take() {
             // A loss that is still untold matters more than a lock.
             Some(untold) if !displaced.held_data => untold.text,
             _ => format!("{why}. The feed goes on."),
         };
-        self.run.warning = Some(Warning {
+        self.note.warning = Some(Warning {
             at: Time::now(),
             text,
         });
-        self.run.fail(&self.state_dir, &why);
+        self.note.save_error(&self.state_dir, &why);
         Ok(why)
     }
 
@@ -270,14 +269,18 @@ impl Supervisor {
         let Some(ledger) = self.state.open_ledger() else {
             return;
         };
-        let has_positions = || status::stores(ledger).is_ok_and(|stores| !stores.is_empty());
-        let resumed = self.run.resume_from.take_if(|_| has_positions());
-        let told = self
-            .run
-            .warning
-            .take_if(|warning| chores::is_told(ledger, warning));
-        if resumed.is_some() || told.is_some() {
-            self.run.save(&self.state_dir);
+        let has_resumed = self.note.resume_from.is_some()
+            && progress::stores(ledger).is_ok_and(|stores| !stores.is_empty());
+        if has_resumed {
+            self.note.resume_from = None;
+        }
+        let warning = self.note.warning.as_ref();
+        let has_warned = warning.is_some_and(|warning| chores::is_told(ledger, warning));
+        if has_warned {
+            self.note.warning = None;
+        }
+        if has_resumed || has_warned {
+            self.note.save(&self.state_dir);
         }
     }
 }

@@ -18,7 +18,8 @@ fn listing(dir: &str) -> Vec<String> {
         .collect()
 }
 
-fn all(pattern: &str, text: &str) -> BTreeSet<String> {
+/// What the first group of the pattern matches, wherever it does.
+fn captures(pattern: &str, text: &str) -> BTreeSet<String> {
     Regex::new(pattern)
         .unwrap()
         .captures_iter(text)
@@ -26,95 +27,99 @@ fn all(pattern: &str, text: &str) -> BTreeSet<String> {
         .collect()
 }
 
+/// The lines of a page that head an item of a list.
+fn item_heads(page: &str) -> String {
+    let heads: Vec<_> = page
+        .lines()
+        .filter(|line| line.starts_with(".It"))
+        .collect();
+    heads.join("\n")
+}
+
+/// The help of a program and of its subcommands, each of which must be in its page.
+fn whole_help(world: &World, program: &str, page: &str) -> String {
+    let mut help = world.ok(&format!("{program} --help"));
+    assert!(help.contains("Example:"), "{program}");
+    let mut subcommands = captures(r"(?m)^  ([a-z]+)  +[A-Z]", &help);
+    subcommands.remove("help");
+    for subcommand in subcommands {
+        assert!(
+            page.contains(&format!(".It Cm {subcommand}")),
+            "{program} {subcommand}"
+        );
+        help += &world.ok(&format!("{program} {subcommand} --help"));
+    }
+    help
+}
+
+/// The script that was written by hand, or else the one that the program prints.
+fn completions(world: &World, program: &str, shell: &str) -> String {
+    fs::read_to_string(format!("{PROJECT}/share/completions/{program}.{shell}"))
+        .unwrap_or_else(|_| world.ok(&format!("{program} --completions {shell}")))
+}
+
 #[test]
 fn each_page_has_its_programs_flags() {
     let world = World::new();
-    for program in listing("bins")
-        .iter()
-        .filter(|name| name.starts_with("oc-"))
-    {
-        let (mut help, page) = (
-            world.ok(&format!("{program} --help")),
-            page(&format!("{program}.1")),
-        );
-        assert!(
-            help.contains("Example:")
-                && world.ok(&format!("{program} --version"))
-                    == format!("{program} {}\n", env!("CARGO_PKG_VERSION"))
+    let mut programs = listing("bins");
+    programs.retain(|name| name.starts_with("oc-"));
+    for program in &programs {
+        let version = world.ok(&format!("{program} --version"));
+        assert_eq!(
+            version,
+            format!("{program} {}\n", env!("CARGO_PKG_VERSION"))
         );
         world
             .run(&format!("{program} --no-such-flag"))
             .ends(2, "no-such-flag");
-        for command in all(r"(?m)^  ([a-z]+)  +[A-Z]", &help.clone())
-            .iter()
-            .filter(|command| *command != "help")
-        {
-            assert!(
-                page.contains(&format!(".It Cm {command}")),
-                "{program} {command}"
-            );
-            help += &world.ok(&format!("{program} {command} --help"));
-        }
-        let mut flags = all(r"(?m)^ +(?:-\w, )?--([a-z-]+)", &help);
-        flags.retain(|flag| flag != "help" && flag != "version");
-        assert_eq!(
-            all(
-                r"Fl -([a-z-]+)",
-                &page
-                    .lines()
-                    .filter(|line| line.starts_with(".It"))
-                    .collect::<String>()
-            ),
-            flags,
-            "{program}"
-        );
+
+        let page = page(&format!("{program}.1"));
+        let help = whole_help(&world, program, &page);
+        let mut flags = captures(r"(?m)^ +(?:-\w, )?--([a-z-]+)", &help);
+        flags.remove("help");
+        flags.remove("version");
+        let documented = captures(r"Fl -([a-z-]+)", &item_heads(&page));
+        assert_eq!(documented, flags, "{program}");
+
         for shell in ["bash", "zsh", "fish"] {
-            let by_hand =
-                fs::read_to_string(format!("{PROJECT}/share/completions/{program}.{shell}"));
-            let script =
-                by_hand.unwrap_or_else(|_| world.ok(&format!("{program} --completions {shell}")));
-            assert!(
-                flags.iter().all(|flag| script.contains(flag)),
-                "{program} {shell}"
-            );
+            let script = completions(&world, program, shell);
+            for flag in &flags {
+                assert!(script.contains(flag), "{program} {shell} {flag}");
+            }
         }
     }
+}
+
+/// The names that the source passes to a function that reads a setting.
+fn settings_in_source(world: &World) -> BTreeSet<String> {
+    let source = world.ok(&format!(
+        "find {PROJECT}/bins -name '*.rs' -exec cat {{}} +"
+    ));
+    let readers = r"get|required?|optional|number(?:::<\w+>)?|is_on|place|pairs|variable|var_os";
+    let call = format!(r#"(?:{readers})\(\s*(?:settings,\s+)?"([A-Z_]+)""#);
+    let mut settings = captures(&call, &source);
+    for of_another_program in ["PATH", "XDG_RUNTIME_DIR", "TELEGRAM_BOT_TOKEN"] {
+        settings.remove(of_another_program);
+    }
+    // These are read from a list.
+    settings.extend(["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"].map(String::from));
+    settings
 }
 
 #[test]
 fn every_setting_and_policy_key_is_in_the_manual() {
     let world = World::new();
-    let source = world.ok(&format!(
-        "find {PROJECT}/bins -name '*.rs' -exec cat {{}} +"
-    ));
-    let mut settings = all(
-        r#"(?:get|require|number(?:::<\w+>)?|is_on|place|pairs|variable|var_os|chosen)\(\s*(?:settings, )?"([A-Z_]+)""#,
-        &source,
-    );
-    settings.retain(|name| !["PATH", "XDG_RUNTIME_DIR", "TELEGRAM_BOT_TOKEN"].contains(&&**name));
-    settings.extend(["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"].map(String::from));
     let page = page("oc-settings.5");
-    assert_eq!(
-        all(
-            r"Ev ([A-Z_]+)",
-            &page
-                .lines()
-                .filter(|line| line.starts_with(".It"))
-                .collect::<Vec<_>>()
-                .join("\n")
-        ),
-        settings
-    );
+    let documented = captures(r"Ev ([A-Z_]+)", &item_heads(&page));
+    assert_eq!(documented, settings_in_source(&world));
+
+    // The complaint about an unknown key lists the known ones.
     for table in ["[[health]]", "[[clean]]", "[agents.a]"] {
         world.policy(&format!("{table}\nx = 1"));
-        let keys = all(
-            "`([a-z_]{2,})`",
-            &world.run("oc-health").ends(1, "expected one of").err,
-        );
-        assert!(
-            keys.iter().all(|key| page.contains(&format!("Cm {key}"))),
-            "{keys:?}"
-        );
+        let refused = world.run("oc-health").ends(1, "expected one of");
+        for key in captures("`([a-z_]{2,})`", &refused.err) {
+            assert!(page.contains(&format!("Cm {key}")), "{table} {key}");
+        }
     }
 }
 
@@ -126,16 +131,11 @@ fn examples(name: &str) -> Vec<String> {
         .unwrap_or_else(|| panic!("{name} has no EXAMPLES"));
     let section = rest.split("\n.Sh ").next().unwrap();
     let blocks = section.split(".Bd -literal -offset indent\n").skip(1);
-    let examples: Vec<String> = blocks
-        .map(|block| {
-            block
-                .split_once("\n.Ed")
-                .unwrap()
-                .0
-                .replace(r"\&", "")
-                .replace(r"\e", r"\")
-        })
-        .collect();
+    let mut examples = Vec::new();
+    for block in blocks {
+        let (literal, _) = block.split_once("\n.Ed").unwrap();
+        examples.push(literal.replace(r"\&", "").replace(r"\e", r"\"));
+    }
     assert!(!examples.is_empty(), "{name} has no examples");
     examples
 }
@@ -236,7 +236,7 @@ fn destination(command: &str) -> Option<Destination> {
     } else if has(r"\|\s+oc-wake\b") {
         Some(Destination::Gateway)
     } else if has(r"\boc-tail\b|\s\|\s") {
-        let file = all(r" >>?([\w.]+)", command).pop_first();
+        let file = captures(r" >>?([\w.]+)", command).pop_first();
         Some(file.map_or(Destination::Output, Destination::File))
     } else {
         None

@@ -8,9 +8,9 @@ use oc::ledger::{Displaced, Ledger};
 use oc::sys::time::{MINUTE, Time};
 
 use crate::lock::MonitorLock;
-use crate::status;
+use crate::progress;
 
-pub struct State {
+pub struct StateDir {
     dir: PathBuf,
     /// `None` while it does not open. The stages meet the same error, and report it.
     ledger: Option<Ledger>,
@@ -20,11 +20,11 @@ pub struct State {
     seen_at: Time,
 }
 
-impl State {
-    pub fn take(dir: &Path) -> Result<State> {
+impl StateDir {
+    pub fn take(dir: &Path) -> Result<StateDir> {
         let lock = MonitorLock::take(dir)?;
         let now = Time::now();
-        Ok(State {
+        Ok(StateDir {
             dir: dir.to_owned(),
             ledger: None,
             lock,
@@ -33,7 +33,7 @@ impl State {
         })
     }
 
-    /// Opens the ledger if it is not open. From then on [`State::check_in_place`] covers it.
+    /// Opens the ledger if it is not open. From then on [`StateDir::check_in_place`] covers it.
     pub fn open_ledger(&mut self) -> Option<&Ledger> {
         if self.ledger.is_none() {
             self.ledger = Ledger::open(&self.dir).ok();
@@ -58,7 +58,7 @@ impl State {
         let last_event = self
             .ledger
             .as_ref()
-            .and_then(|ledger| status::last_event(ledger, Time::now()).ok()?);
+            .and_then(|ledger| progress::last_event(ledger, Time::now()).ok()?);
         let first_unrecorded = last_event.unwrap_or_default() + Duration::from_millis(1);
         let earliest = self.taken_at.max(self.seen_at - MINUTE);
         first_unrecorded.max(earliest).min(self.seen_at)

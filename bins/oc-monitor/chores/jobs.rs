@@ -1,0 +1,171 @@
+//! The three chores, and the [`Job`] that each one makes when it is due.
+
+use anyhow::Result;
+use jiff::civil;
+use oc::config::settings::Settings;
+use oc::ledger::{Ledger, Slot, StateOwner, StateStore, slots};
+use oc::sys::time::Time;
+use oc::wire::{Acks, Mark, Notice};
+
+use super::schedule;
+use crate::run_note::Warning;
+use crate::stages::Stage;
+
+pub enum Chore {
+    Clean,
+    Digest(Digest),
+    Warn,
+}
+
+/// One run of a chore.
+pub struct Job {
+    /// The stages that make its records. The usual stages take those to the chat.
+    pub sources: Vec<Stage>,
+    pub completion: Option<Completion>,
+}
+
+impl Chore {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Chore::Clean => "the cleaning",
+            Chore::Digest(_) => "the digest",
+            Chore::Warn => "a warning to the chat",
+        }
+    }
+
+    pub fn due_job(
+        &mut self,
+        ledger: &Ledger,
+        settings: &Settings,
+        warning: Option<&Warning>,
+    ) -> Result<Option<Job>> {
+        match self {
+            Chore::Clean => cleaning_job(ledger),
+            Chore::Digest(digest) => digest.due_job(ledger, settings),
+            Chore::Warn => match warning {
+                Some(warning) if !is_told(ledger, warning) => {
+                    Ok(Some(warning_job(settings, warning)?))
+                }
+                _ => Ok(None),
+            },
+        }
+    }
+}
+
+/// A time to note in a slot once a chore's message is in the outbox.
+pub struct Completion {
+    slot: Slot,
+    time: Time,
+}
+
+impl Completion {
+    /// The ack that notes it.
+    fn ack(&self, settings: &Settings) -> Result<Acks> {
+        let mut state = StateStore::claim(&settings.state_dir(), StateOwner::Monitor)?;
+        let write = state.prepare(&self.slot, &self.time)?;
+        Ok(vec![write.encode()])
+    }
+
+    pub fn is_noted(&self, ledger: &Ledger) -> Result<bool> {
+        Ok(noted_time(ledger, &self.slot)? == Some(self.time))
+    }
+
+    pub fn note(&self, ledger: &Ledger) -> Result<()> {
+        note_time(ledger, &self.slot, self.time)
+    }
+}
+
+fn noted_time(ledger: &Ledger, slot: &Slot) -> Result<Option<Time>> {
+    ledger.recall(&StateOwner::Monitor, slot)
+}
+
+fn note_time(ledger: &Ledger, slot: &Slot, time: Time) -> Result<()> {
+    ledger.amend(&StateOwner::Monitor, slot, |noted| *noted = Some(time))
+}
+
+fn cleaning_job(ledger: &Ledger) -> Result<Option<Job>> {
+    let now = Time::now();
+    let last = noted_time(ledger, &slots::monitor::CLEANED)?;
+    if !schedule::is_cleaning_due(last, now) {
+        return Ok(None);
+    }
+    note_time(ledger, &slots::monitor::CLEANED, now)?;
+    Ok(Some(Job {
+        sources: vec![Stage::ours("oc-clean", &["--apply"])],
+        completion: None,
+    }))
+}
+
+/// The daily report of oc-report.
+pub struct Digest {
+    clock: civil::Time,
+    /// What the ledger last said. If that ledger is lost, this keeps the digest from going twice.
+    last_sent: Option<Time>,
+}
+
+impl Digest {
+    pub fn daily_at(clock: civil::Time) -> Digest {
+        Digest {
+            clock,
+            last_sent: None,
+        }
+    }
+
+    fn due_job(&mut self, ledger: &Ledger, settings: &Settings) -> Result<Option<Job>> {
+        self.share_last_sent(ledger)?;
+        let now = Time::now();
+        let sent_before = noted_time(ledger, &slots::monitor::REPORTED_BEFORE)?;
+        let sent: Vec<Time> = self.last_sent.into_iter().chain(sent_before).collect();
+        if !schedule::is_digest_due(self.clock, &sent, &now.zoned()) {
+            return Ok(None);
+        }
+        // With a time on record, however old, the digest stays due past midnight.
+        let previous = schedule::newest_past(&sent, now).unwrap_or_default();
+        note_time(ledger, &slots::monitor::REPORTED_BEFORE, previous)?;
+
+        let completion = Completion {
+            slot: slots::monitor::REPORTED,
+            time: now,
+        };
+        // oc-report puts the acks of its input on the digest.
+        let mark = Stage::printing(&Mark {
+            ack: completion.ack(settings)?,
+        })?;
+        let events = Stage::ours("oc-tail", &["--all", "--from", "48h"]);
+        let report = Stage::ours("oc-report", &["--period", "24h"]);
+        Ok(Some(Job {
+            sources: vec![mark.followed_by(&events)?, report],
+            completion: Some(completion),
+        }))
+    }
+
+    /// Learns the time of the last digest from the ledger, or tells it to a ledger that is new.
+    fn share_last_sent(&mut self, ledger: &Ledger) -> Result<()> {
+        if let Some(stored) = noted_time(ledger, &slots::monitor::REPORTED)? {
+            self.last_sent = Some(stored);
+        } else if let Some(remembered) = self.last_sent {
+            note_time(ledger, &slots::monitor::REPORTED, remembered)?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether the warning has reached the outbox.
+pub fn is_told(ledger: &Ledger, warning: &Warning) -> bool {
+    noted_time(ledger, &slots::monitor::WARNED).is_ok_and(|told| told == Some(warning.at))
+}
+
+fn warning_job(settings: &Settings, warning: &Warning) -> Result<Job> {
+    let completion = Completion {
+        slot: slots::monitor::WARNED,
+        time: warning.at,
+    };
+    let notice = Notice {
+        ack: completion.ack(settings)?,
+        ..Notice::new("⚠️ oc-monitor", &warning.text)
+    };
+    Ok(Job {
+        sources: vec![Stage::printing(&notice)?],
+        completion: Some(completion),
+    })
+}
