@@ -1,6 +1,7 @@
-//! `--commit`: redeeming tokens for a sink that is not `oc-tg`.
+//! `--commit`: redeeming acks for a sink that is not `oc-tg`.
 
 use std::process::ExitCode;
+use std::sync::Once;
 
 use anyhow::Result;
 use oc::config::settings::Settings;
@@ -9,20 +10,23 @@ use oc::warn;
 use oc::wire::Input;
 
 pub fn run(settings: &Settings) -> Result<ExitCode> {
-    let (ledger, mut input, mut warned) =
-        (Ledger::open(&settings.state_dir())?, Input::stdin(), false);
+    let state_dir = settings.state_dir();
+    let ledger = Ledger::open(&state_dir)?;
+    let mut input = Input::stdin();
+    let warning = Once::new();
     while input.fill()? {
-        let mut tokens = Vec::new();
+        let mut acks = Vec::new();
         while let Some(record) = input.take() {
-            tokens.extend(record.acks().unwrap_or_default());
+            acks.extend(record.acks().unwrap_or_default());
         }
-        let foreign = !tokens.is_empty() && !ledger.redeem_acks(&tokens)?.foreign.is_empty();
+        if acks.is_empty() {
+            continue;
+        }
+        let redeemed = ledger.redeem_acks(&acks)?;
         // With several hosts each one is sent every receipt, so this is no failure.
-        if foreign && !std::mem::replace(&mut warned, true) {
-            warn!(
-                "ignoring tokens that are not from the ledger in {}",
-                settings.state_dir().display()
-            );
+        if !redeemed.foreign.is_empty() {
+            let dir = state_dir.display();
+            warning.call_once(|| warn!("ignoring acks that are not from the ledger in {dir}"));
         }
     }
     Ok(ExitCode::SUCCESS)

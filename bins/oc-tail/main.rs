@@ -1,6 +1,10 @@
 //! oc-tail: follow OpenClaw's stores.
+//!
+//! The library's [`Follower`] does the reading. This program chooses whose positions it uses, and
+//! [`watch`] decides when it looks.
 
 mod commit;
+mod notifications;
 mod stdin;
 mod watch;
 
@@ -20,6 +24,9 @@ use oc::sys::cli;
 use oc::sys::time::Time;
 use oc::wire::Output;
 
+const DEFAULT_POLL_MILLIS: u32 = 20_000;
+const SHORTEST_POLL_MILLIS: u32 = 10;
+
 /// Follow OpenClaw's sessions, printing one JSON record a line
 #[derive(clap::Parser)]
 #[command(
@@ -35,7 +42,7 @@ struct Args {
     #[arg(long)]
     name: Option<String>,
     /// Where a name with no position begins: now, start, a date, or an age such as 2h [default: now]
-    #[arg(long, value_name = "WHEN", value_parser = begin)]
+    #[arg(long, value_name = "WHEN", value_parser = parse_begin)]
     from: Option<Begin>,
     /// Stop at the end
     #[arg(long)]
@@ -46,10 +53,10 @@ struct Args {
     /// Everything stored: --from start --once --no-state
     #[arg(long)]
     all: bool,
-    /// Save no position; put tokens in the records for a later stage to redeem
+    /// Save no position; put acks in the records for a later stage to redeem
     #[arg(long, conflicts_with_all = ["no_state", "all"])]
     ack: bool,
-    /// Redeem the tokens of the records on standard input
+    /// Redeem the acks of the records on standard input
     #[arg(long, conflicts_with_all = ["paths", "from", "no_state", "all", "ack", "agent", "session", "raw"])]
     commit: bool,
     /// Only this agent, by id or name
@@ -63,7 +70,7 @@ struct Args {
     raw: bool,
 }
 
-fn begin(text: &str) -> Result<Begin, String> {
+fn parse_begin(text: &str) -> Result<Begin, String> {
     match &*text.to_lowercase() {
         "now" => Ok(Begin::Now),
         "start" => Ok(Begin::Start),
@@ -80,22 +87,7 @@ fn run(args: Args) -> Result<ExitCode> {
     if args.commit {
         return commit::run(&settings);
     }
-    let poll = Duration::from_millis(
-        settings
-            .number::<u32>("POLL", "milliseconds")?
-            .unwrap_or(20_000)
-            .max(10)
-            .into(),
-    );
-    let options = Options {
-        begin: args
-            .from
-            .unwrap_or(if args.all { Begin::Start } else { Begin::Now }),
-        once: args.once || args.all,
-        raw: args.raw,
-        agents: Globs::new(&args.agent),
-        sessions: Globs::new(&args.session),
-    };
+    let poll = poll_interval(&settings)?;
     cli::exit_when_unread();
     if args.paths.iter().any(|path| path.as_os_str() == "-") {
         if args.paths.len() > 1 || args.ack {
@@ -103,39 +95,84 @@ fn run(args: Args) -> Result<ExitCode> {
                 "- cannot be read again, so it goes with neither --ack nor another path",
             ));
         }
-        return stdin::run(&options, Output::stdout()?);
+        return stdin::run(&args.options(), Output::stdout()?);
     }
-    let casual = io::stdout().is_terminal()
-        || args.from.is_some()
-        || !args.agent.is_empty()
-        || !args.session.is_empty();
-    let stateless = args.no_state || args.all || casual && args.name.is_none() && !args.ack;
-    let name = args.name.as_deref().unwrap_or("default");
+
     let roots = Root::all(&args.paths, &settings)?;
-    let this_use = match (args.ack, options.once) {
-        (true, _) => Use::Acknowledged,
-        (false, false) => Use::Following,
-        (false, true) => Use::Once,
-    };
-    let claim = || StateStore::claim(&settings.state_dir(), StateOwner::Tail(name.into()));
-    let saved = match (stateless, &args.name) {
-        (true, _) => None,
-        (false, Some(_)) => Some(Saved::as_owner(claim()?, this_use)?),
-        (false, None) => Some(Saved::as_owner_or_onlooker(claim()?, this_use)?),
-    };
-    let once = options.once;
+    let positions = Positions::new(args.claim_positions(&settings)?, args.ack)?;
     let mut follower = Follower::new(
         settings,
         roots,
-        options,
-        Positions::new(saved, args.ack)?,
+        args.options(),
+        positions,
         Output::stdout()?,
     );
-    if once {
+    if args.stops_at_end() {
         follower.scan()?;
         follower.drain()?;
-        return Ok(ExitCode::from(u8::from(follower.has_failed())));
+        if follower.has_failed() {
+            return Ok(ExitCode::FAILURE);
+        }
+    } else {
+        watch::follow(&mut follower, poll)?;
     }
-    watch::follow(&mut follower, poll)?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn poll_interval(settings: &Settings) -> Result<Duration> {
+    let millis = settings.number::<u32>("POLL", "milliseconds")?;
+    let millis = millis
+        .unwrap_or(DEFAULT_POLL_MILLIS)
+        .max(SHORTEST_POLL_MILLIS);
+    Ok(Duration::from_millis(millis.into()))
+}
+
+impl Args {
+    fn stops_at_end(&self) -> bool {
+        self.once || self.all
+    }
+
+    fn options(&self) -> Options {
+        let default_begin = if self.all { Begin::Start } else { Begin::Now };
+        Options {
+            begin: self.from.unwrap_or(default_begin),
+            once: self.stops_at_end(),
+            raw: self.raw,
+            agents: Globs::new(&self.agent),
+            sessions: Globs::new(&self.session),
+        }
+    }
+
+    /// Somebody who only has a look should neither move a feed's positions nor wait for its lock.
+    fn keeps_state(&self) -> bool {
+        if self.no_state || self.all {
+            return false;
+        }
+        let asks_for_state = self.name.is_some() || self.ack;
+        let is_selective =
+            self.from.is_some() || !self.agent.is_empty() || !self.session.is_empty();
+        let is_only_a_look = is_selective || io::stdout().is_terminal();
+        asks_for_state || !is_only_a_look
+    }
+
+    /// Takes the name's lock and its part of the ledger. `None` if the run keeps no state.
+    fn claim_positions(&self, settings: &Settings) -> Result<Option<Saved>> {
+        if !self.keeps_state() {
+            return Ok(None);
+        }
+        let this_use = if self.ack {
+            Use::Acknowledged
+        } else if self.stops_at_end() {
+            Use::Once
+        } else {
+            Use::Following
+        };
+        let name = self.name.as_deref().unwrap_or("default");
+        let state = StateStore::claim(&settings.state_dir(), StateOwner::Tail(name.into()))?;
+        let saved = match self.name {
+            Some(_) => Saved::as_owner(state, this_use)?,
+            None => Saved::as_owner_or_onlooker(state, this_use)?,
+        };
+        Ok(Some(saved))
+    }
 }

@@ -1,186 +1,157 @@
 //! When to look: at once on a file notification, and every `POLL` in case one was lost.
+//!
+//! The [`Watch`] does what is due and then waits for a notification, in turns. A write to a
+//! database is not visible at once, so it starts a series of [`DatabaseChecks`].
 
-use std::collections::HashSet;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
-use std::sync::atomic::Ordering;
-use std::sync::mpsc::{self, SyncSender};
-use std::sync::{Arc, atomic::AtomicBool};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use notify::event::{EventKind, ModifyKind};
-use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-use oc::openclaw::follow::Follower;
-use oc::warn;
+use oc::openclaw::follow::{FileKind, Follower, NextStep};
 use signal_hook::consts::{SIGINT, SIGTERM};
+
+use crate::notifications::{Alarm, Notifications};
 
 /// A commit is visible only when its writer has synced the log, some time after the write that we
 /// are told of. These are the milliseconds between looks.
-const RECHECKS: [u64; 8] = [2, 6, 16, 32, 64, 130, 750, 3000];
+const RECHECK_MILLIS: [u64; 8] = [2, 6, 16, 32, 64, 130, 750, 3000];
 /// How long a database stays open after a write to it. An open one cannot be locked, as OpenClaw
 /// must do to roll back an update.
 const KEEP_OPEN: Duration = Duration::from_secs(3);
-/// How often to scan with no notifications.
-const BLIND_POLL: Duration = Duration::from_secs(2);
+/// How often to scan if there are no notifications.
+const POLL_WITHOUT_NOTIFICATIONS: Duration = Duration::from_secs(2);
 /// FSEvents says nothing of writes to a file that stays open, as a database does.
 const DATABASE_POLL: Option<Duration> = if cfg!(target_os = "macos") {
     Some(Duration::from_millis(500))
 } else {
     None
 };
+/// After a signal, a write to a pipe that nobody reads may block for this long.
+const TIME_TO_STOP: Duration = Duration::from_secs(2);
 
-struct Watch {
-    watcher: Option<RecommendedWatcher>,
-    /// With their inodes, since a directory can be made anew.
-    watched: HashSet<(PathBuf, u64)>,
-}
-
-impl Watch {
-    fn new(tell: SyncSender<notify::Event>, overflow: Arc<AtomicBool>) -> Watch {
-        let handle = move |event: notify::Result<notify::Event>| {
-            if event
-                .ok()
-                .filter(|event| !event.need_rescan())
-                .is_none_or(|event| tell.try_send(event).is_err())
-            {
-                overflow.store(true, Ordering::Relaxed);
-                let _ = tell.try_send(notify::Event::default());
-            }
-        };
-        let watcher = RecommendedWatcher::new(
-            handle,
-            Config::default().with_event_kinds(EventKindMask::CORE),
-        );
-        Watch {
-            watcher: watcher.inspect_err(give_up).ok(),
-            watched: HashSet::new(),
-        }
+/// Follows the stores until a signal comes.
+pub fn follow(follower: &mut Follower, poll: Duration) -> Result<()> {
+    let notifications = Notifications::new();
+    let stop = follower.stop.clone();
+    stop_on_signal(stop.clone(), notifications.alarm())?;
+    let mut watch = Watch {
+        follower,
+        notifications,
+        poll,
+        next_scan: Instant::now(),
+        checks: DatabaseChecks::default(),
+        close_databases_at: Instant::now(),
+    };
+    while !stop.load(Ordering::Relaxed) {
+        watch.do_what_is_due()?;
+        watch.wait();
     }
-
-    /// Watches each directory, or the nearest one above it that exists. Returns whether any is new.
-    fn cover(&mut self, directories: Vec<PathBuf>) -> bool {
-        let nearest = |wanted: PathBuf| {
-            wanted.ancestors().find_map(|dir| {
-                Some((
-                    dir.to_owned(),
-                    dir.metadata().ok().filter(|dir| dir.is_dir())?.ino(),
-                ))
-            })
-        };
-        let wanted: HashSet<_> = directories.into_iter().filter_map(nearest).collect();
-        let Some(watcher) = &mut self.watcher else {
-            return false;
-        };
-        self.watched
-            .extract_if(|dir| !wanted.contains(dir))
-            .for_each(|(dir, _)| drop(watcher.unwatch(&dir)));
-        let mut new = false;
-        for dir in wanted
-            .into_iter()
-            .filter(|dir| !self.watched.contains(dir))
-            .collect::<Vec<_>>()
-        {
-            match watcher.watch(&dir.0, RecursiveMode::NonRecursive) {
-                Ok(()) => new |= self.watched.insert(dir),
-                Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) => {
-                    give_up(&error);
-                    self.watcher = None;
-                    return false;
-                }
-                // It is gone again, or cannot be read, which the scan reports.
-                Err(_) => {}
-            }
-        }
-        new
-    }
+    Ok(())
 }
 
-fn give_up(error: &notify::Error) {
-    warn!(
-        "no file notifications ({error}): polling instead; raise fs.inotify.max_user_instances and max_user_watches"
-    );
-}
-
-/// Stops at the end of a page, so that the position is saved. A blocked pipe gets two seconds.
-fn stop_on_signal(stop: Arc<AtomicBool>, tell: SyncSender<notify::Event>) -> Result<()> {
+/// The follower stops at the end of a page, so that its position is saved.
+fn stop_on_signal(stop: Arc<AtomicBool>, alarm: Alarm) -> Result<()> {
     let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGINT])?;
     thread::spawn(move || {
         signals.forever().next();
         stop.store(true, Ordering::Relaxed);
-        let _ = tell.try_send(notify::Event::default());
-        thread::sleep(Duration::from_secs(2));
+        alarm.wake();
+        thread::sleep(TIME_TO_STOP);
         std::process::exit(0);
     });
     Ok(())
 }
 
-pub fn follow(follower: &mut Follower, poll: Duration) -> Result<()> {
-    let ((tell, news), rescan) = (mpsc::sync_channel(512), Arc::new(AtomicBool::new(true)));
-    stop_on_signal(follower.stop.clone(), tell.clone())?;
-    let mut watch = Watch::new(tell, rescan.clone());
-    let (mut next_scan, mut rechecks, mut next_check) =
-        (Instant::now(), RECHECKS[..0].iter(), None::<Instant>);
-    let mut close_at = Instant::now();
-    while !follower.stop.load(Ordering::Relaxed) {
-        if rescan.swap(false, Ordering::Relaxed) || Instant::now() >= next_scan {
-            follower.scan()?;
-            // What happened before a directory was watched needs one more look.
-            while watch.cover(follower.directories()) {
-                follower.scan()?;
-                (rechecks, next_check) = (RECHECKS.iter(), Some(Instant::now()));
+struct Watch<'a> {
+    follower: &'a mut Follower,
+    notifications: Notifications,
+    poll: Duration,
+    next_scan: Instant,
+    checks: DatabaseChecks,
+    close_databases_at: Instant,
+}
+
+impl Watch<'_> {
+    fn do_what_is_due(&mut self) -> Result<()> {
+        if self.notifications.take_scan_request() || Instant::now() >= self.next_scan {
+            self.scan()?;
+        }
+        if self.checks.is_due(Instant::now()) {
+            if self.follower.look_at_databases() == NextStep::Scan {
+                self.next_scan = Instant::now();
             }
-            follower.drain()?;
-            follower.tidy()?;
-            next_scan = Instant::now()
-                + if watch.watcher.is_some() {
-                    poll
-                } else {
-                    poll.min(BLIND_POLL)
-                };
+            self.checks.schedule_next(Instant::now());
         }
-        if next_check.is_some_and(|due| Instant::now() >= due) {
-            rescan.fetch_or(!follower.look_at_databases(), Ordering::Relaxed);
-            next_check = rechecks
-                .next()
-                .map(|&millis| Duration::from_millis(millis))
-                .or(DATABASE_POLL)
-                .map(|wait| Instant::now() + wait);
+        self.follower.drain()?;
+        if Instant::now() >= self.close_databases_at {
+            self.follower.close_databases();
         }
-        follower.drain()?;
-        if Instant::now() >= close_at {
-            follower.close_databases();
+        Ok(())
+    }
+
+    fn scan(&mut self) -> Result<()> {
+        self.follower.scan()?;
+        // What happened before a directory was watched needs one more look.
+        while self.notifications.watch(&self.follower.directories()) > 0 {
+            self.follower.scan()?;
+            self.checks.restart(Instant::now());
         }
-        let due = if rescan.load(Ordering::Relaxed) {
-            Instant::now()
+        self.follower.drain()?;
+        self.follower.tidy()?;
+        let pause = if self.notifications.are_available() {
+            self.poll
         } else {
-            next_check.map_or(next_scan, |check| check.min(next_scan))
+            self.poll.min(POLL_WITHOUT_NOTIFICATIONS)
         };
-        let first = news
-            .recv_timeout(due.saturating_duration_since(Instant::now()))
-            .ok();
-        let mut changed = HashSet::new();
-        for event in first.into_iter().chain(news.try_iter().take(512)) {
-            let appeared = matches!(
-                event.kind,
-                EventKind::Create(_) | EventKind::Modify(ModifyKind::Name(_))
-            );
-            if appeared
-                && event.paths.iter().any(|path| {
-                    path.is_dir() && path.extension().is_none_or(|extension| extension != "lock")
-                })
-            {
-                rescan.store(true, Ordering::Relaxed);
-            }
-            changed.extend(event.paths);
+        self.next_scan = Instant::now() + pause;
+        Ok(())
+    }
+
+    /// Waits until something is due or a file changes, and looks at the files that have.
+    fn wait(&mut self) {
+        if self.notifications.take_scan_request() {
+            self.next_scan = Instant::now();
         }
-        for path in changed {
-            if follower.look_at(&path) {
-                close_at = Instant::now() + KEEP_OPEN;
-                (rechecks, next_check) = (RECHECKS.iter(), Some(Instant::now()));
+        let deadline = match self.checks.next {
+            Some(next_check) => next_check.min(self.next_scan),
+            None => self.next_scan,
+        };
+        for path in self.notifications.wait(deadline) {
+            if self.follower.look_at(&path) == FileKind::Database {
+                let now = Instant::now();
+                self.close_databases_at = now + KEEP_OPEN;
+                self.checks.restart(now);
             }
         }
     }
-    Ok(())
+}
+
+/// The looks at the databases that follow a write: one at once, then more at growing intervals.
+#[derive(Default)]
+struct DatabaseChecks {
+    next: Option<Instant>,
+    /// How many have been made since the last write.
+    made: usize,
+}
+
+impl DatabaseChecks {
+    fn restart(&mut self, now: Instant) {
+        self.next = Some(now);
+        self.made = 0;
+    }
+
+    fn is_due(&self, now: Instant) -> bool {
+        self.next.is_some_and(|next| now >= next)
+    }
+
+    fn schedule_next(&mut self, now: Instant) {
+        let pause = match RECHECK_MILLIS.get(self.made) {
+            Some(&millis) => Some(Duration::from_millis(millis)),
+            None => DATABASE_POLL,
+        };
+        self.next = pause.map(|pause| now + pause);
+        self.made = self.made.saturating_add(1);
+    }
 }

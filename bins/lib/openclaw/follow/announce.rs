@@ -1,63 +1,104 @@
 //! `session` records: one before a session's first event, and one after each change.
+//!
+//! The [`Announcer`] lasts for the run, and knows what was last printed about each session. An
+//! [`EventSource`] lasts for one read of a transcript, and saves asking it again for every event.
 
-use std::collections::HashMap;
+use std::num::NonZeroUsize;
 
-use super::Options;
-use crate::wire::{Context, Event, Output, Session};
 use anyhow::Result;
+use lru::LruCache;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-/// Forgetting a session costs only a repeated record.
-const REMEMBERED: usize = 20_000;
+use super::options::Options;
+use crate::wire::{Context, Event, Output, Session};
 
-/// Holds a hash of the last record of each session.
-#[derive(Default)]
-pub struct Announcer(HashMap<u64, u64>);
+/// Forgetting a session costs only a repeated record.
+const REMEMBERED_SESSIONS: NonZeroUsize = NonZeroUsize::new(20_000).unwrap();
+
+/// The session whose transcript is being read.
+pub struct EventSource {
+    session: Session,
+    record: RecordState,
+}
+
+#[derive(PartialEq)]
+enum RecordState {
+    Due,
+    Announced,
+}
+
+impl EventSource {
+    pub fn new(session: Session) -> EventSource {
+        EventSource {
+            session,
+            record: RecordState::Due,
+        }
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+}
+
+pub struct Announcer {
+    /// A hash of each session's last record, under a hash of its agent and id.
+    last_records: LruCache<u64, u64>,
+}
+
+impl Default for Announcer {
+    fn default() -> Announcer {
+        Announcer {
+            last_records: LruCache::sparse(REMEMBERED_SESSIONS),
+        }
+    }
+}
 
 impl Announcer {
-    /// Prints the record, unless that is what was last said of the session.
-    pub fn announce(&mut self, session: &Session, out: &mut Output) -> Result<()> {
-        if self.0.len() >= REMEMBERED {
-            self.0.clear();
-        }
+    /// Prints the record, unless that is what was last printed about the session.
+    pub(super) fn announce(&mut self, session: &Session, out: &mut Output) -> Result<()> {
         let line = serde_json::to_string(session)?;
         let agent = xxh3_64(session.agent.as_deref().unwrap_or_default().as_bytes());
-        let said = xxh3_64(line.as_bytes());
-        if self.0.insert(
-            xxh3_64_with_seed(session.session.id.as_bytes(), agent),
-            said,
-        ) != Some(said)
-        {
+        let key = xxh3_64_with_seed(session.session.id.as_bytes(), agent);
+        let record = xxh3_64(line.as_bytes());
+        let last_record = self.last_records.put(key, record);
+        if last_record != Some(record) {
             out.line(&line)?;
         }
         Ok(())
     }
 
-    /// Says whose the event is, and announces that session. `None` if it was not asked for.
+    /// Fills in whose the event is, and announces that session. `None` if it was not asked for.
     pub fn introduce(
         &mut self,
         mut event: Event,
-        of: &Session,
-        announced: &mut bool,
+        source: &mut EventSource,
         options: &Options,
         out: &mut Output,
     ) -> Result<Option<Event>> {
-        // A flat line names its own session.
-        let own = event.session.take().filter(|own| own.id != of.session.id);
-        let own = own.map(|session| Session {
-            session,
-            context: Context::default(),
-            model: None,
-            updated: None,
-            ..of.clone()
-        });
-        let session = own.as_ref().unwrap_or(of);
-        if (own.is_some() || !*announced) && !options.wants(session) {
-            return Ok(None);
+        // In a file of flat lines each line names its own session, which need not be the file's.
+        if let Some(named) = event.session.take()
+            && named.id != source.session.session.id
+        {
+            let session = Session {
+                session: named,
+                context: Context::default(),
+                model: None,
+                updated: None,
+                ..source.session.clone()
+            };
+            if !options.wants(&session) {
+                return Ok(None);
+            }
+            self.announce(&session, out)?;
+            return Ok(Some(event.of(&session)));
         }
-        if own.is_some() || !std::mem::replace(announced, true) {
-            self.announce(session, out)?;
+        if source.record == RecordState::Due {
+            if !options.wants(&source.session) {
+                return Ok(None);
+            }
+            source.record = RecordState::Announced;
+            self.announce(&source.session, out)?;
         }
-        Ok(Some(event.of(session)))
+        Ok(Some(event.of(&source.session)))
     }
 }

@@ -1,182 +1,263 @@
 //! Printing what is new in the transcripts that have changed.
+//!
+//! A drain lists each [`Change`], and reads them oldest first. A [`Pass`] prints one transcript.
 
 use std::rc::Rc;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::positions::{self, Begin};
-use super::{Followed, Follower};
-use crate::openclaw::{Deduplicator, Reader, Transcript};
-use crate::wire::Event;
-use anyhow::{Error, Result};
+use anyhow::{Context, Error, Result};
 
-/// How many of a store's sessions are kept ready to go on, and are watched for changes in the index.
-const RECENT: usize = 6;
+use super::Follower;
+use super::announce::{Announcer, EventSource};
+use super::followed::Phase;
+use super::options::Options;
+use super::positions::{self, Positions};
+use crate::ledger::Slot;
+use crate::openclaw::transcript::deduplicator::Deduplicator;
+use crate::openclaw::transcript::position::Position;
+use crate::openclaw::transcript::reader::Reader;
+use crate::openclaw::transcript::segments::Transcript;
+use crate::sys::time::Time;
+use crate::wire::{Event, Output};
+
 /// How often a long read saves its position.
 const SAVE_EVERY: Duration = Duration::from_millis(200);
 
-/// A failure of ours, as opposed to one in a store, after which the other stores go on.
-#[derive(Debug)]
+/// Marks a failure of our output or our ledger. After a failure in a store, the other stores go on.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot go on")]
 struct Fatal;
 
-impl std::fmt::Display for Fatal {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("cannot go on")
-    }
+/// A transcript that may have news. Changes sort by their fields, in this order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Change {
+    /// The time after which its news begins.
+    since: Option<Time>,
+    store_index: usize,
+    id: Rc<str>,
 }
 
 impl Follower {
     /// Prints everything that the looks have found.
     pub fn drain(&mut self) -> Result<()> {
-        let mut work = Vec::new();
-        for (at, followed) in self
-            .stores
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, followed)| followed.readable && followed.begin == Begin::Start)
-        {
-            for id in followed.store.changes() {
-                let position = self.positions.get(&positions::slot(&followed.store, &id))?;
-                let read = position.as_ref().is_some_and(|position| {
-                    position.stamp.is_some() && position.stamp == followed.store.stamp(&id)
-                });
-                if !(read && followed.found
-                    || position.is_none() && followed.store.is_leftover(&id))
-                {
-                    work.push((position.and_then(|position| position.time()), at, id));
-                }
-            }
-        }
-        if work.len() > 1 {
-            for (time, at, id) in &mut work {
-                *time = time.or_else(|| self.stores[*at].store.transcript(id).started());
-            }
-            work.sort();
-        }
-        for (_, at, id) in work {
-            match self.read(at, &id) {
+        let mut changes = self.take_changes()?;
+        self.sort_oldest_first(&mut changes);
+        for change in changes {
+            match self.read(&change) {
                 Ok(()) => {}
                 Err(error) if error.is::<Fatal>() => return Err(error),
-                Err(error) => {
-                    self.stores[at].store.put_back(id);
-                    if self.options.once || !Transcript::has_moved(&error) {
-                        self.complain(&error);
-                    }
-                }
+                Err(error) => self.retry_later(change, &error),
             }
         }
-        for at in 0..self.stores.len() {
-            let followed = &mut self.stores[at];
-            (followed.found, followed.begun) = (followed.found && !followed.readable, false);
-            std::mem::take(&mut followed.store.problems)
-                .iter()
-                .for_each(|problem| self.complain(problem));
+        for followed in &mut self.stores {
+            followed.after_drain();
+            for problem in followed.store.problems.drain(..) {
+                self.complaints.report(&problem);
+            }
         }
         self.out.flush()?;
         self.positions.save()
     }
 
+    fn take_changes(&mut self) -> Result<Vec<Change>> {
+        let mut changes = Vec::new();
+        for (store_index, followed) in self.stores.iter_mut().enumerate() {
+            if !followed.is_readable() {
+                continue;
+            }
+            let is_first_drain = followed.phase != Phase::Following;
+            let store = &mut followed.store;
+            for id in store.changes() {
+                let position = self.positions.get(&positions::slot(store, &id))?;
+                let read_stamp = position.as_ref().and_then(|position| position.stamp);
+                let unchanged_since_last_run =
+                    is_first_drain && read_stamp.is_some() && read_stamp == store.stamp(&id);
+                let left_by_migration = position.is_none() && store.is_leftover(&id);
+                if unchanged_since_last_run || left_by_migration {
+                    continue;
+                }
+                changes.push(Change {
+                    since: position.and_then(|position| position.time()),
+                    store_index,
+                    id,
+                });
+            }
+        }
+        Ok(changes)
+    }
+
+    fn sort_oldest_first(&self, changes: &mut [Change]) {
+        // Finding when a transcript started costs a read, which the usual single change can skip.
+        if changes.len() < 2 {
+            return;
+        }
+        for change in changes.iter_mut().filter(|change| change.since.is_none()) {
+            let store = &self.stores[change.store_index].store;
+            change.since = store.transcript(&change.id).started();
+        }
+        changes.sort();
+    }
+
+    fn retry_later(&mut self, change: Change, error: &Error) {
+        self.stores[change.store_index].store.put_back(change.id);
+        // A transcript that OpenClaw moved while it was being read is found again by the next look.
+        let will_pass = !self.options.once && Transcript::has_moved(error);
+        if !will_pass {
+            self.complaints.report(error);
+        }
+    }
+
     /// Prints what is new in one transcript.
-    fn read(&mut self, at: usize, id: &Rc<str>) -> Result<()> {
-        let Follower {
-            stores,
-            options,
-            positions,
-            announcer,
-            out,
-            stop,
-            saved,
-            ..
-        } = self;
-        let Followed {
-            store,
-            recent,
-            begun,
-            ..
-        } = &mut stores[at];
-        let (slot, stamp, mut chain) = (
-            positions::slot(store, id),
-            store.stamp(id),
-            store.transcript(id),
-        );
-        chain.last_look = options.once;
-        let mut sieve = match recent
-            .iter()
-            .position(|(recent, _)| recent == id)
-            .and_then(|found| recent.remove(found))
-        {
-            Some((_, sieve)) => sieve,
-            None if stamp.is_none() => return Ok(()),
-            None => match positions.get(&slot).map_err(fatal)? {
+    fn read(&mut self, change: &Change) -> Result<()> {
+        let id = &change.id;
+        let followed = &mut self.stores[change.store_index];
+        let slot = positions::slot(&followed.store, id);
+        let stamp = followed.store.stamp(id);
+        let exists = stamp.is_some();
+        let mut transcript = followed.store.transcript(id);
+        transcript.last_look = self.options.once;
+
+        let mut deduplicator = match followed.take_recent(id) {
+            Some(deduplicator) => deduplicator,
+            None if !exists => return Ok(()),
+            None => match self.positions.get(&slot).context(Fatal)? {
                 Some(position) => Deduplicator::new(position),
-                None => Deduplicator::new(positions.of_newcomer(&mut chain)?),
+                None => Deduplicator::new(self.positions.of_newcomer(&mut transcript)?),
             },
         };
-        let session = store.session(&mut chain)?;
-        let wanted = options.wants(&session);
+        deduplicator.raw = self.options.raw;
+
+        let session = followed.store.session(&mut transcript)?;
+        let is_wanted = self.options.wants(&session);
         // With no key it may be a file of flat lines, which name their own sessions.
-        if stop.load(Ordering::Relaxed) || !wanted && session.session.key.is_some() {
+        let may_have_wanted_events = is_wanted || session.session.key.is_none();
+        if !may_have_wanted_events || self.stop.load(Ordering::Relaxed) {
             return Ok(());
         }
-        sieve.raw = options.raw;
-        let (before, mut announced, mut any) = (sieve.position.clone(), false, false);
-        let mut reader = Reader::new(&mut chain, &mut sieve);
-        let mut more = stamp.is_some() && before.stamp != stamp;
-        let mut outcome = Ok(());
-        while more && !stop.load(Ordering::Relaxed) {
-            let read = reader.read(&mut |event, position| {
-                any = true;
-                let print =
-                    || match announcer.introduce(event, &session, &mut announced, options, out)? {
-                        Some(event) => Ok(out.put(&Event {
-                            ack: positions.token(&slot, position)?,
-                            ..event
-                        })?),
-                        None => Ok(()),
-                    };
-                print().map_err(fatal)
-            });
-            match read {
-                Ok(again) => more = again,
-                Err(error) if error.is::<Fatal>() => return Err(error),
-                Err(error) => {
-                    outcome = Err(error);
-                    break;
-                }
-            }
-            if saved.elapsed() > SAVE_EVERY {
-                let save = out
-                    .flush()
-                    .map_err(Error::from)
-                    .and_then(|()| positions.advance(&slot, &reader.sieve.position));
-                save.and_then(|()| positions.save()).map_err(fatal)?;
-                *saved = Instant::now();
-            }
-        }
-        if !more && reader.complete {
-            sieve.position.stamp = stamp;
-        }
-        let mut finish = || {
-            if wanted && !any && !*begun {
-                announcer.announce(&session, out)?;
-            }
-            if sieve.position != before {
-                out.mark(positions.token(&slot, &sieve.position)?)?;
-                positions.advance(&slot, &sieve.position)?;
-            }
-            Ok(())
+
+        let mut pass = Pass {
+            options: &self.options,
+            positions: &mut self.positions,
+            announcer: &mut self.announcer,
+            out: &mut self.out,
+            stop: &self.stop,
+            saved_at: &mut self.saved_at,
+            slot,
+            source: EventSource::new(session),
+            events_read: 0,
         };
-        finish().map_err(fatal)?;
-        // A session that was only looked at does not push out one that is active.
-        // An archive has no more to say, and looking at it again means unpacking it again.
-        if stamp.is_some() && !session.archived && (any || recent.len() < RECENT) {
-            recent.insert(if any { 0 } else { recent.len() }, (id.clone(), sieve));
-            recent.truncate(RECENT);
+        let before = deduplicator.position.clone();
+        let ending = if exists && before.stamp != stamp {
+            pass.print_pages(Reader::new(&mut transcript, &mut deduplicator))?
+        } else {
+            Ending::AllRead
+        };
+        if let Ending::AllRead = ending {
+            deduplicator.position.stamp = stamp;
         }
-        outcome
+        // With no event, what has changed may be the session's entry in the index.
+        if is_wanted && pass.events_read == 0 && followed.phase != Phase::Positioned {
+            pass.announce_session().context(Fatal)?;
+        }
+        if deduplicator.position != before {
+            pass.finish_at(&deduplicator.position).context(Fatal)?;
+        }
+
+        // An archive has no more to say, and looking at it again means unpacking it again.
+        if exists && !pass.source.session().archived {
+            if pass.events_read > 0 {
+                followed.keep_active(id, deduplicator);
+            } else {
+                followed.keep_if_room(id, deduplicator);
+            }
+        }
+        match ending {
+            Ending::StoreFailed(error) => Err(error),
+            Ending::AllRead | Ending::HalfWrittenLine | Ending::Stopped => Ok(()),
+        }
     }
 }
 
-fn fatal(error: Error) -> Error {
-    error.context(Fatal)
+/// Why a [`Pass`] ended. Whatever the reason, what it has printed counts as read.
+enum Ending {
+    AllRead,
+    /// OpenClaw is still writing the last line, so that is left for the next look.
+    HalfWrittenLine,
+    /// A signal came.
+    Stopped,
+    StoreFailed(Error),
+}
+
+/// One read of one transcript, with the parts of the follower that it prints through.
+struct Pass<'a> {
+    options: &'a Options,
+    positions: &'a mut Positions,
+    announcer: &'a mut Announcer,
+    out: &'a mut Output,
+    stop: &'a AtomicBool,
+    saved_at: &'a mut Instant,
+    /// Where the transcript's position is saved.
+    slot: Slot,
+    source: EventSource,
+    events_read: u64,
+}
+
+impl Pass<'_> {
+    /// Prints the reader's events, a page at a time. Only a [`Fatal`] failure is an error.
+    fn print_pages(&mut self, mut reader: Reader) -> Result<Ending> {
+        while !self.stop.load(Ordering::Relaxed) {
+            let page =
+                reader.read(&mut |event, position| self.print(event, position).context(Fatal));
+            let has_more = match page {
+                Ok(has_more) => has_more,
+                Err(error) if error.is::<Fatal>() => return Err(error),
+                Err(error) => return Ok(Ending::StoreFailed(error)),
+            };
+            if self.saved_at.elapsed() > SAVE_EVERY {
+                self.save(&reader.sieve.position).context(Fatal)?;
+            }
+            if has_more {
+                continue;
+            }
+            return Ok(if reader.complete {
+                Ending::AllRead
+            } else {
+                Ending::HalfWrittenLine
+            });
+        }
+        Ok(Ending::Stopped)
+    }
+
+    /// `position` is the one just after the event.
+    fn print(&mut self, event: Event, position: &Position) -> Result<()> {
+        self.events_read += 1;
+        let introduced =
+            self.announcer
+                .introduce(event, &mut self.source, self.options, self.out)?;
+        if let Some(mut event) = introduced {
+            event.ack = self.positions.ack(&self.slot, position)?;
+            self.out.put(&event)?;
+        }
+        Ok(())
+    }
+
+    fn save(&mut self, position: &Position) -> Result<()> {
+        self.out.flush()?;
+        self.positions.advance(&self.slot, position)?;
+        self.positions.save()?;
+        *self.saved_at = Instant::now();
+        Ok(())
+    }
+
+    fn announce_session(&mut self) -> Result<()> {
+        self.announcer.announce(self.source.session(), self.out)
+    }
+
+    /// The last lines may have made no event, so a mark carries the ack for them.
+    fn finish_at(&mut self, position: &Position) -> Result<()> {
+        let ack = self.positions.ack(&self.slot, position)?;
+        self.out.mark(ack)?;
+        self.positions.advance(&self.slot, position)
+    }
 }

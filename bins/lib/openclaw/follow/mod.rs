@@ -1,67 +1,52 @@
-//! Finding the stores, and looking for changes in them. When to look is decided in `watch`.
+//! Following OpenClaw's stores: finding them, looking for changes, and printing what is new.
+//!
+//! A [`Follower`] works in two steps. A *look* notes which transcripts have changed:
+//! [`Follower::scan`] looks at everything, and the `look_at` methods only where a file notification
+//! points. Then [`Follower::drain`] prints the news in those transcripts, and moves their
+//! [`positions`]. The caller decides when to do either.
 
 pub mod announce;
-mod discover;
+mod complaints;
 mod drain;
+mod followed;
+mod options;
 pub mod positions;
+mod roots;
 
-use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
-use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
-use super::follow::announce::Announcer;
-use super::follow::positions::{Begin, Positions};
-use super::{Deduplicator, Location, Root, Store};
-use crate::config::policy::Globs;
+use anyhow::Result;
+
 use crate::config::settings::Settings;
 use crate::ledger::slots;
+use crate::openclaw::discover::root::Root;
 use crate::sys::time::{DAY, Time};
-use crate::warn;
-use crate::wire::{Output, Session, key};
-use anyhow::{Error, Result};
+use crate::wire::Output;
+use announce::Announcer;
+use complaints::Complaints;
+use followed::{Access, Followed};
+use positions::{Positions, Present};
+use roots::FollowedRoot;
 
-use discover::{Acquaintance, FollowedRoot};
+pub use options::Options;
 
-pub struct Options {
-    pub begin: Begin,
-    pub once: bool,
-    pub raw: bool,
-    pub agents: Globs,
-    pub sessions: Globs,
+/// What a changed file turned out to be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FileKind {
+    /// A database or its log. [`Follower::look_at_databases`] finds what has changed in it.
+    Database,
+    Other,
 }
 
-impl Options {
-    fn wants_agent(&self, id: Option<&str>, name: Option<&str>) -> bool {
-        self.agents.is_empty()
-            || [id, name]
-                .into_iter()
-                .flatten()
-                .any(|agent| self.agents.match_word(agent))
-    }
-
-    pub fn wants(&self, of: &Session) -> bool {
-        self.wants_agent(of.agent.as_deref(), of.agent_name.as_deref())
-            && !key::is_internal(of.session.handle())
-            && (self.sessions.is_empty() || self.sessions.match_session(&of.session))
-    }
-}
-
-struct Followed {
-    store: Store,
-    /// The index of the root that it was found under.
-    root: usize,
-    acquaintance: Acquaintance,
-    /// `Start` once every transcript that is history has its position.
-    begin: Begin,
-    readable: bool,
-    /// The store has just been found, so its changes are not news in themselves.
-    found: bool,
-    /// The positions have just been chosen.
-    begun: bool,
-    recent: VecDeque<(Rc<str>, Deduplicator)>,
+/// What a look at the databases leaves to do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum NextStep {
+    Drain,
+    /// A database that could not be read can be now, so its store needs a [`Follower::scan`].
+    Scan,
 }
 
 pub struct Follower {
@@ -72,10 +57,11 @@ pub struct Follower {
     positions: Positions,
     announcer: Announcer,
     out: Output,
-    /// The complaints made, so that a lasting fault is reported once.
-    complaints: HashSet<String>,
-    saved: Instant,
-    pruned: Option<Instant>,
+    complaints: Complaints,
+    /// When a long read last saved its position.
+    saved_at: Instant,
+    pruned_at: Option<Instant>,
+    /// Another thread sets this to end a drain at the end of a page.
     pub stop: Arc<AtomicBool>,
 }
 
@@ -87,157 +73,140 @@ impl Follower {
         positions: Positions,
         out: Output,
     ) -> Follower {
-        let roots = roots.into_iter().map(FollowedRoot::new).collect();
-        let (stores, announcer, complaints, stop) = Default::default();
         Follower {
             settings,
-            roots,
-            stores,
+            roots: roots.into_iter().map(FollowedRoot::new).collect(),
+            stores: Vec::new(),
             options,
             positions,
-            announcer,
+            announcer: Announcer::default(),
             out,
-            complaints,
-            saved: Instant::now(),
-            pruned: None,
-            stop,
+            complaints: Complaints::default(),
+            saved_at: Instant::now(),
+            pruned_at: None,
+            stop: Arc::default(),
         }
     }
 
+    /// Whether something could not be read.
     pub fn has_failed(&self) -> bool {
         !self.complaints.is_empty()
-    }
-
-    fn complain(&mut self, error: &Error) {
-        let message = format!("{error:#}");
-        if self.complaints.len() < 1000 && self.complaints.insert(message.clone()) {
-            warn!("{message}");
-        }
     }
 
     /// Looks at everything.
     pub fn scan(&mut self) -> Result<()> {
         self.positions.check_in_place()?;
-        let known = self.stores.len();
-        self.discover()?;
-        for at in 0..self.stores.len() {
-            let scanned = self.stores[at].store.scan();
-            self.judge(at, scanned);
+        let count_before = self.stores.len();
+        self.find_stores()?;
+        for followed in &mut self.stores {
+            if let Err(error) = followed.scan() {
+                self.complaints.report(&error);
+            }
         }
         self.recognise_moved_stores()?;
-        for Followed {
-            store,
-            begin,
-            readable,
-            begun,
-            found,
-            ..
-        } in &mut self.stores
-        {
-            if *readable && *begin != Begin::Start {
-                self.positions.begin(
-                    store,
-                    if let Begin::At(time) = *begin {
-                        Some(time)
-                    } else {
-                        None
-                    },
-                )?;
-                (*begin, *begun) = (Begin::Start, true);
-            }
-            if *readable && !*found {
-                store.look_at_index(true);
-            }
-            // It had no chance to be read before now.
-            *begin = if *begin == Begin::Now {
-                Begin::At(Time::now())
-            } else {
-                *begin
-            };
+        for followed in &mut self.stores {
+            followed.after_scan(&mut self.positions)?;
         }
-        if self.stores.len() > known {
-            let paths: Vec<_> = self
-                .stores
-                .iter()
-                .map(|followed| followed.store.location.path.to_string_lossy())
-                .collect();
-            self.positions.note(slots::tail::STORES, &paths)?;
+        if self.stores.len() > count_before {
+            self.note_stores()?;
         }
         self.positions.save()?;
         self.positions.check_redemption()
     }
 
-    fn judge<T>(&mut self, at: usize, looked: Result<T>) -> Option<T> {
-        self.stores[at].readable = looked.is_ok();
-        looked.inspect_err(|error| self.complain(error)).ok()
+    /// Lists the stores in the ledger, where `oc-monitor status` finds them.
+    fn note_stores(&mut self) -> Result<()> {
+        let paths = self.stores.iter().map(Followed::path);
+        let paths: Vec<_> = paths.map(Path::to_string_lossy).collect();
+        self.positions.note(slots::tail::STORES, &paths)
     }
 
     /// Does what can wait until the news is out.
     pub fn tidy(&mut self) -> Result<()> {
-        self.stores
-            .iter_mut()
-            .filter(|followed| followed.readable)
-            .for_each(|followed| followed.store.look_at_index(true));
-        if self.pruned.is_none_or(|last| last.elapsed() > DAY) {
-            self.pruned = Some(Instant::now());
-            let roots: Vec<_> = self
-                .roots
-                .iter()
-                .map(|followed| self.root_name(&followed.root))
-                .collect();
-            let stores: Vec<_> = self
-                .stores
-                .iter()
-                .map(|followed| (&followed.store, followed.readable))
-                .collect();
-            self.positions.prune(&roots, &stores, Time::now())?;
+        for followed in &mut self.stores {
+            if followed.is_readable() {
+                followed.store.look_at_index(true);
+            }
+        }
+        if self.pruned_at.is_none_or(|last| last.elapsed() > DAY) {
+            self.pruned_at = Some(Instant::now());
+            self.prune_positions()?;
+            // A problem that lasts is reported again each day.
             self.complaints.clear();
         }
         Ok(())
     }
 
-    /// The directories in which something may happen. Some may not exist yet.
-    pub fn directories(&self) -> Vec<PathBuf> {
-        let of_store = |location: &Location| {
-            [
-                Some(location.sessions.clone()),
-                location
-                    .database
-                    .as_ref()
-                    .and_then(|path| path.parent())
-                    .map(Path::to_owned),
-            ]
-        };
-        let stores = self
-            .stores
-            .iter()
-            .flat_map(|followed| of_store(&followed.store.location))
-            .flatten();
-        self.roots
-            .iter()
-            .flat_map(|followed| followed.root.watch_dirs())
-            .chain(stores)
-            .collect()
-    }
-
-    /// Looks at a file that has changed, unless it is part of a database. Returns whether it is.
-    pub fn look_at(&mut self, path: &Path) -> bool {
-        let mut of_database = false;
-        for followed in &mut self.stores {
-            let store = &mut followed.store;
-            if store.location.is_of_database(path) {
-                of_database = true;
-            } else if path == store.location.index {
-                store.look_at_index(false);
-                followed
-                    .recent
-                    .iter()
-                    .for_each(|(id, _)| store.put_back(id.clone()));
-            } else if path.parent() == Some(&store.location.sessions) {
-                store.look_at_file(&path.file_name().unwrap_or_default().to_string_lossy());
+    fn prune_positions(&mut self) -> Result<()> {
+        let mut present = Present::default();
+        for followed in &self.roots {
+            present.roots.push(self.root_name(&followed.root));
+        }
+        for followed in &self.stores {
+            match followed.access {
+                Access::Readable => present.readable_stores.push(&followed.store),
+                Access::Unreadable => present.unreadable_stores.push(&followed.store),
             }
         }
-        of_database
+        self.positions.prune(&present, Time::now())
+    }
+
+    /// The directories in which something may happen. Some may not exist yet.
+    pub fn directories(&self) -> Vec<PathBuf> {
+        let mut directories = Vec::new();
+        for followed in &self.roots {
+            directories.extend(followed.root.watch_dirs());
+        }
+        for followed in &self.stores {
+            let location = &followed.store.location;
+            directories.push(location.sessions.clone());
+            if let Some(dir) = location.database.as_deref().and_then(Path::parent) {
+                directories.push(dir.to_owned());
+            }
+        }
+        directories
+    }
+
+    /// Looks at a file that has changed, unless it is part of a database.
+    pub fn look_at(&mut self, path: &Path) -> FileKind {
+        let mut kind = FileKind::Other;
+        for followed in &mut self.stores {
+            let location = &followed.store.location;
+            if location.is_of_database(path) {
+                kind = FileKind::Database;
+            } else if path == location.index {
+                followed.store.look_at_index(false);
+                followed.recheck_recent();
+            } else if path.parent() == Some(&location.sessions) {
+                let name = path.file_name().unwrap_or_default().to_string_lossy();
+                followed.store.look_at_file(&name);
+            }
+        }
+        kind
+    }
+
+    /// Looks for commits in each database.
+    pub fn look_at_databases(&mut self) -> NextStep {
+        let mut next_step = NextStep::Drain;
+        for followed in &mut self.stores {
+            let looked = followed.store.look_at_database(false);
+            match (followed.access, looked) {
+                (Access::Readable, Ok(may_have_commits)) => {
+                    if may_have_commits {
+                        followed.recheck_recent();
+                    }
+                }
+                (Access::Readable, Err(error)) => {
+                    followed.access = Access::Unreadable;
+                    self.complaints.report(&error);
+                }
+                (Access::Unreadable, Ok(_)) if followed.store.is_sqlite() => {
+                    next_step = NextStep::Scan;
+                }
+                (Access::Unreadable, _) => {}
+            }
+        }
+        next_step
     }
 
     /// Lets go of every database until it is next read.
@@ -245,21 +214,5 @@ impl Follower {
         for followed in &mut self.stores {
             followed.store.close_database();
         }
-    }
-
-    /// Looks for commits. Returns false if a store needs a whole [`scan`](Self::scan) first.
-    pub fn look_at_databases(&mut self) -> bool {
-        let mut ready = true;
-        for at in 0..self.stores.len() {
-            let was_readable = self.stores[at].readable;
-            let looked = self.stores[at].store.look_at_database(false);
-            if !was_readable {
-                ready &= looked.is_err() || !self.stores[at].store.is_sqlite();
-            } else if self.judge(at, looked) == Some(true) {
-                let Followed { store, recent, .. } = &mut self.stores[at];
-                recent.iter().for_each(|(id, _)| store.put_back(id.clone()));
-            }
-        }
-        ready
     }
 }

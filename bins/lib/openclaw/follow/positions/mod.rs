@@ -1,28 +1,34 @@
 //! Where each transcript has been read to, and how that comes to be saved.
 //!
-//! In the ledger, `at/STORE#ID` is a position, and `store/STORE` and `root/PATH` say that this name
-//! has been there before, so that whatever has no position is new and is read from its top.
-//! `began` is the name's first start: what is older than that is history wherever it turns up.
+//! [`Positions`] holds what this run has printed, in front of what the ledger has [`Saved`] under
+//! the run's name. Besides a position for each transcript, the ledger has:
+//!
+//! - a *visit* for each root and store that the name has been in. There, a transcript with no
+//!   position is new, and is read from its top;
+//! - the time of the name's first start. What is older than that is history wherever it turns up.
 
 mod moved;
+mod prune;
+mod redemption;
 mod saved;
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
 
-use crate::ledger::{Slot, StateWrite, slots};
-use crate::openclaw::{Position, Store, Transcript};
-use crate::sys::time::Time;
-use crate::warn;
-use crate::wire::Acks;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use crate::ledger::{Slot, StateWrite, slots};
+use crate::openclaw::transcript::position::Position;
+use crate::openclaw::transcript::segments::Transcript;
+use crate::openclaw::transcript::store::Store;
+use crate::sys::time::Time;
+use crate::wire::Acks;
+use redemption::Redemption;
+
+pub use prune::Present;
 pub use saved::{Saved, Use};
 
-/// How long a sink may take to redeem its first token.
-const PATIENCE: Duration = Duration::from_secs(30);
-
+/// Where to begin in a transcript that has no position.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Begin {
     Now,
@@ -32,7 +38,7 @@ pub enum Begin {
 
 impl Begin {
     /// The time before which entries are history, if there is one.
-    fn floor(self) -> Option<Time> {
+    fn history_ends(self) -> Option<Time> {
         match self {
             Begin::Now => Some(Time::now()),
             Begin::Start => None,
@@ -43,27 +49,41 @@ impl Begin {
 
 #[derive(Default, Serialize, Deserialize)]
 struct Visit {
-    /// The store could not be read when the name began. What is older than this is history.
+    /// Set until the store's transcripts have their first positions. What is older is history.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     since: Option<Time>,
 }
 
-pub struct Positions {
-    saved: Option<Saved>,
-    ack: bool,
-    /// When the name first started. `None` if it reads all history, or if that is not known.
-    began: Option<Time>,
-    /// No root has been visited under this name yet.
-    is_new: bool,
-    /// The positions that are ahead of the ledger's, or may be.
-    ahead: HashMap<Slot, Position>,
-    /// Writes that wait for the next [`Positions::save`].
-    unsaved: HashMap<Slot, StateWrite>,
-    first_token: Option<Instant>,
-    settled: bool,
+/// When a position reaches the ledger.
+enum Saving {
+    /// Once the events before it have been printed.
+    WhenPrinted,
+    /// Once a later stage redeems its ack.
+    WhenAcknowledged(Redemption),
 }
 
-pub fn slot(store: &Store, id: &str) -> Slot {
+#[derive(Clone, Copy, PartialEq)]
+enum NameAge {
+    /// No root has been visited under this name yet.
+    New,
+    Established,
+}
+
+pub struct Positions {
+    /// `None` for a run that keeps no state.
+    saved: Option<Saved>,
+    saving: Saving,
+    /// When the name first started. `None` if it reads all history, or if that is not known.
+    began: Option<Time>,
+    name_age: NameAge,
+    /// How far this run has printed. These may be ahead of the ledger's.
+    printed: HashMap<Slot, Position>,
+    /// Writes that wait for the next [`Positions::save`].
+    unsaved: HashMap<Slot, StateWrite>,
+}
+
+/// The slot of a transcript's position.
+pub(super) fn slot(store: &Store, id: &str) -> Slot {
     slots::tail::position(&store.location.path, id)
 }
 
@@ -71,66 +91,61 @@ fn store_slot(store: &Store) -> Slot {
     slots::tail::STORE_VISITS.about(store.location.path.display())
 }
 
-fn warn_unredeemed() {
-    warn!(
-        "no token has come back, so every start will repeat these events: \
-         end the pipe in oc-tg or `oc-tail --commit`, and keep each record's ack"
-    );
-}
-
 impl Positions {
+    /// `ack` is oc-tail's `--ack`.
     pub fn new(saved: Option<Saved>, ack: bool) -> Result<Positions> {
+        let saving = if ack {
+            Saving::WhenAcknowledged(Redemption::NoAckIssued)
+        } else {
+            Saving::WhenPrinted
+        };
         let mut began = None;
-        let mut is_new = true;
+        let mut name_age = NameAge::New;
         if let Some(saved) = &saved {
-            if saved
-                .memory
-                .get::<bool>(&slots::tail::ISSUED_ACKS)?
-                .is_some()
-            {
-                saved.memory.forget(&slots::tail::ISSUED_ACKS)?;
-                if ack && !saved.memory.was_acknowledged {
-                    warn_unredeemed();
-                }
+            let went_unredeemed = redemption::last_run_went_unredeemed(&saved.state)?;
+            if ack && went_unredeemed {
+                redemption::warn_unredeemed();
             }
             began = saved.get(&slots::tail::BEGAN)?.flatten();
-            is_new = saved.names(&slots::tail::ROOT_VISITS)?.is_empty();
+            if !saved.subjects(&slots::tail::ROOT_VISITS)?.is_empty() {
+                name_age = NameAge::Established;
+            }
         }
-        let (ahead, unsaved) = Default::default();
         Ok(Positions {
             saved,
-            ack,
+            saving,
             began,
-            is_new,
-            ahead,
-            unsaved,
-            first_token: None,
-            settled: false,
+            name_age,
+            printed: HashMap::new(),
+            unsaved: HashMap::new(),
         })
     }
 
-    pub fn get(&self, slot: &Slot) -> Result<Option<Position>> {
-        match (self.ahead.get(slot), &self.saved) {
-            (None, Some(saved)) => saved.position(slot),
-            (known, _) => Ok(known.cloned()),
+    pub(super) fn get(&self, slot: &Slot) -> Result<Option<Position>> {
+        if let Some(position) = self.printed.get(slot) {
+            return Ok(Some(position.clone()));
+        }
+        match &self.saved {
+            Some(saved) => saved.position(slot),
+            None => Ok(None),
         }
     }
 
     /// Where to read a transcript that has appeared since the name began: from its top, unless it
     /// brings history along, as one does that was restored or imported.
-    pub fn of_newcomer(&mut self, chain: &mut Transcript) -> Result<Position> {
+    pub(super) fn of_newcomer(&mut self, transcript: &mut Transcript) -> Result<Position> {
         self.forget_future_start()?;
-        match self.began {
-            Some(began) if chain.started().is_some_and(|started| started < began) => {
-                Position::seek(chain, Some(began))
-            }
-            _ => Ok(Position::default()),
+        if let Some(began) = self.began
+            && transcript.started().is_some_and(|started| started < began)
+        {
+            return Position::seek(transcript, Some(began));
         }
+        Ok(Position::default())
     }
 
-    /// A first start in the future was read from a wrong clock, and would hide all that is written until then.
+    /// A first start in the future came from a wrong clock, and would hide all written until then.
     fn forget_future_start(&mut self) -> Result<()> {
-        if self.began > Some(Time::now()) {
+        if self.began.is_some_and(|began| began > Time::now()) {
             self.set_began(None)?;
         }
         Ok(())
@@ -141,71 +156,73 @@ impl Positions {
         self.note(slots::tail::BEGAN, &began)
     }
 
-    /// With `--ack`, the token for a position.
-    pub fn token(&mut self, slot: &Slot, position: &Position) -> Result<Acks> {
-        let Some(saved) = self.saved.as_mut().filter(|_| self.ack) else {
-            return Ok(Acks::new());
-        };
-        if self.first_token.is_none() {
-            self.first_token = Some(Instant::now());
-            saved.memory.save(&slots::tail::ISSUED_ACKS, &true)?;
+    /// The ack that saves a position. Without `--ack` there is none.
+    pub(super) fn ack(&mut self, slot: &Slot, position: &Position) -> Result<Acks> {
+        if let Some(saved) = &mut self.saved
+            && let Saving::WhenAcknowledged(redemption) = &mut self.saving
+        {
+            redemption.note_ack(&mut saved.state)?;
+            return Ok(vec![saved.prepare(slot, position)?.encode()]);
         }
-        Ok(vec![saved.write(slot, position)?.encode()])
+        Ok(Acks::new())
     }
 
     /// Notes that everything before `position` has been written to the output.
-    pub fn advance(&mut self, slot: &Slot, position: &Position) -> Result<()> {
-        self.ahead.insert(slot.to_owned(), position.clone());
-        if self.ack {
-            Ok(())
-        } else {
-            self.note(slot.to_owned(), position)
+    pub(super) fn advance(&mut self, slot: &Slot, position: &Position) -> Result<()> {
+        self.printed.insert(slot.to_owned(), position.clone());
+        match self.saving {
+            Saving::WhenPrinted => self.note(slot.to_owned(), position),
+            Saving::WhenAcknowledged(_) => Ok(()),
         }
     }
 
     /// Queues a write, with or without `--ack`.
-    pub fn note(&mut self, slot: Slot, value: &impl Serialize) -> Result<()> {
+    pub(super) fn note(&mut self, slot: Slot, value: &impl Serialize) -> Result<()> {
         if let Some(saved) = &mut self.saved {
-            let write = saved.write(&slot, value)?;
+            let write = saved.prepare(&slot, value)?;
             self.unsaved.insert(slot, write);
         }
         Ok(())
     }
 
     /// Carries out the queued writes. The output must have been flushed.
-    pub fn save(&mut self) -> Result<()> {
+    pub(super) fn save(&mut self) -> Result<()> {
         let writes = std::mem::take(&mut self.unsaved).into_values();
-        self.saved
-            .as_ref()
-            .map_or(Ok(()), |saved| saved.memory.commit(writes))
+        match &self.saved {
+            Some(saved) => saved.state.commit(writes),
+            None => Ok(()),
+        }
     }
 
-    /// Whether this name has been in a root before. From now on it has.
-    pub fn visit_root(&mut self, root: &str, begin: Begin) -> Result<bool> {
+    /// Notes that this name has been in a root, and returns where to begin in its new stores: at
+    /// `begin` on the first visit, and at their start on any other.
+    pub(super) fn visit_root(&mut self, root: &str, begin: Begin) -> Result<Begin> {
         self.forget_future_start()?;
-        if self.visit(&slots::tail::ROOT_VISITS.about(root))?.is_some() {
-            return Ok(true);
+        let slot = slots::tail::ROOT_VISITS.about(root);
+        if self.saved_visit(&slot)?.is_some() {
+            return Ok(Begin::Start);
         }
-        self.note(slots::tail::ROOT_VISITS.about(root), &Visit::default())?;
-        let began = if self.is_new {
-            begin.floor()
-        } else {
-            self.began.min(begin.floor())
+        self.note(slot, &Visit::default())?;
+        let began = match self.name_age {
+            NameAge::New => begin.history_ends(),
+            // `None` stands for all history, and is less than any time.
+            NameAge::Established => self.began.min(begin.history_ends()),
         };
         self.set_began(began)?;
-        self.is_new = false;
-        Ok(false)
+        self.name_age = NameAge::Established;
+        Ok(begin)
     }
 
-    fn visit(&self, slot: &Slot) -> Result<Option<Visit>> {
-        self.saved
-            .as_ref()
-            .map_or(Ok(None), |saved| saved.get(slot))
+    fn saved_visit(&self, slot: &Slot) -> Result<Option<Visit>> {
+        match &self.saved {
+            Some(saved) => saved.get(slot),
+            None => Ok(None),
+        }
     }
 
     /// Where to begin in a store that this name has been in before. `None` if it has not.
-    pub fn beginning(&self, store: &Store) -> Result<Option<Begin>> {
-        let Some(visit) = self.visit(&store_slot(store))? else {
+    pub(super) fn beginning(&self, store: &Store) -> Result<Option<Begin>> {
+        let Some(visit) = self.saved_visit(&store_slot(store))? else {
             return Ok(None);
         };
         Ok(Some(match visit.since {
@@ -215,78 +232,57 @@ impl Positions {
     }
 
     /// Notes that this name has been in a store, and where it is to begin there.
-    pub fn visit_store(&mut self, store: &Store, begin: Begin) -> Result<()> {
-        self.note(
-            store_slot(store),
-            &Visit {
-                since: begin.floor(),
-            },
-        )
+    pub(super) fn visit_store(&mut self, store: &Store, begin: Begin) -> Result<()> {
+        let since = begin.history_ends();
+        self.note(store_slot(store), &Visit { since })
     }
 
     /// Gives each transcript of a store its first position: at `since`, or else at its end.
-    pub fn begin(&mut self, store: &Store, since: Option<Time>) -> Result<()> {
+    pub(super) fn begin(&mut self, store: &Store, since: Option<Time>) -> Result<()> {
         for id in store.ids() {
-            let (slot, mut chain) = (slot(store, &id), store.transcript(&id));
+            let slot = slot(store, &id);
             if store.is_leftover(&id) || self.get(&slot)?.is_some() {
                 continue;
             }
-            chain.last_look = false;
-            let mut position = Position::seek(&mut chain, since)
-                .unwrap_or_else(|_| Position::at(since.unwrap_or_else(Time::now)));
-            position.stamp = store.stamp(&id).filter(|_| since.is_none());
-            match self.saved {
-                Some(_) => self.note(slot, &position)?,
-                None => drop(self.ahead.insert(slot, position)),
+            let position = first_position(store, &id, since);
+            if self.saved.is_some() {
+                self.note(slot, &position)?;
+            } else {
+                self.printed.insert(slot, position);
             }
         }
-        self.note(store_slot(store), &Visit::default())
+        self.visit_store(store, Begin::Start)
     }
 
     /// Fails if the ledger has been deleted, moved or replaced.
-    pub fn check_in_place(&self) -> Result<()> {
-        self.saved
-            .as_ref()
-            .map_or(Ok(()), |saved| saved.memory.check_in_place())
+    pub(super) fn check_in_place(&self) -> Result<()> {
+        match &self.saved {
+            Some(saved) => saved.state.check_in_place(),
+            None => Ok(()),
+        }
     }
 
-    /// Warns once if tokens go out and none comes back.
-    pub fn check_redemption(&mut self) -> Result<()> {
-        if let Some(saved) = self
-            .saved
-            .as_ref()
-            .filter(|_| !self.settled && self.first_token.is_some_and(|at| at.elapsed() > PATIENCE))
+    /// Warns once if acks go out and none comes back.
+    pub(super) fn check_redemption(&mut self) -> Result<()> {
+        if let Some(saved) = &self.saved
+            && let Saving::WhenAcknowledged(redemption) = &mut self.saving
         {
-            self.settled = true;
-            if !saved.memory.is_acknowledged()? {
-                warn_unredeemed();
-            }
+            redemption.check(&saved.state)?;
         }
         Ok(())
     }
+}
 
-    /// Forgets, in time, what is no longer there. A store comes with whether it can be read.
-    pub fn prune(&mut self, roots: &[String], stores: &[(&Store, bool)], now: Time) -> Result<()> {
-        let exists = |slot: &Slot| {
-            if let Some(root) = slots::tail::ROOT_VISITS.subject_of(slot) {
-                return roots.iter().any(|known| known == root);
-            }
-            let is_about_a_store = [slots::tail::POSITIONS, slots::tail::STORE_VISITS]
-                .iter()
-                .any(|family| family.subject_of(slot).is_some());
-            let holds = |(store, readable): &(&Store, bool)| match slots::tail::positions_in(
-                &store.location.path,
-            )
-            .subject_of(slot)
-            {
-                Some(id) => !readable || store.stamp(id).is_some(),
-                None => *slot == store_slot(store),
-            };
-            !is_about_a_store || stores.iter().any(holds)
-        };
-        self.ahead.retain(|slot, _| exists(slot));
-        self.saved
-            .as_ref()
-            .map_or(Ok(()), |saved| saved.prune(now, exists))
-    }
+fn first_position(store: &Store, id: &str, since: Option<Time>) -> Position {
+    let mut transcript = store.transcript(id);
+    transcript.last_look = false;
+    // A transcript that cannot be read gets a position by time alone.
+    let mut position = Position::seek(&mut transcript, since)
+        .unwrap_or_else(|_| Position::at(since.unwrap_or_else(Time::now)));
+    // The stamp says that there is nothing left to read, which is so only at the end.
+    position.stamp = match since {
+        None => store.stamp(id),
+        Some(_) => None,
+    };
+    position
 }

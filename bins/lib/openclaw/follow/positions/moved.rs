@@ -7,16 +7,19 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use anyhow::Result;
+
 use super::{Positions, slot};
 use crate::ledger::{Slot, slots};
-use crate::openclaw::{Position, Store, resolved};
-use anyhow::Result;
+use crate::openclaw::discover::location::resolved;
+use crate::openclaw::transcript::position::Position;
+use crate::openclaw::transcript::store::Store;
 
 /// The length of a UUID. OpenClaw's session ids are UUIDs, and those of other tools may be `1` or `chat`.
 const UNIQUE_ID_LENGTH: usize = 36;
 
 /// A transcript of the store that has a position under another path.
-struct Namesake {
+struct SharedTranscript {
     id: Rc<str>,
     old_slot: Slot,
     position: Position,
@@ -28,49 +31,47 @@ impl Positions {
         let Some(saved) = &self.saved else {
             return Ok(BTreeSet::new());
         };
-        Ok(saved
-            .names(&slots::tail::STORE_VISITS)?
-            .into_iter()
-            .map(PathBuf::from)
-            .collect())
+        let paths = saved.subjects(&slots::tail::STORE_VISITS)?;
+        Ok(paths.into_iter().map(PathBuf::from).collect())
     }
 
     /// Takes over the positions under `old_path`, if that was this store. Returns whether it was.
     pub fn inherit(&mut self, store: &Store, old_path: &Path) -> Result<bool> {
-        let namesakes = self.namesakes(store, old_path)?;
+        let transcripts = self.shared_transcripts(store, old_path)?;
         let is_linked = resolved(old_path) == resolved(&store.location.path);
+        // A short id may be in two stores by chance, so then the entries must match too.
         let proves_it =
-            |namesake: &Namesake| namesake.id.len() >= UNIQUE_ID_LENGTH || namesake.is_in(store);
-        if !is_linked && !namesakes.iter().any(proves_it) {
+            |shared: &SharedTranscript| shared.id.len() >= UNIQUE_ID_LENGTH || shared.is_in(store);
+        if !is_linked && !transcripts.iter().any(proves_it) {
             return Ok(false);
         }
-        for namesake in &namesakes {
-            let new_slot = slot(store, &namesake.id);
+        for shared in &transcripts {
+            let new_slot = slot(store, &shared.id);
             let is_better = match self.get(&new_slot)? {
                 None => true,
                 // The store is back at an earlier path. Two copies may also have grown apart.
-                Some(own) => own.time() < namesake.position.time() && namesake.is_in(store),
+                Some(own) => own.time() < shared.position.time() && shared.is_in(store),
             };
             if is_better {
-                self.copy(&namesake.old_slot, new_slot)?;
+                self.copy(&shared.old_slot, new_slot)?;
             }
         }
         Ok(true)
     }
 
-    fn namesakes(&self, store: &Store, old_path: &Path) -> Result<Vec<Namesake>> {
-        let mut namesakes = Vec::new();
+    fn shared_transcripts(&self, store: &Store, old_path: &Path) -> Result<Vec<SharedTranscript>> {
+        let mut transcripts = Vec::new();
         for id in store.ids() {
             let old_slot = slots::tail::position(old_path, &id);
             if let Some(position) = self.get(&old_slot)? {
-                namesakes.push(Namesake {
+                transcripts.push(SharedTranscript {
                     id,
                     old_slot,
                     position,
                 });
             }
         }
-        Ok(namesakes)
+        Ok(transcripts)
     }
 
     /// What was printed and what was saved are copied apart, since the first may still lack its ack.
@@ -83,12 +84,12 @@ impl Positions {
         {
             self.note(new_slot.clone(), &position)?;
         }
-        self.ahead.insert(new_slot, printed);
+        self.printed.insert(new_slot, printed);
         Ok(())
     }
 }
 
-impl Namesake {
+impl SharedTranscript {
     /// A transcript that cannot be read proves nothing, and is reported when its turn comes.
     fn is_in(&self, store: &Store) -> bool {
         self.position

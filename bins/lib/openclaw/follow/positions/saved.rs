@@ -4,12 +4,13 @@
 //! feed's positions, the feed would never deliver what the glance showed. So a run that is less of a
 //! feed than the name has seen is an onlooker: it reads the name's slots, and writes its own.
 
-use crate::ledger::{Family, Slot, StateStore, StateWrite, slots};
-use crate::openclaw::Position;
-use crate::sys::time::Time;
 use anyhow::Result;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
+
+use crate::ledger::{Family, Slot, StateStore, StateWrite, slots};
+use crate::openclaw::transcript::position::Position;
+use crate::sys::time::Time;
 
 /// How a run uses its name, from the most casual way to the least.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -29,30 +30,31 @@ enum Role {
     Onlooker,
 }
 
+/// What the ledger has under one name, as this run sees it.
 pub struct Saved {
-    pub memory: StateStore,
+    pub(super) state: StateStore,
     role: Role,
 }
 
 impl Saved {
     /// For a run that was given its name, and so owns the name's positions.
-    pub fn as_owner(mut memory: StateStore, this_use: Use) -> Result<Saved> {
-        record_use(&mut memory, this_use)?;
+    pub fn as_owner(mut state: StateStore, this_use: Use) -> Result<Saved> {
+        record_use(&mut state, this_use)?;
         Ok(Saved {
-            memory,
+            state,
             role: Role::Owner,
         })
     }
 
     /// For a run that was given no name.
-    pub fn as_owner_or_onlooker(mut memory: StateStore, this_use: Use) -> Result<Saved> {
-        let strongest = record_use(&mut memory, this_use)?;
+    pub fn as_owner_or_onlooker(mut state: StateStore, this_use: Use) -> Result<Saved> {
+        let strongest = record_use(&mut state, this_use)?;
         let role = if this_use < strongest {
             Role::Onlooker
         } else {
             Role::Owner
         };
-        Ok(Saved { memory, role })
+        Ok(Saved { state, role })
     }
 
     fn is_onlooker(&self) -> bool {
@@ -61,69 +63,69 @@ impl Saved {
 
     fn own<T: DeserializeOwned>(&self, slot: &Slot) -> Result<Option<T>> {
         match self.role {
-            Role::Owner => self.memory.get(slot),
-            Role::Onlooker => self.memory.get(&slots::tail::onlookers(slot)),
+            Role::Owner => self.state.get(slot),
+            Role::Onlooker => self.state.get(&slots::tail::onlookers(slot)),
         }
     }
 
-    pub fn get<T: DeserializeOwned>(&self, slot: &Slot) -> Result<Option<T>> {
+    pub(super) fn get<T: DeserializeOwned>(&self, slot: &Slot) -> Result<Option<T>> {
         match self.own(slot)? {
-            None if self.is_onlooker() => self.memory.get(slot),
+            None if self.is_onlooker() => self.state.get(slot),
             own => Ok(own),
         }
     }
 
     /// An onlooker goes on from its own position or the feed's, whichever is further.
-    pub fn position(&self, slot: &Slot) -> Result<Option<Position>> {
+    pub(super) fn position(&self, slot: &Slot) -> Result<Option<Position>> {
         let own: Option<Position> = self.own(slot)?;
         if !self.is_onlooker() {
             return Ok(own);
         }
-        let feed: Option<Position> = self.memory.get(slot)?;
+        let feed: Option<Position> = self.state.get(slot)?;
         Ok(feed.into_iter().chain(own).max_by_key(Position::time))
     }
 
     /// What each slot of a family is about.
-    pub fn names(&self, family: &Family) -> Result<Vec<String>> {
-        let mut members = self.memory.list::<serde::de::IgnoredAny>(family)?;
+    pub(super) fn subjects(&self, family: &Family) -> Result<Vec<String>> {
+        let mut members = self.state.list::<IgnoredAny>(family)?;
         if self.is_onlooker() {
-            members.extend(self.memory.list(&slots::tail::onlookers_family(family))?);
+            members.extend(self.state.list(&slots::tail::onlookers_family(family))?);
         }
         Ok(members.into_iter().map(|(name, _)| name).collect())
     }
 
     /// A write that is still to be carried out.
-    pub fn write(&mut self, slot: &Slot, value: &impl Serialize) -> Result<StateWrite> {
+    pub(super) fn prepare(&mut self, slot: &Slot, value: &impl Serialize) -> Result<StateWrite> {
         if self.is_onlooker() {
-            return self.memory.prepare(&slots::tail::onlookers(slot), value);
+            return self.state.prepare(&slots::tail::onlookers(slot), value);
         }
-        self.memory.prepare(slot, value)
+        self.state.prepare(slot, value)
     }
 
     /// Forgets, in time, the slots about things that no longer exist. An onlooker forgets only its own.
-    pub fn prune(&self, now: Time, exists: impl Fn(&Slot) -> bool) -> Result<()> {
+    pub(super) fn prune(&self, now: Time, exists: impl Fn(&Slot) -> bool) -> Result<()> {
         let own = match self.role {
             Role::Owner => Family::ALL,
             Role::Onlooker => slots::tail::ONLOOKER,
         };
-        self.memory.prune(&own, now, |slot| {
+        self.state.prune(&own, now, |slot| {
             exists(&slots::tail::without_onlooker(slot))
         })
     }
 }
 
 /// Returns the strongest use that the name has had, this one included.
-fn record_use(memory: &mut StateStore, this_use: Use) -> Result<Use> {
-    let recorded: Option<Use> = memory.get(&slots::tail::STRONGEST_USE)?;
+fn record_use(state: &mut StateStore, this_use: Use) -> Result<Use> {
+    let recorded: Option<Use> = state.get(&slots::tail::STRONGEST_USE)?;
     // A ledger from oc 0.1 has no record, but shows whether acks came back.
-    let implied = if memory.was_acknowledged {
+    let implied = if state.was_acknowledged {
         Use::Acknowledged
     } else {
         Use::Once
     };
     let strongest = recorded.unwrap_or(implied).max(this_use);
     if recorded != Some(strongest) {
-        memory.save(&slots::tail::STRONGEST_USE, &strongest)?;
+        state.save(&slots::tail::STRONGEST_USE, &strongest)?;
     }
     Ok(strongest)
 }
