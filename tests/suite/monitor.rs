@@ -1,4 +1,6 @@
-//! oc-monitor.
+//! oc-monitor: starting and stopping the feed, restarting it, its chores, and setting it up.
+
+use std::collections::BTreeMap;
 
 use oc::ledger::{Family, Ledger, StateOwner};
 use oc::sys::time::{DAY, Time};
@@ -6,7 +8,7 @@ use rustix::process::Signal;
 
 use crate::support::*;
 
-fn world() -> (World, Store) {
+fn world_with_history() -> (World, Store) {
     let world = World::new();
     let mut store = Store::new(&world, Era::Sqlite);
     store.open(MAIN, "s", &[user("history"), reply("more history")]);
@@ -23,11 +25,19 @@ fn wait_until_following(world: &World) {
     });
 }
 
-fn stages(pid: u32) -> Vec<(u32, String)> {
-    children(pid)
-        .into_iter()
-        .filter(|(_, name)| name.starts_with("oc-"))
-        .collect()
+/// The process ids of our programs under a monitor, by name.
+fn stages(monitor: &Running) -> BTreeMap<String, u32> {
+    let mut stages = BTreeMap::new();
+    for (pid, name) in children(monitor.pid()) {
+        if name.starts_with("oc-") {
+            stages.insert(name, pid);
+        }
+    }
+    stages
+}
+
+fn all_ended(stages: &BTreeMap<String, u32>) -> bool {
+    stages.values().all(|pid| !is_alive(*pid))
 }
 
 const STATE: &str = ".local/state/oc";
@@ -51,13 +61,11 @@ fn set_last_done(world: &World, chore: &str, time: Time) {
 
 #[test]
 fn start_status_stop() {
-    let (world, store) = world();
+    let (world, store) = world_with_history();
     world.run("oc-monitor status").ends(3, "");
-    assert!(
-        world
-            .ok("oc-monitor start; oc-monitor start")
-            .contains("already running")
-    );
+    let said = world.ok("oc-monitor start; oc-monitor start");
+    assert!(said.contains("already running"));
+
     wait_until_following(&world);
     store.append("s", &[sized("one", 145_000)]);
     world.telegram.sees("context warning");
@@ -65,46 +73,39 @@ fn start_status_stop() {
         status(&world)["last_delivery"].is_string()
     });
     let running = status(&world);
-    assert!(
-        running["running"] == true
-            && running["last_event"].is_string()
-            && running["last_error"].is_null(),
-        "{running}"
-    );
+    assert_eq!(running["running"], true, "{running}");
+    assert!(running["last_event"].is_string(), "{running}");
+    assert!(running["last_error"].is_null(), "{running}");
     world.run("oc-monitor run").ends(1, "running already");
+
     world.ok("oc-monitor stop");
     store.append("s", &[reply("while stopped")]);
     world.ok("oc-monitor restart");
     world.telegram.sees("while stopped");
-    assert_eq!(
-        ["history", "🤖 one", "context warning"].map(|text| world.telegram.count(text)),
-        [0, 1, 1]
-    );
+    assert_eq!(world.telegram.count("history"), 0);
+    assert_eq!(world.telegram.count("🤖 one"), 1);
+    assert_eq!(world.telegram.count("context warning"), 1);
     assert!(world.ok("oc-monitor logs").contains("oc-monitor: stopped"));
 }
 
 #[test]
 fn a_dead_stage_restarts_them_all_and_none_outlives_the_supervisor() {
-    let (world, store) = world();
+    let (world, store) = world_with_history();
     let monitor = world.start("exec oc-monitor run");
     wait_until_following(&world);
-    until("all five run", || stages(monitor.pid()).len() == 5);
-    let first = stages(monitor.pid());
-    kill(first.iter().find(|(_, name)| name == "oc-merge").unwrap().0);
+    until("all five run", || stages(&monitor).len() == 5);
+    let first = stages(&monitor);
+    kill(first["oc-merge"]);
     store.append("s", &[reply("through the crash")]);
     world.telegram.sees("through the crash");
-    assert!(
-        first.iter().all(|(pid, _)| !is_alive(*pid))
-            && status(&world)["last_error"]
-                .as_str()
-                .unwrap()
-                .contains("oc-merge ended (signal: 9")
-    );
-    let second = stages(monitor.pid());
+    assert!(all_ended(&first));
+    let last_error = status(&world)["last_error"].to_string();
+    assert!(last_error.contains("oc-merge ended (signal: 9"));
+
+    let second = stages(&monitor);
     monitor.signal(Signal::KILL);
-    until("the stages are gone", || {
-        second.iter().all(|(pid, _)| !is_alive(*pid))
-    });
+    until("the stages are gone", || all_ended(&second));
+
     // The lock's file now names a process that is not the monitor.
     let bystander = world.start("exec cat");
     world.write(
@@ -112,12 +113,13 @@ fn a_dead_stage_restarts_them_all_and_none_outlives_the_supervisor() {
         bystander.pid().to_string(),
     );
     world.run("oc-monitor status").ends(3, "");
-    assert!(world.ok("oc-monitor stop") == "not running\n" && is_alive(bystander.pid()));
+    assert_eq!(world.ok("oc-monitor stop"), "not running\n");
+    assert!(is_alive(bystander.pid()));
 }
 
 #[test]
 fn sigterm_drains() {
-    let (mut world, store) = world();
+    let (mut world, store) = world_with_history();
     world.set("OC_STAGE_FILTER", "tee seen | sed -n 'H; $ { x; p; }'");
     let monitor = world.start("exec oc-monitor run");
     wait_until_following(&world);
@@ -132,7 +134,7 @@ fn sigterm_drains() {
 
 #[test]
 fn an_error_that_needs_a_person_stops_it() {
-    let (world, _) = world();
+    let (world, _) = world_with_history();
     world
         .run("CHAT_ID= oc-monitor start")
         .ends(1, "CHAT_ID is not set");
@@ -145,44 +147,90 @@ fn an_error_that_needs_a_person_stops_it() {
     world
         .run("OC_STAGE_TAIL='oc-tail --ack --from start' oc-monitor run")
         .ends(1, "stopped: oc-tg: chat -1002000000001: bot was kicked");
-    assert!(
-        world
-            .run("oc-monitor status")
-            .ends(3, "")
-            .out
-            .contains("add the bot to the chat")
-    );
+    let stopped = world.run("oc-monitor status").ends(3, "");
+    assert!(stopped.out.contains("add the bot to the chat"));
+}
+
+/// One of our programs, with a pattern that will be just as wrong at the next start.
+const BROKEN_FMT: &str = r#"oc-fmt --mask "(""#;
+
+fn wait_for_a_restart(world: &World) {
+    until("it restarts the feed", || status(world)["restarts"] != 0);
+    assert_eq!(status(world)["running"], true);
+}
+
+#[test]
+fn a_stage_of_ours_that_needs_a_person_stops_it() {
+    let (world, _) = world_with_history();
+    world.policy("not a policy");
+    world.run("oc-monitor run").ends(1, "stopped: oc-");
+    assert_eq!(logged(&world, "needs a person"), 1);
+    assert_eq!(status(&world)["restarts"], 0);
+}
+
+#[test]
+fn a_custom_stage_that_ends_in_one_of_our_programs_stops_it_too() {
+    for stage in [BROKEN_FMT.to_owned(), format!("true | TZ=UTC {BROKEN_FMT}")] {
+        let (mut world, _) = world_with_history();
+        world.set("OC_STAGE_FMT", &stage);
+        world.run("oc-monitor run").ends(1, "oc-monitor: stopped: ");
+        assert_eq!(logged(&world, "needs a person"), 1, "{stage}");
+        assert_eq!(status(&world)["restarts"], 0, "{stage}");
+    }
+}
+
+#[test]
+fn a_script_that_wraps_one_of_our_programs_sees_exit_1_and_is_restarted() {
+    let script = format!("{BROKEN_FMT}; echo $? >>statuses; exit 1");
+    for stage in ["wrapper", &script] {
+        let (mut world, _) = world_with_history();
+        world.script("bin/wrapper", &script);
+        world.set("OC_STAGE_FMT", stage);
+        let _monitor = world.start("exec oc-monitor run");
+        wait_for_a_restart(&world);
+        assert_eq!(world.read("statuses").lines().next(), Some("1"), "{stage}");
+    }
+}
+
+#[test]
+fn a_stage_of_ours_whose_failure_may_pass_is_restarted() {
+    let (world, _) = world_with_history();
+    // No file may grow, which to the ledger is a full disk.
+    let monitor = world.start("trap '' XFSZ; ulimit -f 0; exec oc-monitor run");
+    until("it restarts the feed", || {
+        monitor.err().contains("starting again")
+    });
+    monitor.signal(Signal::TERM);
+    monitor.finish().ends(0, "the disk is full");
 }
 
 #[test]
 fn print_dry_run_and_demo_touch_nothing() {
-    let (world, _) = world();
+    let (world, _) = world_with_history();
     let printed = world
         .ok("OC_STAGE_HEALTH=off OC_STAGE_FMT='oc-fmt --hide thinking' oc-monitor run --print");
     assert_eq!(
         printed,
         "oc-tail --ack --name monitor | oc-fmt --hide thinking | oc-merge | oc-tg\n"
     );
-    assert!(
-        world
-            .ok("oc-monitor run --dry-run")
-            .contains("👤 history\n🤖 more history")
-    );
+    let dry_run = world.ok("oc-monitor run --dry-run");
+    assert!(dry_run.contains("👤 history\n🤖 more history"));
+
     let demo = world
         .run("BOT_TOKEN= OPENCLAW_STATE_DIR=none oc-monitor run --auto")
         .ends(0, "sample")
         .out;
-    assert!(
-        demo.contains("✈ Ops↔Alice · sonnet · 72%\n👤 is the release ready?")
-            && demo.contains("context warning")
-            && demo == world.run("oc-monitor demo").out
-    );
-    assert!(!world.path(".local").exists() && world.telegram.texts().is_empty());
+    assert!(demo.contains("✈ Ops↔Alice · sonnet · 72%\n👤 is the release ready?"));
+    assert!(demo.contains("context warning"));
+    assert_eq!(demo, world.run("oc-monitor demo").out);
+
+    assert!(!world.path(".local").exists());
+    assert!(world.telegram.texts().is_empty());
 }
 
 #[test]
 fn the_digest_goes_once_and_cleaning_runs() {
-    let (mut world, store) = world();
+    let (mut world, store) = world_with_history();
     store.append("s", &[aged(1, sized("full", 170_000))]);
     world.set("OC_REPORT_AT", "0:00");
     world.set("OC_CLEAN", "on");
@@ -205,7 +253,7 @@ fn the_digest_goes_once_and_cleaning_runs() {
 
 /// A monitor with a digest that is due, and that it has not sent yet.
 fn world_with_digest() -> (World, Store) {
-    let (mut world, store) = world();
+    let (mut world, store) = world_with_history();
     world.set("OC_REPORT_AT", "0:00");
     (world, store)
 }
@@ -272,7 +320,7 @@ fn times_from_a_clock_that_was_ahead_hold_nothing_back() {
 /// Runs `damage` in the state directory of a monitor, which must say so and go on.
 #[track_caller]
 fn goes_on_after(damage: &str, notice: &str) {
-    let (world, store) = world();
+    let (world, store) = world_with_history();
     let monitor = world.start("exec oc-monitor run");
     wait_until_following(&world);
     store.append("s", &[reply("before it")]);
@@ -328,7 +376,7 @@ fn the_feed_goes_on_when_locks_are_deleted() {
 
 #[test]
 fn stop_finds_a_monitor_whose_directory_has_just_gone_and_nothing_is_skipped() {
-    let (world, store) = world();
+    let (world, store) = world_with_history();
     let monitor = world.start("exec oc-monitor run");
     wait_until_following(&world);
     assert_eq!(
@@ -344,7 +392,7 @@ fn stop_finds_a_monitor_whose_directory_has_just_gone_and_nothing_is_skipped() {
 
 #[test]
 fn a_plain_pipeline_fails_when_its_ledger_is_deleted() {
-    let (world, store) = world();
+    let (world, store) = world_with_history();
     let tail = world.start("exec oc-tail --name n --from start");
     tail.sees("more history");
     world.ok(&format!("rm {STATE}/ledger.sqlite"));
@@ -355,16 +403,21 @@ fn a_plain_pipeline_fails_when_its_ledger_is_deleted() {
 
 #[test]
 fn the_log_rotates() {
-    let (world, _) = world();
-    world.run("OC_STAGE_TAIL='yes a line of some length in the log | head -n 60000 >&2; exit 127' oc-monitor run 2>/dev/null").ends(1, "");
-    let size = |name: &str| world.read(&format!(".local/state/oc/{name}")).len();
-    assert!(
-        (1..1_100_000).contains(&size("monitor.log"))
-            && (1..1_100_000).contains(&size("monitor.log.1"))
-    );
+    let (world, _) = world_with_history();
+    let noisy = "yes a line of some length in the log | head -n 60000 >&2; exit 127";
+    world
+        .run(&format!(
+            "OC_STAGE_TAIL='{noisy}' oc-monitor run 2>/dev/null"
+        ))
+        .ends(1, "");
+    for name in ["monitor.log", "monitor.log.1"] {
+        let size = world.read(&format!("{STATE}/{name}")).len();
+        assert!((1..1_100_000).contains(&size), "{name} has {size} bytes");
+    }
     assert_eq!(world.ok("oc-monitor logs -n 3").lines().count(), 3);
 }
 
+/// A world with no Telegram settings, in which Alice has written to the bot.
 fn bare_world() -> World {
     let mut world = World::new();
     world.unset("BOT_TOKEN");
@@ -388,10 +441,9 @@ fn setup_tests_and_saves() {
     assert!(world.read(".config/oc/env").starts_with(&format!(
         "# mine\nPOLL=5\nBOT_TOKEN={TOKEN}\nCHAT_ID=1001\n"
     )));
-    assert!(
-        world.ok("ls -l .config/oc/env").starts_with("-rw-------")
-            && world.telegram.chats().messages[0].chat == 1001
-    );
+    assert!(world.ok("ls -l .config/oc/env").starts_with("-rw-------"));
+    assert_eq!(world.telegram.chats().messages[0].chat, 1001);
+
     world.write(
         "old.env",
         format!("export BOT_TOKEN='{TOKEN}'\r\nCHAT_ID=-7\r\nGROUPS=-7:Team #1,-8:技术群\r\nOTHER_KEY=x\r\n"),
@@ -424,24 +476,16 @@ fn setup_never_polls_a_bot_that_may_be_in_use() {
             .run("BOT_TOKEN=$(cat token) oc-tg --find-chat")
             .ends(1, "OpenClaw uses this bot");
     }
-    assert!(
-        world
-            .telegram
-            .chats()
-            .calls
-            .iter()
-            .all(|call| call.method == "getMe")
-    );
+    let chats = world.telegram.chats();
+    assert!(chats.calls.iter().all(|call| call.method == "getMe"));
 }
 
 #[test]
 fn doctor_names_each_cause() {
-    let (world, store) = world();
-    assert!(
-        world
-            .ok("oc-monitor doctor")
-            .contains("main: SQLite, 1 session")
-    );
+    let (world, store) = world_with_history();
+    let healthy = world.ok("oc-monitor doctor");
+    assert!(healthy.contains("main: SQLite, 1 session"));
+
     let fails = |settings: &str, cure: &str| {
         let said = world
             .run(&format!("{settings} oc-monitor doctor"))
@@ -475,7 +519,7 @@ fn doctor_names_each_cause() {
 #[cfg(target_os = "linux")]
 #[ignore = "needs systemd-analyze: make test-tools"]
 fn systemd_accepts_the_unit() {
-    let (world, _) = world();
+    let (world, _) = world_with_history();
     world.script("bin/systemctl", "");
     world.run("oc-monitor service install").ends(0, "");
     assert_eq!(
@@ -487,23 +531,31 @@ fn systemd_accepts_the_unit() {
 #[test]
 #[cfg(target_os = "linux")]
 fn start_and_stop_use_the_service_when_it_is_there() {
-    let (world, _) = world();
-    world.script("bin/systemctl", r#"echo "$*" >>calls; [ "$2" != start ] || oc-monitor run --detach >/dev/null 2>&1 & [ "$2" != start ] || until oc-monitor status; do :; done"#);
+    let (world, _) = world_with_history();
+    let systemctl = r#"
+        echo "$*" >>calls
+        if [ "$2" = start ]; then
+            oc-monitor run --detach >/dev/null 2>&1 &
+            until oc-monitor status; do :; done
+        fi"#;
+    world.script("bin/systemctl", systemctl);
     world
         .run("oc-monitor service install")
         .ends(0, "oc-monitor setup");
     let unit = ".config/systemd/user/oc-monitor.service";
-    assert!(world.read(unit).contains("oc-monitor\" run") && !world.read(unit).contains(TOKEN));
+    assert!(world.read(unit).contains("oc-monitor\" run"));
+    assert!(!world.read(unit).contains(TOKEN));
     world.ok("oc-monitor start; oc-monitor stop; oc-monitor service remove");
     let verbs: Vec<_> = world
         .read("calls")
         .lines()
         .map(|call| call.split(' ').nth(1).unwrap().to_owned())
         .collect();
-    assert!(
-        verbs == ["daemon-reload", "enable", "start", "stop", "disable"]
-            && !world.path(unit).exists()
+    assert_eq!(
+        verbs,
+        ["daemon-reload", "enable", "start", "stop", "disable"]
     );
+    assert!(!world.path(unit).exists());
 }
 
 #[test]
@@ -511,9 +563,9 @@ fn the_skill_names_the_programs_in_full() {
     let world = World::new();
     world.ok("oc-monitor skill install");
     let skill = world.read(".openclaw/skills/session-monitor/SKILL.md");
-    assert!(
-        skill.starts_with("---\nname: session-monitor\n") && skill.contains("/oc-monitor start`")
-    );
-    assert!(skill.lines().nth(2).unwrap().chars().count() < 160 + "description: ".len());
+    assert!(skill.starts_with("---\nname: session-monitor\n"));
+    assert!(skill.contains("/oc-monitor start`"));
+    let description = skill.lines().nth(2).unwrap();
+    assert!(description.chars().count() < 160 + "description: ".len());
     world.ok("oc-monitor skill remove; test ! -e .openclaw/skills/session-monitor");
 }
