@@ -37,40 +37,41 @@ const WORDS: [&str; 32] = [
     "ready",
 ];
 
-pub struct Generator(pub fastrand::Rng);
+struct Generator {
+    random: fastrand::Rng,
+}
 
 impl Generator {
+    /// Text of about so many bytes, with so many words a line on average.
     fn words(&mut self, bytes: std::ops::Range<usize>, per_line: usize) -> String {
-        let (size, mut text) = (self.0.usize(bytes), String::new());
+        let size = self.random.usize(bytes);
+        let mut text = String::new();
         while text.len() < size {
-            text.extend([
-                WORDS[self.0.usize(..WORDS.len())],
-                if self.0.usize(..per_line) == 0 {
-                    "\n"
-                } else {
-                    " "
-                },
-            ]);
+            text.push_str(WORDS[self.random.usize(..WORDS.len())]);
+            let ends_line = self.random.usize(..per_line) == 0;
+            text.push(if ends_line { '\n' } else { ' ' });
         }
         text
     }
 
     fn assistant(&mut self, content: Value, stop: &str) -> Value {
-        let (input, cached) = (self.0.u64(500..4000), self.0.u64(9000..90_000));
+        let input = self.random.u64(500..4000);
+        let cached = self.random.u64(9000..90_000);
         let cost = json!({ "input": input as f64 * 3e-6, "output": 0.003, "cacheRead": cached as f64 * 3e-7, "cacheWrite": 0, "total": 0.0312 });
         let usage = json!({ "input": input, "output": 200, "cacheRead": cached, "cacheWrite": 0, "totalTokens": input + cached + 200, "cost": cost });
         let about = json!({ "api": "anthropic-messages", "provider": "anthropic", "model": "claude-sonnet-4-6", "usage": usage, "stopReason": stop });
         message(with(
-            json!({ "role": "assistant", "content": content, "responseId": format!("msg_{:x}", self.0.u128(..)) }),
+            json!({ "role": "assistant", "content": content, "responseId": format!("msg_{:x}", self.random.u128(..)) }),
             about,
         ))
     }
 
     /// A prompt, up to four tool calls, and a reply in Markdown: about 13 KB.
-    pub fn turn(&mut self) -> Vec<Value> {
+    fn turn(&mut self) -> Vec<Value> {
         let mut entries = vec![user(&self.words(20..300, 99))];
-        for _ in 0..self.0.u8(..5) {
-            let (id, exec) = (format!("toolu_{:x}", self.0.u64(..)), self.0.bool());
+        for _ in 0..self.random.u8(..5) {
+            let id = format!("toolu_{:x}", self.random.u64(..));
+            let exec = self.random.bool();
             let (tool, arguments) = if exec {
                 ("exec", json!({ "command": self.words(20..120, 99) }))
             } else {
@@ -80,7 +81,7 @@ impl Generator {
                 json!({ "type": "toolCall", "id": id, "name": tool, "arguments": arguments });
             let thinking = json!({ "type": "thinking", "thinking": self.words(50..500, 40) });
             entries.push(self.assistant(json!([thinking, call]), "toolUse"));
-            let most = [300, 1000, 4000, 16_000][self.0.usize(..4)];
+            let most = [300, 1000, 4000, 16_000][self.random.usize(..4)];
             let text = self.words(50..most, 9);
             let details = if exec {
                 json!({ "status": "completed", "exitCode": 0, "aggregated": text })
@@ -107,10 +108,10 @@ pub fn key(session: usize) -> String {
 
 /// So many sessions, with so many bytes of entries among them and 10 KB of index each.
 pub fn store(world: &World, era: Era, sessions: usize, bytes: usize) -> Store {
-    let (mut store, mut generator) = (
-        Store::new(world, era),
-        Generator(fastrand::Rng::with_seed(1)),
-    );
+    let mut store = Store::new(world, era);
+    let mut generator = Generator {
+        random: fastrand::Rng::with_seed(1),
+    };
     let mut written = 0;
     for session in 0..sessions {
         let tools: Vec<_> = (0..40)

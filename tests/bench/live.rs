@@ -12,14 +12,14 @@ pub fn latency() {
         let world = World::new();
         let store = generate::store(&world, era, 10, 1_000_000);
         // As OpenClaw has it, so that a commit becomes visible some time after its write.
-        store
-            .db
-            .iter()
-            .for_each(|db| db.execute_batch("PRAGMA synchronous = FULL").unwrap());
+        if let Some(db) = &store.db {
+            db.execute_batch("PRAGMA synchronous = FULL").unwrap();
+        }
         let _monitor = monitor(&world);
         let once = |number: usize| {
             sleep(Duration::from_millis(150));
-            let (text, written) = (format!("#{number}."), Instant::now());
+            let text = format!("#{number}.");
+            let written = Instant::now();
             store.append(&format!("s{}", number % 10), &[reply(&text)]);
             world.telegram.sees(&text);
             (world.telegram.chats().calls.last().unwrap().at - written).as_secs_f64() * 1e3
@@ -39,9 +39,12 @@ pub fn scale() {
         let mut store = generate::store(&world, era, sessions, sessions * 200_000);
         world.ok("sync; oc-tail --once");
         let restart = millis(&world, 5, "oc-tail --once");
-        let (_monitor, pids) = monitor(&world);
+        let monitor = monitor(&world);
+        let pids = &monitor.pids;
         let mut turn = |number: usize| {
-            let (session, text) = (number * 997 % sessions, format!("#{number}."));
+            // A prime step spreads the turns over the sessions.
+            let session = number * 997 % sessions;
+            let text = format!("#{number}.");
             store.append(&format!("s{session}"), &[reply(&text)]);
             store.index(
                 &generate::key(session),
@@ -51,19 +54,22 @@ pub fn scale() {
             sleep(Duration::from_millis(400));
         };
         turn(0);
-        let before = cpu(&pids);
-        (1..=50).for_each(&mut turn);
-        let event = (cpu(&pids) - before).as_secs_f64() * 1e3 / 50.0;
+        let before = cpu(pids);
+        for number in 1..=50 {
+            turn(number);
+        }
+        let event = (cpu(pids) - before).as_secs_f64() * 1e3 / 50.0;
         // Past the next scan, which has the last turn's index to read.
         sleep(Duration::from_secs(21));
-        let (before, idle) = (cpu(&pids), Duration::from_secs(60));
+        let before = cpu(pids);
+        let idle = Duration::from_secs(60);
         sleep(idle);
-        let share = (cpu(&pids) - before).div_duration_f64(idle) * 100.0;
+        let share = (cpu(pids) - before).div_duration_f64(idle) * 100.0;
         println!(
             "{era:?}, {sessions} sessions: restart {restart:.0} ms, an event {event:.2} ms of CPU, \
              idle {share:.3}% and {:.1} MB, of which {:.1} MB is mapped files",
-            pss(&pids),
-            megabytes(&pids, "smaps_rollup", "Pss_File:")
+            pss(pids),
+            megabytes(pids, "smaps_rollup", "Pss_File:")
         );
     }
 }
@@ -74,7 +80,8 @@ pub fn burst() {
     world.unset("TELEGRAM_RATE");
     let store = generate::store(&world, Era::Sqlite, 10, 0);
     let _monitor = monitor(&world);
-    let (began, mut alerted) = (Instant::now(), Instant::now());
+    let began = Instant::now();
+    let mut alerted = began;
     for number in 0..5000 {
         store.append(
             &format!("s{}", number % 9),

@@ -22,32 +22,24 @@ pub fn percentile(mut values: Vec<f64>, percent: usize) -> f64 {
 
 /// A process and all below it.
 pub fn family(pid: u32) -> Vec<u32> {
-    std::iter::once(pid)
-        .chain(
-            children(pid)
-                .into_iter()
-                .flat_map(|(child, _)| family(child)),
-        )
-        .collect()
+    let mut pids = vec![pid];
+    for (child, _) in children(pid) {
+        pids.extend(family(child));
+    }
+    pids
 }
 
 /// A field of a file such as `status`, summed, in megabytes.
 pub fn megabytes(pids: &[u32], file: &str, field: &str) -> f64 {
-    let of = |pid| {
-        fs::read_to_string(format!("/proc/{pid}/{file}"))
-            .ok()?
-            .lines()
-            .find_map(|line| {
-                line.strip_prefix(field)?
-                    .trim_end_matches("kB")
-                    .trim()
-                    .parse::<f64>()
-                    .ok()
-            })
+    let kibibytes = |pid| {
+        let text = fs::read_to_string(format!("/proc/{pid}/{file}")).ok()?;
+        let value = text.lines().find_map(|line| line.strip_prefix(field))?;
+        value.trim_end_matches("kB").trim().parse::<f64>().ok()
     };
-    pids.iter().filter_map(of).sum::<f64>() * 1024.0 / 1e6
+    pids.iter().filter_map(kibibytes).sum::<f64>() * 1024.0 / 1e6
 }
 
+/// Memory in megabytes, with each shared page divided among the processes that share it.
 pub fn pss(pids: &[u32]) -> f64 {
     megabytes(pids, "smaps_rollup", "Pss:")
 }
@@ -73,8 +65,14 @@ pub fn descriptors(pids: &[u32]) -> usize {
         .sum()
 }
 
+pub struct Monitor {
+    _process: Running,
+    /// The supervisor and its stages.
+    pub pids: Vec<u32>,
+}
+
 /// Starts the monitor, and waits until it has its positions.
-pub fn monitor(world: &World) -> (Running, Vec<u32>) {
+pub fn monitor(world: &World) -> Monitor {
     let monitor = world.start("exec oc-monitor run");
     until("the monitor is ready", || {
         world
@@ -83,5 +81,8 @@ pub fn monitor(world: &World) -> (Running, Vec<u32>) {
             .contains("agents/main")
     });
     let pids = family(monitor.pid());
-    (monitor, pids)
+    Monitor {
+        _process: monitor,
+        pids,
+    }
 }

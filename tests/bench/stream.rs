@@ -16,19 +16,17 @@ fn peak(world: &World) -> f64 {
         .fold(0.0, f64::max)
 }
 
-fn stored(era: Era, size: usize) -> World {
+fn stored(era: Era, megabytes: usize) -> World {
     let world = World::new();
-    generate::store(&world, era, 1, size * 1_000_000);
+    generate::store(&world, era, 1, megabytes * 1_000_000);
     world.ok("sync");
     world
 }
 
 pub fn throughput() {
-    let (jsonl, sqlite, tenfold) = (
-        stored(Era::Jsonl, 100),
-        stored(Era::Sqlite, 100),
-        stored(Era::Jsonl, 1000),
-    );
+    let jsonl = stored(Era::Jsonl, 100);
+    let sqlite = stored(Era::Sqlite, 100);
+    let tenfold = stored(Era::Jsonl, 1000);
     let runs = [
         ("JSONL, 100 MB", &jsonl, PLAN),
         ("SQLite, 100 MB", &sqlite, PLAN),

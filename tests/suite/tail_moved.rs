@@ -1,5 +1,7 @@
 //! oc-tail: a position outlasts a move of its store, and nothing but its feed uses it up.
 
+use rustix::process::Signal;
+
 use crate::support::*;
 
 const READ: &str = "oc-tail --name n --once";
@@ -30,11 +32,9 @@ fn a_moved_store_is_known_under_a_new_setting_with_its_new_sessions_and_agents()
         let mut world = World::new();
         let mut store = store_with_backlog(&world, era);
         store.open("agent:main:other", "t", &[user("new session")]);
-        Store::at(world.path(".openclaw/agents/ops"), era).open(
-            "agent:ops:main",
-            "u",
-            &[user("new agent")],
-        );
+        let mut ops = Store::at(world.path(".openclaw/agents/ops"), era);
+        ops.open("agent:ops:main", "u", &[user("new agent")]);
+        drop(ops);
         drop(store);
         world.ok("cp -R .openclaw disk && rm -r .openclaw");
         world.set("OPENCLAW_STATE_DIR", "~/disk");
@@ -144,17 +144,12 @@ fn a_look_leaves_the_backlog_of_a_feed_that_is_down() {
     store.append("s", &[user("watched")]);
     let watching = world.start("exec oc-tail");
     watching.sees("watched");
-    watching.signal(rustix::process::Signal::TERM);
+    watching.signal(Signal::TERM);
     watching.finish().ends(0, "");
 
     world.ok(&feed);
-    assert_eq!(
-        [
-            world.telegram.count("backlog"),
-            world.telegram.count("watched")
-        ],
-        [1, 1]
-    );
+    assert_eq!(world.telegram.count("backlog"), 1);
+    assert_eq!(world.telegram.count("watched"), 1);
 }
 
 #[test]
@@ -164,14 +159,12 @@ fn a_look_leaves_the_backlog_of_a_feed_without_acks_too() {
     store.open(MAIN, "s", &[user("one")]);
     let feed = world.start("exec oc-tail --name default --from start");
     feed.sees("one");
-    feed.signal(rustix::process::Signal::TERM);
+    feed.signal(Signal::TERM);
     feed.finish().ends(0, "");
     store.append("s", &[user("backlog")]);
     assert_eq!(texts(&world.records("oc-tail --once")), ["backlog"]);
-    assert_eq!(
-        texts(&world.start("exec oc-tail").sees("backlog")),
-        ["backlog"]
-    );
+    let feed_again = world.start("exec oc-tail");
+    assert_eq!(texts(&feed_again.sees("backlog")), ["backlog"]);
 }
 
 #[test]
@@ -184,11 +177,8 @@ fn a_look_leaves_the_alerts_of_a_feed_that_is_down() {
     store.append("s", &[user("more")]);
     world.ok(&feed);
     store.append("s", &[sized("large", 190_000)]);
-    assert!(
-        world
-            .ok("oc-tail --once | oc-health | oc-fmt --text")
-            .contains("95% full")
-    );
+    let look = world.ok("oc-tail --once | oc-health | oc-fmt --text");
+    assert!(look.contains("95% full"));
     world.ok(&feed);
     assert_eq!(world.telegram.count("95% full"), 1);
 }

@@ -1,4 +1,7 @@
 //! A scratch home, and shell lines run in it with the built programs on PATH.
+//!
+//! A [`World`] runs a line to its end, which gives a [`Done`], or starts it, which gives a
+//! [`Running`]. Its settings lead only to its own directory and its own fake Telegram.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -14,6 +17,7 @@ use serde_json::Value;
 
 use super::Telegram;
 
+/// The bot token that the fake Telegram accepts.
 pub const TOKEN: &str = "7000000009:AAmade-up-token-for-the-tests-0123456789";
 pub const CHAT: i64 = -1002000000001;
 pub const FEED: &str = "oc-fmt | oc-merge | oc-tg";
@@ -41,6 +45,7 @@ pub fn until(what: &str, mut condition: impl FnMut() -> bool) {
     }
 }
 
+/// The records in some output, one a line.
 pub fn parse(lines: &str) -> Vec<Value> {
     lines
         .lines()
@@ -48,6 +53,7 @@ pub fn parse(lines: &str) -> Vec<Value> {
         .collect()
 }
 
+/// Records as a program reads them, one a line.
 pub fn lines(records: &[Value]) -> String {
     records.iter().map(|record| format!("{record}\n")).collect()
 }
@@ -71,6 +77,7 @@ pub fn texts(records: &[Value]) -> Vec<String> {
     pluck(records, "event", "/text")
 }
 
+/// A line that has ended. Its status is -1 if a signal ended it.
 pub struct Done {
     pub status: i32,
     pub out: String,
@@ -81,13 +88,9 @@ impl Done {
     /// Checks the exit status, and that standard error has these words.
     #[track_caller]
     pub fn ends(self, status: i32, complaint: &str) -> Done {
-        assert!(
-            self.status == status && self.err.contains(complaint),
-            "exit {}: {}{}",
-            self.status,
-            self.out,
-            self.err
-        );
+        let Done { out, err, .. } = &self;
+        assert_eq!(self.status, status, "exit {}: {out}{err}", self.status);
+        assert!(err.contains(complaint), "no {complaint:?} in: {out}{err}");
         self
     }
 }
@@ -100,7 +103,8 @@ pub struct World {
 
 impl World {
     pub fn new() -> World {
-        let (dir, telegram) = (tempfile::tempdir().unwrap(), Telegram::start());
+        let dir = tempfile::tempdir().unwrap();
+        let telegram = Telegram::start();
         let home = dir.path().canonicalize().unwrap().display().to_string();
         let path = format!(
             "{home}/bin:{}:{}",
@@ -154,7 +158,8 @@ impl World {
         self.write(".config/oc/policy.toml", toml);
     }
 
-    /// Another process writes it: one of our threads could fork while we held it open.
+    /// Writes a shell script. Another process does it: if one of our threads forked while we had
+    /// the file open, running it would fail with "Text file busy".
     pub fn script(&self, name: &str, body: &str) {
         self.feed(
             &format!("mkdir -p bin; cat >{name}; chmod +x {name}"),
@@ -173,18 +178,19 @@ impl World {
         command
     }
 
+    /// Runs a line with this input. It must neither panic nor print the bot token.
     pub fn feed(&self, line: &str, input: impl Into<Vec<u8>>) -> Done {
         let output = assert_cmd::Command::from_std(self.command(line))
             .write_stdin(input)
             .timeout(5 * PATIENCE)
             .output()
             .unwrap();
-        let [out, err] = [output.stdout, output.stderr]
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        assert!(
-            !err.contains("panicked") && !out.contains(&TOKEN[11..]) && !err.contains(&TOKEN[11..]),
-            "{line}: {err}"
-        );
+        let out = String::from_utf8_lossy(&output.stdout).into_owned();
+        let err = String::from_utf8_lossy(&output.stderr).into_owned();
+        let (_bot_id, secret) = TOKEN.split_once(':').unwrap();
+        assert!(!err.contains("panicked"), "{line}: {err}");
+        assert!(!out.contains(secret), "{line} printed the bot token");
+        assert!(!err.contains(secret), "{line}: {err}");
         Done {
             status: output.status.code().unwrap_or(-1),
             out,
@@ -234,10 +240,8 @@ impl World {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap();
-        let (out, err) = (
-            collect(child.stdout.take().unwrap()),
-            collect(child.stderr.take().unwrap()),
-        );
+        let out = collect(child.stdout.take().unwrap());
+        let err = collect(child.stderr.take().unwrap());
         Running { child, out, err }
     }
 }
@@ -250,8 +254,10 @@ impl Drop for World {
     }
 }
 
+/// The text that has come through a pipe so far. A thread shares it until the pipe closes.
 fn collect(pipe: impl Read + Send + 'static) -> Arc<Mutex<String>> {
-    let (text, mut pipe) = (Arc::new(Mutex::new(String::new())), BufReader::new(pipe));
+    let mut pipe = BufReader::new(pipe);
+    let text = Arc::new(Mutex::new(String::new()));
     let shared = text.clone();
     std::thread::spawn(move || {
         let mut line = String::new();
@@ -309,8 +315,10 @@ impl Running {
     pub fn finish(mut self) -> Done {
         drop(self.child.stdin.take());
         until("it ends", || {
-            self.child.try_wait().unwrap().is_some()
-                && Arc::strong_count(&self.out) + Arc::strong_count(&self.err) == 2
+            let has_exited = self.child.try_wait().unwrap().is_some();
+            let is_all_read =
+                Arc::strong_count(&self.out) == 1 && Arc::strong_count(&self.err) == 1;
+            has_exited && is_all_read
         });
         Done {
             status: self.child.wait().unwrap().code().unwrap_or(-1),
@@ -336,23 +344,25 @@ pub fn children(pid: u32) -> Vec<(u32, String)> {
         .output()
         .unwrap()
         .stdout;
-    let row = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [child, parent, name] if parent == pid.to_string() => Some((
-            child.parse().unwrap(),
-            name.rsplit('/').next().unwrap().to_owned(),
-        )),
-        _ => None,
-    };
-    String::from_utf8_lossy(&listing)
-        .lines()
-        .filter_map(row)
-        .collect()
+    let mut children = Vec::new();
+    for row in String::from_utf8_lossy(&listing).lines() {
+        let columns: Vec<_> = row.split_whitespace().collect();
+        if let [child, parent, command] = columns[..]
+            && parent == pid.to_string()
+        {
+            // macOS prints the whole path.
+            let name = command.rsplit('/').next().unwrap();
+            children.push((child.parse().unwrap(), name.to_owned()));
+        }
+    }
+    children
 }
 
 pub fn kill(pid: u32) {
     kill_process(Pid::from_raw(pid as i32).unwrap(), Signal::KILL).ok();
 }
 
+/// A zombie has ended, so it does not count.
 pub fn is_alive(pid: u32) -> bool {
     let state = Command::new("ps")
         .args(["-o", "stat=", "-p", &pid.to_string()])
