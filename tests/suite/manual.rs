@@ -95,11 +95,18 @@ fn settings_in_source(world: &World) -> BTreeSet<String> {
     let source = world.ok(&format!(
         "find {PROJECT}/bins -name '*.rs' -exec cat {{}} +"
     ));
-    let readers = r"get|required?|optional|number(?:::<\w+>)?|is_on|place|pairs|variable|var_os";
+    let readers =
+        r"get|required?|optional|number(?:::<\w+>)?|is_on|place|names_by_id|variable|var_os";
     let call = format!(r#"(?:{readers})\(\s*(?:settings,\s+)?"([A-Z_]+)""#);
     let mut settings = captures(&call, &source);
-    for of_another_program in ["PATH", "XDG_RUNTIME_DIR", "TELEGRAM_BOT_TOKEN"] {
-        settings.remove(of_another_program);
+    // These belong to other programs, or to a unit test.
+    for name in [
+        "PATH",
+        "XDG_RUNTIME_DIR",
+        "TELEGRAM_BOT_TOKEN",
+        "UPDATE_SCHEMA",
+    ] {
+        settings.remove(name);
     }
     // These are read from a list.
     settings.extend(["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"].map(String::from));
