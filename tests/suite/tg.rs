@@ -364,7 +364,8 @@ fn a_link_keeps_its_address_wherever_markup_is_lost() {
     );
     assert_eq!(world.telegram.count(PLAIN), 3);
 
-    let flood = format!("{LINK}{}", "\nline".repeat(20));
+    // The lines are short so that all the ops are in one read, and so in one file.
+    let flood = format!("{LINK}{}", "\nx".repeat(11));
     let ops: Vec<Value> = (0..100)
         .map(|number| html(&number.to_string(), &flood))
         .collect();
