@@ -60,7 +60,7 @@ impl Offer {
     }
 
     fn from_event(event: Event, guard: &mut SelfWakeGuard) -> Option<Offer> {
-        if guard.is_echo(&event) {
+        if guard.is_self_caused(&event) {
             return None;
         }
         Some(Offer::new(event.session.as_deref(), event.text?))

@@ -172,7 +172,11 @@ impl Watcher {
     /// Stores an output, and deletes all others but the one before it and the one last said.
     fn store_text(&mut self, look: &Look, old_hash: Option<&str>) -> Result<()> {
         let last_said: Option<String> = self.state.get(&slots::gate::BELIEVED)?;
-        for (hash, _) in self.state.list::<IgnoredAny>(&slots::gate::TEXTS)? {
+        for hash in self
+            .state
+            .list::<IgnoredAny>(&slots::gate::TEXTS)?
+            .into_keys()
+        {
             let is_needed = [last_said.as_deref(), old_hash].contains(&Some(&hash));
             if !is_needed {
                 self.state.forget(&slots::gate::TEXTS.about(&hash))?;

@@ -143,9 +143,8 @@ impl Doctor {
         if let Some(pid) = monitor {
             return self.print("ok", "monitor", &format!("running as process {pid}"));
         }
-        match Lock::holder(state_dir, &LockName::Of(progress::owner())) {
+        match lock::pid_of(Lock::state(state_dir, &LockName::Of(progress::owner()))) {
             Some(pid) => {
-                let pid = pid.unwrap_or_default();
                 let problem =
                     format!("process {pid} holds the monitor's position: stop that oc-tail");
                 self.fail("lock", problem)

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use fs2::FileExt;
-use oc::ledger::{Displaced, Lock, LockName};
+use oc::ledger::{Displaced, Lock, LockName, LockState};
 
 /// How often a monitor looks whether its lock and its ledger are in place.
 pub const CHECK_EVERY: Duration = Duration::from_secs(1);
@@ -89,7 +89,16 @@ fn is_parent_shared(state_dir: &Path) -> bool {
 
 /// The process id of the monitor that has the lock at this instant, or 0 if it could not write that down.
 pub fn holder(state_dir: &Path) -> Option<i32> {
-    Lock::holder(state_dir, &LockName::Monitor).map(Option::unwrap_or_default)
+    pid_of(Lock::state(state_dir, &LockName::Monitor))
+}
+
+/// The id of the process that has a lock, or 0 if it could not write that down.
+pub fn pid_of(lock: LockState) -> Option<i32> {
+    match lock {
+        LockState::Free => None,
+        LockState::TakenBy(pid) => Some(pid),
+        LockState::TakenUnsigned => Some(0),
+    }
 }
 
 /// As [`holder`], but it also finds a monitor whose lock has just been deleted.

@@ -21,6 +21,6 @@ pub fn stores(ledger: &Ledger) -> Result<Vec<String>> {
 /// The time of the newest entry that the feed has passed. One dated in the future does not count.
 pub fn last_event(ledger: &Ledger, now: Time) -> Result<Option<Time>> {
     let positions = ledger.recall_all::<Position>(&owner(), &slots::tail::POSITIONS)?;
-    let times = positions.iter().filter_map(|(_, position)| position.time());
+    let times = positions.values().filter_map(Position::time);
     Ok(times.filter(|time| !time.is_ahead_of(now)).max())
 }

@@ -99,7 +99,7 @@ fn run(args: Args) -> Result<ExitCode> {
     }
 
     let roots = Root::all(&args.paths, &settings)?;
-    let positions = Positions::new(args.claim_positions(&settings)?, args.ack)?;
+    let positions = Positions::new(args.claim_positions(&settings)?)?;
     let mut follower = Follower::new(
         settings,
         roots,

@@ -51,7 +51,7 @@ impl Feed {
     pub fn start(state_dir: &Path, root: &Path, run: u32, merge_window: Duration) -> Feed {
         let state = StateStore::claim(state_dir, StateOwner::Tail("n".into())).unwrap();
         let saved = Saved::as_owner(state, Use::Acknowledged).unwrap();
-        let positions = Positions::new(Some(saved), true).unwrap();
+        let positions = Positions::new(Some(saved)).unwrap();
         let options = Options {
             begin: Begin::Start,
             once: false,

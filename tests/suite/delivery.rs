@@ -22,7 +22,7 @@ fn what_is_not_redeemed_is_read_again() {
     assert_eq!(texts(&world.records(TAIL)), ["one", "two"]);
     world
         .run(&format!("{TAIL} | {FEED}"))
-        .ends(0, "no token has come back");
+        .ends(0, "no ack has come back");
     assert_eq!(world.ok(TAIL), "");
     assert_eq!(world.telegram.count("two"), 1);
 }
@@ -162,7 +162,7 @@ fn the_position_of_a_session_that_is_gone_is_pruned_in_a_month() {
         .unwrap();
     assert_eq!(
         state.list::<u8>(&positions).unwrap(),
-        [("away".into(), 1), ("here".into(), 1)]
+        [("away".into(), 1), ("here".into(), 1)].into()
     );
 }
 

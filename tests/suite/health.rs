@@ -390,7 +390,8 @@ fn change_stored(world: &World, family: Family, fields: Value) {
     let (subject, stored) = ledger
         .recall_all::<Value>(&owner, &family)
         .unwrap()
-        .remove(0);
+        .pop_first()
+        .unwrap();
     let change = |value: &mut Value| *value = with(stored, fields);
     ledger
         .amend(&owner, &family.about(subject), change)

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::SystemTime;
 
 use oc::config::settings::Settings;
-use oc::openclaw::{self, Deduplicator, Reader};
+use oc::openclaw::{self, Deduplicator, Effort, Reader};
 use oc::sys::time::HOUR;
 use rusqlite::Connection;
 
@@ -116,7 +116,7 @@ fn commits_are_seen_across_connections() {
             follower.store.close_database();
             store.append("s", &[user(text)]);
             follower.store.sessions().unwrap();
-            assert!(follower.store.look_at_database(false).unwrap());
+            assert!(follower.store.look_for_commits(Effort::Quick).unwrap());
             assert_eq!(follower.news(), [text]);
         }
     }
@@ -136,7 +136,7 @@ fn a_restore_loses_nothing() {
     fs::copy(world.path("aside/openclaw-agent.sqlite"), path(&store)).unwrap();
     store.db = Some(Connection::open(path(&store)).unwrap());
     store.append("s", &[user("b")]);
-    follower.store.look_at_database(false).unwrap();
+    follower.store.look_for_commits(Effort::Quick).unwrap();
     assert_eq!(follower.news(), ["a", "b"]);
 }
 
@@ -198,6 +198,6 @@ fn an_index_entry_from_the_future_hides_no_later_one() {
     let mut follower = Follower::of(&store);
     follower.store.changes();
     store.sql("UPDATE session_nodes SET updated_at = 2 WHERE current_session_id = 's'");
-    follower.store.look_at_database(false).unwrap();
+    follower.store.look_for_commits(Effort::Quick).unwrap();
     assert_eq!(follower.store.changes(), ["s".into()].into());
 }

@@ -33,8 +33,13 @@ pub fn parse(text: &str, path: &Path) -> Result<BTreeMap<String, String>> {
     Ok(values)
 }
 
+/// The name that a line sets, in capitals.
+pub fn name_set_by(line: &str) -> Option<String> {
+    assignment(line).map(|(name, _)| name)
+}
+
 /// The name that a line sets, in capitals, and the rest of the line.
-pub fn assignment(line: &str) -> Option<(String, &str)> {
+fn assignment(line: &str) -> Option<(String, &str)> {
     let (name, rest) = line.split_once('=')?;
     let name = without_export(name.trim());
     let is_in_name = |c: char| c.is_ascii_alphanumeric() || "_.-".contains(c);

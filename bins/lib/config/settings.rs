@@ -10,7 +10,7 @@ use std::{env, fs, io};
 
 use anyhow::{Context, Result, bail};
 
-pub use super::env_file::{assignment, parse};
+pub use super::env_file::{name_set_by, parse};
 
 // Each sign also has the full-width form that a Chinese or Japanese keyboard types.
 const COMMAS: [char; 2] = [',', '，'];
@@ -20,6 +20,13 @@ const BARS: [char; 2] = ['|', '｜'];
 #[derive(Default)]
 pub struct Settings {
     file: BTreeMap<String, String>,
+}
+
+/// Where the settings say that an agent is.
+pub struct AgentPlace {
+    /// The name to show for it.
+    pub name: Option<String>,
+    pub path: PathBuf,
 }
 
 impl Settings {
@@ -113,20 +120,26 @@ impl Settings {
             .collect())
     }
 
-    /// The agents that `AGENTS`, or else `SESSIONS_DIR`, names: a display name and a path each.
-    pub fn agents(&self) -> Result<Vec<(Option<String>, PathBuf)>> {
+    /// The agents that `AGENTS`, or else `SESSIONS_DIR`, names.
+    pub fn agents(&self) -> Result<Vec<AgentPlace>> {
         let list = self.get("AGENTS").unwrap_or_default();
         let mut agents = Vec::new();
         for item in items(&list) {
             let Some(pair) = Pair::parse(item, BARS) else {
                 bail!("AGENTS has {item:?}: write it as Name|/path,Other name|/path");
             };
-            agents.push((Some(pair.key), expand(&pair.value, &home())));
+            agents.push(AgentPlace {
+                name: Some(pair.key),
+                path: expand(&pair.value, &home()),
+            });
         }
         if agents.is_empty()
             && let Some(path) = self.place("SESSIONS_DIR")
         {
-            agents.push((self.get("AGENT_NAME"), path));
+            agents.push(AgentPlace {
+                name: self.get("AGENT_NAME"),
+                path,
+            });
         }
         Ok(agents)
     }

@@ -110,13 +110,4 @@ impl Lock {
             Err(_) => LockState::TakenUnsigned,
         }
     }
-
-    /// `None` if the lock is free; otherwise the holder's id, once signed.
-    pub fn holder(state_dir: &Path, name: &LockName) -> Option<Option<i32>> {
-        match Lock::state(state_dir, name) {
-            LockState::Free => None,
-            LockState::TakenBy(pid) => Some(Some(pid)),
-            LockState::TakenUnsigned => Some(None),
-        }
-    }
 }

@@ -4,6 +4,7 @@
 //! [`StateWrite`] that travels down the pipe as an ack. Anybody may read a slot through the [`Ledger`].
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -107,7 +108,7 @@ impl StateStore {
     }
 
     /// The values of a family's slots, each with what it is about.
-    pub fn list<T: DeserializeOwned>(&self, family: &Family) -> Result<Vec<(String, T)>> {
+    pub fn list<T: DeserializeOwned>(&self, family: &Family) -> Result<BTreeMap<String, T>> {
         self.ledger.recall_all(&self.owner, family)
     }
 
@@ -232,7 +233,7 @@ impl Ledger {
         &self,
         owner: &StateOwner,
         family: &Family,
-    ) -> Result<Vec<(String, T)>> {
+    ) -> Result<BTreeMap<String, T>> {
         let sql = format!("SELECT slot, value FROM memory WHERE {IN_FAMILY}");
         let owner = owner.to_string();
         // The outer error is SQLite's, and the inner one is that of a value which cannot be read.
@@ -240,12 +241,14 @@ impl Ledger {
             let mut statement = db.prepare_cached(&sql)?;
             let mut rows =
                 statement.query(named_params! { ":owner": owner, ":prefix": family.0 })?;
-            let mut members = Vec::new();
+            let mut members = BTreeMap::new();
             while let Some(row) = rows.next()? {
                 let slot = row.get_ref("slot")?.as_str()?;
                 let subject = slot[family.0.len()..].to_owned();
                 match self.decode(slot, row.get_ref("value")?.as_str()?) {
-                    Ok(value) => members.push((subject, value)),
+                    Ok(value) => {
+                        members.insert(subject, value);
+                    }
                     Err(damage) => return Ok(Err(damage)),
                 }
             }

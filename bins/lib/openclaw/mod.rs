@@ -23,9 +23,11 @@ pub mod transcript;
 mod values;
 
 pub use decode::entry::{Entry, LINE_LIMIT};
-pub use discover::root::{Location, Root, resolved};
+pub use discover::location::{Location, resolved};
+pub use discover::root::Root;
 pub use discover::secrets::masker;
 pub use storage::errors::is_access_denied;
+pub use storage::index::Effort;
 pub use transcript::deduplicator::Deduplicator;
 pub use transcript::naming::{LookupError, find_session};
 pub use transcript::position::Position;

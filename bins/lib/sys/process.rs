@@ -21,18 +21,6 @@ pub fn sibling(name: &str) -> PathBuf {
     }
 }
 
-/// A word as the shell needs it.
-pub fn quote(word: &str) -> String {
-    if !word.is_empty()
-        && word
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_./:=@,+".contains(c))
-    {
-        return word.to_owned();
-    }
-    format!("'{}'", word.replace('\'', r"'\''"))
-}
-
 /// A process group that cannot outlive us, even if we are killed.
 ///
 /// Its leader waits on a pipe that only we hold, and kills the group when that closes.

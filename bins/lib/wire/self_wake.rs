@@ -52,7 +52,7 @@ impl SelfWakeGuard {
     }
 
     /// Whether the event is part of a watcher's turn, or quotes a watcher.
-    pub fn is_echo(&mut self, event: &Event) -> bool {
+    pub fn is_self_caused(&mut self, event: &Event) -> bool {
         let has_mark = is_marked(event.text());
         let Some(session) = &event.session else {
             return has_mark;

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use jiff::civil;
-use oc::config::policy::{Policy, Rule};
+use oc::config::policy::{Hours, Policy, Rule};
 use oc::sys::time::{self, DAY, Time};
 use oc::wire::verdict::Verdict;
 use oc::wire::{Event, Kind, Level, Origin, Owner, SessionKind, SessionRef};
@@ -91,7 +91,7 @@ impl Heartbeats {
             return Verdict::fine(BACK);
         }
         // OpenClaw sends no heartbeats outside an agent's active hours, so only time within them counts.
-        if let Some([start, end]) = policy.tuning(&*session, |table| table.heartbeat_hours)
+        if let Some(Hours { start, end }) = policy.tuning(&*session, |table| table.heartbeat_hours)
             && start != end
             && time_into_hours(start, end, now) <= allowed
         {

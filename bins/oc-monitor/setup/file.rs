@@ -64,7 +64,7 @@ fn with_values(old_text: &str, values: &Values) -> String {
     let mut text = String::new();
     for line in old_text.lines() {
         let is_replaced =
-            settings::assignment(line.trim()).is_some_and(|(name, _)| values.contains_key(&name));
+            settings::name_set_by(line.trim()).is_some_and(|name| values.contains_key(&name));
         if !is_replaced {
             text.push_str(line);
             text.push('\n');

@@ -1,8 +1,16 @@
 //! Taking OpenClaw's wrapping off a message invents nothing, and a person's words stay that person's.
 
-use super::{Opened, has_letters_of, is_silent, letters, open_envelope, spoken};
+use super::{Opened, has_letters_of, is_silent, letters, open_typed, open_wrapped, spoken};
 
 const GREETING: &str = "Good morning.";
+
+fn open_envelope(stored: &str, typed: bool) -> Opened {
+    if typed {
+        open_typed(stored)
+    } else {
+        open_wrapped(stored)
+    }
+}
 
 pub fn check(input: &[u8]) {
     let stored = String::from_utf8_lossy(input);

@@ -21,7 +21,7 @@ use oc::ledger::{PendingAcks, StateWrite};
 use oc::markup::markdown::render as render_markdown;
 use oc::markup::rich::Rich;
 use oc::markup::telegram::html::pieces as message_pieces;
-use oc::openclaw::decode::envelope::{Opened, is_silent, open as open_envelope, spoken};
+use oc::openclaw::decode::envelope::{Opened, is_silent, open_typed, open_wrapped, spoken};
 use oc::openclaw::{Deduplicator, Entry, Position, Reader, open_stores};
 use oc::sys::json::mend;
 use oc::text::clean as clean_text;

@@ -77,7 +77,7 @@ pub struct Health {
     pub subagent_silence: Option<Duration>,
     pub heartbeat_missed: Option<NonZeroU8>,
     #[serde(deserialize_with = "values::hours")]
-    pub heartbeat_hours: Option<[jiff::civil::Time; 2]>,
+    pub heartbeat_hours: Option<super::Hours>,
     /// Models that may answer without an alert.
     pub fallback_allow: Globs,
     #[serde(deserialize_with = "values::amount")]

@@ -20,6 +20,7 @@ pub use clean::{Action, Clean};
 pub use globs::Globs;
 pub use health::{Health, Rule, Thresholds};
 pub use permissions::Permissions;
+pub use values::Hours;
 
 const DEFAULT: &str = include_str!("../../../../share/policy.toml");
 

@@ -77,14 +77,20 @@ pub fn amount<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Erro
     }
 }
 
-/// The start and the end of a part of the day.
-pub fn hours<'de, D: Deserializer<'de>>(from: D) -> Result<Option<[civil::Time; 2]>, D::Error> {
+/// A part of the day, in local time.
+#[derive(Clone, Copy, Debug)]
+pub struct Hours {
+    pub start: civil::Time,
+    pub end: civil::Time,
+}
+
+pub fn hours<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Hours>, D::Error> {
     let text = String::deserialize(from)?;
     if let Some((start, end)) = text.split_once(['-', '–'])
         && let Some(start) = time::clock(start)
         && let Some(end) = time::clock(end)
     {
-        return Ok(Some([start, end]));
+        return Ok(Some(Hours { start, end }));
     }
     Err(D::Error::custom(
         "expected local times, such as 08:00-22:00",

@@ -14,10 +14,8 @@ use anyhow::{Context, Result, bail};
 use super::agents::{self, AGENTS_DIR, MAIN_AGENT};
 use super::config::CONFIG_FILE;
 use super::home;
-use super::location::{self, INDEX, parent_of};
+use super::location::{self, INDEX, Location, parent_of, resolved};
 use crate::config::settings::Settings;
-
-pub use super::location::{Location, resolved};
 
 /// How every SQLite database starts.
 const SQLITE_MAGIC: &[u8] = b"SQLite format 3";
@@ -67,13 +65,13 @@ impl Root {
         for path in paths {
             let same = configured
                 .iter()
-                .find(|(_, other)| resolved(other) == resolved(path));
-            let name = same.and_then(|(name, _)| name.clone());
+                .find(|agent| resolved(&agent.path) == resolved(path));
+            let name = same.and_then(|agent| agent.name.clone());
             roots.push(Root::chosen(path, name));
         }
         if roots.is_empty() {
-            for (name, path) in configured {
-                roots.push(Root::chosen(&path, name));
+            for agent in configured {
+                roots.push(Root::chosen(&agent.path, agent.name));
             }
         }
         if roots.is_empty() {

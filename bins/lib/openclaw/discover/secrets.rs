@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::config::{CONFIG_FILE, Config};
 use super::home::{STATE_DIR, home, state_dir};
 use super::resolver::{Resolver, url_passwords};
-use crate::config::settings::Settings;
+use crate::config::settings::{AgentPlace, Settings};
 use crate::text::mask::Masker;
 
 const SECRET_SETTINGS: [&str; 5] = [
@@ -115,7 +115,7 @@ fn state_dirs(settings: &Settings) -> Vec<PathBuf> {
             }
         }
     }
-    for (_, path) in settings.agents().unwrap_or_default() {
+    for AgentPlace { path, .. } in settings.agents().unwrap_or_default() {
         for dir in path.ancestors().take(1 + LEVELS_TO_STATE_DIR) {
             if dir.join(CONFIG_FILE).exists() {
                 dirs.push(dir.to_owned());

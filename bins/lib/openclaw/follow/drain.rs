@@ -14,6 +14,7 @@ use super::followed::Phase;
 use super::options::Options;
 use super::positions::{self, Positions};
 use crate::ledger::Slot;
+use crate::openclaw::storage::source::UnendedLine;
 use crate::openclaw::transcript::deduplicator::Deduplicator;
 use crate::openclaw::transcript::position::Position;
 use crate::openclaw::transcript::reader::Reader;
@@ -116,7 +117,9 @@ impl Follower {
         let stamp = followed.store.stamp(id);
         let exists = stamp.is_some();
         let mut transcript = followed.store.transcript(id);
-        transcript.last_look = self.options.once;
+        if !self.options.once {
+            transcript.unended_line = UnendedLine::Wait;
+        }
 
         let mut deduplicator = match followed.take_recent(id) {
             Some(deduplicator) => deduplicator,
@@ -215,7 +218,7 @@ impl Pass<'_> {
                 Err(error) => return Ok(Ending::StoreFailed(error)),
             };
             if self.saved_at.elapsed() > SAVE_EVERY {
-                self.save(&reader.sieve.position).context(Fatal)?;
+                self.save(reader.position()).context(Fatal)?;
             }
             if has_more {
                 continue;

@@ -8,6 +8,7 @@ use anyhow::Result;
 use lru::LruCache;
 
 use super::positions::{Begin, Positions};
+use crate::openclaw::storage::index::Effort;
 use crate::openclaw::transcript::deduplicator::Deduplicator;
 use crate::openclaw::transcript::store::Store;
 use crate::sys::time::Time;
@@ -103,7 +104,7 @@ impl Followed {
             (Phase::Found { begin, .. }, Access::Unreadable) if *begin == Begin::Now => {
                 *begin = Begin::At(Time::now());
             }
-            (Phase::Following, Access::Readable) => self.store.look_at_index(true),
+            (Phase::Following, Access::Readable) => self.store.look_at_index(Effort::Thorough),
             _ => {}
         }
         Ok(())

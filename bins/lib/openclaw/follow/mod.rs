@@ -23,6 +23,7 @@ use anyhow::Result;
 use crate::config::settings::Settings;
 use crate::ledger::slots;
 use crate::openclaw::discover::root::Root;
+use crate::openclaw::storage::index::Effort;
 use crate::sys::time::{DAY, Time};
 use crate::wire::Output;
 use announce::Announcer;
@@ -125,7 +126,7 @@ impl Follower {
     pub fn tidy(&mut self) -> Result<()> {
         for followed in &mut self.stores {
             if followed.is_readable() {
-                followed.store.look_at_index(true);
+                followed.store.look_at_index(Effort::Thorough);
             }
         }
         if self.pruned_at.is_none_or(|last| last.elapsed() > DAY) {
@@ -175,7 +176,7 @@ impl Follower {
             if location.is_of_database(path) {
                 kind = FileKind::Database;
             } else if path == location.index {
-                followed.store.look_at_index(false);
+                followed.store.look_at_index(Effort::Quick);
                 followed.recheck_recent();
             } else if path.parent() == Some(&location.sessions) {
                 let name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -189,7 +190,7 @@ impl Follower {
     pub fn look_at_databases(&mut self) -> NextStep {
         let mut next_step = NextStep::Drain;
         for followed in &mut self.stores {
-            let looked = followed.store.look_at_database(false);
+            let looked = followed.store.look_for_commits(Effort::Quick);
             match (followed.access, looked) {
                 (Access::Readable, Ok(may_have_commits)) => {
                     if may_have_commits {

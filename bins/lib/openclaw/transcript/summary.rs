@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use super::gauge::{Era, Latest};
-use crate::openclaw::discover::root::Location;
+use crate::openclaw::discover::location::Location;
 use crate::openclaw::storage::index::IndexEntry;
 use crate::openclaw::values::is_future;
 use crate::sys::time::Time;

@@ -41,19 +41,11 @@ pub struct Opened {
     pub notes: String,
 }
 
-/// Takes the envelope off a prompt. `typed` says that `__openclaw` in its entry names a sender.
+/// A prompt whose entry names a sender in `__openclaw`.
 ///
 /// Releases that record a sender there keep their own context out of the stored text. So whatever
 /// looks like an envelope in it was typed by that person, and it stays.
-pub fn open(stored: &str, typed: bool) -> Opened {
-    if typed {
-        open_typed(stored)
-    } else {
-        open_wrapped(stored)
-    }
-}
-
-fn open_typed(stored: &str) -> Opened {
+pub fn open_typed(stored: &str) -> Opened {
     let text = headers::without_feishu_id(stored);
     Opened {
         text: text.trim().replace("\r\n", "\n"),
@@ -61,7 +53,8 @@ fn open_typed(stored: &str) -> Opened {
     }
 }
 
-fn open_wrapped(stored: &str) -> Opened {
+/// Takes the envelope off any other prompt.
+pub fn open_wrapped(stored: &str) -> Opened {
     let context = INTERNAL_CONTEXT.separate(stored);
     let memory = RECALLED_MEMORY.separate(&context.outside);
     let stripped = headers::strip(&memory.outside);
@@ -168,7 +161,7 @@ mod tests {
                 Some("subagent_task"),
             ),
         ] {
-            let opened = open(stored, false);
+            let opened = open_wrapped(stored);
             assert_eq!((&*opened.text, opened.source), (text, source), "{stored}");
         }
     }
@@ -177,7 +170,7 @@ mod tests {
     fn system_lines_and_senders_are_kept_apart() {
         let stored = "System: [2026-07-01 12:30] Exec done\n\nSender (untrusted metadata):\n```json\n{\"name\":\"Sam\"}\n```\n\nhi";
         assert_eq!(
-            open(stored, false),
+            open_wrapped(stored),
             Opened {
                 text: "hi".into(),
                 source: None,
@@ -189,6 +182,6 @@ mod tests {
 
     #[test]
     fn a_person_cannot_pass_for_a_heartbeat() {
-        assert_eq!(open("[OpenClaw heartbeat poll]", true).source, None);
+        assert_eq!(open_typed("[OpenClaw heartbeat poll]").source, None);
     }
 }

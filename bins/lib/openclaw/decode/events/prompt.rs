@@ -15,7 +15,12 @@ pub(super) fn decode(message: Message, out: &mut Vec<Event>) {
     // The message's own `senderName` does not count here, because the Codex harness can store one
     // beside a prompt that is still in its envelope.
     let was_typed = names_a_sender(&meta) && injected_by.is_none();
-    let opened = envelope::open(&message.content.into_text(), was_typed);
+    let stored = message.content.into_text();
+    let opened = if was_typed {
+        envelope::open_typed(&stored)
+    } else {
+        envelope::open_wrapped(&stored)
+    };
 
     push_note("event", opened.notes, out);
     if opened.text.is_empty() {

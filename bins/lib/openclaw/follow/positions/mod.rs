@@ -18,6 +18,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{Slot, StateWrite, slots};
+use crate::openclaw::storage::source::UnendedLine;
 use crate::openclaw::transcript::position::Position;
 use crate::openclaw::transcript::segments::Transcript;
 use crate::openclaw::transcript::store::Store;
@@ -92,8 +93,11 @@ fn store_slot(store: &Store) -> Slot {
 }
 
 impl Positions {
-    /// `ack` is oc-tail's `--ack`.
-    pub fn new(saved: Option<Saved>, ack: bool) -> Result<Positions> {
+    /// Without `saved`, positions last only as long as the run.
+    pub fn new(saved: Option<Saved>) -> Result<Positions> {
+        let ack = saved
+            .as_ref()
+            .is_some_and(|saved| saved.this_use == Use::Acknowledged);
         let saving = if ack {
             Saving::WhenAcknowledged(Redemption::NoAckIssued)
         } else {
@@ -275,7 +279,7 @@ impl Positions {
 
 fn first_position(store: &Store, id: &str, since: Option<Time>) -> Position {
     let mut transcript = store.transcript(id);
-    transcript.last_look = false;
+    transcript.unended_line = UnendedLine::Wait;
     // A transcript that cannot be read gets a position by time alone.
     let mut position = Position::seek(&mut transcript, since)
         .unwrap_or_else(|_| Position::at(since.unwrap_or_else(Time::now)));

@@ -56,7 +56,7 @@ pub fn last_run_went_unredeemed(state: &StateStore) -> Result<bool> {
 
 pub fn warn_unredeemed() {
     warn!(
-        "no token has come back, so every start will repeat these events: \
+        "no ack has come back, so every start will repeat these events: \
          end the pipe in oc-tg or `oc-tail --commit`, and keep each record's ack"
     );
 }

@@ -32,6 +32,7 @@ enum Role {
 
 /// What the ledger has under one name, as this run sees it.
 pub struct Saved {
+    pub(super) this_use: Use,
     pub(super) state: StateStore,
     role: Role,
 }
@@ -41,6 +42,7 @@ impl Saved {
     pub fn as_owner(mut state: StateStore, this_use: Use) -> Result<Saved> {
         record_use(&mut state, this_use)?;
         Ok(Saved {
+            this_use,
             state,
             role: Role::Owner,
         })
@@ -54,7 +56,11 @@ impl Saved {
         } else {
             Role::Owner
         };
-        Ok(Saved { state, role })
+        Ok(Saved {
+            this_use,
+            state,
+            role,
+        })
     }
 
     fn is_onlooker(&self) -> bool {
@@ -91,7 +97,7 @@ impl Saved {
         if self.is_onlooker() {
             members.extend(self.state.list(&slots::tail::onlookers_family(family))?);
         }
-        Ok(members.into_iter().map(|(name, _)| name).collect())
+        Ok(members.into_keys().collect())
     }
 
     /// A write that is still to be carried out.

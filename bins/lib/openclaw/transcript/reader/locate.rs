@@ -16,10 +16,12 @@ impl Reader<'_> {
     /// Finds the segment to go on in, and moves the position to its place there.
     /// `None` if nothing in the transcript is new.
     pub(super) fn locate(&mut self) -> Result<Option<usize>> {
-        self.sieve.now = Time::now();
-        self.sieve.position.take_back_future_times(self.sieve.now);
+        self.deduplicator.now = Time::now();
+        self.deduplicator
+            .position
+            .take_back_future_times(self.deduplicator.now);
 
-        let position = &self.sieve.position;
+        let position = &self.deduplicator.position;
         let is_read = |segment: &Segment| {
             segment
                 .role
@@ -54,7 +56,7 @@ impl Reader<'_> {
 
     /// Whether the last line that was read is still at its place in this segment.
     fn is_in_place(&mut self, segment: usize) -> Result<bool> {
-        let position = &self.sieve.position;
+        let position = &self.deduplicator.position;
         let Some(place) = position.last_line else {
             return Ok(false);
         };
@@ -70,7 +72,7 @@ impl Reader<'_> {
 
     /// Moves to the last of the position's recent entries that the segment has, if it has any.
     pub(super) fn move_to_recent_entry(&mut self, segment: usize) -> Result<bool> {
-        let position = &mut self.sieve.position;
+        let position = &mut self.deduplicator.position;
         if !position.has_read_an_entry() {
             return Ok(false);
         }
@@ -90,8 +92,8 @@ impl Reader<'_> {
 
     /// Moves to just before the segment's first entry that is not older than the position, if any is.
     pub(super) fn move_to_first_news(&mut self, segment: usize) -> Result<bool> {
-        let now = self.sieve.now;
-        let position = &mut self.sieve.position;
+        let now = self.deduplicator.now;
+        let position = &mut self.deduplicator.position;
         let Some(source) = self.transcript.source_unless_refused(segment)? else {
             return Ok(false);
         };

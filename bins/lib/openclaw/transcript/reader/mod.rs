@@ -22,7 +22,7 @@ use crate::warn;
 
 pub struct Reader<'a> {
     transcript: &'a mut Transcript,
-    pub sieve: &'a mut Deduplicator,
+    deduplicator: &'a mut Deduplicator,
     /// The index of the segment being read, once the position has been found in it.
     segment: Option<usize>,
     /// The lines of that segment before this offset were copied from the transcript's originals.
@@ -35,7 +35,7 @@ impl<'a> Reader<'a> {
     pub fn new(transcript: &'a mut Transcript, deduplicator: &'a mut Deduplicator) -> Reader<'a> {
         Reader {
             transcript,
-            sieve: deduplicator,
+            deduplicator,
             segment: None,
             copied_until: None,
             complete: true,
@@ -44,7 +44,7 @@ impl<'a> Reader<'a> {
 
     /// How far it has read.
     pub fn position(&self) -> &Position {
-        &self.sieve.position
+        &self.deduplicator.position
     }
 
     /// Reads one page. Returns false at the end of the transcript.
@@ -69,13 +69,13 @@ impl<'a> Reader<'a> {
             return Ok(false);
         };
         let source = self.transcript.source(segment)?;
-        let Some(page) = source.page_after(self.sieve.position.last_line)? else {
+        let Some(page) = source.page_after(self.deduplicator.position.last_line)? else {
             // The segment has been rewritten, and the next call finds the position again.
             self.enter(None);
             return Ok(true);
         };
         self.complete = !page.left_half_line;
-        self.sieve.now = Time::now();
+        self.deduplicator.now = Time::now();
         if page.is_empty() {
             return self.go_to_next_segment(segment, emit);
         }
@@ -105,7 +105,7 @@ impl<'a> Reader<'a> {
                 Ok(entry) => entry,
                 Err(reason) => {
                     warn_of_skipped(source, line, &reason);
-                    self.sieve.position.last_line = Some(line.place);
+                    self.deduplicator.position.last_line = Some(line.place);
                     continue;
                 }
             };
@@ -122,9 +122,10 @@ impl<'a> Reader<'a> {
                 source: Some(source),
             };
             if is_copied {
-                self.sieve.push_from(from, entry, &text, &mut discard)?;
+                self.deduplicator
+                    .push_from(from, entry, &text, &mut discard)?;
             } else {
-                self.sieve.push_from(from, entry, &text, emit)?;
+                self.deduplicator.push_from(from, entry, &text, emit)?;
             }
         }
         Ok(())
@@ -150,7 +151,7 @@ impl<'a> Reader<'a> {
             && !role.is_trimmed()
             && self.transcript.source_unless_refused(segment)?.is_some()
         {
-            self.sieve
+            self.deduplicator
                 .end_archive(&self.transcript.id, reason, at, emit)?;
         }
         Ok(())

@@ -4,6 +4,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::*;
+use crate::openclaw::storage::source::UnendedLine;
 use crate::openclaw::transcript::segments::{Segment, SegmentStorage};
 use crate::openclaw::transcript::testing::{copy, header, user};
 use crate::wire::Event;
@@ -58,7 +59,7 @@ impl Session {
             }
         }
         let mut transcript = Transcript::new("s", segments, Rc::default());
-        transcript.last_look = false;
+        transcript.unended_line = UnendedLine::Wait;
         transcript
     }
 

@@ -34,8 +34,8 @@ pub struct Transcript {
     pub(super) segments: Vec<Segment>,
     /// When it last changed, as far as the store can tell without reading it.
     pub(super) modified: Option<Time>,
-    /// Whether to take a last line that lacks its newline, since nobody will wait for that.
-    pub last_look: bool,
+    /// What to do with a last line that lacks its newline.
+    pub(crate) unended_line: UnendedLine,
     /// The store's stamp of the transcript.
     pub(super) stamp: Option<u64>,
     /// An archive that a read has had to leave out.
@@ -55,7 +55,7 @@ impl Transcript {
             id: id.to_owned(),
             segments,
             modified: None,
-            last_look: true,
+            unended_line: UnendedLine::TakeIfWhole,
             stamp: None,
             refused: None,
             originals: None,
@@ -71,11 +71,7 @@ impl Transcript {
         if !self.open.contains(&index) && self.open.len() == OPEN_LIMIT.get() {
             self.open.pop_lru();
         }
-        let unended = if self.last_look {
-            UnendedLine::TakeIfWhole
-        } else {
-            UnendedLine::Wait
-        };
+        let unended = self.unended_line;
         self.open.try_get_or_insert_mut(index, || {
             let segment = self.segments.get(index).context("no transcript")?;
             segment.open(&self.id, &self.refusals, unended)

@@ -43,7 +43,7 @@ impl Store {
     }
 
     /// Notes the transcripts that commits have changed, and says whether there may have been any.
-    pub(super) fn look_for_commits(&mut self, mut effort: Effort) -> Result<bool> {
+    pub fn look_for_commits(&mut self, mut effort: Effort) -> Result<bool> {
         let footprint = self.location.database.as_deref().and_then(Footprint::of);
         if footprint.is_some() && footprint == self.progress.settled_footprint {
             return Ok(false);

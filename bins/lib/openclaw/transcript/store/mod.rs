@@ -18,7 +18,7 @@ use std::time::SystemTime;
 use anyhow::{Error, Result};
 
 use super::gauge::Era;
-use crate::openclaw::discover::root::Location;
+use crate::openclaw::discover::location::Location;
 use crate::openclaw::hashing::{hash, hash_on};
 use crate::openclaw::storage::archive::Refusals;
 use crate::openclaw::storage::database::{Database, DbArchive, Window};
@@ -146,27 +146,11 @@ impl Store {
         Ok(())
     }
 
-    /// Looks for commits, and says whether there may have been any. A large database gets a whole
-    /// listing only if `thorough`; otherwise the newest rows say where to look.
-    pub fn look_at_database(&mut self, thorough: bool) -> Result<bool> {
-        let effort = if thorough {
-            Effort::Thorough
-        } else {
-            Effort::Quick
-        };
-        self.look_for_commits(effort)
-    }
-
-    /// Looks for changes in `sessions.json`: always if `thorough`, otherwise when that is cheap.
-    pub fn look_at_index(&mut self, thorough: bool) {
+    /// Looks for changes in `sessions.json`. A quick look reads it only when that is cheap.
+    pub fn look_at_index(&mut self, effort: Effort) {
         if self.is_sqlite() || self.is_single_file() {
             return;
         }
-        let effort = if thorough {
-            Effort::Thorough
-        } else {
-            Effort::Quick
-        };
         if let Err(error) = self.index.refresh(effort) {
             self.problems.push(error);
         }
