@@ -16,6 +16,8 @@ use crate::support::{Chats, Fault};
 
 /// At the slowest pace even three messages are a backlog, and go in a file.
 const INTERVAL_SECONDS: [u64; 3] = [0, 3, 50];
+/// With the first, the planner merges nothing.
+const MERGE_WINDOWS: [Duration; 2] = [Duration::ZERO, MINUTE];
 const PASSING_FAULTS: [Fault; 5] = [
     Fault::Page,
     Fault::HangUp,
@@ -84,25 +86,23 @@ fn simulate(seed: u64) {
     let interval = Duration::from_secs(random.choice(INTERVAL_SECONDS).unwrap());
 
     let chats = RefCell::new(Chats::default());
+    let no_upload_works = random.u8(..4) == 0;
+    if no_upload_works {
+        let fault = random.choice(UPLOAD_FAULTS).unwrap();
+        chats.borrow_mut().always.push(("sendDocument", fault));
+    }
 
     let start_sender = |random: &mut Rng| {
         let sink = Telegram::new(Network(&chats));
         Sender::new(sink, &outbox, &clock, interval, random.fork()).unwrap()
     };
     let start_feed = |writer: &Writer, run: u32, random: &mut Rng| {
-        let is_merging = random.bool();
-        let merge_window = if is_merging { MINUTE } else { Duration::ZERO };
+        let merge_window = random.choice(MERGE_WINDOWS).unwrap();
         Feed::start(&state_dir, &writer.root, run, merge_window)
     };
-    let mut feed = start_feed(&writer, 0, &mut random);
     let mut sender = start_sender(&mut random);
+    let mut feed = start_feed(&writer, 0, &mut random);
     let mut ops_in_old_pipe = Vec::new();
-
-    let no_upload_works = random.u8(..4) == 0;
-    if no_upload_works {
-        let fault = random.choice(UPLOAD_FAULTS).unwrap();
-        chats.borrow_mut().always.push(("sendDocument", fault));
-    }
 
     for step in 1..random.u32(20..90) {
         match Action::pick(&mut random) {

@@ -51,7 +51,7 @@ impl Writer {
     }
 
     fn open(&mut self, key: usize) -> Transcript {
-        let id = format!("s{}", self.opened);
+        let id = format!("00000000-0000-4000-8000-{:012}", self.opened);
         self.opened += 1;
         self.store.open(&format!("agent:main:k{key}"), &id, &[]);
         Transcript {

@@ -32,6 +32,12 @@ impl Position {
         let Ok(entry) = Entry::parse(line) else {
             return false;
         };
+        // Part of the first message is all that was read, so its id is all that there is to go by.
+        if self.newest_message_at.is_none()
+            && let Some(partial) = self.partial_entry
+        {
+            return partial.id == id_hash(&entry, line);
+        }
         let Some(fingerprint) = Fingerprint::of(&entry) else {
             return false;
         };

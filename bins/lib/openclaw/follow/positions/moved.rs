@@ -50,7 +50,7 @@ impl Positions {
             let is_better = match self.get(&new_slot)? {
                 None => true,
                 // The store is back at an earlier path. Two copies may also have grown apart.
-                Some(own) => own.time() < shared.position.time() && shared.is_in(store),
+                Some(own) => own.progress() < shared.position.progress() && shared.is_in(store),
             };
             if is_better {
                 self.copy(&shared.old_slot, new_slot)?;

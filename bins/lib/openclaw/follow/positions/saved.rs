@@ -88,7 +88,7 @@ impl Saved {
             return Ok(own);
         }
         let feed: Option<Position> = self.state.get(slot)?;
-        Ok(feed.into_iter().chain(own).max_by_key(Position::time))
+        Ok(feed.into_iter().chain(own).max_by_key(Position::progress))
     }
 
     /// What each slot of a family is about.

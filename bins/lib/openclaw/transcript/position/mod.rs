@@ -108,6 +108,19 @@ impl Position {
         self.newest_entry_at
     }
 
+    /// For telling which of two positions in one transcript is further on.
+    ///
+    /// Their times are equal if only part of an entry, or an entry from the future, lies between them.
+    /// Offsets cannot tell, since a rewrite changes them.
+    pub fn progress(&self) -> impl Ord + use<> {
+        let events_of_next_entry = self.partial_entry.map(|entry| entry.events_emitted);
+        (
+            self.newest_entry_at,
+            events_of_next_entry,
+            self.newest_message_at,
+        )
+    }
+
     pub(super) fn has_read_an_entry(&self) -> bool {
         !self.recent_entries.is_empty()
     }
