@@ -114,6 +114,7 @@ impl Follower {
         let id = &change.id;
         let followed = &mut self.stores[change.store_index];
         let slot = positions::slot(&followed.store, id);
+        // A stamp is a number that changes whenever the transcript does.
         let stamp = followed.store.stamp(id);
         let exists = stamp.is_some();
         let mut transcript = followed.store.transcript(id);
@@ -122,6 +123,7 @@ impl Follower {
         }
 
         let mut deduplicator = match followed.take_recent(id) {
+            // Even if it has just vanished, a recent session gets a last record to say so.
             Some(deduplicator) => deduplicator,
             None if !exists => return Ok(()),
             None => match self.positions.get(&slot).context(Fatal)? {
@@ -133,7 +135,8 @@ impl Follower {
 
         let session = followed.store.session(&mut transcript)?;
         let is_wanted = self.options.wants(&session);
-        // With no key it may be a file of flat lines, which name their own sessions.
+        // A file that another tool has exported has no session key. Each of its lines names a
+        // session, so its events are filtered one by one.
         let may_have_wanted_events = is_wanted || session.session.key.is_none();
         if !may_have_wanted_events || self.stop.load(Ordering::Relaxed) {
             return Ok(());
@@ -159,7 +162,8 @@ impl Follower {
         if let Ending::AllRead = ending {
             deduplicator.position.stamp = stamp;
         }
-        // With no event, what has changed may be the session's entry in the index.
+        // With no event, what has changed may be the session's entry in the index. That is not so
+        // just after the first positions were chosen, when every transcript counts as changed.
         if is_wanted && pass.events_read == 0 && followed.phase != Phase::Positioned {
             pass.announce_session().context(Fatal)?;
         }

@@ -33,7 +33,7 @@ pub(super) fn run<S: Sink>(
     let mut sender = Sender::new(sink, outbox, &Time::now, interval, fastrand::Rng::new())?;
     let mut drain = Drain::default();
     while !drain.is_complete(store, &mut shared.progress())? {
-        // Without its file the lock keeps no second sender out.
+        // If the lock's file was deleted, another process could take the lock too.
         lock.check_in_place()
             .map_err(|displaced| Transient(displaced.to_string()))?;
         match sender.step()? {
@@ -92,11 +92,13 @@ fn report_finished_rows(store: &ChatStore, progress: &mut Progress, shared: &Sha
 /// that were queued by then have to go out.
 #[derive(Default)]
 struct Drain {
-    /// The last turn that had been given out when the input ended.
+    /// A turn is a row's place in the queue. This is the last that was taken when the input ended.
     last_turn: Option<i64>,
 }
 
 impl Drain {
+    /// The first call after the end of the input fixes which rows must go out. Each call strikes
+    /// off those that have, and says whether none is left.
     fn is_complete(&mut self, store: &ChatStore, progress: &mut Progress) -> Result<bool> {
         if progress.input == InputState::Open {
             return Ok(false);
@@ -104,6 +106,7 @@ impl Drain {
         let last_turn = match self.last_turn {
             Some(last_turn) => last_turn,
             None => {
+                // From here on we wait for every row, not only for those of our own input.
                 progress.awaited.clear();
                 progress.wait_for(store.all_waiting()?);
                 *self.last_turn.insert(store.last_turn()?)
@@ -115,7 +118,7 @@ impl Drain {
             first.remove();
         }
         if progress.awaited.is_empty() {
-            // A message that was split has left its later pieces in new rows, with its own turn.
+            // A message that was split has left its later pieces in new rows, which share its turn.
             progress.wait_for(store.waiting_up_to(last_turn)?);
         }
         Ok(progress.awaited.is_empty())

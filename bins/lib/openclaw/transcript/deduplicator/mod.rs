@@ -27,8 +27,8 @@ use crate::sys::time::Time;
 use crate::wire::{Event, Kind, Raw, SessionRef};
 use copies::SeenMessages;
 
-/// With `raw`, each event repeats its entry. An entry of more events than this, which would come to
-/// more bytes than this, is put only on the first.
+/// With `raw`, each event repeats its entry. If that would pass both of these limits, only the first
+/// event does.
 const RAW_EVENTS: usize = 16;
 const RAW_BYTES: usize = 16 << 20;
 
@@ -127,6 +127,7 @@ impl Deduplicator {
 
         let mut next = self.position.clone();
         next.last_line = Some(from.place);
+        // A stamp says that the transcript was read to its end, so any move of the position voids it.
         next.stamp = None;
         if novelty != Novelty::JustRead {
             let fingerprint = fingerprint.map_or(0, |fingerprint| fingerprint.hash);
@@ -134,8 +135,11 @@ impl Deduplicator {
         }
         let is_repeat = matches!(novelty, Novelty::JustRead | Novelty::Copy);
         if let Some(message) = &entry.message {
+            // After an error or a repeat OpenClaw is retrying, so an equal prompt next is a copy
+            // and not a person saying the same thing again.
             next.retry_expected = is_repeat || message.stop_reason == "error";
             next.newest_message_at = next.newest_message_at.max(message.timestamp);
+            // The header only serves to spot inherited history, which ends at the first other message.
             if novelty != Novelty::Inherited {
                 next.header = None;
             }
