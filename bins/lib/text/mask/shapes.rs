@@ -1,6 +1,7 @@
 //! Finding the places that may hold a secret, and handing each to its rule.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use anyhow::{Context, Result};
@@ -112,23 +113,38 @@ impl Shapes {
     }
 }
 
+/// A word for a secret in another language, ready to be searched for.
+///
 /// These words are not among the cues because their many different bytes would double the search's table.
+struct TranslatedName {
+    kind: name::Kind,
+    finder: memmem::Finder<'static>,
+}
+
+/// Preparing a search costs more than running it on a short text, so that is done once.
+static TRANSLATED_NAMES: LazyLock<Vec<TranslatedName>> = LazyLock::new(|| {
+    let mut names = Vec::new();
+    for Translations { kind, words } in name::TRANSLATIONS {
+        names.extend(words.iter().map(|word| TranslatedName {
+            kind,
+            finder: memmem::Finder::new(word),
+        }));
+    }
+    names
+});
+
 fn find_after_translated_names(text: &str) -> Vec<Range<usize>> {
     let mut secrets = Vec::new();
-    for Translations { kind, words } in name::TRANSLATIONS {
-        for word in words {
-            let mut read_until = 0;
-            for at in memmem::find_iter(text.as_bytes(), word) {
-                if at < read_until {
-                    continue;
-                }
-                let name = Name::translated(kind, at..at + word.len());
-                if let Some(secret) =
-                    assignment::secret_after(text, &name).map(|secret| range_of(secret, text))
-                {
-                    read_until = secret.end;
-                    secrets.push(secret);
-                }
+    for TranslatedName { kind, finder } in TRANSLATED_NAMES.iter() {
+        let mut read_until = 0;
+        while let Some(skipped) = finder.find(&text.as_bytes()[read_until..]) {
+            let start = read_until + skipped;
+            read_until = start + finder.needle().len();
+            let name = Name::translated(*kind, start..read_until);
+            if let Some(secret) = assignment::secret_after(text, &name) {
+                let secret = range_of(secret, text);
+                read_until = read_until.max(secret.end);
+                secrets.push(secret);
             }
         }
     }
