@@ -20,6 +20,8 @@ pub struct Alert {
     pub rule: String,
     pub level: Level,
     pub text: String,
+    /// Alerts with the same rule and the same cause report one thing, such as a provider's outage.
+    pub cause: Option<String>,
     pub ts: Option<Time>,
     pub host: Option<Arc<str>>,
     pub agent: Option<Arc<str>>,
