@@ -34,7 +34,7 @@ struct Checked {
 
 pub fn run(paths: &[PathBuf], format: Format) -> Result<Status> {
     let settings = Settings::load()?;
-    let policy = Policy::load(&settings)?;
+    let policy = crate::load_policy(&settings)?;
     let opened = open_stores(paths, &settings)?;
     if opened.stores.is_empty() {
         bail!("no store to check: give a path, or set OPENCLAW_STATE_DIR");

@@ -69,12 +69,20 @@ fn run(args: Args) -> Result<ExitCode> {
         return Ok(run_check(&args));
     }
     let settings = Settings::load()?;
-    let policy = Policy::load(&settings)?;
+    let policy = load_policy(&settings)?;
     let storage = claim_storage(&args, &settings)?;
     cli::exit_when_unread();
     let watcher = Watcher::new(policy, openclaw::masker(&settings, &[])?);
     filter::run(watcher, storage, when_to_remember(&args))?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn load_policy(settings: &Settings) -> Result<Policy> {
+    let policy = Policy::load(settings)?;
+    for complaint in policy.misordered_thresholds() {
+        warn!("{complaint}");
+    }
+    Ok(policy)
 }
 
 /// An error must not end in the usual status 1, which to a monitoring system means a warning.

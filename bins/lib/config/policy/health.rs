@@ -13,12 +13,6 @@ use super::{Globs, Policy, values};
 use crate::config::choice;
 use crate::config::subject::Subject;
 
-const DEFAULT_THRESHOLDS: Thresholds = Thresholds {
-    warning: 70.0,
-    critical: 80.0,
-    emergency: 90.0,
-};
-
 /// Something that `oc-health` watches for.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr, VariantArray,
@@ -102,14 +96,6 @@ impl Health {
     }
 }
 
-/// The percentages of a context at which each level begins.
-#[derive(Clone, Copy, Debug)]
-pub struct Thresholds {
-    pub warning: f64,
-    pub critical: f64,
-    pub emergency: f64,
-}
-
 impl Policy {
     /// A health value for a session: that of the last table that covers it and has one.
     pub fn tuning<T>(
@@ -125,24 +111,6 @@ impl Policy {
             }
         }
         None
-    }
-
-    /// The thresholds of a session. One that is not set is never below the one before it.
-    pub fn thresholds(&self, session: &impl Subject) -> Thresholds {
-        let warning = self
-            .tuning(session, |table| table.warning)
-            .unwrap_or(DEFAULT_THRESHOLDS.warning);
-        let critical = self
-            .tuning(session, |table| table.critical)
-            .unwrap_or(warning.max(DEFAULT_THRESHOLDS.critical));
-        let emergency = self
-            .tuning(session, |table| table.emergency)
-            .unwrap_or(critical.max(DEFAULT_THRESHOLDS.emergency));
-        Thresholds {
-            warning,
-            critical,
-            emergency,
-        }
     }
 
     /// Whether a rule applies to a session. It does unless a table turns it off.

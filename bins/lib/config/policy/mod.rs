@@ -7,6 +7,7 @@ mod clean;
 mod globs;
 mod health;
 mod permissions;
+mod thresholds;
 mod values;
 
 use std::collections::BTreeMap;
@@ -18,8 +19,9 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use super::settings::{self, Settings};
 pub use clean::{Action, Clean};
 pub use globs::Globs;
-pub use health::{Health, Rule, Thresholds};
+pub use health::{Health, Rule};
 pub use permissions::Permissions;
+pub use thresholds::Thresholds;
 pub use values::Hours;
 
 const DEFAULT: &str = include_str!("../../../../share/policy.toml");
