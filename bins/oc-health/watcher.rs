@@ -232,6 +232,7 @@ impl Watcher {
             outlook,
         };
         let mut stays_pending = rules != Rule::VARIANTS;
+        let mut new_causes = Vec::new();
         for &rule in rules {
             let key = alert_key(rule, subject);
             let verdict = case.verdict(rule, self.raised.level(&key));
@@ -239,14 +240,33 @@ impl Watcher {
                 stays_pending = true;
             }
             let blank_alert = || facts.owner.alert(rule, now);
-            if let Some(change) = self.raised.update(key, verdict, blank_alert) {
-                self.changes.push(change);
+            let Some(mut change) = self.raised.update(key, verdict, blank_alert) else {
+                continue;
+            };
+            if let Some(alert) = &mut change.alert {
+                if alert.level == Level::Resolved {
+                    alert.cause = facts.causes.get(rule.name()).cloned();
+                } else if let Some(cause) = case.cause(rule) {
+                    alert.cause = Some(cause.clone());
+                    new_causes.push((rule, cause));
+                }
             }
+            self.changes.push(change);
+        }
+        for (rule, cause) in new_causes {
+            self.remember_cause(subject, rule, cause);
         }
         if stays_pending {
             self.pending.insert(subject.to_owned());
         } else {
             self.pending.remove(subject);
+        }
+    }
+
+    fn remember_cause(&mut self, subject: &str, rule: Rule, cause: String) {
+        if let Some(facts) = self.state.facts.get_mut(subject) {
+            facts.causes.insert(rule.name().to_owned(), cause);
+            self.unsaved.insert(StatePart::Facts(subject.to_owned()));
         }
     }
 

@@ -182,6 +182,22 @@ fn a_failure_is_named_by_its_cause() {
 }
 
 #[test]
+fn alerts_with_one_cause_share_a_key_which_their_resolved_repeats_after_a_restart() {
+    let world = World::new();
+    let causes = |records: &[Value]| pluck(&world.filter("oc-health", records), "alert", "/cause");
+    let elsewhere = json!({ "session": { "id": "t", "key": "agent:main:other" } });
+    let outage = [
+        event(0, "error", "529 Overloaded, req_01"),
+        with(event(0, "error", "529 overloaded, req_02"), elsewhere),
+    ];
+    assert_eq!(causes(&outage), ["529_overloaded", "529_overloaded"]);
+    assert_eq!(causes(&[event(0, "assistant", "back")]), ["529_overloaded"]);
+
+    let there_and_back = ["opus", "haiku", "opus"].map(|model| usage(0, model, 1));
+    assert_eq!(causes(&there_and_back), ["haiku", "haiku"]);
+}
+
+#[test]
 fn only_a_job_can_say_that_it_failed() {
     let in_a_job = with(
         event(0, "assistant", "AUTOMATION_FAILED: no disk"),

@@ -13,6 +13,7 @@ mod growth;
 mod models;
 mod progress;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use oc::openclaw::decode::status::RunStatus;
@@ -99,6 +100,9 @@ pub struct Facts {
     pub finished_at: Option<Time>,
     #[serde(flatten)]
     pub models: Models,
+    /// The cause of each rule's last alert, for the `resolved` that ends it.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub causes: BTreeMap<String, String>,
 }
 
 impl Facts {
@@ -149,6 +153,7 @@ impl Facts {
         if before.session().kind() == SessionKind::Cron {
             self.failure = before.failure;
         }
+        self.causes = before.causes;
         self.last_record_at = before.last_record_at;
         self.progress = before.progress;
         self.progress.begin_transcript();

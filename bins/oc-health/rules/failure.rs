@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use oc::openclaw::decode::failure::FailureCause;
+use oc::openclaw::decode::failure::{self, FailureCause};
 use oc::openclaw::decode::status::RunStatus;
 use oc::sys::time::MINUTE;
 use oc::wire::Level;
@@ -34,6 +34,10 @@ pub fn verdict(case: &Case) -> Verdict {
     // In an alert, backticks mark a command for the reader to run. An error must not pose as one.
     let error = failure.text.replace('`', "'");
     Verdict::Trouble(Level::Critical, format!("{}: {error}", heading(cause)))
+}
+
+pub fn cause(case: &Case) -> Option<String> {
+    Some(failure::key(&case.facts.failure.as_ref()?.text))
 }
 
 fn heading(cause: FailureCause) -> &'static str {

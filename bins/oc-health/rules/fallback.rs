@@ -18,6 +18,11 @@ pub fn verdict(case: &Case) -> Verdict {
     }
 }
 
+/// The model that answers in place of the usual one.
+pub fn cause(case: &Case) -> Option<String> {
+    Some(case.facts.models.fallback.as_ref()?.model.clone())
+}
+
 /// Whether any of the policy's tables for this session allows the model.
 fn is_allowed(case: &Case, model: &str) -> bool {
     let tables = &case.policy.health;

@@ -65,6 +65,17 @@ impl Case<'_> {
         }
     }
 
+    /// The cause of the trouble that a rule has just found, if other sessions may share it.
+    pub fn cause(&self, rule: Rule) -> Option<String> {
+        match rule {
+            Rule::Failure => failure::cause(self),
+            Rule::Stall => Some(stall::cause(self)),
+            Rule::Subagent => subagent::cause(self),
+            Rule::Fallback => fallback::cause(self),
+            _ => None,
+        }
+    }
+
     /// Whether the session must be judged again even if no record of its own comes.
     pub fn may_change_without_a_record(&self, rule: Rule, verdict: &Verdict) -> bool {
         match verdict {

@@ -16,15 +16,26 @@ const DEFAULT_REPLY_LIMIT: Duration = Duration::from_mins(5);
 const RUN_ENDED: &str = "The run has ended.";
 
 pub fn verdict(case: &Case) -> Verdict {
-    // A tool whose purpose is to wait may take as long as it likes.
-    let open_calls = &case.facts.open_calls;
-    if let Some(call) = open_calls.iter().find(|call| !tools::waits(&call.tool)) {
+    if let Some(call) = awaited_call(case) {
         return judge_call(case, call);
     }
     match case.facts.unanswered_since {
         Some(since) => judge_message(case, since),
         None => Verdict::fine("The session is moving again."),
     }
+}
+
+pub fn cause(case: &Case) -> String {
+    match awaited_call(case) {
+        Some(call) => format!("tool:{}", call.tool),
+        None => "no_reply".to_owned(),
+    }
+}
+
+/// A tool whose purpose is to wait may take as long as it likes.
+fn awaited_call<'a>(case: &Case<'a>) -> Option<&'a OpenCall> {
+    let open_calls = &case.facts.open_calls;
+    open_calls.iter().find(|call| !tools::waits(&call.tool))
 }
 
 fn judge_call(case: &Case, call: &OpenCall) -> Verdict {

@@ -34,6 +34,17 @@ pub fn verdict(case: &Case) -> Verdict {
     }
 }
 
+pub fn cause(case: &Case) -> Option<String> {
+    if let Some(cause) = failure::cause(case) {
+        return Some(cause);
+    }
+    match case.end_of_run(case.facts.latest_event_at()) {
+        Some(RunStatus::Failed) => Some("failed".to_owned()),
+        Some(RunStatus::Timeout) => Some("out_of_time".to_owned()),
+        _ => Some(format!("ignored:{}", case.session.parent.as_ref()?)),
+    }
+}
+
 fn judge_parent(case: &Case, parent_key: &str) -> Verdict {
     // A parent that is not in the input may have answered where we cannot see.
     let (Some(finished_at), Some(parent)) = (case.facts.finished_at, case.parent) else {

@@ -10,7 +10,13 @@ const JOB_FAILED: &str = "AUTOMATION_FAILED";
 /// A status counts only among this many first words. Later on, a number may be anything.
 const STATUS_WORDS: usize = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// How many words of an unknown error make its [`key`], and how long that may be.
+const KEY_WORDS: usize = 8;
+const LONGEST_KEY: usize = 64;
+const STATUS_DIGITS: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
 pub enum FailureCause {
     /// The job's own reply says that it failed.
     JobGaveUp,
@@ -101,6 +107,34 @@ impl FailureCause {
     }
 }
 
+/// A short name that errors with one cause share: the cause itself, or else the error's first words.
+pub fn key(error: &str) -> String {
+    let cause = FailureCause::of(error);
+    if !matches!(cause, FailureCause::Unknown | FailureCause::JobGaveUp) {
+        return cause.to_string();
+    }
+    let lowercase = error.to_lowercase();
+    let words: Vec<&str> = lowercase
+        .split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-')
+        .filter(|word| !word.is_empty())
+        .enumerate()
+        .filter(|(place, word)| is_the_same_each_time(word, *place))
+        .map(|(_, word)| word)
+        .take(KEY_WORDS)
+        .collect();
+    if words.is_empty() {
+        return FailureCause::Unknown.to_string();
+    }
+    words.join("_").chars().take(LONGEST_KEY).collect()
+}
+
+/// A word with a digit is a request's id, a time or a count, unless it is the status.
+fn is_the_same_each_time(word: &str, place: usize) -> bool {
+    let digits = word.bytes().filter(u8::is_ascii_digit).count();
+    let is_status = place < STATUS_WORDS && digits == STATUS_DIGITS && word.len() == digits;
+    digits == 0 || is_status
+}
+
 /// Whether a job's reply says that the job failed. A model may set the word in bold or as code.
 pub fn job_gave_up(reply: &str) -> bool {
     reply
@@ -124,6 +158,20 @@ mod tests {
         ] {
             assert_eq!(FailureCause::of(error), cause, "{error}");
         }
+    }
+
+    #[test]
+    fn a_key_leaves_out_what_differs_between_requests() {
+        assert_eq!(key("429 try again in 7s"), "rate_limit");
+        assert_eq!(
+            key("529 Overloaded (req_01Ab) after 312 ms"),
+            "529_overloaded_after_ms"
+        );
+        assert_eq!(
+            key("AUTOMATION_FAILED: no disk"),
+            "automation_failed_no_disk"
+        );
+        assert_eq!(key("?"), "unknown");
     }
 
     #[test]
