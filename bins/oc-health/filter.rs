@@ -83,7 +83,7 @@ impl Filter {
         if remember == Remember::OnceAcknowledged {
             filter.use_acks()?;
         }
-        if let Some(storage) = &filter.storage {
+        if let Some(storage) = &mut filter.storage {
             if remember == Remember::AsTheNameIsUsed && storage.was_used_with_acks()? {
                 filter.ack_user = AckUser::AnotherFeed;
             }

@@ -8,6 +8,7 @@
 //! [`check`] stands apart: it reads the stores once, and applies only the context rule.
 
 mod check;
+mod dormancy;
 mod facts;
 mod filter;
 mod rules;
@@ -26,6 +27,7 @@ use oc::config::policy::Policy;
 use oc::config::settings::Settings;
 use oc::ledger::{StateOwner, StateStore};
 use oc::sys::cli::{self, Format};
+use oc::sys::time::Time;
 use oc::{openclaw, warn};
 
 use crate::filter::Remember;
@@ -72,7 +74,7 @@ fn run(args: Args) -> Result<ExitCode> {
     let policy = load_policy(&settings)?;
     let storage = claim_storage(&args, &settings)?;
     cli::exit_when_unread();
-    let watcher = Watcher::new(policy, openclaw::masker(&settings, &[])?);
+    let watcher = Watcher::new(policy, openclaw::masker(&settings, &[])?, Time::now());
     filter::run(watcher, storage, when_to_remember(&args))?;
     Ok(ExitCode::SUCCESS)
 }

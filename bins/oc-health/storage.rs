@@ -5,6 +5,7 @@ use oc::ledger::slots::health as slots;
 use oc::ledger::{StateStore, StateWrite};
 use oc::wire::Level;
 
+use crate::dormancy::Watch;
 use crate::watcher::{StatePart, Watcher};
 
 pub struct Storage {
@@ -26,7 +27,12 @@ impl Storage {
     }
 
     /// Gives a new watcher all that earlier runs saved.
-    pub fn restore(&self, watcher: &mut Watcher) -> Result<()> {
+    pub fn restore(&mut self, watcher: &mut Watcher) -> Result<()> {
+        if let Some(began) = self.store.get(&slots::BEGAN)? {
+            watcher.watch = Watch::Since(began);
+        } else if let Watch::FirstRun(began) = watcher.watch {
+            self.store.save(&slots::BEGAN, &began)?;
+        }
         for (subject, facts) in self.store.list(&slots::FACTS)? {
             watcher.restore_facts(subject, facts);
         }

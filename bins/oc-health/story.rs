@@ -31,7 +31,7 @@ impl Story {
     pub fn with_policy(settings: &str) -> Story {
         let policy = Policy::parse(&format!("[[health]]\n{settings}")).unwrap();
         Story {
-            watcher: Watcher::new(policy, Masker::new(&[], &[]).unwrap()),
+            watcher: Watcher::new(policy, Masker::new(&[], &[]).unwrap(), NOON),
             outlook: Outlook::MoreMayCome,
             session: json!({ "id": "s", "key": MAIN }),
         }
@@ -54,7 +54,9 @@ impl Story {
     }
 
     pub fn session_record(&mut self, at: Time, mut fields: Value) {
-        fields["updated"] = json!(at);
+        if fields["updated"].is_null() {
+            fields["updated"] = json!(at);
+        }
         let session = self.record("session", fields);
         self.watcher.note_session(&session, at);
     }

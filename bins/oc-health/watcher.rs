@@ -11,10 +11,11 @@ use std::time::Duration;
 use oc::config::policy::{Policy, Rule};
 use oc::sys::time::{DAY, Sweeps, Time};
 use oc::text::mask::Masker;
-use oc::wire::verdict::{Change, RaisedAlerts};
+use oc::wire::verdict::{Change, RaisedAlerts, Verdict};
 use oc::wire::{Alert, Event, Level, Owner, Session, SessionRef, Usage};
 use strum::VariantArray;
 
+use crate::dormancy::Watch;
 use crate::facts::{Facts, Novelty};
 use crate::rules::heartbeat::{self, Heartbeats};
 use crate::rules::spend::{self, Budget, Spend};
@@ -49,6 +50,7 @@ pub enum StatePart {
 pub struct Watcher {
     pub state: State,
     pub raised: RaisedAlerts,
+    pub watch: Watch,
     policy: Policy,
     budgets: Vec<Budget>,
     masker: Masker,
@@ -66,10 +68,11 @@ fn alert_key(rule: Rule, subject: &str) -> String {
 }
 
 impl Watcher {
-    pub fn new(policy: Policy, masker: Masker) -> Watcher {
+    pub fn new(policy: Policy, masker: Masker, now: Time) -> Watcher {
         Watcher {
             state: State::default(),
             raised: RaisedAlerts::default(),
+            watch: Watch::FirstRun(now),
             budgets: spend::budgets(&policy),
             policy,
             masker,
@@ -148,6 +151,7 @@ impl Watcher {
         let facts = self.state.facts.entry(subject.clone()).or_default();
         facts.last_record_at = now;
         let novelty = facts.note_event(event, now, &self.masker);
+        facts.event_read_at = Some(now);
 
         let at = event.ts.unwrap_or(now);
         let session = event.session.clone().unwrap_or_default();
@@ -232,10 +236,14 @@ impl Watcher {
             outlook,
         };
         let mut stays_pending = rules != Rule::VARIANTS;
+        let is_dormant = self.watch.finds_dormant(facts, outlook);
         let mut new_causes = Vec::new();
         for &rule in rules {
             let key = alert_key(rule, subject);
             let verdict = case.verdict(rule, self.raised.level(&key));
+            if is_dormant && matches!(verdict, Verdict::Trouble(..)) {
+                continue;
+            }
             if case.may_change_without_a_record(rule, &verdict) {
                 stays_pending = true;
             }

@@ -148,6 +148,28 @@ fn history_raises_only_what_is_still_true() {
 }
 
 #[test]
+fn a_dormant_session_is_listed_but_does_not_ring_for_being_written_again() {
+    for era in ERAS {
+        let world = World::new();
+        let mut store = Store::new(&world, era);
+        let entries = [aged(40 * 24 * 60, sized("long ago", 150_000))];
+        store.open(MAIN, "s", &entries);
+        let feed = || world.records("oc-tail --once | oc-health");
+        feed();
+        store.replace("s", &entries);
+        let touched = feed();
+        assert_eq!(pluck(&touched, "session", "/session/id"), ["s"]);
+        assert!(alerts(&touched).is_empty());
+
+        world.run("oc-health --check").ends(1, "");
+        for source in ["oc-tail --all", "oc-sessions list"] {
+            let asked = world.records(&format!("{source} | oc-health --no-state"));
+            assert_eq!(alerts(&asked), ["context warning"]);
+        }
+    }
+}
+
+#[test]
 fn failure_waits_for_retries() {
     let mended = [
         event(0, "user", "hi"),

@@ -168,6 +168,8 @@ pub mod health {
     pub const SPEND: Family = family("spend/");
     /// The level that was last said, by rule and subject.
     pub const RAISED: Family = family("raised/");
+    /// When the name first started.
+    pub const BEGAN: Slot = slot("began");
     /// When quiet sessions were last looked for.
     pub const SWEEPS: Slot = slot("sweeps");
     /// The name has been part of a feed with acks.

@@ -73,6 +73,9 @@ pub struct Facts {
     /// When a record last came, by our own clock.
     #[serde(rename = "touched")]
     pub last_record_at: Time,
+    /// When an event last came, by our own clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub event_read_at: Option<Time>,
     #[serde(flatten)]
     progress: Progress,
     #[serde(flatten)]
@@ -116,6 +119,12 @@ impl Facts {
 
     pub fn latest_event_at(&self) -> Time {
         self.progress.latest_event_at()
+    }
+
+    /// When anything last happened in the session, if its `session` record is dated.
+    pub fn last_active_at(&self) -> Option<Time> {
+        let ended = self.ended.unwrap_or_default();
+        Some(self.updated?.max(self.latest_event_at()).max(ended))
     }
 
     /// How many more turns fit, if the context goes on growing as it has.
@@ -188,6 +197,7 @@ impl Facts {
     fn times_mut(&mut self) -> impl Iterator<Item = &mut Time> {
         let single_times = [
             Some(&mut self.last_record_at),
+            self.event_read_at.as_mut(),
             self.ended.as_mut(),
             self.updated.as_mut(),
             self.unanswered_since.as_mut(),
