@@ -67,6 +67,10 @@ fn alert_key(rule: Rule, subject: &str) -> String {
     format!("{} {subject}", rule.name())
 }
 
+fn subject_in(alert_key: &str) -> Option<&str> {
+    alert_key.split_once(' ').map(|(_, subject)| subject)
+}
+
 impl Watcher {
     pub fn new(policy: Policy, masker: Masker, now: Time) -> Watcher {
         Watcher {
@@ -135,12 +139,36 @@ impl Watcher {
 
     /// Returns the session's subject.
     pub fn note_session(&mut self, session: &Session, now: Time) -> String {
-        let subject = Owner::of_session(session).thread();
+        let subject = self
+            .subject_of_deleted(session)
+            .unwrap_or_else(|| Owner::of_session(session).thread());
         self.note_record(&subject, now);
         let facts = self.state.facts.entry(subject.clone()).or_default();
         facts.last_record_at = now;
         facts.note_session(session, now);
         subject
+    }
+
+    /// The troubled session whose transcript this is, if deleting it took its key from the index.
+    fn subject_of_deleted(&self, session: &Session) -> Option<String> {
+        if !session.archived || session.session.key.is_some() {
+            return None;
+        }
+        let has_this_transcript = |facts: &Facts| {
+            let is_same_agent =
+                facts.owner.host == session.host && facts.owner.agent == session.agent;
+            is_same_agent && facts.session().id == session.session.id
+        };
+        self.raised
+            .keys()
+            .filter_map(subject_in)
+            .find(|subject| {
+                self.state
+                    .facts
+                    .get(*subject)
+                    .is_some_and(has_this_transcript)
+            })
+            .map(str::to_owned)
     }
 
     /// Returns the subject of the event's session.

@@ -110,6 +110,56 @@ fn context_is_said_once_for_each_worsening_without_flapping() {
 }
 
 #[test]
+fn whatever_frees_a_context_resolves_its_alert() {
+    let reset_to_a_new_transcript = |store: &mut Store| {
+        store.archive("s", "reset");
+        store.open(MAIN, "next", &[user("hello")]);
+    };
+    let reset_in_place = |store: &mut Store| {
+        store.index(MAIN, json!({ "contextTokens": null }));
+        store.append("s", &[entry("reset", json!({}))]);
+    };
+    let leave_behind = |store: &mut Store| store.open(MAIN, "next", &[user("hello")]);
+    let delete = |store: &mut Store| {
+        store.archive("s", "deleted");
+        std::fs::write(store.dir.join("sessions/sessions.json"), "{}").unwrap();
+    };
+    let compact = |store: &mut Store| {
+        store.append("s", &[entry("compaction", json!({ "summary": "short" }))]);
+    };
+    let trim = |store: &mut Store| {
+        store.index(MAIN, json!({ "systemSent": true }));
+        let kept = match &store.db {
+            Some(db) => rows(db, "s"),
+            None => parse(&std::fs::read_to_string(store.file("s")).unwrap()),
+        };
+        store.replace("s", &kept[2..]);
+    };
+    type Free = fn(&mut Store);
+    let ways: [(&str, Free); 6] = [
+        ("new transcript", reset_to_a_new_transcript),
+        ("reset in place", reset_in_place),
+        ("left behind", leave_behind),
+        ("delete", delete),
+        ("compact", compact),
+        ("trim", trim),
+    ];
+    for era in ERAS {
+        for (way, free) in ways {
+            let world = World::new();
+            let mut store = Store::new(&world, era);
+            store.open(MAIN, "s", &[user("hi"), sized("big", 150_000)]);
+            let feed = || world.records("oc-tail --once --name a --from start | oc-health");
+            assert_eq!(alerts(&feed()), ["context warning"]);
+            free(&mut store);
+            let after = feed();
+            assert_eq!(alerts(&after), ["context resolved"], "{era:?} {way}");
+            assert_eq!(pluck(&after, "alert", "/session/key"), [MAIN]);
+        }
+    }
+}
+
+#[test]
 fn an_alert_precedes_its_record_and_a_restart_does_not_repeat_it() {
     let world = World::new();
     let first_run = world.filter("oc-health", &[context(72)]);

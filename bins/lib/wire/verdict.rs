@@ -48,6 +48,11 @@ impl RaisedAlerts {
         self.levels.get(key).copied().unwrap_or_default()
     }
 
+    /// The keys of all that is in trouble.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.levels.keys().map(String::as_str)
+    }
+
     /// Sets a level without an alert, as when taking up what an earlier run saved.
     pub fn set(&mut self, key: String, level: Level) {
         if level == Level::Resolved {

@@ -13,7 +13,7 @@ use oc::text::mask::Masker;
 use oc::wire::{Event, Kind, Origin, Owner, SessionKind};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{Facts, Failure, Growth, Novelty, OpenCall, RecentCalls};
+use super::{Facts, Failure, Freed, Growth, Novelty, OpenCall, RecentCalls};
 
 const LONGEST_FAILURE_TEXT: usize = 200;
 const LONGEST_TOOL_NAME: usize = 40;
@@ -51,9 +51,10 @@ impl Facts {
             }
             Kind::ToolResult => self.note_result(event),
             Kind::Error => self.note_error(event, at, masker),
-            Kind::Reset => self.note_reset(),
+            Kind::Reset => self.note_reset(at),
             Kind::ModelChange => self.note_model_change(),
-            Kind::Compaction | Kind::Other => {}
+            Kind::Compaction => self.note_freed(Freed::Compacted, event.tokens_after, at),
+            Kind::Other => {}
         }
         Novelty::New
     }
@@ -110,7 +111,19 @@ impl Facts {
         });
     }
 
-    fn note_reset(&mut self) {
+    fn note_freed(&mut self, freed: Freed, size_after: Option<u64>, at: Time) {
+        self.freed = Some(freed);
+        if self.is_newer_than_session_record(at) {
+            self.context.used = size_after;
+        }
+    }
+
+    fn is_newer_than_session_record(&self, at: Time) -> bool {
+        self.updated.is_some_and(|updated| at > updated)
+    }
+
+    fn note_reset(&mut self, at: Time) {
+        self.note_freed(Freed::Reset, None, at);
         self.end_turn();
         self.failure = None;
         self.models.forget_usual();
@@ -157,8 +170,7 @@ impl Facts {
             return;
         }
         self.growth.note_call(size);
-        let is_newer_than_session_record = self.updated.is_some_and(|updated| at > updated);
-        if is_newer_than_session_record {
+        if self.is_newer_than_session_record(at) {
             self.context.used = Some(size);
         }
     }

@@ -49,6 +49,15 @@ pub struct OpenCall {
     fingerprint: u64,
 }
 
+/// What has made room in a context.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Freed {
+    Reset,
+    Compacted,
+    Trimmed,
+}
+
 /// Whether an event still has to be counted. After a restart the source may send one again.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Novelty {
@@ -61,6 +70,9 @@ pub enum Novelty {
 pub struct Facts {
     pub owner: Owner,
     pub context: Context,
+    /// What has made room since the context's share was last known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub freed: Option<Freed>,
     /// As OpenClaw spells it; see [`Facts::run_status`].
     status: Option<String>,
     /// When the last run ended.
@@ -162,6 +174,7 @@ impl Facts {
         if before.session().kind() == SessionKind::Cron {
             self.failure = before.failure;
         }
+        self.freed = Some(Freed::Reset);
         self.causes = before.causes;
         self.last_record_at = before.last_record_at;
         self.progress = before.progress;
@@ -214,13 +227,17 @@ impl Facts {
         if self.is_outdated(session) {
             return;
         }
-        self.set_owner(Owner::of_session(session));
+        // A deleted session has lost its key, under which its alerts were raised.
+        let has_lost_key = session.archived && session.session.key.is_none();
+        if !has_lost_key || self.owner.session.is_none() {
+            self.set_owner(Owner::of_session(session));
+        }
         // An input of `session` records alone has no prompts, so each new size stands for a turn.
         let has_seen_a_prompt = self.prompt_hash != 0;
         if !has_seen_a_prompt && session.context.used != self.context.used {
             self.growth.note_turn_at_size(self.context.used);
         }
-        self.context = session.context;
+        self.note_context(session);
         self.status = session.status.clone();
         self.archived = session.archived;
         self.updated = session.updated;
@@ -231,6 +248,19 @@ impl Facts {
         }
         self.rewind(now);
         self.models.note_choice(session.chosen_model.as_deref());
+    }
+
+    fn note_context(&mut self, session: &Session) {
+        // A trim writes no entry. All that shows is that the same last entry has no known size.
+        let has_lost_size = self.context.used.is_some() && session.context.used.is_none();
+        let has_no_new_entry =
+            session.updated.is_some() && session.updated <= self.last_active_at();
+        if session.context.percent().is_some() {
+            self.freed = None;
+        } else if has_lost_size && has_no_new_entry && session.context.limit.is_some() {
+            self.freed = Some(Freed::Trimmed);
+        }
+        self.context = session.context;
     }
 
     /// Whether a `session` record is about an earlier transcript of this session.

@@ -5,6 +5,7 @@ use oc::wire::verdict::Verdict;
 use oc::wire::{Context, Level, SessionRef};
 
 use super::Case;
+use crate::facts::Freed;
 
 /// An alert clears this many points below its threshold, so a context that hovers there alerts once.
 const HYSTERESIS: f64 = 5.0;
@@ -12,7 +13,12 @@ const HYSTERESIS: f64 = 5.0;
 pub(super) fn verdict(case: &Case, raised: Level) -> Verdict {
     let context = case.facts.context;
     let Some(percent) = context.percent() else {
-        return Verdict::Unchanged;
+        return match case.facts.freed {
+            Some(Freed::Reset) => Verdict::fine("The session was reset."),
+            Some(Freed::Compacted) => Verdict::fine("The context was compacted."),
+            Some(Freed::Trimmed) => Verdict::fine("The session was trimmed."),
+            None => Verdict::Unchanged,
+        };
     };
     let thresholds = case.policy.thresholds(case.session);
     let reached = Level::of_context(percent, thresholds);
