@@ -200,7 +200,7 @@ impl Filter {
     fn finish(mut self) -> Result<()> {
         let outlook = match self.ack_user {
             // A pipeline with acks resumes where it stopped, so a later run will see what follows.
-            AckUser::ThisPipeline => Outlook::MoreMayCome,
+            AckUser::ThisPipeline => Outlook::InputPaused,
             AckUser::Nobody | AckUser::AnotherFeed => Outlook::InputEnded,
         };
         self.watcher.tick(Time::now(), outlook);
@@ -210,6 +210,9 @@ impl Filter {
 
     /// Queues an alert for each of the watcher's changes, or a mark if it has only an ack.
     fn queue_changes(&mut self) -> Result<()> {
+        for stop in self.watcher.take_stops() {
+            self.queue_line(&serde_json::to_string(&stop)?);
+        }
         for change in self.watcher.take_changes() {
             let ack = self.arrange_to_remember(&change)?;
             if let Some(mut alert) = change.alert {

@@ -58,6 +58,8 @@ pub struct Watcher {
     pending: BTreeSet<String>,
     unsaved: BTreeSet<StatePart>,
     changes: Vec<Change>,
+    /// An event for each stop that its transcript does not show.
+    stops: Vec<Event>,
     /// The clock's last reading in this run.
     clock: Option<Time>,
 }
@@ -83,6 +85,7 @@ impl Watcher {
             pending: BTreeSet::new(),
             unsaved: BTreeSet::new(),
             changes: Vec::new(),
+            stops: Vec::new(),
             clock: None,
         }
     }
@@ -100,6 +103,10 @@ impl Watcher {
 
     pub fn take_changes(&mut self) -> Vec<Change> {
         std::mem::take(&mut self.changes)
+    }
+
+    pub fn take_stops(&mut self) -> Vec<Event> {
+        std::mem::take(&mut self.stops)
     }
 
     pub fn take_unsaved(&mut self) -> BTreeSet<StatePart> {
@@ -178,6 +185,9 @@ impl Watcher {
         self.note_record(&subject, now);
         let facts = self.state.facts.entry(subject.clone()).or_default();
         facts.last_record_at = now;
+        if facts.goes_on_after_stop(event) {
+            self.stops.extend(facts.settle_stop());
+        }
         let novelty = facts.note_event(event, now, &self.masker);
         facts.event_read_at = Some(now);
 
@@ -240,10 +250,22 @@ impl Watcher {
     pub fn tick(&mut self, now: Time, outlook: Outlook) {
         self.read_clock(now);
         for subject in std::mem::take(&mut self.pending) {
+            self.settle_stop_if_due(&subject, now, outlook);
             self.judge_session(&subject, Rule::VARIANTS, now, outlook);
         }
         self.judge_heartbeats(now);
         self.judge_spend(now);
+    }
+
+    fn settle_stop_if_due(&mut self, subject: &str, now: Time, outlook: Outlook) {
+        let Some(facts) = self.state.facts.get_mut(subject) else {
+            return;
+        };
+        let is_due = outlook != Outlook::MoreMayCome || facts.has_waited_for_aborted_reply(now);
+        if facts.stopped_at.is_some() && is_due {
+            self.stops.extend(facts.settle_stop());
+            self.unsaved.insert(StatePart::Facts(subject.to_owned()));
+        }
     }
 
     fn judge_session(&mut self, subject: &str, rules: &[Rule], now: Time, outlook: Outlook) {
@@ -265,6 +287,7 @@ impl Watcher {
         };
         let mut stays_pending = rules != Rule::VARIANTS;
         let is_dormant = self.watch.finds_dormant(facts, outlook);
+        stays_pending |= facts.stopped_at.is_some();
         let mut new_causes = Vec::new();
         for &rule in rules {
             let key = alert_key(rule, subject);

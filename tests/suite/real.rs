@@ -145,6 +145,11 @@ fn the_scenario_raises_its_alerts_and_no_others() {
             "incident The context is 93% full",
         ];
         assert_eq!(alerts, expected, "{name}");
+
+        let is_stop = |record: &&Value| record["source"] == "aborted";
+        let stops: Vec<_> = records.iter().filter(is_stop).cloned().collect();
+        let stopped = pluck(&stops, "event", "/session/key");
+        assert_eq!(stopped, ["agent:main:telegram:direct:1002"], "{name}");
     }
 }
 

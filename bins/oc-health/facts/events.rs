@@ -59,7 +59,8 @@ impl Facts {
         Novelty::New
     }
 
-    fn end_turn(&mut self) {
+    pub(super) fn end_turn(&mut self) {
+        self.turn_began = None;
         self.unanswered_since = None;
         self.open_calls = Vec::new();
         self.recent_calls = RecentCalls::default();
@@ -82,6 +83,7 @@ impl Facts {
             }
             self.note_persons_message(event.text(), at);
         } else if self.in_job || self.in_heartbeat {
+            self.turn_began.get_or_insert(at);
             self.recent_calls = RecentCalls::default();
         }
     }
@@ -92,6 +94,7 @@ impl Facts {
             Some(ChatCommand::Model) => self.models.forget_usual(),
             Some(ChatCommand::Other) => {}
             None => {
+                self.turn_began.get_or_insert(at);
                 self.unanswered_since.get_or_insert(at);
                 self.recent_calls = RecentCalls::default();
             }
@@ -150,6 +153,9 @@ impl Facts {
             Kind::Usage => self.abandon_earlier_calls(at),
             Kind::Assistant => self.note_reply(event, at, masker),
             _ => self.note_work(),
+        }
+        if event.kind != Kind::Usage {
+            self.turn_began.get_or_insert(at);
         }
         if event.ends_turn {
             self.end_turn();

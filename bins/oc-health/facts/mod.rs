@@ -12,6 +12,7 @@ mod events;
 mod growth;
 mod models;
 mod progress;
+mod stop;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -99,6 +100,12 @@ pub struct Facts {
     in_job: bool,
     /// A heartbeat began this turn.
     in_heartbeat: bool,
+    /// When the turn began, if one is going on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    turn_began: Option<Time>,
+    /// When a run was stopped, until it is clear whether the transcript shows that; see [`stop`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped_at: Option<Time>,
     pub failure: Option<Failure>,
     /// When a person wrote, if nothing has answered.
     #[serde(rename = "unanswered")]
@@ -211,6 +218,8 @@ impl Facts {
         let single_times = [
             Some(&mut self.last_record_at),
             self.event_read_at.as_mut(),
+            self.turn_began.as_mut(),
+            self.stopped_at.as_mut(),
             self.ended.as_mut(),
             self.updated.as_mut(),
             self.unanswered_since.as_mut(),
@@ -238,6 +247,7 @@ impl Facts {
             self.growth.note_turn_at_size(self.context.used);
         }
         self.note_context(session);
+        let has_new_end = session.ended != self.stated_end || session.status != self.status;
         self.status = session.status.clone();
         self.archived = session.archived;
         self.updated = session.updated;
@@ -245,6 +255,9 @@ impl Facts {
         if session.ended.is_none() || session.ended != self.stated_end {
             self.stated_end = session.ended;
             self.ended = session.ended;
+        }
+        if has_new_end {
+            self.note_end_of_run();
         }
         self.rewind(now);
         self.models.note_choice(session.chosen_model.as_deref());

@@ -29,6 +29,8 @@ const END_TOLERANCE: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, PartialEq)]
 pub enum Outlook {
     MoreMayCome,
+    /// The input has ended, but a later run will go on from there.
+    InputPaused,
     InputEnded,
 }
 
