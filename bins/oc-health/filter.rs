@@ -10,7 +10,7 @@ use anyhow::Result;
 use oc::ledger::StateWrite;
 use oc::sys::time::Time;
 use oc::wire::verdict::Change;
-use oc::wire::{Acks, Event, Input, Mark, Output, Record, Refusals, Session, Undelivered};
+use oc::wire::{Acks, Alert, Event, Input, Mark, Output, Record, Refusals, Session, Undelivered};
 
 use crate::rules::Outlook;
 use crate::schedule::{RecordAge, Schedule, Wakeup};
@@ -149,8 +149,19 @@ impl Filter {
                 self.show_session(&session, now);
                 Ok(Some(session.ack))
             }
-            _ => Ok(self.refusals.read::<Mark>(record)?.map(|mark| mark.ack)),
+            "alert" => {
+                // One that we cannot read, as with a level that a later release adds, is passed on.
+                if let Ok(alert) = serde_json::from_str::<Alert>(&record.line) {
+                    self.watcher.note_alert(&alert, now);
+                }
+                self.acks_of(record)
+            }
+            _ => self.acks_of(record),
         }
+    }
+
+    fn acks_of(&mut self, record: &Record) -> Result<Option<Acks>, Undelivered> {
+        Ok(self.refusals.read::<Mark>(record)?.map(|mark| mark.ack))
     }
 
     fn show_event(&mut self, event: &Event, now: Time) {

@@ -61,6 +61,14 @@ impl Story {
         self.watcher.note_session(&session, at);
     }
 
+    /// What `oc-pulse` says of the job with the id 1.
+    pub fn job_alert(&mut self, at: Time, level: &str) {
+        let session = json!({ "key": "agent:main:cron:1" });
+        let alert = json!({ "type": "alert", "rule": "cron", "level": level, "text": "", "session": session });
+        self.watcher
+            .note_alert(&serde_json::from_value(alert).unwrap(), at);
+    }
+
     pub fn run_ends(&mut self, at: Time, status: &str) {
         self.session_record(at, json!({ "status": status, "ended": at }));
     }

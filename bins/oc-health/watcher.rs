@@ -25,6 +25,8 @@ use crate::rules::{Case, Outlook};
 const KEEP_QUIET_SESSION: Duration = Duration::from_hours(3 * 24);
 /// One with an alert is kept longer, so that the alert can still be resolved.
 const KEEP_TROUBLED_SESSION: Duration = Duration::from_hours(90 * 24);
+/// The rule under which `oc-pulse` reports a scheduled job.
+const JOB_RULE: &str = "cron";
 
 /// What the rules judge.
 #[derive(Default)]
@@ -204,6 +206,24 @@ impl Watcher {
         subject
     }
 
+    /// Notes an alert of an earlier stage, if it is about a scheduled job.
+    pub fn note_alert(&mut self, alert: &Alert, now: Time) {
+        if alert.rule != JOB_RULE || alert.session.is_none() {
+            return;
+        }
+        let owner = Owner {
+            host: alert.host.clone(),
+            agent: alert.agent.clone(),
+            agent_name: alert.agent_name.clone(),
+            session: alert.session.clone(),
+        };
+        let subject = owner.thread();
+        self.note_record(&subject, now);
+        let facts = self.state.facts.entry(subject).or_default();
+        facts.last_record_at = now;
+        facts.note_job_alert(alert.level, now);
+    }
+
     fn note_heartbeat(&mut self, owner: Owner, at: Time) {
         // A subject without a session names the agent.
         let agent = owner.thread_of("");
@@ -379,7 +399,8 @@ impl Watcher {
     fn subjects_stale_at(&self, at: Time) -> Vec<String> {
         let mut stale = Vec::new();
         for (subject, facts) in &self.state.facts {
-            let keep = if self.raised_keys(subject).is_empty() {
+            let is_well = self.raised_keys(subject).is_empty() && facts.job_alerted_at.is_none();
+            let keep = if is_well {
                 KEEP_QUIET_SESSION
             } else {
                 KEEP_TROUBLED_SESSION

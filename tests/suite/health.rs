@@ -280,6 +280,31 @@ fn only_a_job_can_say_that_it_failed() {
 }
 
 #[test]
+fn a_job_that_has_a_cron_alert_gets_no_second_one_even_after_a_restart() {
+    let world = World::new();
+    let failure = |job: &str, run: &str| {
+        let session = json!({ "id": run, "key": format!("agent:main:cron:{job}:run:{run}") });
+        with(
+            event(0, "error", "402 pay up"),
+            json!({ "session": session }),
+        )
+    };
+    let cron_alert = json!({
+        "type": "alert", "rule": "cron", "level": "warning", "text": "It failed.",
+        "session": { "key": "agent:main:cron:told" },
+    });
+    let first_run = world.filter("oc-health", &[failure("told", "a"), cron_alert]);
+    assert_eq!(alerts(&first_run), ["cron warning"]);
+
+    let second_run = world.filter(
+        "oc-health --ack",
+        &[failure("told", "b"), failure("other", "c")],
+    );
+    let failed = pluck(&second_run, "alert", "/session/key");
+    assert_eq!(failed, ["agent:main:cron:other:run:c"]);
+}
+
+#[test]
 fn a_loop_is_the_same_result_and_polling_is_none() {
     let calls = |tool: &str, results: [&str; 6]| -> Vec<Value> {
         results

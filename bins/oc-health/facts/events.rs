@@ -193,6 +193,8 @@ impl Facts {
                 text: failure_text(event, masker),
                 is_final: true,
             });
+        } else if event.ends_turn {
+            self.note_good_reply(at);
         }
         self.finished_at = if event.silent { None } else { Some(at) };
     }

@@ -10,6 +10,7 @@
 mod calls;
 mod events;
 mod growth;
+mod job;
 mod models;
 mod progress;
 mod stop;
@@ -107,6 +108,9 @@ pub struct Facts {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped_at: Option<Time>,
     pub failure: Option<Failure>,
+    /// When the job's `cron` alert came, if that is still open; see [`job`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job_alerted_at: Option<Time>,
     /// When a person wrote, if nothing has answered.
     #[serde(rename = "unanswered")]
     pub unanswered_since: Option<Time>,
@@ -182,6 +186,7 @@ impl Facts {
             self.failure = before.failure;
         }
         self.freed = Some(Freed::Reset);
+        self.job_alerted_at = before.job_alerted_at;
         self.causes = before.causes;
         self.last_record_at = before.last_record_at;
         self.progress = before.progress;
@@ -220,6 +225,7 @@ impl Facts {
             self.event_read_at.as_mut(),
             self.turn_began.as_mut(),
             self.stopped_at.as_mut(),
+            self.job_alerted_at.as_mut(),
             self.ended.as_mut(),
             self.updated.as_mut(),
             self.unanswered_since.as_mut(),

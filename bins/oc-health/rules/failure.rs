@@ -106,7 +106,7 @@ mod tests {
         let mut story = Story::new();
         story.session = json!({ "id": "first", "key": "agent:main:cron:1" });
         story.event(NOON, "assistant", "AUTOMATION_FAILED: no disk");
-        story.raises(NOON, &["failure critical"]);
+        story.raises(NOON + 10 * SECOND, &["failure critical"]);
         story.session["id"] = json!("second");
         story.event(NOON + MINUTE, "thinking", "again");
         story.raises(NOON + MINUTE, &[]);

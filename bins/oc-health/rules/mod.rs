@@ -18,12 +18,14 @@ use oc::config::policy::{Health, Policy, Rule};
 use oc::openclaw::decode::status::RunStatus;
 use oc::sys::time::Time;
 use oc::wire::verdict::Verdict;
-use oc::wire::{Level, SessionRef};
+use oc::wire::{Level, SessionKind, SessionRef};
 
 use crate::facts::Facts;
 
 /// OpenClaw dates a run's end and its last entry separately, so the end may seem to come first.
 const END_TOLERANCE: Duration = Duration::from_secs(1);
+/// How long the trouble of a job waits for `oc-pulse` to report it.
+const WAIT_FOR_JOB_ALERT: Duration = Duration::from_secs(10);
 
 /// Whether a later record could still mend things.
 #[derive(Clone, Copy, PartialEq)]
@@ -58,13 +60,32 @@ impl Case<'_> {
             Rule::Context => context::verdict(self, raised),
             // The subagent rule reports the failure, and one alert is enough.
             Rule::Failure if self.is_watched_as_subagent() => Verdict::fine("It is a subagent."),
-            Rule::Failure => failure::verdict(self),
+            Rule::Failure => self.leave_to_job_alert(failure::verdict(self)),
             Rule::Loop => repetition::verdict(self),
-            Rule::Stall => stall::verdict(self),
+            Rule::Stall => self.leave_to_job_alert(stall::verdict(self)),
             Rule::Subagent => subagent::verdict(self),
             Rule::Fallback => fallback::verdict(self),
             Rule::Heartbeat | Rule::Spend => Verdict::Unchanged,
         }
+    }
+
+    fn is_job(&self) -> bool {
+        self.session.kind() == SessionKind::Cron
+    }
+
+    /// Holds back a job's trouble while it has a `cron` alert, or may be about to get one.
+    fn leave_to_job_alert(&self, verdict: Verdict) -> Verdict {
+        if !self.is_job() || !matches!(verdict, Verdict::Trouble(..)) {
+            return verdict;
+        }
+        if self.facts.job_alerted_at.is_some() {
+            return Verdict::Unchanged;
+        }
+        let has_waited = self.now - self.facts.last_record_at >= WAIT_FOR_JOB_ALERT;
+        if self.outlook == Outlook::MoreMayCome && !has_waited {
+            return Verdict::Pending;
+        }
+        verdict
     }
 
     /// The cause of the trouble that a rule has just found, if other sessions may share it.

@@ -1,0 +1,111 @@
+//! What `oc-pulse`, earlier in the pipeline, has said of a scheduled job.
+//!
+//! It hears of a job's failure from the gateway, with OpenClaw's own reason. While its `cron` alert is
+//! open, the same failure as the transcript shows it is no news.
+
+use std::time::Duration;
+
+use oc::openclaw::decode::failure;
+use oc::sys::time::{DAY, MINUTE, Time};
+use oc::wire::Level;
+
+use super::Facts;
+
+/// `oc-pulse` keeps an alert open for a while if a job fails on and off. One that is older than this
+/// when the job runs well will never be resolved, as when `oc-pulse` has left the pipeline.
+const LONGEST_OPEN_WHILE_WELL: Duration = DAY;
+/// A reply and a `resolved` that are closer than this come from the same run.
+const SAME_RUN: Duration = MINUTE;
+
+impl Facts {
+    pub fn note_job_alert(&mut self, level: Level, now: Time) {
+        // The run is over, though one that timed out leaves its last call without a result.
+        self.end_turn();
+        if level > Level::Resolved {
+            self.job_alerted_at = Some(now);
+            return;
+        }
+        let was_open = self.job_alerted_at.take().is_some();
+        // To the gateway, a run whose reply says that it failed may have gone well.
+        let has_just_given_up = self
+            .failure
+            .as_ref()
+            .is_some_and(|last| failure::job_gave_up(&last.text) && now - last.at < SAME_RUN);
+        if was_open && !has_just_given_up {
+            self.failure = None;
+        }
+    }
+
+    pub(super) fn note_good_reply(&mut self, at: Time) {
+        self.job_alerted_at
+            .take_if(|alerted_at| at - *alerted_at > LONGEST_OPEN_WHILE_WELL);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use oc::sys::time::HOUR;
+    use serde_json::json;
+
+    use super::*;
+    use crate::story::{NOON, SECOND, Story};
+
+    fn job() -> Story {
+        let mut story = Story::new();
+        story.session = json!({ "id": "first", "key": "agent:main:cron:1:run:first" });
+        story
+    }
+
+    #[test]
+    fn a_failure_waits_ten_seconds_for_a_cron_alert() {
+        let mut alone = job();
+        alone.event(NOON, "error", "402 pay up");
+        alone.raises(NOON + 9 * SECOND, &[]);
+        alone.raises(NOON + 10 * SECOND, &["failure critical"]);
+
+        let mut told = job();
+        told.event(NOON, "error", "402 pay up");
+        told.job_alert(NOON + 3 * SECOND, "warning");
+        told.raises(NOON + HOUR, &[]);
+        told.job_alert(NOON + HOUR, "resolved");
+        told.raises(NOON + DAY, &[]);
+    }
+
+    #[test]
+    fn an_open_cron_alert_covers_later_runs_until_the_job_is_well() {
+        let mut story = job();
+        story.job_alert(NOON, "warning");
+        story.event(NOON, "error", "401");
+        story.session["id"] = json!("second");
+        story.event(NOON + 2 * DAY, "error", "401");
+        story.raises(NOON + 2 * DAY + HOUR, &[]);
+
+        story.event_with(
+            NOON + 3 * DAY,
+            json!({ "kind": "assistant", "ends_turn": true }),
+        );
+        story.event(NOON + 4 * DAY, "error", "401");
+        story.raises(NOON + 4 * DAY + HOUR, &["failure critical"]);
+    }
+
+    #[test]
+    fn a_job_that_gives_up_is_raised_though_the_gateway_finds_it_well() {
+        let mut story = job();
+        story.job_alert(NOON, "warning");
+        story.event(NOON + HOUR, "assistant", "AUTOMATION_FAILED: no disk");
+        story.job_alert(NOON + HOUR, "resolved");
+        story.raises(NOON + HOUR + MINUTE, &["failure critical"]);
+    }
+
+    #[test]
+    fn a_jobs_call_stalls_only_while_the_job_is_known_to_run() {
+        let mut story = job();
+        story.event_with(
+            NOON,
+            json!({ "kind": "tool_call", "tool": { "name": "exec" } }),
+        );
+        story.raises(NOON + HOUR, &[]);
+        story.session_record(NOON + HOUR, json!({ "status": "running" }));
+        story.raises(NOON + HOUR + MINUTE, &["stall warning"]);
+    }
+}
