@@ -169,6 +169,30 @@ fn an_alert_precedes_its_record_and_a_restart_does_not_repeat_it() {
 }
 
 #[test]
+fn the_host_keeps_the_first_name_that_the_ledger_saw() {
+    const SAVED_NAME: &str = ".local/state/oc/host";
+    let mut world = World::new();
+    Store::new(&world, Era::Jsonl).open(MAIN, "s", &[user("hi")]);
+    let host = |world: &World| pluck(&world.records("oc-tail --all"), "event", "/host").remove(0);
+    let machine = host(&world);
+    assert!(!world.path(".local/state/oc").exists());
+
+    world.ok("oc-tail --once");
+    assert_eq!(world.read(SAVED_NAME).trim(), machine);
+
+    // The ledger began when the machine had another name.
+    world.write(SAVED_NAME, "laptop.home\n");
+    world.ok("oc-tail --once");
+    assert_eq!(host(&world), "laptop.home");
+
+    world.write(".local/state/oc/ledger.sqlite", "damaged");
+    assert_eq!(host(&world), "laptop.home");
+
+    world.set("OC_HOST", "alpha");
+    assert_eq!(host(&world), "alpha");
+}
+
+#[test]
 fn an_alert_that_never_arrived_is_raised_again() {
     let world = World::new();
     world.filter("oc-health --ack", &[context(72)]);

@@ -7,6 +7,7 @@
 
 mod ack;
 mod files;
+pub mod host;
 mod lock;
 pub mod outbox;
 mod schema;
@@ -54,6 +55,8 @@ impl Ledger {
         let paths = Paths::prepare(state_dir, &path)?;
         let db = schema::connect(&path).map_err(|error| explain(&path, error))?;
         let id = schema::ledger_id(&db).map_err(|error| explain(&path, error.into()))?;
+        // A full disk must not keep the ledger from being read. The next opening tries again.
+        host::keep_first_name(state_dir).ok();
         Ok(Ledger {
             db,
             files: OpenFiles::register(paths)?,

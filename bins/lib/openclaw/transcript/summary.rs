@@ -3,15 +3,17 @@
 use std::sync::{Arc, LazyLock};
 
 use super::gauge::{Era, Latest};
+use crate::config::settings::Settings;
+use crate::ledger::host;
 use crate::openclaw::discover::location::Location;
 use crate::openclaw::storage::index::IndexEntry;
 use crate::openclaw::values::is_future;
 use crate::sys::time::Time;
 use crate::wire::{Context, Session, SessionKind, SessionRef, key};
 
-/// This machine's name.
+/// This host's name in records. A faulty settings file is for the program's own loading to report.
 pub static HOST: LazyLock<Arc<str>> =
-    LazyLock::new(|| rustix::system::uname().nodename().to_string_lossy().into());
+    LazyLock::new(|| host::name(&Settings::load().unwrap_or_default()).into());
 
 /// What OpenClaw puts before a job's name to make the label of its session.
 const JOB_LABEL_PREFIXES: [&str; 2] = ["Cron: ", "Automation: "];
