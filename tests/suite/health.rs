@@ -610,6 +610,48 @@ fn check_believes_the_last_call_over_the_index() {
 }
 
 #[test]
+fn a_first_turn_has_the_window_of_the_configuration_or_of_the_models_other_sessions() {
+    let grown = || {
+        with(
+            sized("working", 176_000),
+            json!({ "message": { "provider": "cloud" } }),
+        )
+    };
+    for era in ERAS {
+        let world = World::new();
+        let mut store = Store::new(&world, era);
+        store.index(MAIN, json!({ "sessionId": "s", "status": "running" }));
+        store.append("s", &[header("s"), grown()]);
+        let limit = |path: &str| {
+            let records = world.records(&format!("oc-tail --all --session {MAIN} {path}"));
+            records[0]["context"]["limit"].as_u64()
+        };
+        store.open("agent:main:other", "t", &[]);
+        store.index(
+            "agent:main:other",
+            json!({ "model": "sonnet", "modelProvider": "local" }),
+        );
+        assert_eq!(limit(""), None);
+
+        store.index("agent:main:other", json!({ "modelProvider": "cloud" }));
+        assert_eq!(limit(""), Some(200_000));
+
+        let models = "models: { providers: { cloud: { models: [{ id: 'sonnet', contextWindow: 220000 }] } } }";
+        world.write(".openclaw/openclaw.json", format!("{{ {models} }}"));
+        assert_eq!(limit(""), Some(220_000));
+        assert_eq!(limit(".openclaw/agents/main/sessions"), Some(220_000));
+
+        let cap = "agents: { defaults: { contextTokens: 200000 } }";
+        world.write(".openclaw/openclaw.json", format!("{{ {models}, {cap} }}"));
+        let live = world.start("oc-tail --from start | oc-health");
+        assert_eq!(alerts(&live.sees("88% full")), ["context critical"]);
+
+        store.index(MAIN, json!({ "contextTokens": 400_000 }));
+        assert_eq!(limit(""), Some(400_000));
+    }
+}
+
+#[test]
 fn a_mistyped_policy_is_an_error_with_its_line() {
     let world = World::new();
     for (policy, complaint) in [

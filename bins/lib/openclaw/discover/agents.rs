@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use super::config::{Agent, Config};
 use super::home;
 use super::location::{Location, resolved};
+use super::windows::ConfiguredWindows;
 use crate::config::settings::{self, Settings};
 
 pub const AGENTS_DIR: &str = "agents";
@@ -24,6 +25,7 @@ pub fn locations(state_dir: &Path, settings: &Settings) -> Result<Vec<Location>>
     // The feed can do without display names, and `oc-monitor doctor` reports a bad configuration.
     let config = Config::load(settings, state_dir).unwrap_or_default();
     let listed = config.agents();
+    let windows = Arc::new(ConfiguredWindows::of(&config));
     let agents_dir = state_dir.join(AGENTS_DIR);
     let mut ids = subdirectories(&agents_dir)?;
 
@@ -31,6 +33,7 @@ pub fn locations(state_dir: &Path, settings: &Settings) -> Result<Vec<Location>>
     for id in &ids {
         found.push(Location {
             name: display_name(&listed, id),
+            windows: Some(windows.clone()),
             ..Location::of_agent(&agents_dir.join(id))
         });
     }
@@ -44,11 +47,22 @@ pub fn locations(state_dir: &Path, settings: &Settings) -> Result<Vec<Location>>
             let is_known = found.iter().any(|known| known.path == location.path);
             if !is_known && location.sessions.exists() {
                 location.name = display_name(&listed, id);
+                location.windows = Some(windows.clone());
                 found.push(location);
             }
         }
     }
     Ok(found)
+}
+
+/// The configured windows for a store that was given by its own path, if that is in a state directory.
+pub fn windows_above(location: &Location, settings: &Settings) -> Option<Arc<ConfiguredWindows>> {
+    let agents_dir = location.sessions.parent()?.parent()?;
+    if !agents_dir.ends_with(AGENTS_DIR) {
+        return None;
+    }
+    let config = Config::load(settings, agents_dir.parent()?).ok()?;
+    Some(Arc::new(ConfiguredWindows::of(&config)))
 }
 
 /// The names of the directories in `dir`. There are none if it does not exist.

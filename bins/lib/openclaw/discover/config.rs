@@ -27,6 +27,8 @@ pub(super) struct Agent {
     pub id: String,
     /// Its display name.
     pub name: Option<String>,
+    /// The most that it may use of a model's window.
+    pub context_tokens: Option<u64>,
 }
 
 impl Agent {
@@ -34,6 +36,7 @@ impl Agent {
         Agent {
             id: id.to_owned(),
             name: entry["identity"]["name"].as_str().map(str::to_owned),
+            context_tokens: entry["contextTokens"].as_u64().filter(|&tokens| tokens > 0),
         }
     }
 }

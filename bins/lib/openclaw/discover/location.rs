@@ -7,6 +7,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::windows::ConfiguredWindows;
 use crate::openclaw::storage::backup_header::Header;
 
 const DATABASE: &str = "openclaw-agent.sqlite";
@@ -25,6 +26,8 @@ pub struct Location {
     pub sessions: PathBuf,
     pub index: PathBuf,
     pub database: Option<PathBuf>,
+    /// What the configuration of its OpenClaw says, if that was found.
+    pub(crate) windows: Option<Arc<ConfiguredWindows>>,
     /// The one file that was asked for.
     pub(crate) only: Option<String>,
     /// The database was asked for by name.
@@ -51,6 +54,7 @@ impl Location {
             sessions: dir.to_owned(),
             index: dir.join(INDEX),
             database: Some(dir.join(DATABASE)),
+            windows: None,
             only: None,
             is_database: false,
         }

@@ -10,3 +10,4 @@ pub mod location;
 mod resolver;
 pub mod root;
 pub mod secrets;
+pub mod windows;

@@ -27,6 +27,8 @@ pub struct Latest {
     /// The time of the last entry.
     pub time: Option<Time>,
     pub model: Option<String>,
+    /// The provider of that model.
+    pub provider: Option<String>,
     size: Option<ContextSize>,
 }
 
@@ -86,6 +88,10 @@ impl Latest {
             self.model = match model_call(entry) {
                 Some(call) => some(&call.model),
                 None => some(&entry.model_id),
+            };
+            self.provider = match model_call(entry) {
+                Some(call) => some(&call.provider),
+                None => some(&entry.provider),
             };
         }
         if self.size.is_none() {

@@ -46,6 +46,8 @@ pub struct IndexEntry {
     #[serde(deserialize_with = "json::mended")]
     pub model: Option<String>,
     #[serde(deserialize_with = "json::mended")]
+    pub model_provider: Option<String>,
+    #[serde(deserialize_with = "json::mended")]
     pub model_override: Option<String>,
     /// `auto` if OpenClaw chose the override, and not a person.
     #[serde(deserialize_with = "json::mended")]

@@ -10,6 +10,7 @@ mod commits;
 mod directory;
 mod sessions;
 mod twins;
+mod windows;
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
@@ -71,6 +72,7 @@ pub struct Store {
     refusals: Rc<Refusals>,
     /// How each transcript that ends in an archive ends, so that it is unpacked for that only once.
     endings: HashMap<String, sessions::Ending>,
+    windows: windows::RecordedWindows,
 
     /// By name.
     files: HashMap<Rc<str>, KnownFile>,
@@ -99,6 +101,7 @@ impl Store {
             changed: BTreeSet::new(),
             refusals: Rc::default(),
             endings: HashMap::new(),
+            windows: windows::RecordedWindows::default(),
             files: HashMap::new(),
             unready_files: BTreeSet::new(),
             listed_at: None,

@@ -102,6 +102,7 @@ impl Store {
             // A new session is in the index before it has a transcript.
             None => entry_is_about == EntrySubject::Other,
         };
+        self.windows.note(&entry);
         let facts = Facts {
             id: &id,
             key,
@@ -115,7 +116,13 @@ impl Store {
             era: self.era(),
             latest: self.latest(transcript)?,
         };
-        Ok(summary::session(&self.location, facts))
+        let provider = facts.latest.provider.clone();
+        let mut session = summary::session(&self.location, facts);
+        let lacks_only_window = session.context.used.is_some() && session.context.limit.is_none();
+        if lacks_only_window && !session.archived {
+            session.context.limit = self.find_window(&session, provider)?;
+        }
+        Ok(session)
     }
 
     fn subject_of(&self, entry: &IndexEntry, transcript: &Transcript) -> EntrySubject {
@@ -194,7 +201,7 @@ impl Store {
         }
     }
 
-    fn entry(&self, key: &str) -> Result<Option<IndexEntry>> {
+    pub(super) fn entry(&self, key: &str) -> Result<Option<IndexEntry>> {
         match &self.database {
             Some(database) => Ok(database.node(key)?.and_then(|node| node.into_entry())),
             None => Ok(self.index.entry(key).cloned()),
