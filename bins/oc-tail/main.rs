@@ -21,7 +21,7 @@ use oc::openclaw::Root;
 use oc::openclaw::follow::positions::{Begin, Positions, Saved, Use};
 use oc::openclaw::follow::{Follower, Options};
 use oc::sys::cli;
-use oc::sys::time::Time;
+use oc::sys::time::{self, DAY, Time};
 use oc::wire::Output;
 
 const DEFAULT_POLL_MILLIS: u32 = 20_000;
@@ -56,6 +56,9 @@ struct Args {
     /// Save no position; put acks in the records for a later stage to redeem
     #[arg(long, conflicts_with_all = ["no_state", "all"])]
     ack: bool,
+    /// Send an ack this often, so that the ledger shows whether the pipe works
+    #[arg(long, value_name = "DURATION", value_parser = parse_keepalive, requires = "ack", conflicts_with = "once")]
+    keepalive: Option<Duration>,
     /// Redeem the acks of the records on standard input
     #[arg(long, conflicts_with_all = ["paths", "from", "no_state", "all", "ack", "agent", "session", "raw"])]
     commit: bool,
@@ -76,6 +79,14 @@ fn parse_begin(text: &str) -> Result<Begin, String> {
         "start" => Ok(Begin::Start),
         _ => Time::parse(text).map(Begin::At),
     }
+}
+
+fn parse_keepalive(text: &str) -> Result<Duration, String> {
+    let every = time::duration(text)?;
+    if every.is_zero() || every > DAY {
+        return Err("it must be more than 0s, and at most 1d".into());
+    }
+    Ok(every)
 }
 
 fn main() -> ExitCode {
@@ -114,7 +125,7 @@ fn run(args: Args) -> Result<ExitCode> {
             return Ok(ExitCode::FAILURE);
         }
     } else {
-        watch::follow(&mut follower, poll)?;
+        watch::follow(&mut follower, poll, args.keepalive)?;
     }
     Ok(ExitCode::SUCCESS)
 }

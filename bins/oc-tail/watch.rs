@@ -32,7 +32,7 @@ const DATABASE_POLL: Option<Duration> = if cfg!(target_os = "macos") {
 const TIME_TO_STOP: Duration = Duration::from_secs(2);
 
 /// Follows the stores until a signal comes.
-pub fn follow(follower: &mut Follower, poll: Duration) -> Result<()> {
+pub fn follow(follower: &mut Follower, poll: Duration, keepalive: Option<Duration>) -> Result<()> {
     let notifications = Notifications::new();
     let stop = follower.stop.clone();
     stop_on_signal(stop.clone(), notifications.alarm())?;
@@ -43,6 +43,10 @@ pub fn follow(follower: &mut Follower, poll: Duration) -> Result<()> {
         next_scan: Instant::now(),
         checks: DatabaseChecks::default(),
         close_databases_at: Instant::now(),
+        keepalive: keepalive.map(|every| Keepalive {
+            every,
+            next: Instant::now(),
+        }),
     };
     while !stop.load(Ordering::Relaxed) {
         watch.do_what_is_due()?;
@@ -71,10 +75,23 @@ struct Watch<'a> {
     next_scan: Instant,
     checks: DatabaseChecks,
     close_databases_at: Instant,
+    keepalive: Option<Keepalive>,
+}
+
+/// Keepalives come from the loop that reads the stores, so they stop if that gets stuck.
+struct Keepalive {
+    every: Duration,
+    next: Instant,
 }
 
 impl Watch<'_> {
     fn do_what_is_due(&mut self) -> Result<()> {
+        if let Some(keepalive) = &mut self.keepalive
+            && Instant::now() >= keepalive.next
+        {
+            self.follower.print_keepalive()?;
+            keepalive.next = Instant::now() + keepalive.every;
+        }
         if self.notifications.take_scan_request() || Instant::now() >= self.next_scan {
             self.scan()?;
         }
@@ -114,10 +131,13 @@ impl Watch<'_> {
         if self.notifications.take_scan_request() {
             self.next_scan = Instant::now();
         }
-        let deadline = match self.checks.next {
-            Some(next_check) => next_check.min(self.next_scan),
-            None => self.next_scan,
-        };
+        let mut deadline = self.next_scan;
+        if let Some(next_check) = self.checks.next {
+            deadline = deadline.min(next_check);
+        }
+        if let Some(keepalive) = &self.keepalive {
+            deadline = deadline.min(keepalive.next);
+        }
         for path in self.notifications.wait(deadline) {
             if self.follower.look_at(&path) == FileKind::Database {
                 let now = Instant::now();

@@ -128,6 +128,12 @@ pub mod tail {
     pub const ISSUED_ACKS: Slot = slot("issued");
     /// The least casual way in which the name has been used.
     pub const STRONGEST_USE: Slot = slot("used_as");
+    /// The time of the last keepalive that came back from the sink.
+    pub const ALIVE: Slot = slot("alive");
+    /// A line for each store or root that cannot be read now, with its cause.
+    pub const BLIND: Slot = slot("blind");
+    /// The level of each `store` alert that has been raised, by path.
+    pub const RAISED: Slot = slot("raised");
     /// What a casual look keeps apart from the feed whose name it shares.
     pub const ONLOOKER: Family = family("onlooker/");
 

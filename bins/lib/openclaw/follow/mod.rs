@@ -122,6 +122,14 @@ impl Follower {
         self.positions.note(slots::tail::STORES, &paths)
     }
 
+    /// Prints a mark whose ack saves the present time. That time moves in the ledger only while
+    /// records get all the way to the sink.
+    pub fn print_keepalive(&mut self) -> Result<()> {
+        let ack = self.positions.ack(&slots::tail::ALIVE, &Time::now())?;
+        self.out.mark(ack)?;
+        Ok(self.out.flush()?)
+    }
+
     /// Does what can wait until the news is out.
     pub fn tidy(&mut self) -> Result<()> {
         for followed in &mut self.stores {

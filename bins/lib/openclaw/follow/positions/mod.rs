@@ -160,13 +160,13 @@ impl Positions {
         self.note(slots::tail::BEGAN, &began)
     }
 
-    /// The ack that saves a position. Without `--ack` there is none.
-    pub(super) fn ack(&mut self, slot: &Slot, position: &Position) -> Result<Acks> {
+    /// The ack that saves a value, such as a position. Without `--ack` there is none.
+    pub(super) fn ack(&mut self, slot: &Slot, value: &impl Serialize) -> Result<Acks> {
         if let Some(saved) = &mut self.saved
             && let Saving::WhenAcknowledged(redemption) = &mut self.saving
         {
             redemption.note_ack(&mut saved.state)?;
-            return Ok(vec![saved.prepare(slot, position)?.encode()]);
+            return Ok(vec![saved.prepare(slot, value)?.encode()]);
         }
         Ok(Acks::new())
     }
