@@ -23,7 +23,7 @@ use oc::wire::names::Names;
 use crate::chores::Chores;
 use crate::console::say;
 use crate::oc_tg::{self, Values};
-use crate::{lock, progress};
+use crate::{lock, progress, setting_names};
 
 /// The permission bits of a file's group and of everybody else.
 const NOT_THE_OWNER: u32 = 0o077;
@@ -67,6 +67,9 @@ impl Doctor {
 
     fn check_settings(&mut self, settings: &Settings) -> Result<()> {
         self.report("settings", examine_settings(settings))?;
+        if let Err(error) = setting_names::check(settings) {
+            self.fail("settings", format!("{error:#}"))?;
+        }
         let path = Settings::path();
         if settings.is_saved("BOT_TOKEN") && is_open_to_others(&path) {
             let note = format!("others can read the token: chmod 600 {}", path.display());

@@ -16,6 +16,7 @@ mod preview;
 mod progress;
 mod run_note;
 mod service;
+mod setting_names;
 mod setup;
 mod skill;
 mod stages;
