@@ -5,13 +5,16 @@
 //! report on it. They reach it only through its [`lock`], its [`run_note`] and the ledger.
 
 mod chores;
+mod condition;
 mod console;
 mod control;
 mod doctor;
 mod lock;
 mod log;
 mod oc_tg;
+mod pace;
 mod pipeline;
+mod presence;
 mod preview;
 mod progress;
 mod run_note;
@@ -70,7 +73,7 @@ enum Command {
     Stop,
     /// Stop, then start
     Restart,
-    /// Say how it is doing; exit 3 if it is stopped
+    /// Say how it is doing; exit 1 if it is unwell, and 3 if it is stopped
     Status {
         /// Print one JSON record
         #[arg(long)]

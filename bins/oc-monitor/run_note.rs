@@ -2,6 +2,7 @@
 //!
 //! It is a file of its own, so that it can tell of a ledger that does not open.
 
+use std::io::Write;
 use std::path::Path;
 use std::{fs, io};
 
@@ -9,8 +10,12 @@ use oc::sys::files::private_file;
 use oc::sys::time::Time;
 use serde::{Deserialize, Serialize};
 
+use crate::pace::Pace;
+
 const FILE: &str = "monitor.json";
 const DRAFT: &str = "monitor.json.new";
+/// The file is padded with spaces to this size, so that a longer note fits in it on a full disk.
+const RESERVED_BYTES: usize = 32 << 10;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,6 +27,23 @@ pub struct RunNote {
     pub resume_from: Option<Time>,
     /// What the chat has yet to be told.
     pub warning: Option<Warning>,
+    pub pace: Pace,
+    /// Why the feed last died, while it keeps dying.
+    pub looping: Option<String>,
+    /// When the last keepalive came through, while the next is long overdue.
+    pub stuck_since: Option<Time>,
+    pub pipelines: Vec<PipelineNote>,
+}
+
+/// How one `[[pipeline]]` of the policy is doing. `status --json` prints it as it is.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct PipelineNote {
+    pub name: String,
+    pub running: bool,
+    pub looping: bool,
+    pub restarts: u64,
+    pub last_error: Option<String>,
 }
 
 /// Why the feed last ended. It is stored as an array of the time and the text.
@@ -72,9 +94,24 @@ impl RunNote {
     }
 
     fn write(&self, state_dir: &Path) -> io::Result<()> {
-        let draft = state_dir.join(DRAFT);
-        let file = private_file().truncate(true).open(&draft)?;
-        serde_json::to_writer(file, self)?;
-        fs::rename(draft, state_dir.join(FILE))
+        let mut json = serde_json::to_vec(self)?;
+        json.resize(json.len().next_multiple_of(RESERVED_BYTES), b' ');
+        replace(state_dir, &json).or_else(|_| overwrite(state_dir, &json))
     }
+}
+
+/// Nobody sees half of a note that is written this way, but it needs room for a second file.
+fn replace(state_dir: &Path, json: &[u8]) -> io::Result<()> {
+    let draft = state_dir.join(DRAFT);
+    private_file()
+        .truncate(true)
+        .open(&draft)?
+        .write_all(json)?;
+    fs::rename(draft, state_dir.join(FILE))
+}
+
+fn overwrite(state_dir: &Path, json: &[u8]) -> io::Result<()> {
+    let mut file = private_file().open(state_dir.join(FILE))?;
+    file.write_all(json)?;
+    file.set_len(json.len() as u64)
 }

@@ -12,8 +12,9 @@ use oc::sys::time::{self, Time};
 use oc::text::plural;
 use serde::Serialize;
 
+use crate::condition::{self, Problem};
 use crate::console::say;
-use crate::run_note::RunNote;
+use crate::run_note::{PipelineNote, RunNote};
 use crate::{lock, oc_tg, progress};
 
 /// The exit status that init scripts use for a service that is not running.
@@ -27,14 +28,19 @@ pub fn print(settings: &Settings, format: Format) -> Result<ExitCode> {
     if let Err(error) = status.read_ledger(&state_dir) {
         status.set_present_error(format!("{error:#}"));
     }
+    if status.running {
+        status.set_problems(condition::problems(settings));
+    }
     match format {
         Format::Json => say(serde_json::to_string(&status)?)?,
         Format::Table => status.print_table(now)?,
     }
-    if status.running {
+    if !status.running {
+        Ok(ExitCode::from(STOPPED))
+    } else if status.problems.is_empty() {
         Ok(ExitCode::SUCCESS)
     } else {
-        Ok(ExitCode::from(STOPPED))
+        Ok(ExitCode::FAILURE)
     }
 }
 
@@ -53,6 +59,8 @@ struct Status {
     set_aside: usize,
     last_error: Option<String>,
     last_error_at: Option<Time>,
+    problems: Vec<Problem>,
+    pipelines: Vec<PipelineNote>,
 }
 
 impl Status {
@@ -65,6 +73,7 @@ impl Status {
         };
         if status.running {
             status.uptime_seconds = note.started.map(|started| (now - started).as_secs());
+            status.pipelines = note.pipelines;
         }
         if let Some(error) = note.error {
             status.last_error = Some(error.text);
@@ -77,6 +86,13 @@ impl Status {
     fn set_present_error(&mut self, error: String) {
         self.last_error = Some(error);
         self.last_error_at = None;
+    }
+
+    fn set_problems(&mut self, problems: Vec<Problem>) {
+        if let Some(gravest) = problems.first() {
+            self.set_present_error(gravest.text.clone());
+        }
+        self.problems = problems;
     }
 
     fn read_ledger(&mut self, state_dir: &Path) -> Result<()> {
@@ -104,6 +120,10 @@ impl Status {
 
     fn print_table(&self, now: Time) -> Result<()> {
         say(self.headline())?;
+        for problem in &self.problems {
+            let kind: &str = problem.kind.into();
+            print_row(&kind.to_uppercase(), &problem.text)?;
+        }
         print_row("stores", self.stores.first().map_or("none", String::as_str))?;
         for store in self.stores.iter().skip(1) {
             print_row("", store)?;
@@ -112,6 +132,9 @@ impl Status {
         print_row("last delivery", &age(self.last_delivery, now))?;
         let waiting = format!("{}, and {} set aside", self.waiting, self.set_aside);
         print_row("waiting", &waiting)?;
+        for pipeline in &self.pipelines {
+            print_row("pipeline", &describe(pipeline))?;
+        }
         let mut error = self.last_error.as_deref().unwrap_or("none").to_owned();
         if self.last_error_at.is_some() {
             error = format!("{}: {error}", age(self.last_error_at, now));
@@ -125,8 +148,23 @@ impl Status {
         };
         let uptime = time::brief(Duration::from_secs(self.uptime_seconds.unwrap_or_default()));
         let restarts = plural(self.restarts, "restart");
-        format!("running as process {pid}, up {uptime}, {restarts}")
+        let headline = format!("running as process {pid}, up {uptime}, {restarts}");
+        if self.problems.is_empty() {
+            headline
+        } else {
+            format!("{headline}, but unwell")
+        }
     }
+}
+
+fn describe(pipeline: &PipelineNote) -> String {
+    let state = if pipeline.running {
+        "running"
+    } else {
+        "waiting to start again"
+    };
+    let restarts = plural(pipeline.restarts, "restart");
+    format!("{}: {state}, {restarts}", pipeline.name)
 }
 
 fn print_row(label: &str, value: &str) -> Result<()> {

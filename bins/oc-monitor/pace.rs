@@ -1,0 +1,50 @@
+//! The monitor's sense of time. Every wait by which it judges the feed is a count of keepalives.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use oc::config::settings::Settings;
+use oc::sys::time::{self, HOUR};
+use serde::{Deserialize, Serialize};
+
+const USUAL: Duration = Duration::from_secs(20);
+const FASTEST: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Pace {
+    /// How often oc-tail sends a keepalive down the feed.
+    pub keepalive: Duration,
+}
+
+impl Default for Pace {
+    fn default() -> Pace {
+        Pace { keepalive: USUAL }
+    }
+}
+
+impl Pace {
+    pub fn load(settings: &Settings) -> Result<Pace> {
+        let Some(text) = settings.get("OC_KEEPALIVE") else {
+            return Ok(Pace::default());
+        };
+        match time::duration(&text) {
+            Ok(keepalive) if (FASTEST..=HOUR).contains(&keepalive) => Ok(Pace { keepalive }),
+            _ => bail!("OC_KEEPALIVE is {text:?}: it must be a duration from 100ms to 1h"),
+        }
+    }
+
+    /// A pipeline that has run this long is sound, so its next death counts as a first one.
+    pub fn sound_after(self) -> Duration {
+        self.keepalive.saturating_mul(3)
+    }
+
+    /// A feed that has passed no keepalive for this long is stuck.
+    pub fn stuck_after(self) -> Duration {
+        self.keepalive.saturating_mul(9)
+    }
+
+    /// Every third keepalive makes a ping, even if it comes a little early.
+    pub fn least_between_pings(self) -> Duration {
+        self.keepalive.saturating_mul(5) / 2
+    }
+}
