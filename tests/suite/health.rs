@@ -329,6 +329,28 @@ fn a_job_that_has_a_cron_alert_gets_no_second_one_even_after_a_restart() {
 }
 
 #[test]
+fn a_jobs_status_is_under_the_key_of_its_run() {
+    for era in ERAS {
+        let world = World::new();
+        let mut store = Store::new(&world, era);
+        let call = json!([{ "type": "toolCall", "id": "c", "name": "exec", "arguments": {} }]);
+        let hung =
+            message(json!({ "role": "assistant", "content": call, "stopReason": "toolUse" }));
+        store.open("agent:main:cron:1", "r", &[aged(20, hung)]);
+        let mut with_run = |fields| {
+            store.index(
+                "agent:main:cron:1:run:r",
+                with(json!({ "sessionId": "r" }), fields),
+            );
+            alerts(&world.records("oc-tail --all | oc-health --no-state"))
+        };
+        assert_eq!(with_run(json!({ "status": "running" })), ["stall warning"]);
+        let timed_out = json!({ "status": "timeout", "endedAt": minutes_ago(19).0 });
+        assert_eq!(with_run(timed_out), ["failure critical"]);
+    }
+}
+
+#[test]
 fn a_loop_is_the_same_result_and_polling_is_none() {
     let calls = |tool: &str, results: [&str; 6]| -> Vec<Value> {
         results

@@ -92,6 +92,11 @@ pub fn job_key(key: &str) -> &str {
     }
 }
 
+/// The key of the job's run that has this transcript.
+pub fn run_key(job: &str, transcript: &str) -> String {
+    format!("{job}:run:{transcript}")
+}
+
 /// OpenClaw's own bookkeeping sessions, which it shows to nobody.
 pub fn is_internal(key: &str) -> bool {
     parse(key).rest.starts_with("internal-session-effects:")

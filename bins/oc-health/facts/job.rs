@@ -1,23 +1,50 @@
-//! What `oc-pulse`, earlier in the pipeline, has said of a scheduled job.
+//! A scheduled job: how its run ended, and what `oc-pulse`, earlier in the pipeline, has said of it.
 //!
-//! It hears of a job's failure from the gateway, with OpenClaw's own reason. While its `cron` alert is
+//! `oc-pulse` hears of a job's failure from the gateway, with OpenClaw's own reason. While its `cron` alert is
 //! open, the same failure as the transcript shows it is no news.
 
 use std::time::Duration;
 
 use oc::openclaw::decode::failure;
+use oc::openclaw::decode::status::RunStatus;
 use oc::sys::time::{DAY, MINUTE, Time};
-use oc::wire::Level;
+use oc::wire::{Level, SessionKind};
 
-use super::Facts;
+use super::{Facts, Failure};
 
 /// `oc-pulse` keeps an alert open for a while if a job fails on and off. One that is older than this
 /// when the job runs well will never be resolved, as when `oc-pulse` has left the pipeline.
 const LONGEST_OPEN_WHILE_WELL: Duration = DAY;
 /// A reply and a `resolved` that are closer than this come from the same run.
 const SAME_RUN: Duration = MINUTE;
+/// A run that is cut short may write what it had of a reply this long after its end.
+const LAST_WORDS: Duration = Duration::from_secs(5);
 
 impl Facts {
+    /// The error that stands, or else the failure of a job's run that only its status shows.
+    pub fn last_failure(&self) -> Option<Failure> {
+        self.failure.clone().or_else(|| self.failure_of_run())
+    }
+
+    fn failure_of_run(&self) -> Option<Failure> {
+        let text = match self.run_status()? {
+            RunStatus::Timeout => "the job ran out of time",
+            RunStatus::Failed => "the job ended in an error that its transcript does not show",
+            _ => return None,
+        };
+        let at = self.ended?;
+        // A job that keeps its session has the last run's status until the next run has its own.
+        let has_run_since = self.acted_at.is_some_and(|acted| acted - at > LAST_WORDS);
+        if self.session().kind() != SessionKind::Cron || has_run_since {
+            return None;
+        }
+        Some(Failure {
+            at,
+            text: text.to_owned(),
+            is_final: true,
+        })
+    }
+
     pub fn note_job_alert(&mut self, level: Level, now: Time) {
         // The run is over, though one that timed out leaves its last call without a result.
         self.end_turn();
@@ -33,6 +60,7 @@ impl Facts {
             .is_some_and(|last| failure::job_gave_up(&last.text) && now - last.at < SAME_RUN);
         if was_open && !has_just_given_up {
             self.failure = None;
+            self.status = None;
         }
     }
 
@@ -95,6 +123,24 @@ mod tests {
         story.event(NOON + HOUR, "assistant", "AUTOMATION_FAILED: no disk");
         story.job_alert(NOON + HOUR, "resolved");
         story.raises(NOON + HOUR + MINUTE, &["failure critical"]);
+    }
+
+    #[test]
+    fn a_job_that_timed_out_is_one_failure_until_a_run_ends_well() {
+        let mut story = job();
+        story.event_with(
+            NOON,
+            json!({ "kind": "tool_call", "tool": { "name": "exec" } }),
+        );
+        story.run_ends(NOON + MINUTE, "timeout");
+        let text = story.raises(NOON + HOUR, &["failure critical"]);
+        assert!(text.contains("ran out of time"), "{text}");
+
+        story.session["id"] = json!("second");
+        story.event(NOON + DAY, "thinking", "again");
+        story.raises(NOON + DAY + MINUTE, &[]);
+        story.event(NOON + DAY + MINUTE, "assistant", "done");
+        story.raises(NOON + DAY + MINUTE, &["failure resolved"]);
     }
 
     #[test]

@@ -30,7 +30,7 @@ use models::Models;
 use progress::Progress;
 
 /// An error that no good answer has followed.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Failure {
     pub at: Time,
     pub text: String,
@@ -183,7 +183,7 @@ impl Facts {
         let before = std::mem::take(self);
         // A job has failed until a later run of it does not.
         if before.session().kind() == SessionKind::Cron {
-            self.failure = before.failure;
+            self.failure = before.last_failure();
         }
         self.freed = Some(Freed::Reset);
         self.job_alerted_at = before.job_alerted_at;

@@ -14,7 +14,7 @@ use super::{Case, Outlook};
 const DEFAULT_GRACE: Duration = MINUTE;
 
 pub fn verdict(case: &Case) -> Verdict {
-    let Some(failure) = &case.facts.failure else {
+    let Some(failure) = case.facts.last_failure() else {
         return Verdict::fine("The model answers again.");
     };
     let cause = FailureCause::of(&failure.text);
@@ -37,7 +37,7 @@ pub fn verdict(case: &Case) -> Verdict {
 }
 
 pub fn cause(case: &Case) -> Option<String> {
-    Some(failure::key(&case.facts.failure.as_ref()?.text))
+    Some(failure::key(&case.facts.last_failure()?.text))
 }
 
 fn heading(cause: FailureCause) -> &'static str {

@@ -41,7 +41,7 @@ fn awaited_call<'a>(case: &Case<'a>) -> Option<&'a OpenCall> {
 fn judge_call(case: &Case, call: &OpenCall) -> Verdict {
     // An end that is dated just before the call is that of the run before, so it gets no tolerance.
     let ended_after_call = case.end_of_run(call.at + END_TOLERANCE).is_some();
-    // A job that times out leaves no trace in its session, so an open call does not show that it runs.
+    // A job that times out leaves its call open, and may leave no status to say that it has ended.
     let job_may_be_over = case.is_job() && case.facts.run_status() != Some(RunStatus::Running);
     if ended_after_call || job_may_be_over || was_stopped(case, call.at) {
         return Verdict::fine(RUN_ENDED);

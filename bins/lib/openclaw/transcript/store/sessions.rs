@@ -18,7 +18,7 @@ use crate::openclaw::transcript::gauge::Latest;
 use crate::openclaw::transcript::segments::{Segment, Transcript};
 use crate::openclaw::transcript::summary::{self, EntrySubject, Facts, Lifecycle};
 use crate::sys::json;
-use crate::wire::{Session, key};
+use crate::wire::{Session, SessionKind, key};
 
 /// What the end of a transcript said when it had this stamp.
 pub struct Ending {
@@ -161,13 +161,26 @@ impl Store {
         match self.entry(job_key)? {
             Some(entry) if entry.session_id.as_deref() == Some(id) => Ok(Owner {
                 key: Some(job_key.to_owned()),
-                entry,
+                entry: self.with_status_of_run(entry, job_key, id)?,
             }),
             job_entry => Ok(Owner {
                 key: Some(key),
                 entry: own_entry.or(job_entry).unwrap_or_default(),
             }),
         }
+    }
+
+    /// OpenClaw writes how a job's run is going under the run's key, and not under the job's.
+    fn with_status_of_run(&self, mut entry: IndexEntry, key: &str, id: &str) -> Result<IndexEntry> {
+        if entry.status.is_none()
+            && key::parse(key).kind == SessionKind::Cron
+            && let Some(run) = self.entry(&key::run_key(key, id))?
+        {
+            entry.status = run.status;
+            entry.started_at = run.started_at;
+            entry.ended_at = run.ended_at;
+        }
+        Ok(entry)
     }
 
     fn key_of(&mut self, id: &str, file: Option<&Path>) -> Result<Option<String>> {
