@@ -288,7 +288,28 @@ impl Watcher {
         }
     }
 
+    /// Drops the error of a run whose job is unknown, if `oc-pulse` is reporting this host's jobs.
+    fn leave_unknown_job_to_pulse(&mut self, subject: &str) {
+        let all = &mut self.state.facts;
+        let Some(run) = all.get(subject).filter(|run| run.has_error_without_key()) else {
+            return;
+        };
+        let is_raised = self.raised.level(&alert_key(Rule::Failure, subject)) > Level::Resolved;
+        let host_prefix = run.owner.thread_of("agent:");
+        let is_reported = all
+            .iter()
+            .any(|(job, facts)| facts.job_alerted_at.is_some() && job.starts_with(&host_prefix));
+        if is_reported
+            && !is_raised
+            && let Some(run) = all.get_mut(subject)
+        {
+            run.failure = None;
+            self.unsaved.insert(StatePart::Facts(subject.to_owned()));
+        }
+    }
+
     fn judge_session(&mut self, subject: &str, rules: &[Rule], now: Time, outlook: Outlook) {
+        self.leave_unknown_job_to_pulse(subject);
         let Some(facts) = self.state.facts.get(subject) else {
             return;
         };

@@ -45,6 +45,17 @@ impl Facts {
         })
     }
 
+    /// Whether this is a job's run that has no key. OpenClaw 2026.7 may never index one that fails.
+    pub fn is_run_without_key(&self) -> bool {
+        self.in_job && self.session().key.is_none()
+    }
+
+    /// Whether such a run has an error, which the gateway knows of too.
+    pub fn has_error_without_key(&self) -> bool {
+        let is_error = |last: &Failure| !failure::job_gave_up(&last.text);
+        self.is_run_without_key() && self.failure.as_ref().is_some_and(is_error)
+    }
+
     pub fn note_job_alert(&mut self, level: Level, now: Time) {
         // The run is over, though one that timed out leaves its last call without a result.
         self.end_turn();
@@ -141,6 +152,23 @@ mod tests {
         story.raises(NOON + DAY + MINUTE, &[]);
         story.event(NOON + DAY + MINUTE, "assistant", "done");
         story.raises(NOON + DAY + MINUTE, &["failure resolved"]);
+    }
+
+    #[test]
+    fn a_run_without_a_key_is_left_to_any_open_cron_alert() {
+        let failed_run = || {
+            let mut story = Story::new();
+            story.session = json!({ "id": "unindexed" });
+            story.event_with(NOON, json!({ "kind": "system", "source": "cron" }));
+            story.event(NOON, "error", "402 pay up");
+            story.raises(NOON + SECOND, &[]);
+            story
+        };
+        failed_run().raises(NOON + MINUTE, &["failure critical"]);
+
+        let mut told = failed_run();
+        told.job_alert(NOON + 3 * SECOND, "warning");
+        told.raises(NOON + MINUTE, &[]);
     }
 
     #[test]

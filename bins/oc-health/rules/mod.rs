@@ -75,7 +75,8 @@ impl Case<'_> {
 
     /// Holds back a job's trouble while it has a `cron` alert, or may be about to get one.
     fn leave_to_job_alert(&self, verdict: Verdict) -> Verdict {
-        if !self.is_job() || !matches!(verdict, Verdict::Trouble(..)) {
+        let is_job = self.is_job() || self.facts.is_run_without_key();
+        if !is_job || !matches!(verdict, Verdict::Trouble(..)) {
             return verdict;
         }
         if self.facts.job_alerted_at.is_some() {
