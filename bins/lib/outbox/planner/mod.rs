@@ -166,6 +166,7 @@ impl Planner {
             topic: window.topic.clone(),
             urgent: window.urgent,
             ack: held.acks,
+            ..Op::default()
         };
         window.next_verb = Verb::Edit;
         out.put(&op)

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DefaultOnNull, serde_as, skip_serializing_none};
 use strum::{IntoStaticStr, VariantArray};
 
-use super::Acks;
+use super::{Acks, Level};
 use crate::config::choice;
 use crate::sys::time::Time;
 
@@ -30,9 +30,25 @@ pub struct Block {
     #[serde_as(deserialize_as = "DefaultOnNull")]
     #[serde(default, skip_serializing_if = "Not::not")]
     pub urgent: bool,
+    pub alert: Option<AlertTag>,
     #[serde_as(deserialize_as = "DefaultOnNull")]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ack: Acks,
+}
+
+/// The alert that a block puts into words. Blocks with equal tags may share a message.
+#[serde_as]
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "alert_tag"))]
+pub struct AlertTag {
+    pub rule: String,
+    pub level: Level,
+    pub cause: Option<String>,
+    /// The alert is about the session whose thread the block is in.
+    #[serde_as(deserialize_as = "DefaultOnNull")]
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub of_session: bool,
 }
 
 /// How a text is written.
@@ -99,6 +115,16 @@ pub struct Op {
     #[serde_as(deserialize_as = "DefaultOnNull")]
     #[serde(default, skip_serializing_if = "Not::not")]
     pub urgent: bool,
+    /// The level of the alerts in the message.
+    pub level: Option<Level>,
+    /// Names for the alerts in the message that still stand.
+    #[serde_as(deserialize_as = "DefaultOnNull")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reports: Vec<String>,
+    /// The names of alerts that are over, in whichever message they are.
+    #[serde_as(deserialize_as = "DefaultOnNull")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ends: Vec<String>,
     #[serde_as(deserialize_as = "DefaultOnNull")]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ack: Acks,

@@ -16,7 +16,7 @@ mod session;
 
 pub use crate::config::subject::SessionKind;
 pub use alert::{Alert, Level, Notice};
-pub use delivery::{Aside, Block, Mark, Markup, Op, OutboxState, Receipt, Topic, Verb};
+pub use delivery::{AlertTag, Aside, Block, Mark, Markup, Op, OutboxState, Receipt, Topic, Verb};
 pub use event::{Event, Kind, Origin, Raw, Tool, Usage};
 pub use session::{Context, Session, SessionRef};
 
