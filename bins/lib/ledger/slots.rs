@@ -213,6 +213,8 @@ pub mod chat {
     pub const REFUSALS: Slot = slot("refusals");
     /// What caused the chat's last error.
     pub const ERROR_CAUSE: Slot = slot("error_cause");
+    /// The start of a slot's name, which a row's id ends. It holds the alerts that the row is to ring for.
+    pub const UNSENT_ALERTS: &str = "unsent-alerts/";
 }
 
 /// The slots of `oc-clean`.

@@ -86,7 +86,12 @@ impl Preview {
                 Markup::Html => S::plain_text(&unseen),
                 Markup::Plain => unseen,
             };
-            let sound = if op.urgent { ", with sound" } else { "" };
+            let updates_an_alert = op.level.is_some() && op.op == Verb::Edit;
+            let sound = if op.urgent && !updates_an_alert {
+                ", with sound"
+            } else {
+                ""
+            };
             out.line(&format!("──── {verb}{sound}"))?;
             out.line(&text::clean(&plain))?;
         }

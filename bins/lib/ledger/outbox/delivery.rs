@@ -6,7 +6,7 @@
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, named_params};
 
-use super::{ChatStore, Revision, Row, SentPrefix};
+use super::{ChatStore, Priority, Revision, Row, SentPrefix};
 use crate::sys::time::Time;
 
 /// Where the lines go that are added to a row after it has gone out.
@@ -85,12 +85,16 @@ impl ChatStore {
             LaterText::Edited => row.fixed,
             LaterText::SentAnew => shown,
         };
+        if row.priority.rings() {
+            self.set_unsent_alerts(db, row.id(), &[])?;
+        }
         // A row with a newer revision goes to the back of the queue, so that a message that keeps
         // growing starves no other. It keeps its place if later rows of its own thread wait.
         let sql = "UPDATE outbox AS this
                    SET message_id = :message_id, delivered = :revision, changed_at = :now,
                        shown = :shown, shown_hash = :shown_hash,
                        filed = :fixed, filed_hash = :fixed_hash,
+                       urgent = iif(urgent >= :lowest_level, :update, urgent),
                        state = iif(revision = :revision, 'sent', state),
                        text = iif(revision = :revision, '', text),
                        turn = iif(revision = :revision OR EXISTS (
@@ -107,6 +111,8 @@ impl ChatStore {
             ":shown_hash": shown.hash,
             ":fixed": fixed.bytes,
             ":fixed_hash": fixed.hash,
+            ":lowest_level": Priority::Warning.number(),
+            ":update": Priority::Update.number(),
             ":back_of_queue": self.next_turn(db)?,
             ":row": row.id(),
         })?;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, named_params};
 
-use super::{ChatStore, OwnTopic, Revision, SentPrefix};
+use super::{ChatStore, OwnTopic, Priority, Revision, SentPrefix};
 use crate::ledger::ack::Standing;
 use crate::sys::time::Time;
 use crate::wire::{Acks, Markup, Op, Verb};
@@ -26,6 +26,24 @@ pub struct Stored {
 struct EditTarget {
     row: i64,
     shown: SentPrefix,
+    priority: Priority,
+    has_gone_out: bool,
+    message_id: Option<i64>,
+}
+
+impl EditTarget {
+    /// An alert's message rings once, and not at all if its trouble ends first.
+    fn priority_after(&self, op: &Op) -> Priority {
+        if op.level.is_none() {
+            self.priority.max(Priority::of(op))
+        } else if !self.has_gone_out {
+            Priority::of(op)
+        } else if self.message_id.is_some() {
+            Priority::Update
+        } else {
+            Priority::Ordinary
+        }
+    }
 }
 
 impl ChatStore {
@@ -66,21 +84,54 @@ impl ChatStore {
         topic_of: impl Fn(&Op) -> Option<OwnTopic>,
         now: Time,
     ) -> rusqlite::Result<Revision> {
-        if op.op == Verb::Edit
-            && let Some(target) = self.latest_with_key(db, &op.key)?
-        {
-            return self.revise(db, &target, op, now);
+        let target = match op.op {
+            Verb::Send => None,
+            Verb::Edit => self.latest_with_key(db, &op.key)?,
+        };
+        let revision = match &target {
+            Some(target) => self.revise(db, target, op, now)?,
+            None => self.insert(db, op, topic_of(op), now)?,
+        };
+        let has_gone_out = target.is_some_and(|target| target.has_gone_out);
+        if op.level.is_some() && !has_gone_out {
+            self.set_unsent_alerts(db, revision.row, &op.reports)?;
+            // An alert that others have joined belongs in no one session's topic.
+            self.refile(db, revision.row, op, topic_of(op))?;
         }
-        self.insert(db, op, topic_of(op), now)
+        self.end_alerts(db, &op.ends)?;
+        Ok(revision)
+    }
+
+    fn refile(
+        &self,
+        db: &Connection,
+        row: i64,
+        op: &Op,
+        own_topic: Option<OwnTopic>,
+    ) -> rusqlite::Result<()> {
+        let sql = "UPDATE outbox
+                   SET thread = :thread, topic_key = :topic_key, topic_name = :topic_name
+                   WHERE id = :row";
+        db.prepare_cached(sql)?.execute(named_params! {
+            ":thread": op.thread,
+            ":topic_key": own_topic.as_ref().map(|topic| &topic.key),
+            ":topic_name": own_topic.as_ref().map(|topic| &topic.name),
+            ":row": row,
+        })?;
+        Ok(())
     }
 
     fn latest_with_key(&self, db: &Connection, key: &str) -> rusqlite::Result<Option<EditTarget>> {
-        let sql = "SELECT id, shown, shown_hash FROM outbox
+        let sql = "SELECT id, shown, shown_hash, urgent, delivered > 0 AS has_gone_out, message_id
+                   FROM outbox
                    WHERE id = (SELECT max(id) FROM outbox WHERE chat = :chat AND key = :key)";
         let read = |stored: &rusqlite::Row| {
             Ok(EditTarget {
                 row: stored.get("id")?,
                 shown: SentPrefix::read(stored, "shown", "shown_hash")?,
+                priority: Priority::read(stored)?,
+                has_gone_out: stored.get("has_gone_out")?,
+                message_id: stored.get("message_id")?,
             })
         };
         db.prepare_cached(sql)?
@@ -102,7 +153,7 @@ impl ChatStore {
             None => 0,
         };
         let sql = "UPDATE outbox
-                   SET text = :text, html = :html, lines = :lines, urgent = max(urgent, :urgent),
+                   SET text = :text, html = :html, lines = :lines, urgent = :urgent,
                        revision = revision + 1, changed_at = :now, error = NULL,
                        turn = iif(state = 'waiting', turn, :back_of_queue), state = 'waiting'
                    WHERE id = :row
@@ -111,7 +162,7 @@ impl ChatStore {
             ":text": op.text,
             ":html": op.format == Markup::Html,
             ":lines": new_lines,
-            ":urgent": op.urgent,
+            ":urgent": target.priority_after(op).number(),
             ":now": now.0,
             ":back_of_queue": self.next_turn(db)?,
             ":row": target.row,
@@ -136,7 +187,7 @@ impl ChatStore {
             ":key": op.key,
             ":thread": op.thread,
             ":turn": self.next_turn(db)?,
-            ":urgent": op.urgent,
+            ":urgent": Priority::of(op).number(),
             ":html": op.format == Markup::Html,
             ":lines": op.text.lines().count() as i64,
             ":topic": self.default_topic,

@@ -3,12 +3,14 @@
 //! A [`ChatStore`] reads and changes one chat's part of them. It decides nothing about sending:
 //! that is the work of [`crate::outbox`]. A [`Row`] holds only the newest [`Revision`] of its message,
 //! and is in one [`RowState`]. Rows wait in the order of their `turn`, a number that each chat
-//! counts up, with the urgent ones first.
+//! counts up, after those of a higher [`Priority`].
 
+mod alerts;
 mod chat;
 mod delivery;
 mod intake;
 mod prefix;
+mod priority;
 mod queue;
 mod retention;
 mod status;
@@ -22,6 +24,7 @@ pub use chat::{ChatAddress, ErrorCause, Pace, StrandedChat};
 pub use delivery::{DeliveryResult, LaterText};
 pub use intake::{Incoming, Stored};
 pub use prefix::SentPrefix;
+pub use priority::Priority;
 pub use queue::BacklogSize;
 pub use retention::Retention;
 
@@ -77,7 +80,7 @@ pub struct Row {
     pub key: String,
     pub text: String,
     pub markup: Markup,
-    pub urgent: bool,
+    pub priority: Priority,
     /// The message in the chat that shows an earlier revision.
     pub message_id: Option<i64>,
     /// Where it goes if it has no topic of its own.
@@ -109,7 +112,7 @@ impl Row {
             key: stored.get("key")?,
             text: stored.get("text")?,
             markup: read_markup(stored)?,
-            urgent: stored.get("urgent")?,
+            priority: Priority::read(stored)?,
             message_id: stored.get("message_id")?,
             topic: stored.get("topic")?,
             own_topic,

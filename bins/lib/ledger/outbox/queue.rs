@@ -1,9 +1,9 @@
 //! Looking at the rows that wait.
 
 use anyhow::Result;
-use rusqlite::named_params;
+use rusqlite::{OptionalExtension, named_params};
 
-use super::{ChatStore, Revision, Row, RowState};
+use super::{ChatStore, Priority, Revision, Row, RowState};
 
 /// How much waits that is not urgent.
 #[derive(Clone, Copy)]
@@ -32,6 +32,20 @@ impl ChatStore {
                 }
             }
             Ok(None)
+        })
+    }
+
+    /// The [`Priority::Update`] that has waited longest.
+    pub fn oldest_update(&self) -> Result<Option<Row>> {
+        let sql = format!(
+            "{} WHERE chat = :chat AND state = 'waiting' AND urgent = :update ORDER BY turn, id",
+            Row::SELECT
+        );
+        let values = named_params! { ":chat": self.chat, ":update": Priority::Update.number() };
+        self.ledger.read(|db| {
+            db.prepare_cached(&sql)?
+                .query_row(values, Row::read)
+                .optional()
         })
     }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Sender;
-use crate::ledger::outbox::{LaterText, Row};
+use crate::ledger::outbox::{LaterText, Priority, Row};
 use crate::outbox::caller::Attempt;
 use crate::outbox::catch_up::Backlog;
 use crate::outbox::sink::{Ability, File, ServiceId, Sink};
@@ -18,7 +18,7 @@ impl<S: Sink> Sender<'_, S> {
         let gap = self.caller.gap();
         let can_fall_behind = !gap.is_zero();
         let may_upload = self.can(Ability::Upload) && self.catch_up.may_upload(now);
-        if next.urgent || !can_fall_behind || !may_upload {
+        if next.priority != Priority::Ordinary || !can_fall_behind || !may_upload {
             return Ok(None);
         }
         let backlog = Backlog::new(self.store().backlog_size()?, gap);

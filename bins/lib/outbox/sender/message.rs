@@ -61,7 +61,7 @@ impl<S: Sink> Sender<'_, S> {
         let message = NewMessage {
             content,
             topic: topic.map(ServiceId::from),
-            notification: if row.urgent {
+            notification: if row.priority.rings() {
                 Notification::WithSound
             } else {
                 Notification::Silent

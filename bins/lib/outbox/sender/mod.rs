@@ -18,13 +18,16 @@ use super::caller::Caller;
 use super::catch_up::{CatchUp, Period};
 use super::sink::{Ability, ErrorCause};
 use super::{Outbox, Sink};
-use crate::ledger::outbox::{ChatStore, Row};
+use crate::ledger::outbox::{ChatStore, Priority, Row};
 use crate::ledger::slots;
 use crate::sys::time::Time;
 use crate::wire::Receipt;
 
 /// How many rows are sent or set aside between prunings.
 const PRUNE_EVERY: usize = 256;
+
+/// While the feed is busy, it gets this many turns for each edit of an alert's message.
+const TURNS_BETWEEN_UPDATES: u32 = 3;
 
 pub enum Step {
     /// Nothing waits.
@@ -47,6 +50,7 @@ pub struct Sender<'a, S> {
     topic_pause: Period,
     topics_lost_since_delivery: u32,
     rows_finished_since_pruning: usize,
+    turns_since_update: u32,
 }
 
 impl<'a, S: Sink> Sender<'a, S> {
@@ -76,6 +80,7 @@ impl<'a, S: Sink> Sender<'a, S> {
             topic_pause: Period::default(),
             topics_lost_since_delivery: 0,
             rows_finished_since_pruning: 0,
+            turns_since_update: 0,
         })
     }
 
@@ -86,7 +91,7 @@ impl<'a, S: Sink> Sender<'a, S> {
         if now < due {
             return Ok(Step::WaitUntil(due));
         }
-        let Some(row) = self.outbox.next_row(&self.unanswered.passed_over())? else {
+        let Some(row) = self.next_row()? else {
             return Ok(Step::Idle);
         };
         if self.rows_finished_since_pruning >= PRUNE_EVERY {
@@ -103,6 +108,25 @@ impl<'a, S: Sink> Sender<'a, S> {
             Vec::from_iter(self.send_row(row)?)
         };
         Ok(Step::Worked(receipts))
+    }
+
+    /// Edits of alerts' messages are last in the queue, and are brought forward now and then.
+    fn next_row(&mut self) -> Result<Option<Row>> {
+        let Some(mut row) = self.outbox.next_row(&self.unanswered.passed_over())? else {
+            return Ok(None);
+        };
+        let update_is_due = self.turns_since_update >= TURNS_BETWEEN_UPDATES;
+        if row.priority == Priority::Ordinary
+            && update_is_due
+            && let Some(update) = self.store().oldest_update()?
+        {
+            row = update;
+        }
+        self.turns_since_update = match row.priority {
+            Priority::Update => 0,
+            _ => self.turns_since_update.saturating_add(1),
+        };
+        Ok(Some(row))
     }
 
     fn now(&self) -> Time {
