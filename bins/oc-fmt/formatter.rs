@@ -7,7 +7,7 @@ use oc::config::policy::Rule;
 use oc::markup::rich::Rich;
 use oc::wire::names::Names;
 use oc::wire::{
-    Alert, Block, Event, Level, Mark, Notice, Output, Owner, Record, Refusals, Session,
+    Alert, AlertTag, Block, Event, Level, Mark, Notice, Output, Owner, Record, Refusals, Session,
 };
 use serde::Deserialize;
 
@@ -118,6 +118,13 @@ impl Formatter {
 
     fn alert(&mut self, alert: Alert, out: &mut Output) -> io::Result<()> {
         let words = self.describer.alert(&alert);
+        let cause = alert.cause.as_deref();
+        let tag = AlertTag {
+            rule: self.describer.masker.all(&alert.rule),
+            level: alert.level,
+            cause: cause.map(|cause| self.describer.masker.all(cause)),
+            of_session: alert.session.is_some(),
+        };
         let owner = Owner {
             host: alert.host,
             agent: alert.agent,
@@ -133,6 +140,7 @@ impl Formatter {
         let block = Block {
             ts: alert.ts,
             urgent: alert.level > Level::Resolved,
+            alert: Some(tag),
             ack: alert.ack,
             ..Block::default()
         };

@@ -73,6 +73,9 @@ fn write_blocks(words: &Rich, mut block: Block, out: &mut Output) -> io::Result<
     for piece in pieces {
         block.text = piece;
         out.put(&block)?;
+        // A long alert counts once and rings once.
+        block.alert = None;
+        block.urgent = false;
     }
     block.text = last;
     block.ack = acks;

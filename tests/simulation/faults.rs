@@ -4,12 +4,14 @@ use std::cell::{Cell, RefCell, RefMut};
 use std::time::Duration;
 
 use oc::ledger::outbox::{Incoming, RowState};
+use oc::outbox::planner::{Layout, Planner};
 use oc::outbox::{Outbox, Sender, Step, Topics};
 use oc::sys::time::{DAY, HOUR, MINUTE, Time};
 use oc::telegram::Telegram;
-use oc::wire::{Op, Verb};
+use oc::wire::{AlertTag, Block, Level, Op, Verb};
 
 use super::network::{Network, TelegramSender, open_outbox};
+use super::stages::plan;
 use crate::support::{Chats, Fault};
 
 const INTERVAL: Duration = Duration::from_secs(3);
@@ -273,5 +275,62 @@ fn a_clock_that_was_ahead_holds_nothing_back() {
 
         scene.outbox.prune(present + 8 * DAY).unwrap();
         assert_eq!(scene.count(RowState::Sent), 0);
+    });
+}
+
+fn alert(session: usize, level: Level, now: Time) -> Block {
+    Block {
+        text: format!("failure {}", level.name()),
+        thread: Some(format!("session {session}")),
+        ts: Some(now),
+        urgent: level > Level::Resolved,
+        alert: Some(AlertTag {
+            rule: "failure".into(),
+            level,
+            cause: Some("credit".into()),
+            of_session: true,
+        }),
+        ..Block::default()
+    }
+}
+
+#[test]
+fn a_storm_of_ten_minutes_rings_once_and_holds_nothing_up() {
+    story(|scene| {
+        let mut planner = Planner::new("storm".into(), MINUTE, Layout::Session);
+        let mut raise = |scene: &Scene, session, level| {
+            scene.put(plan(&mut planner, alert(session, level, scene.now.get())));
+        };
+        // Each second one more session fails. The feed takes more than half of the calls.
+        for second in 0..600 {
+            raise(scene, second, Level::Critical);
+            if second % 5 == 0 {
+                scene.put([op(second, "reply")]);
+            }
+            scene.send_for(Duration::from_secs(1));
+            assert!(scene.count(RowState::Waiting) <= 5, "at second {second}");
+        }
+        let first_with = |scene: &Scene, words: &str| {
+            let texts = scene.chats().texts();
+            texts.into_iter().find(|text| text.contains(words))
+        };
+        let storm = first_with(scene, "failure").unwrap();
+        let count: u32 = storm.split(' ').next().unwrap().parse().unwrap();
+        assert!(count >= 585, "the count is over 15 seconds old: {storm}");
+
+        // A backlog goes in a file, but the storm's message is still edited where it is.
+        scene.put(burst("burst", 50));
+        raise(scene, 0, Level::Emergency);
+        scene.send_for(3 * INTERVAL);
+        assert!(first_with(scene, "failure emergency").is_some());
+        for session in 0..600 {
+            raise(scene, session, Level::Resolved);
+        }
+        scene.send_for(MINUTE);
+        let storm = first_with(scene, "failure critical").unwrap();
+        assert!(storm.starts_with("600 sessions · all over"), "{storm}");
+        let chats = scene.chats();
+        let ringing = chats.messages.iter().filter(|message| !message.silent);
+        assert_eq!(ringing.count(), 2);
     });
 }

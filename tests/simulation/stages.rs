@@ -14,7 +14,7 @@ use oc::openclaw::follow::{Follower, Options};
 use oc::outbox::planner::{Layout, Planner};
 use oc::outbox::{Outbox, intake};
 use oc::sys::time::Time;
-use oc::wire::{Block, Event, Mark, Output, Record, Refusals};
+use oc::wire::{Block, Event, Mark, Op, Output, Record, Refusals};
 
 #[derive(Clone, Default)]
 struct Pipe(Arc<Mutex<VecDeque<u8>>>);
@@ -103,6 +103,17 @@ impl Feed {
     pub fn ops(&self, most: usize) -> Vec<String> {
         self.ops.take(most)
     }
+}
+
+/// The ops that one block makes.
+pub fn plan(planner: &mut Planner, block: Block) -> Vec<Op> {
+    let ops = Pipe::default();
+    let mut out = Output::to(ops.clone());
+    planner.add(block, Time(0), &mut out).unwrap();
+    planner.flush(&mut out).unwrap();
+    out.flush().unwrap();
+    let parse = |line: &String| serde_json::from_str(line).unwrap();
+    ops.take(usize::MAX).iter().map(parse).collect()
 }
 
 /// Takes lines in as oc-tg does, up to where it would stop.

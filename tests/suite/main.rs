@@ -17,6 +17,7 @@ mod real;
 mod report;
 mod sessions;
 mod store_database;
+mod storm;
 mod tail_limits;
 mod tail_meaning;
 mod tail_moved;

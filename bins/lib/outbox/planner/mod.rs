@@ -5,11 +5,16 @@
 //! is full, or when no block has come for the quiet time. Time comes from the blocks, so a replay
 //! plans the same messages.
 //!
+//! Alerts have messages of their own, which [`Alerts`] keeps: one for all that report the same thing.
+//!
 //! An op is held back while more blocks go into the same message, so that a burst makes one op.
 //! Only one op is ever held. An ack covers all that came before it, so it must not overtake any text.
 
+mod alerts;
+mod folding;
 mod message;
 mod piece;
+mod report;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +27,7 @@ use lru::LruCache;
 use crate::markup::Size;
 use crate::sys::time::Time;
 use crate::wire::{Acks, Block, Op, Output, Topic, Verb};
+use alerts::Alerts;
 use message::{Addition, Message};
 use piece::Content;
 
@@ -78,10 +84,19 @@ struct Window {
     newest_block_at: Time,
 }
 
+/// A message that has changed since its last op.
+#[derive(PartialEq)]
+enum Changed {
+    Window(WindowKey),
+    /// The report of alerts that has this number.
+    Report(u64),
+}
+
 /// An op that is due but not yet written.
 struct HeldOp {
-    /// The window that has changed since its last op.
-    window: WindowKey,
+    message: Changed,
+    /// The ids of the alerts that are over.
+    ends: Vec<String>,
     acks: Acks,
 }
 
@@ -99,6 +114,7 @@ pub struct Planner {
     quiet: Duration,
     layout: Layout,
     windows: LruCache<WindowKey, Window>,
+    alerts: Alerts,
     messages_opened: u64,
     held: Option<HeldOp>,
     /// When closed windows were last forgotten.
@@ -113,6 +129,7 @@ impl Planner {
             quiet,
             layout,
             windows: LruCache::sparse(OPEN_LIMIT),
+            alerts: Alerts::new(),
             messages_opened: 0,
             held: None,
             swept_at: Time(0),
@@ -124,7 +141,8 @@ impl Planner {
         if !block.text.trim().is_empty() {
             self.place_text(&mut block, now, out)?;
         }
-        let stands_alone = self.stands_alone(&block);
+        // A report waits for the rest of a burst, so that a storm makes few ops.
+        let stands_alone = self.stands_alone(&block) && block.alert.is_none();
         if self.is_holding() {
             self.hold(block.ack);
         } else {
@@ -153,23 +171,58 @@ impl Planner {
         let Some(held) = self.held.take() else {
             return Ok(());
         };
-        let Some(window) = self.windows.peek_mut(&held.window) else {
+        let op = match held.message {
+            Changed::Window(key) => self.window_op(key),
+            Changed::Report(number) => self.report_op(number),
+        };
+        let Some(mut op) = op else {
             return out.mark(held.acks);
         };
+        op.ends = held.ends;
+        op.ack = held.acks;
+        out.put(&op)
+    }
+
+    fn window_op(&mut self, key: WindowKey) -> Option<Op> {
+        let window = self.windows.peek_mut(&key)?;
         let markup = window.message.markup();
         let op = Op {
             op: window.next_verb,
             key: format!("{}-{}", self.key_prefix, window.number),
             text: window.message.text(markup),
             format: markup,
-            thread: held.window,
+            thread: key,
             topic: window.topic.clone(),
             urgent: window.urgent,
-            ack: held.acks,
             ..Op::default()
         };
         window.next_verb = Verb::Edit;
-        out.put(&op)
+        Some(op)
+    }
+
+    fn report_op(&mut self, number: u64) -> Option<Op> {
+        let mut op = self.alerts.report(number)?.next_op();
+        op.key = format!("{}-{number}", self.key_prefix);
+        Some(op)
+    }
+
+    /// Writes the op that is being held, unless it is for `message`.
+    fn flush_other_than(&mut self, message: &Changed, out: &mut Output) -> io::Result<()> {
+        match &self.held {
+            Some(held) if held.message != *message => self.flush(out),
+            _ => Ok(()),
+        }
+    }
+
+    /// Holds an op for `message`, after writing that of any other.
+    fn hold_op_for(&mut self, message: Changed, out: &mut Output) -> io::Result<()> {
+        self.flush_other_than(&message, out)?;
+        self.held.get_or_insert_with(|| HeldOp {
+            message,
+            ends: Vec::new(),
+            acks: Acks::new(),
+        });
+        Ok(())
     }
 
     /// Whether a block shares no message, and so has nothing to wait for.
@@ -188,26 +241,33 @@ impl Planner {
             },
             limit: content.limit,
         };
+        match &block.alert {
+            Some(tag) => self.place_alert(tag, &arrival, content, out),
+            None => self.place_lines(&arrival, content, out),
+        }
+    }
+
+    fn place_lines(
+        &mut self,
+        arrival: &Arrival,
+        content: Content,
+        out: &mut Output,
+    ) -> io::Result<()> {
         for text in content.texts {
             let addition = Addition {
-                thread: block.thread.as_deref(),
+                thread: arrival.block.thread.as_deref(),
                 title: &content.title,
                 text,
             };
-            self.place(&arrival, addition, out)?;
+            self.place(arrival, addition, out)?;
         }
         Ok(())
     }
 
     /// Puts one text into its window's message or into a new one, and holds that message's op.
     fn place(&mut self, arrival: &Arrival, addition: Addition, out: &mut Output) -> io::Result<()> {
-        let holds_another_window = self
-            .held
-            .as_ref()
-            .is_some_and(|held| held.window != arrival.window);
-        if holds_another_window {
-            self.flush(out)?;
-        }
+        let message = Changed::Window(arrival.window.clone());
+        self.flush_other_than(&message, out)?;
         match self.joinable_window(arrival) {
             Some(window) if window.message.has_room_for(&addition, arrival.limit) => {
                 window.message.add(addition);
@@ -219,11 +279,7 @@ impl Planner {
                 self.open_window(arrival, addition);
             }
         }
-        self.held.get_or_insert_with(|| HeldOp {
-            window: arrival.window.clone(),
-            acks: Acks::new(),
-        });
-        Ok(())
+        self.hold_op_for(message, out)
     }
 
     /// The window that a block may join, if there is room in it.
