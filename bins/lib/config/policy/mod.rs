@@ -2,11 +2,13 @@
 //!
 //! A [`Policy`] has a part for each of three programs: [`Health`] for `oc-health`, [`Clean`] for
 //! `oc-clean` and [`Permissions`] for `oc-sessions`. Each says with [`Globs`] which sessions it means.
+//! It also lists each [`Pipeline`] that `oc-monitor` keeps running.
 
 mod clean;
 mod globs;
 mod health;
 mod permissions;
+mod pipeline;
 mod thresholds;
 mod values;
 
@@ -21,6 +23,7 @@ pub use clean::{Action, Clean};
 pub use globs::Globs;
 pub use health::{Health, Rule};
 pub use permissions::Permissions;
+pub use pipeline::Pipeline;
 pub use thresholds::Thresholds;
 pub use values::Hours;
 
@@ -36,13 +39,16 @@ pub struct Policy {
     pub health: Vec<Health>,
     pub clean: Vec<Clean>,
     pub agents: BTreeMap<String, Permissions>,
+    pub pipeline: Vec<Pipeline>,
 }
 
-/// Where in the file each `[[clean]]` table is.
+/// Where in the file each `[[clean]]` and `[[pipeline]]` table is.
 #[derive(Deserialize)]
 struct Places {
     #[serde(default)]
     clean: Vec<toml::Spanned<IgnoredAny>>,
+    #[serde(default)]
+    pipeline: Vec<toml::Spanned<IgnoredAny>>,
 }
 
 impl Policy {
@@ -72,6 +78,11 @@ impl Policy {
             if rule.lacks_a_limit() {
                 let number = line_number(text, place.span().start);
                 bail!("{number}: this rule needs a threshold or max_tokens");
+            }
+        }
+        for (index, (entry, place)) in policy.pipeline.iter().zip(places.pipeline).enumerate() {
+            if let Err(error) = entry.check(&policy.pipeline[..index]) {
+                bail!("{}: {error}", line_number(text, place.span().start));
             }
         }
         Ok(policy)
