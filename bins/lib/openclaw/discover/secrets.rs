@@ -10,8 +10,9 @@ use super::resolver::{Resolver, url_passwords};
 use crate::config::settings::{AgentPlace, Settings};
 use crate::text::mask::Masker;
 
-const SECRET_SETTINGS: [&str; 5] = [
+const SECRET_SETTINGS: [&str; 6] = [
     "BOT_TOKEN",
+    "OC_PING_URL",
     "HOOK_TOKEN",
     "TELEGRAM_BOT_TOKEN",
     "OPENCLAW_GATEWAY_TOKEN",
