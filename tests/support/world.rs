@@ -121,6 +121,7 @@ impl World {
             ("TELEGRAM_RATE", "0".into()),
             // The gateway's usual port is somebody else's.
             ("HOOK_URL", format!("{}/hooks", telegram.url)),
+            ("OC_STAGE_PULSE", "off".into()),
             ("OPENCLAW_BIN", "~/bin/openclaw".into()),
         ];
         World {
