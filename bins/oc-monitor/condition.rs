@@ -110,7 +110,7 @@ fn judge(evidence: &Evidence) -> Vec<Problem> {
     let note = &evidence.note;
 
     if let Some(why) = &note.looping {
-        add(Kind::Looping, looping_text(why));
+        add(Kind::Looping, format!("the feed keeps dying: {why}"));
     } else if let Some(error) = &evidence.ledger_error {
         add(Kind::Stuck, error.clone());
     } else if let Some(dir) = &evidence.full_disk {
@@ -144,13 +144,9 @@ fn judge(evidence: &Evidence) -> Vec<Problem> {
     problems
 }
 
-pub fn looping_text(why: &str) -> String {
-    format!("the feed keeps dying: {why}")
-}
-
 pub fn stuck_text(since: Time) -> String {
     let since = since.local("%F %T");
-    format!("nothing has come through the feed since {since}: run `oc-monitor restart`")
+    format!("nothing has come through since {since}: run `oc-monitor restart`")
 }
 
 pub fn pipeline_text(name: &str, why: &str) -> String {

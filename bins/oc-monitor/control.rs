@@ -11,27 +11,40 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::chores::Chores;
 use crate::console::say;
 use crate::log::Log;
+use crate::pace::Pace;
+use crate::ping::Ping;
 use crate::run_note::RunNote;
-use crate::{lock, service};
+use crate::{lock, presence, service, setting_names};
 
 const TIME_TO_START: Duration = Duration::from_secs(10);
 /// A bad setting stops a new monitor well within this.
 const TIME_TO_FAIL: Duration = Duration::from_millis(1500);
-/// A monitor that gives up notes why, and lets go of its lock within this.
-const TIME_TO_EXIT: Duration = Duration::from_millis(300);
+/// Within this of a stage's death, a monitor has counted a restart, or has told the chat and gone.
+const TIME_TO_DECIDE: Duration = Duration::from_secs(30);
 /// A monitor that is told to stop first sends what is on its way.
 const TIME_TO_DRAIN: Duration = Duration::from_secs(25);
 const TIME_TO_DIE: Duration = Duration::from_secs(5);
 const LOOK_EVERY: Duration = Duration::from_millis(25);
 
+/// Fails on settings that a monitor in the background would have nobody to complain to about.
+pub fn check_settings(settings: &Settings) -> Result<()> {
+    setting_names::check(settings)?;
+    Chores::new(settings)?;
+    Log::new(settings)?;
+    Pace::load(settings)?;
+    Ping::load(settings)?;
+    Ok(())
+}
+
 pub fn start(settings: &Settings) -> Result<()> {
     let state_dir = settings.state_dir();
     if let Some(pid) = lock::running(&state_dir) {
+        if let Some(why) = RunNote::load(&state_dir).looping {
+            oc::warn!("its feed keeps dying: {why}; `oc-monitor restart` applies changed settings");
+        }
         return say(format!("already running, as process {pid}"));
     }
-    // These check their settings here, since a monitor in the background has nobody to tell.
-    Chores::new(settings)?;
-    Log::new(settings)?;
+    check_settings(settings)?;
     oc::sys::files::private_dir(&state_dir)?;
 
     // A new error is known by being different, since the clock may have been wrong for the old one.
@@ -46,14 +59,16 @@ pub fn start(settings: &Settings) -> Result<()> {
     wait_until(TIME_TO_START, || is_running() || new_error().is_some());
     let has_failed = wait_until(TIME_TO_FAIL, || !is_running() || new_error().is_some());
     if has_failed {
-        wait_until(TIME_TO_EXIT, || !is_running());
+        let is_restarting = || RunNote::load(&state_dir).restarts > 0;
+        wait_until(TIME_TO_DECIDE, || !is_running() || is_restarting());
     }
     match (lock::holder(&state_dir), new_error()) {
         (Some(pid), None) => say(format!("started, as process {pid}")),
-        (Some(pid), Some(error)) => say(format!(
-            "started, as process {pid}, but it is restarting its stages: {}",
+        (Some(pid), Some(error)) => bail!(
+            "the feed died at once: {}; process {pid} keeps trying, \
+             so mend that and run `oc-monitor restart`, or `oc-monitor stop`",
             error.text
-        )),
+        ),
         (None, Some(error)) => bail!("it stopped at once: {}", error.text),
         (None, None) => bail!("it did not start: `oc-monitor run` shows why"),
     }
@@ -75,10 +90,7 @@ fn launch() -> Result<()> {
 
 pub fn stop(settings: &Settings) -> Result<()> {
     let state_dir = settings.state_dir();
-    let outcome = match lock::running(&state_dir) {
-        Some(_) => "stopped",
-        None => "not running",
-    };
+    let was_running = lock::running(&state_dir).is_some();
     // The service manager is told first, so that it does not start the monitor again.
     if service::is_installed()
         && let Err(error) = service::stop()
@@ -90,7 +102,12 @@ pub fn stop(settings: &Settings) -> Result<()> {
             send_signal(pid, signal)?;
         }
         if wait_until(limit, || lock::holder(&state_dir).is_none()) {
-            return say(outcome);
+            if !was_running {
+                return say("not running");
+            }
+            // A monitor that had to be killed could not note that its stop was asked for.
+            presence::clear(&state_dir);
+            return say("stopped");
         }
     }
     bail!("the monitor does not stop: look for `oc-monitor run` in ps")

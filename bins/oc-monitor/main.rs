@@ -1,18 +1,26 @@
 //! oc-monitor: keep the pipeline running.
 //!
 //! `run` is the monitor itself: [`supervise`] starts the [`stages`] as a [`pipeline`], starts them
-//! again when one dies, and does the [`chores`]. The other subcommands set it up, control it or
+//! again when one dies, and does the [`chores`]. Its [`watchdog`] judges the feed, and its
+//! [`messenger`] tells the chat. The other subcommands set it up, control it or
 //! report on it. They reach it only through its [`lock`], its [`run_note`] and the ledger.
 
+mod absence;
+mod alerts;
 mod chores;
+mod complaints;
 mod condition;
 mod console;
 mod control;
+mod deaths;
 mod doctor;
+mod flow;
 mod lock;
 mod log;
+mod messenger;
 mod oc_tg;
 mod pace;
+mod ping;
 mod pipeline;
 mod presence;
 mod preview;
@@ -26,6 +34,8 @@ mod stages;
 mod state_dir;
 mod status;
 mod supervise;
+mod user_pipelines;
+mod watchdog;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -137,6 +147,8 @@ fn run(command: Command) -> Result<ExitCode> {
         Command::Start => control::start(&settings)?,
         Command::Stop => control::stop(&settings)?,
         Command::Restart => {
+            // A monitor that works is not stopped for settings with which none would start.
+            control::check_settings(&settings)?;
             control::stop(&settings)?;
             control::start(&settings)?;
         }

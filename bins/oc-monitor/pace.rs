@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 const USUAL: Duration = Duration::from_secs(20);
 const FASTEST: Duration = Duration::from_millis(100);
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Pace {
     /// How often oc-tail sends a keepalive down the feed.
     pub keepalive: Duration,

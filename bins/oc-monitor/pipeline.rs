@@ -4,6 +4,7 @@
 //! collects an [`End`] for each stage, in the order in which they end.
 
 use std::io::Read;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -16,7 +17,9 @@ use oc::sys::lines::Lines;
 use oc::sys::process::Group;
 use oc::sys::time::HOUR;
 use rustix::process::{Pid, Signal, kill_process};
+use signal_hook::consts::SIGPIPE;
 
+use crate::complaints::{self, Complaints};
 use crate::console::say_on_stderr;
 use crate::stages::Stage;
 
@@ -31,6 +34,8 @@ const NEEDS_OPERATOR: i32 = cli::NEEDS_OPERATOR as i32;
 /// The shell's exit statuses for a command that it cannot run.
 const NOT_EXECUTABLE: i32 = 126;
 const NOT_FOUND: i32 = 127;
+/// The shell adds this to the number of the signal that killed its command.
+const KILLED_BY: i32 = 128;
 
 /// How a stage ended.
 pub struct End {
@@ -38,7 +43,7 @@ pub struct End {
     index: usize,
     name: String,
     status: Option<ExitStatus>,
-    /// The last line on its standard error.
+    /// The line on its standard error that best says why.
     last_complaint: String,
 }
 
@@ -62,13 +67,21 @@ impl End {
     /// The stage's own words if it gave up, or else how it ended.
     pub fn describe(&self) -> String {
         let gave_up = self.exit_code().is_some_and(|code| code != 0);
-        if gave_up && !self.last_complaint.is_empty() {
+        if gave_up && self.last_complaint.starts_with(complaints::OUR_PREFIX) {
             return self.last_complaint.clone();
+        }
+        if gave_up && !self.last_complaint.is_empty() {
+            return format!("{} failed: {}", self.name, self.last_complaint);
         }
         match self.status {
             Some(status) => format!("{} ended ({status})", self.name),
             None => format!("{} ended (unknown)", self.name),
         }
+    }
+
+    fn lost_its_reader(&self) -> bool {
+        let signal = self.status.and_then(|status| status.signal());
+        signal == Some(SIGPIPE) || self.exit_code() == Some(KILLED_BY + SIGPIPE)
     }
 
     fn exit_code(&self) -> Option<i32> {
@@ -94,6 +107,15 @@ impl Launcher {
         }
     }
 
+    /// A launcher that puts `label` before each line that it logs.
+    pub fn labelled(&self, label: String) -> Launcher {
+        let log = self.log.clone();
+        Launcher {
+            log: Arc::new(move |line| log(&format!("{label}: {line}"))),
+            on_end: self.on_end.clone(),
+        }
+    }
+
     pub fn log(&self, line: &str) {
         (self.log)(line);
     }
@@ -101,6 +123,15 @@ impl Launcher {
     /// Starts a pipeline whose output nobody reads.
     pub fn start(&self, stages: &[Stage]) -> Result<Pipeline> {
         self.start_with(stages, Stdio::null, |_| ())
+    }
+
+    /// As [`Launcher::start`], but `prepare` may change each command before it starts.
+    pub fn start_prepared(
+        &self,
+        stages: &[Stage],
+        prepare: impl Fn(&mut Command),
+    ) -> Result<Pipeline> {
+        self.start_with(stages, Stdio::null, prepare)
     }
 
     fn start_with(
@@ -164,18 +195,19 @@ impl Launcher {
         Ok(())
     }
 
-    /// Logs each line, and returns the last.
+    /// Logs each line, and returns the one that best says what went wrong.
     fn log_all(&self, stderr: impl Read) -> String {
         let mut lines = Lines::new(stderr, LONGEST_COMPLAINT);
-        let mut last = String::new();
+        let mut complaints = Complaints::default();
         while lines.fill().unwrap_or(false) {
             while let Some(line) = lines.take() {
                 let bytes = line.bytes.unwrap_or(b"(a very long line)");
-                last = String::from_utf8_lossy(bytes).into_owned();
-                self.log(&last);
+                let text = String::from_utf8_lossy(bytes);
+                self.log(&text);
+                complaints.push(&text, Instant::now());
             }
         }
-        last
+        complaints.telling_line()
     }
 }
 
@@ -193,6 +225,12 @@ impl Pipeline {
     /// The ends that [`Pipeline::wait`] has heard of.
     pub fn ends(&self) -> &[End] {
         &self.ends
+    }
+
+    /// The end that best explains the others so far. A stage that lost its reader is not to blame.
+    pub fn culprit(&self) -> Option<&End> {
+        let is_to_blame = |end: &&End| end.failed() && !end.lost_its_reader();
+        self.ends.iter().find(is_to_blame).or(self.ends.first())
     }
 
     pub fn has_ended(&mut self) -> bool {

@@ -25,6 +25,15 @@ pub fn mark(state_dir: &Path) {
     }
 }
 
+/// Dates the file once for each keepalive, so that an idle monitor seldom writes to the disk.
+pub fn renew(state_dir: &Path, pace: Pace) {
+    let now = Time::now();
+    let is_fresh = |seen: Time| seen <= now && now - seen < pace.keepalive;
+    if !last_seen(state_dir).is_some_and(is_fresh) {
+        mark(state_dir);
+    }
+}
+
 pub fn clear(state_dir: &Path) {
     let _ = fs::remove_file(state_dir.join(FILE));
 }

@@ -12,6 +12,7 @@ use oc::sys::time::Time;
 use oc::warn;
 
 use crate::console::say;
+use crate::pace::Pace;
 use crate::stages::{self, Stage};
 use crate::{pipeline, supervise};
 
@@ -67,7 +68,7 @@ pub enum AtEnd {
 /// Prints the feed as a line for the shell.
 pub fn print_pipeline(settings: &Settings) -> Result<()> {
     let mut commands = Vec::new();
-    for stage in stages::feed(settings, None) {
+    for stage in stages::feed(settings, Pace::load(settings)?, None) {
         commands.push(stage.shell_line()?);
     }
     say(commands.join(" | "))

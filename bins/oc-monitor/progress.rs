@@ -18,6 +18,11 @@ pub fn stores(ledger: &Ledger) -> Result<Vec<String>> {
     Ok(stores.unwrap_or_default())
 }
 
+/// The time in the last keepalive that got to the sink.
+pub fn keepalive(ledger: &Ledger) -> Result<Option<Time>> {
+    ledger.recall(&owner(), &slots::tail::ALIVE)
+}
+
 /// The time of the newest entry that the feed has passed. One dated in the future does not count.
 pub fn last_event(ledger: &Ledger, now: Time) -> Result<Option<Time>> {
     let positions = ledger.recall_all::<Position>(&owner(), &slots::tail::POSITIONS)?;

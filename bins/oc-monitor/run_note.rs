@@ -10,6 +10,8 @@ use oc::sys::files::private_file;
 use oc::sys::time::Time;
 use serde::{Deserialize, Serialize};
 
+use crate::absence::Absence;
+use crate::alerts::Alerts;
 use crate::pace::Pace;
 
 const FILE: &str = "monitor.json";
@@ -17,7 +19,7 @@ const DRAFT: &str = "monitor.json.new";
 /// The file is padded with spaces to this size, so that a longer note fits in it on a full disk.
 const RESERVED_BYTES: usize = 32 << 10;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct RunNote {
     pub started: Option<Time>,
@@ -25,8 +27,13 @@ pub struct RunNote {
     pub error: Option<LastError>,
     /// After a ledger is lost, where the feed begins. It stays until the new ledger has positions.
     pub resume_from: Option<Time>,
-    /// What the chat has yet to be told.
+    /// What version 0.1 had yet to tell the chat. A new run moves it to `alerts`.
     pub warning: Option<Warning>,
+    pub alerts: Alerts,
+    /// An absence that the chat has yet to be told of.
+    pub absence: Option<Absence>,
+    /// The error that stopped the monitor, until a feed runs again.
+    pub stopped_by: Option<String>,
     pub pace: Pace,
     /// Why the feed last died, while it keeps dying.
     pub looping: Option<String>,
@@ -66,8 +73,7 @@ impl From<LastError> for (Time, String) {
     }
 }
 
-/// Something that the monitor itself has to tell the chat.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Warning {
     pub at: Time,
     pub text: String,
@@ -80,20 +86,34 @@ impl RunNote {
         serde_json::from_slice(&json).unwrap_or_default()
     }
 
-    /// A note that cannot be written must not stop the feed, so no failure is reported.
-    pub fn save(&self, state_dir: &Path) {
-        let _ = self.write(state_dir);
+    /// The note for a run that begins `now`. `last_seen` is when a run ended without being asked to.
+    pub fn for_next_run(mut self, now: Time, pace: Pace, last_seen: Option<Time>) -> RunNote {
+        if let Some(warning) = self.warning {
+            self.alerts.warn(warning.text, warning.at);
+        }
+        if let Some(last_seen) = last_seen {
+            self.absence = Some(Absence::ending(now, last_seen, self.absence));
+        }
+        RunNote {
+            started: Some(now),
+            pace,
+            error: self.error,
+            resume_from: self.resume_from,
+            alerts: self.alerts,
+            absence: self.absence,
+            stopped_by: self.stopped_by,
+            ..RunNote::default()
+        }
     }
 
-    pub fn save_error(&mut self, state_dir: &Path, error: &str) {
+    pub fn set_error(&mut self, error: &str) {
         self.error = Some(LastError {
             at: Time::now(),
             text: error.to_owned(),
         });
-        self.save(state_dir);
     }
 
-    fn write(&self, state_dir: &Path) -> io::Result<()> {
+    pub fn save(&self, state_dir: &Path) -> io::Result<()> {
         let mut json = serde_json::to_vec(self)?;
         json.resize(json.len().next_multiple_of(RESERVED_BYTES), b' ');
         replace(state_dir, &json).or_else(|_| overwrite(state_dir, &json))

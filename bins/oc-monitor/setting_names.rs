@@ -30,6 +30,7 @@ pub const SETTINGS: &[&str] = &[
     "OC_CLEAN",
     "OC_ENV_FILE",
     "OC_HOST",
+    "OC_KEEPALIVE",
     "OC_MASK",
     "OC_PING_URL",
     "OC_POLICY",

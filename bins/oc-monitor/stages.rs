@@ -5,12 +5,17 @@ use std::process::Command;
 
 use anyhow::Result;
 use oc::config::settings::Settings;
+use oc::openclaw::discover::config;
 use oc::sys::time::Time;
 use oc::sys::{cli, process};
+
+use crate::flow::Promise;
+use crate::pace::Pace;
 
 /// The name under which the monitor's stages keep their positions and state.
 pub const NAME: &str = "monitor";
 
+#[derive(Clone, PartialEq)]
 pub enum Stage {
     /// One of our programs, run without a shell.
     Ours {
@@ -151,16 +156,55 @@ pub fn to_chat(settings: &Settings, sources: Vec<Stage>) -> Vec<Stage> {
     stages
 }
 
+/// The ways for the monitor's own alerts, each with fewer of the user's stages than the one before.
+///
+/// Any of those stages may be what the alert is about. The filter is in none, since it may drop alerts.
+pub fn alert_routes(settings: &Settings) -> Vec<Vec<Stage>> {
+    let our_fmt = Stage::ours("oc-fmt", &[]);
+    let our_merge = Stage::ours("oc-merge", &[]);
+    let our_sink = Stage::ours("oc-tg", &[]);
+    let fmt = required(settings, "OC_STAGE_FMT", our_fmt.clone());
+    let merge = required(settings, "OC_STAGE_MERGE", our_merge.clone());
+    let sink = required(settings, "OC_STAGE_TG", our_sink.clone());
+    let mut routes = vec![
+        vec![fmt, merge, sink.clone()],
+        vec![our_fmt.clone(), our_merge.clone(), sink],
+        vec![our_fmt, our_merge, our_sink],
+    ];
+    routes.dedup();
+    routes
+}
+
+/// Whether a feed of these stages must pass keepalives.
+pub fn promise(feed: &[Stage]) -> Promise {
+    let is_users = |stage: &Stage| matches!(stage, Stage::Shell(_));
+    if feed.first().is_some_and(is_users) {
+        Promise::Never
+    } else if feed.iter().any(is_users) {
+        Promise::Unproven
+    } else {
+        Promise::Made
+    }
+}
+
+/// `None` if there is no gateway to watch.
+fn pulse(settings: &Settings) -> Option<Stage> {
+    let has_gateway = settings.get("OPENCLAW_GATEWAY_URL").is_some() || config::exists(settings);
+    has_gateway.then(|| Stage::ours("oc-pulse", &["--ack", "--name", NAME]))
+}
+
 /// The whole feed. `resume_from` is where to begin if the ledger has no positions.
-pub fn feed(settings: &Settings, resume_from: Option<Time>) -> Vec<Stage> {
+pub fn feed(settings: &Settings, pace: Pace, resume_from: Option<Time>) -> Vec<Stage> {
     let resume_from = resume_from.map(|time| time.to_string());
-    let mut tail_args = vec!["--ack", "--name", NAME];
+    let keepalive = humantime::format_duration(pace.keepalive).to_string();
+    let mut tail_args = vec!["--ack", "--name", NAME, "--keepalive", &keepalive];
     if let Some(time) = &resume_from {
         tail_args.extend(["--from", time]);
     }
     let tail = Stage::ours("oc-tail", &tail_args);
     let health = Stage::ours("oc-health", &["--ack", "--name", NAME]);
     let mut sources = vec![required(settings, "OC_STAGE_TAIL", tail)];
+    sources.extend(optional(settings, "OC_STAGE_PULSE", pulse(settings)));
     sources.extend(optional(settings, "OC_STAGE_HEALTH", Some(health)));
     to_chat(settings, sources)
 }

@@ -41,6 +41,11 @@ impl StateDir {
         self.ledger.as_ref()
     }
 
+    /// The last keepalive that got to the sink, if the ledger can be read.
+    pub fn keepalive(&mut self) -> Option<Time> {
+        progress::keepalive(self.open_ledger()?).ok()?
+    }
+
     pub fn check_in_place(&mut self) -> Result<(), Displaced> {
         let now = Time::now();
         if let Some(ledger) = &self.ledger {

@@ -11,19 +11,28 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
+use oc::config::policy::Policy;
 use oc::config::settings::Settings;
 use oc::ledger::Displaced;
-use oc::sys::time::{self, MINUTE, Time};
+use oc::sys::time::Time;
+use oc::wire::Level;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::chores::{self, Chores};
+use crate::alerts::{self, Trouble};
+use crate::chores::Chores;
+use crate::flow::Flow;
 use crate::lock::CHECK_EVERY;
 use crate::log::Log;
-use crate::pipeline::{Launcher, Pipeline};
-use crate::progress;
-use crate::run_note::{RunNote, Warning};
+use crate::messenger::Messenger;
+use crate::pace::Pace;
+use crate::ping::Ping;
+use crate::pipeline::{End, Launcher, Pipeline};
+use crate::run_note::RunNote;
 use crate::stages::{self, Stage};
 use crate::state_dir::StateDir;
+use crate::user_pipelines::UserPipeline;
+use crate::watchdog::Watchdog;
+use crate::{complaints, presence, progress};
 
 /// What cannot be sent in this time waits in the outbox.
 const STOP_DRAIN: Duration = Duration::from_secs(8);
@@ -32,11 +41,11 @@ const RESTART_DRAIN: Duration = Duration::from_secs(2);
 const TICK: Duration = Duration::from_secs(15);
 /// The neighbours of a dead stage end too, and may be heard of first. This is the wait for the rest.
 const TIME_TO_HEAR_OF_ALL: Duration = Duration::from_millis(300);
-/// The pause before a restart grows from the first to the longest while the feed keeps failing.
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = MINUTE;
-/// A feed that has run this long was sound, so its failure counts as a first one.
-const SOUND_AFTER: Duration = MINUTE;
+
+/// A stage has ended in a way that a restart cannot mend.
+#[derive(Debug, thiserror::Error)]
+#[error("stopped: {0}")]
+struct StageGaveUp(String);
 
 /// As [`run`], in a session of its own.
 pub fn run_detached(settings: Settings) -> Result<()> {
@@ -46,47 +55,23 @@ pub fn run_detached(settings: Settings) -> Result<()> {
 }
 
 pub fn run(settings: Settings) -> Result<()> {
-    let state_dir = settings.state_dir();
-    let chores = Chores::new(&settings)?;
-    let log = Arc::new(Log::new(&settings)?);
-    let state = StateDir::take(&state_dir)?;
-    let (wake, woken) = mpsc::channel();
-    let stop = stop_on_signal(wake.clone())?;
-    let stage_log = log.clone();
-    let launcher = Launcher::new(
-        move |line| stage_log.line(line),
-        move || {
-            let _ = wake.send(());
-        },
-    );
-    let note = RunNote {
-        started: Some(Time::now()),
-        restarts: 0,
-        ..RunNote::load(&state_dir)
-    };
-    note.save(&state_dir);
-    Supervisor {
-        settings,
-        state_dir,
-        chores,
-        state,
-        note,
-        log,
-        launcher,
-        stop,
-        woken,
-    }
-    .supervise()
+    let mut supervisor = Supervisor::new(Arc::new(settings))?;
+    supervisor.load_user_pipelines();
+    let outcome = supervisor.supervise();
+    supervisor.wind_up(outcome.as_ref().err());
+    outcome
 }
 
 /// Returns a flag that a signal sets.
-fn stop_on_signal(wake: Sender<()>) -> Result<Arc<AtomicBool>> {
+fn stop_on_signal(wake: Sender<()>, state_dir: PathBuf) -> Result<Arc<AtomicBool>> {
     let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     let stop = Arc::new(AtomicBool::new(false));
     let flag = stop.clone();
     std::thread::spawn(move || {
         signals.forever().next();
         flag.store(true, Ordering::Relaxed);
+        // The stop was asked for, even if we are killed before it is complete.
+        presence::clear(&state_dir);
         wake.send(()).ok();
         // A second signal is from somebody who will not wait.
         signals.forever().next();
@@ -96,12 +81,17 @@ fn stop_on_signal(wake: Sender<()>) -> Result<Arc<AtomicBool>> {
 }
 
 struct Supervisor {
-    settings: Settings,
+    settings: Arc<Settings>,
     state_dir: PathBuf,
-    /// Fields drop in order. This one is before `state`, so that no chore outlives the lock.
+    /// Fields drop in order. These three are before `state`, so that no child outlives the lock.
     chores: Chores,
+    user_pipelines: Vec<UserPipeline>,
+    messenger: Messenger,
     state: StateDir,
+    watchdog: Watchdog,
     note: RunNote,
+    /// What the note's file holds.
+    saved_note: Option<RunNote>,
     log: Arc<Log>,
     launcher: Launcher,
     stop: Arc<AtomicBool>,
@@ -110,18 +100,87 @@ struct Supervisor {
 }
 
 impl Supervisor {
+    fn new(settings: Arc<Settings>) -> Result<Supervisor> {
+        let state_dir = settings.state_dir();
+        let chores = Chores::new(&settings)?;
+        let pace = Pace::load(&settings)?;
+        let ping = Ping::load(&settings)?;
+        let log = Arc::new(Log::new(&settings)?);
+        let mut state = StateDir::take(&state_dir)?;
+
+        let last_seen = presence::last_seen(&state_dir);
+        let note = RunNote::load(&state_dir).for_next_run(Time::now(), pace, last_seen);
+        // An absence is on record before the date that it began at is overwritten.
+        let _ = note.save(&state_dir);
+        let (wake, woken) = mpsc::channel();
+        let stop = stop_on_signal(wake.clone(), state_dir.clone())?;
+        presence::mark(&state_dir);
+
+        let stage_log = log.clone();
+        let launcher = Launcher::new(
+            move |line| stage_log.line(line),
+            move || {
+                let _ = wake.send(());
+            },
+        );
+        let promise = stages::promise(&stages::feed(&settings, pace, None));
+        let flow = Flow::new(promise, state.keepalive());
+        let pinger = ping.map(|ping| ping.spawn(settings.clone(), pace, log.clone()));
+        Ok(Supervisor {
+            messenger: Messenger::new(&settings, launcher.labelled("alert".into())),
+            watchdog: Watchdog::new(flow, pinger),
+            user_pipelines: Vec::new(),
+            saved_note: None,
+            settings,
+            state_dir,
+            chores,
+            state,
+            note,
+            log,
+            launcher,
+            stop,
+            woken,
+        })
+    }
+
+    fn load_user_pipelines(&mut self) {
+        let entries = match Policy::load(&self.settings) {
+            Ok(policy) => policy.pipeline,
+            Err(error) => {
+                let why = self.brief(&format!("{error:#}"));
+                let text = format!("no [[pipeline]] is started: {why}");
+                self.log.line(&format!("oc-monitor: {text}"));
+                // Our oc-health meets the same error, which stops the monitor and is told then.
+                if self.settings.get("OC_STAGE_HEALTH").is_some() {
+                    self.note.alerts.warn(text, Time::now());
+                }
+                return;
+            }
+        };
+        for entry in &entries {
+            let log = self.log.clone();
+            let pipeline = UserPipeline::new(entry, &self.launcher, log, self.note.pace);
+            self.user_pipelines.push(pipeline);
+        }
+        for trouble in self.note.alerts.standing() {
+            if let Trouble::Pipeline(name) = &trouble
+                && entries.iter().all(|entry| entry.name.trim() != name)
+            {
+                let news = format!("Pipeline {name} has left the policy");
+                self.note.alerts.resolve(&trouble, &news, Time::now());
+            }
+        }
+    }
+
     fn is_stopping(&self) -> bool {
         self.stop.load(Ordering::Relaxed)
     }
 
     fn supervise(&mut self) -> Result<()> {
-        let mut failures = 0;
-        let mut random = fastrand::Rng::new();
         while !self.is_stopping() {
-            let began = Instant::now();
-            let stages = stages::feed(&self.settings, self.note.resume_from);
+            let stages = stages::feed(&self.settings, self.note.pace, self.note.resume_from);
             let mut feed = self.start(&stages)?;
-            self.watch(&mut feed);
+            let lived = self.watch(&mut feed);
             if self.is_stopping() {
                 feed.drain(STOP_DRAIN);
                 break;
@@ -131,15 +190,11 @@ impl Supervisor {
                 Ok(()) => self.reap(&mut feed)?,
                 Err(displaced) => {
                     feed.kill();
-                    self.note.restarts += 1;
                     self.recover(&displaced)?
                 }
             };
-            if began.elapsed() > SOUND_AFTER {
-                failures = 0;
-            }
-            failures += 1;
-            let pause = time::backoff(failures, FIRST_PAUSE, LONGEST_PAUSE, &mut random);
+            self.note.restarts += 1;
+            let pause = self.watchdog.note_death(&why, lived, &mut self.note);
             self.log.line(&format!(
                 "oc-monitor: {why}; starting again in {:.1}s",
                 pause.as_secs_f64()
@@ -150,9 +205,45 @@ impl Supervisor {
         if let Some(ledger) = self.state.open_ledger() {
             self.chores.reap(ledger, &self.launcher);
         }
-        self.forget_what_is_done();
-        self.log.line("oc-monitor: stopped");
+        self.forget_resume_time();
         Ok(())
+    }
+
+    /// Ends what ran beside the feed. If an `error` stopped the monitor, tells the chat.
+    fn wind_up(&mut self, error: Option<&anyhow::Error>) {
+        std::thread::scope(|scope| {
+            for pipeline in &mut self.user_pipelines {
+                scope.spawn(|| pipeline.stop());
+            }
+        });
+        self.messenger.finish(&mut self.note.alerts);
+        if self.is_stopping() {
+            presence::clear(&self.state_dir);
+        } else if let Some(error) = error {
+            self.tell_of_stop(error);
+        }
+        self.save_note();
+        if error.is_none() {
+            self.log.line("oc-monitor: stopped");
+        }
+    }
+
+    fn tell_of_stop(&mut self, error: &anyhow::Error) {
+        let why = match error.downcast_ref() {
+            Some(StageGaveUp(why)) => why.clone(),
+            None => self.brief(&format!("{error:#}")),
+        };
+        // Somebody, or a service manager, may start us again and again with the same fault.
+        if self.note.stopped_by.as_ref() == Some(&why) {
+            return;
+        }
+        let text = format!(
+            "The monitor has stopped: {why}\n\
+             Nothing is watched until you mend that and run `oc-monitor start`."
+        );
+        let alert = alerts::about_monitor(Level::Critical, text, Time::now());
+        self.messenger.tell_now(&alert);
+        self.note.stopped_by = Some(why);
     }
 
     fn start(&mut self, stages: &[Stage]) -> Result<Pipeline> {
@@ -162,61 +253,93 @@ impl Supervisor {
             .line(&format!("oc-monitor: starting {}", names.join(" | ")));
         self.launcher
             .start(stages)
-            .inspect_err(|error| self.note.save_error(&self.state_dir, &format!("{error:#}")))
+            .inspect_err(|error| self.save_error(&format!("{error:#}")))
     }
 
-    /// Does the chores until a stage ends, a signal comes, or the state directory is disturbed.
-    fn watch(&mut self, feed: &mut Pipeline) {
-        let mut next_tick = Instant::now();
+    /// Waits until a stage ends, a signal comes, or the state directory is disturbed, and returns
+    /// how long that took.
+    fn watch(&mut self, feed: &mut Pipeline) -> Duration {
+        let began = Instant::now();
+        let mut next_tick = began;
         while !self.is_stopping() && feed.ends().is_empty() && self.state.check_in_place().is_ok() {
             if Instant::now() >= next_tick {
                 next_tick = Instant::now() + TICK;
                 self.do_chores();
             }
+            let keepalive = self.state.keepalive();
+            self.watchdog
+                .look_at_feed(began.elapsed(), keepalive, &mut self.note);
+            self.tend();
             // The stage that woke us may be a chore's.
             if self.woken.recv_timeout(CHECK_EVERY).is_ok() {
                 next_tick = Instant::now();
             }
             feed.wait(Duration::ZERO);
         }
+        began.elapsed()
+    }
+
+    /// Looks after all that goes on whether or not the feed runs.
+    fn tend(&mut self) {
+        for pipeline in &mut self.user_pipelines {
+            pipeline.tend(&mut self.note.alerts);
+        }
+        let notes = self.user_pipelines.iter().map(UserPipeline::note);
+        self.note.pipelines = notes.cloned().collect();
+        self.messenger.tend(&mut self.note.alerts);
+        self.save_note();
+        if !self.is_stopping() {
+            presence::renew(&self.state_dir, self.note.pace);
+        }
+    }
+
+    /// A note that cannot be written must not stop the feed. It is tried again at the next call.
+    fn save_note(&mut self) {
+        let has_changed = self.saved_note.as_ref() != Some(&self.note);
+        if has_changed && self.note.save(&self.state_dir).is_ok() {
+            self.saved_note = Some(self.note.clone());
+        }
+    }
+
+    fn save_error(&mut self, error: &str) {
+        self.note.set_error(error);
+        self.save_note();
+    }
+
+    /// An error as the note and the chat may have it.
+    fn brief(&self, error: &str) -> String {
+        complaints::shorten(&self.log.mask(error))
     }
 
     fn do_chores(&mut self) {
         if let Some(ledger) = self.state.open_ledger() {
-            let warning = self.note.warning.as_ref();
-            self.chores
-                .tick(ledger, &self.settings, warning, &self.launcher);
+            self.chores.tick(ledger, &self.settings, &self.launcher);
         }
-        self.forget_what_is_done();
+        self.forget_resume_time();
     }
 
     /// Ends a feed in which a stage has died, and returns why it did. Fails if that needs a person.
     fn reap(&mut self, feed: &mut Pipeline) -> Result<String> {
         feed.wait(TIME_TO_HEAR_OF_ALL);
-        let ended_by_themselves = feed.ends().len();
+        let why = self.brief(&feed.culprit().map(End::describe).unwrap_or_default());
+        // `start` waits for this, and the draining may take a while.
+        self.save_error(&why);
         feed.drain(RESTART_DRAIN);
 
-        let ends = feed.ends();
-        if let Some(fatal) = ends.iter().find(|end| end.needs_operator()) {
-            let why = self.log.mask(&fatal.describe());
-            self.note.save_error(&self.state_dir, &why);
+        if let Some(fatal) = feed.ends().iter().find(|end| end.needs_operator()) {
+            let why = self.brief(&fatal.describe());
+            self.save_error(&why);
             self.log
                 .quietly("oc-monitor: stopped, since this needs a person");
-            bail!("stopped: {why}");
+            bail!(StageGaveUp(why));
         }
-        let first_failure = ends[..ended_by_themselves].iter().find(|end| end.failed());
-        let why = match first_failure.or(ends.first()) {
-            Some(culprit) => self.log.mask(&culprit.describe()),
-            None => String::new(),
-        };
-        self.note.restarts += 1;
-        self.note.save_error(&self.state_dir, &why);
         Ok(why)
     }
 
     fn pause(&mut self, length: Duration) -> Result<()> {
         let until = Instant::now() + length;
         while !self.is_stopping() && Instant::now() < until {
+            self.tend();
             let left = until.saturating_duration_since(Instant::now());
             let _ = self.woken.recv_timeout(left.min(CHECK_EVERY));
             self.keep_state()?;
@@ -251,36 +374,19 @@ impl Supervisor {
                 .quietly(&format!("oc-monitor: {why}; stopped, since {error:#}"));
             return Err(error.context(why));
         }
-        let text = match self.note.warning.take() {
-            // A loss that is still untold matters more than a lock.
-            Some(untold) if !displaced.held_data => untold.text,
-            _ => format!("{why}. The feed goes on."),
-        };
-        self.note.warning = Some(Warning {
-            at: Time::now(),
-            text,
-        });
-        self.note.save_error(&self.state_dir, &why);
+        let text = format!("{why}. The feed goes on.");
+        self.note.alerts.warn(text, Time::now());
+        self.save_error(&why);
         Ok(why)
     }
 
-    /// Drops what [`Supervisor::recover`] noted, once the new ledger shows it done.
-    fn forget_what_is_done(&mut self) {
-        let Some(ledger) = self.state.open_ledger() else {
-            return;
-        };
-        let has_resumed = self.note.resume_from.is_some()
-            && progress::stores(ledger).is_ok_and(|stores| !stores.is_empty());
-        if has_resumed {
+    /// Drops the time that [`Supervisor::recover`] noted, once the new ledger has positions.
+    fn forget_resume_time(&mut self) {
+        if self.note.resume_from.is_some()
+            && let Some(ledger) = self.state.open_ledger()
+            && progress::stores(ledger).is_ok_and(|stores| !stores.is_empty())
+        {
             self.note.resume_from = None;
-        }
-        let warning = self.note.warning.as_ref();
-        let has_warned = warning.is_some_and(|warning| chores::is_told(ledger, warning));
-        if has_warned {
-            self.note.warning = None;
-        }
-        if has_resumed || has_warned {
-            self.note.save(&self.state_dir);
         }
     }
 }

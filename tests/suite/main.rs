@@ -24,4 +24,5 @@ mod tail_moved;
 mod tail_once;
 mod tg;
 mod wake;
+mod watchdog;
 mod wire;

@@ -211,7 +211,7 @@ fn print_dry_run_and_demo_touch_nothing() {
         .ok("OC_STAGE_HEALTH=off OC_STAGE_FMT='oc-fmt --hide thinking' oc-monitor run --print");
     assert_eq!(
         printed,
-        "oc-tail --ack --name monitor | oc-fmt --hide thinking | oc-merge | oc-tg\n"
+        "oc-tail --ack --name monitor --keepalive 20s | oc-fmt --hide thinking | oc-merge | oc-tg\n"
     );
     let dry_run = world.ok("oc-monitor run --dry-run");
     assert!(dry_run.contains("👤 history\n🤖 more history"));

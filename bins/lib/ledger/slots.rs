@@ -238,8 +238,6 @@ pub mod monitor {
     pub const REPORTED: Slot = slot("reported");
     /// The digest before that. It stands in if the clock was ahead for the last one.
     pub const REPORTED_BEFORE: Slot = slot("reported-before");
-    /// The last warning that the chat has had.
-    pub const WARNED: Slot = slot("warned");
     /// The last `doctor`, which writes it to see that it can.
     pub const EXAMINED: Slot = slot("examined");
 }

@@ -75,7 +75,7 @@ fn is_bot_token(text: &str) -> bool {
 }
 
 /// The proxy that curl would use. A service has no login environment, so the settings file counts too.
-fn proxy(settings: &Settings, server: &Uri) -> Result<Option<Proxy>> {
+pub fn proxy(settings: &Settings, server: &Uri) -> Result<Option<Proxy>> {
     let get = |name: &str| {
         settings
             .get(&name.to_lowercase())

@@ -1,20 +1,18 @@
-//! The three chores, and the [`Job`] that each one makes when it is due.
+//! The two chores, and the [`Job`] that each one makes when it is due.
 
 use anyhow::Result;
 use jiff::civil;
 use oc::config::settings::Settings;
 use oc::ledger::{Ledger, Slot, StateOwner, StateStore, slots};
 use oc::sys::time::Time;
-use oc::wire::{Acks, Mark, Notice};
+use oc::wire::{Acks, Mark};
 
 use super::schedule;
-use crate::run_note::Warning;
 use crate::stages::Stage;
 
 pub enum Chore {
     Clean,
     Digest(Digest),
-    Warn,
 }
 
 /// One run of a chore.
@@ -29,25 +27,13 @@ impl Chore {
         match self {
             Chore::Clean => "the cleaning",
             Chore::Digest(_) => "the digest",
-            Chore::Warn => "a warning to the chat",
         }
     }
 
-    pub fn due_job(
-        &mut self,
-        ledger: &Ledger,
-        settings: &Settings,
-        warning: Option<&Warning>,
-    ) -> Result<Option<Job>> {
+    pub fn due_job(&mut self, ledger: &Ledger, settings: &Settings) -> Result<Option<Job>> {
         match self {
             Chore::Clean => cleaning_job(ledger),
             Chore::Digest(digest) => digest.due_job(ledger, settings),
-            Chore::Warn => match warning {
-                Some(warning) if !is_told(ledger, warning) => {
-                    Ok(Some(warning_job(settings, warning)?))
-                }
-                _ => Ok(None),
-            },
         }
     }
 }
@@ -148,24 +134,4 @@ impl Digest {
         }
         Ok(())
     }
-}
-
-/// Whether the warning has reached the outbox.
-pub fn is_told(ledger: &Ledger, warning: &Warning) -> bool {
-    noted_time(ledger, &slots::monitor::WARNED).is_ok_and(|told| told == Some(warning.at))
-}
-
-fn warning_job(settings: &Settings, warning: &Warning) -> Result<Job> {
-    let completion = Completion {
-        slot: slots::monitor::WARNED,
-        time: warning.at,
-    };
-    let notice = Notice {
-        ack: completion.ack(settings)?,
-        ..Notice::new("⚠️ oc-monitor", &warning.text)
-    };
-    Ok(Job {
-        sources: vec![Stage::printing(&notice)?],
-        completion: Some(completion),
-    })
 }

@@ -1,9 +1,9 @@
-//! What the monitor does beside the feed: cleaning, the daily digest, and its own warnings.
+//! What the monitor does beside the feed: cleaning, and the daily digest.
 //!
 //! [`Chores`] has a [`Runner`] for each [`Chore`] that is switched on. A chore that is due makes a
 //! job, which runs as a pipeline of its own.
 //!
-//! A digest or a warning counts as done once it is in the outbox. It carries an ack that notes this
+//! A digest counts as done once it is in the outbox. It carries an ack that notes this
 //! in the same transaction, so a stop at any moment neither drops it nor doubles it.
 
 mod jobs;
@@ -18,11 +18,8 @@ use oc::ledger::Ledger;
 use oc::sys::time;
 
 use crate::pipeline::{Launcher, Pipeline};
-use crate::run_note::Warning;
 use crate::stages;
 use jobs::{Chore, Completion, Digest};
-
-pub use jobs::is_told;
 
 const RETRY_AFTER: Duration = Duration::from_secs(30 * 60);
 
@@ -32,7 +29,7 @@ pub struct Chores {
 
 impl Chores {
     pub fn new(settings: &Settings) -> Result<Chores> {
-        let mut runners = vec![Runner::new(Chore::Warn)];
+        let mut runners = Vec::new();
         if let Some(clock) = digest_time(settings)? {
             runners.push(Runner::new(Chore::Digest(Digest::daily_at(clock))));
         }
@@ -43,16 +40,10 @@ impl Chores {
     }
 
     /// Reaps the chores that have ended, and starts those that are due.
-    pub fn tick(
-        &mut self,
-        ledger: &Ledger,
-        settings: &Settings,
-        warning: Option<&Warning>,
-        launcher: &Launcher,
-    ) {
+    pub fn tick(&mut self, ledger: &Ledger, settings: &Settings, launcher: &Launcher) {
         self.reap(ledger, launcher);
         for runner in &mut self.runners {
-            if let Err(error) = runner.start_if_due(ledger, settings, warning, launcher) {
+            if let Err(error) = runner.start_if_due(ledger, settings, launcher) {
                 runner.fail(&error, launcher);
             }
         }
@@ -136,14 +127,13 @@ impl Runner {
         &mut self,
         ledger: &Ledger,
         settings: &Settings,
-        warning: Option<&Warning>,
         launcher: &Launcher,
     ) -> Result<()> {
         let waiting_to_retry = self.failed_at.is_some_and(|at| at.elapsed() < RETRY_AFTER);
         if self.running.is_some() || waiting_to_retry {
             return Ok(());
         }
-        let Some(job) = self.chore.due_job(ledger, settings, warning)? else {
+        let Some(job) = self.chore.due_job(ledger, settings)? else {
             return Ok(());
         };
         launcher.log(&format!("oc-monitor: starting {}", self.chore.name()));

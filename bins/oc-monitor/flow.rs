@@ -1,0 +1,108 @@
+//! Telling a quiet feed from a stuck one, by the keepalives that get from its source to its sink.
+
+use std::time::Duration;
+
+use oc::sys::time::Time;
+
+use crate::pace::Pace;
+
+/// The supervisor looks every second. In a longer gap it was asleep or paused, and so was the feed.
+const LONGEST_GAP: Duration = Duration::from_secs(2);
+
+/// Whether the feed owes us keepalives.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Promise {
+    /// Every stage is ours, or has been seen to pass one.
+    Made,
+    /// A stage of the user's may drop marks or leave acks unredeemed, until it shows otherwise.
+    Unproven,
+    /// A source of the user's sends them when it likes, if at all.
+    Never,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Finding {
+    CameThrough,
+    Nothing,
+    Overdue { silence: Duration },
+}
+
+pub struct Flow {
+    promise: Promise,
+    /// The time in the last keepalive. Only a change counts, so the clock may be wrong.
+    last: Option<Time>,
+    /// For how long the feed has run since then.
+    silence: Duration,
+}
+
+impl Flow {
+    /// `last` is what an earlier run left in the ledger.
+    pub fn new(promise: Promise, last: Option<Time>) -> Flow {
+        Flow {
+            promise,
+            last,
+            silence: Duration::ZERO,
+        }
+    }
+
+    pub fn is_promised(&self) -> bool {
+        self.promise == Promise::Made
+    }
+
+    /// Takes in the ledger's keepalive, `gap` after the look before.
+    pub fn look(&mut self, keepalive: Option<Time>, gap: Duration, pace: Pace) -> Finding {
+        if keepalive.is_some() && keepalive != self.last {
+            self.last = keepalive;
+            self.silence = Duration::ZERO;
+            if self.promise == Promise::Unproven {
+                self.promise = Promise::Made;
+            }
+            return Finding::CameThrough;
+        }
+        self.silence += gap.min(LONGEST_GAP);
+        if self.promise == Promise::Made && self.silence > pace.stuck_after() {
+            let silence = self.silence;
+            return Finding::Overdue { silence };
+        }
+        Finding::Nothing
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use oc::sys::time::DAY;
+
+    use super::*;
+
+    fn is_overdue_after(seconds: u32, flow: &mut Flow) -> bool {
+        (0..seconds).any(|_| {
+            let finding = flow.look(flow.last, Duration::from_secs(1), Pace::default());
+            matches!(finding, Finding::Overdue { .. })
+        })
+    }
+
+    #[test]
+    fn our_own_stages_are_stuck_after_three_minutes_awake() {
+        let mut flow = Flow::new(Promise::Made, Some(Time(1)));
+        let on_waking = flow.look(Some(Time(1)), DAY, Pace::default());
+        assert_eq!(on_waking, Finding::Nothing);
+        assert!(!is_overdue_after(170, &mut flow));
+        assert!(is_overdue_after(20, &mut flow));
+    }
+
+    #[test]
+    fn a_users_stage_is_stuck_only_once_it_has_passed_a_keepalive() {
+        let mut flow = Flow::new(Promise::Unproven, Some(Time(i64::MAX)));
+        assert!(!is_overdue_after(1000, &mut flow));
+        let finding = flow.look(Some(Time(1)), Duration::ZERO, Pace::default());
+        assert_eq!(finding, Finding::CameThrough);
+        assert!(is_overdue_after(200, &mut flow));
+    }
+
+    #[test]
+    fn a_users_source_is_never_stuck() {
+        let mut flow = Flow::new(Promise::Never, None);
+        flow.look(Some(Time(1)), Duration::ZERO, Pace::default());
+        assert!(!is_overdue_after(1000, &mut flow));
+    }
+}
