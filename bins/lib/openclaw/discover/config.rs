@@ -17,9 +17,9 @@ const DEFAULT_GATEWAY_PORT: u64 = 18789;
 
 #[derive(Default)]
 pub struct Config {
-    pub(super) value: Value,
+    pub(in crate::openclaw) value: Value,
     /// The state directory that it belongs to.
-    pub(super) dir: PathBuf,
+    pub(in crate::openclaw) dir: PathBuf,
 }
 
 /// An agent that the configuration lists.

@@ -7,7 +7,7 @@ mod agents;
 pub mod config;
 pub mod home;
 pub mod location;
-mod resolver;
+pub(super) mod resolver;
 pub mod root;
 pub mod secrets;
 pub mod windows;

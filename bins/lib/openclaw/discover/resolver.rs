@@ -153,6 +153,11 @@ impl<'a> Resolver<'a> {
         bot_tokens.any(|field| field.value != "" && self.resolve(field).is_none())
     }
 
+    /// What a string or a secret reference stands for, if that can be told.
+    pub fn resolve_value(&self, value: &Value) -> Option<String> {
+        self.resolve(&Field { name: "", value })
+    }
+
     /// `None` if only OpenClaw can tell: `exec` runs a program, and `store` is in its own database.
     fn resolve(&self, field: &Field) -> Option<String> {
         if let Some(text) = field.value.as_str() {
@@ -191,7 +196,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Looks where the gateway does: in its environment, in `.env`, and in the `env` section.
-    fn variable(&self, name: &str) -> Option<String> {
+    pub fn variable(&self, name: &str) -> Option<String> {
         // Our own BOT_TOKEN says nothing about a variable of that name in the gateway's environment.
         let inherited = if name == "BOT_TOKEN" {
             None
