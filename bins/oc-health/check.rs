@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use oc::config::policy::{Policy, Rule};
 use oc::config::settings::Settings;
 use oc::openclaw::{self, Coverage, open_stores};
-use oc::sys::cli::{self, Format};
+use oc::sys::cli::{self, CheckStatus, Format};
 use oc::sys::time::Time;
 use oc::text::{self, table};
 use oc::warn;
@@ -17,22 +17,12 @@ use crate::rules;
 
 const GAUGE_CELLS: usize = 10;
 
-/// The exit statuses that a monitoring system expects of a plugin.
-#[derive(Clone, Copy)]
-pub enum Status {
-    Fine = 0,
-    Warning = 1,
-    Critical = 2,
-    /// Something could not be checked.
-    Unknown = 3,
-}
-
 struct Checked {
     session: Session,
     level: Level,
 }
 
-pub fn run(paths: &[PathBuf], format: Format) -> Result<Status> {
+pub fn run(paths: &[PathBuf], format: Format) -> Result<CheckStatus> {
     let settings = Settings::load()?;
     let policy = crate::load_policy(&settings)?;
     let opened = open_stores(paths, &settings)?;
@@ -65,14 +55,14 @@ pub fn run(paths: &[PathBuf], format: Format) -> Result<Status> {
     }
 }
 
-fn status(checked: &[Checked], coverage: Coverage) -> Status {
+fn status(checked: &[Checked], coverage: Coverage) -> CheckStatus {
     let worst = checked.iter().map(|one| one.level).max();
     match worst.unwrap_or_default() {
-        Level::Critical | Level::Emergency => Status::Critical,
+        Level::Critical | Level::Emergency => CheckStatus::Critical,
         // What could not be read may be worse than what was.
-        _ if coverage != Coverage::Whole => Status::Unknown,
-        Level::Warning => Status::Warning,
-        Level::Resolved => Status::Fine,
+        _ if coverage != Coverage::Whole => CheckStatus::Unknown,
+        Level::Warning => CheckStatus::Warning,
+        Level::Resolved => CheckStatus::Fine,
     }
 }
 

@@ -10,23 +10,13 @@ use anyhow::Result;
 use oc::ledger::StateWrite;
 use oc::sys::time::Time;
 use oc::wire::verdict::Change;
+use oc::wire::verdict::Remember;
 use oc::wire::{Acks, Alert, Event, Input, Mark, Output, Record, Refusals, Session, Undelivered};
 
 use crate::rules::Outlook;
 use crate::schedule::{RecordAge, Schedule, Wakeup};
 use crate::storage::Storage;
 use crate::watcher::Watcher;
-
-/// When an alert is remembered as said.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Remember {
-    /// Once it is written, unless the input turns out to have acks.
-    OnceWritten,
-    /// Once its ack comes back.
-    OnceAcknowledged,
-    /// By its ack if a feed with acks has used the name, and otherwise once it is written.
-    AsTheNameIsUsed,
-}
 
 /// Who uses acks under this name.
 #[derive(Clone, Copy, PartialEq)]

@@ -26,11 +26,11 @@ use anyhow::Result;
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
 use oc::ledger::{StateOwner, StateStore};
-use oc::sys::cli::{self, Format};
+use oc::sys::cli::{self, CheckStatus, Format};
 use oc::sys::time::Time;
+use oc::wire::verdict::Remember;
 use oc::{openclaw, warn};
 
-use crate::filter::Remember;
 use crate::storage::Storage;
 use crate::watcher::Watcher;
 
@@ -68,14 +68,19 @@ fn main() -> ExitCode {
 
 fn run(args: Args) -> Result<ExitCode> {
     if args.check {
-        return Ok(run_check(&args));
+        let checked = check::run(&args.paths, Format::or_by_stdout(args.format));
+        return Ok(CheckStatus::exit_code(checked));
     }
     let settings = Settings::load()?;
     let policy = load_policy(&settings)?;
     let storage = claim_storage(&args, &settings)?;
     cli::exit_when_unread();
     let watcher = Watcher::new(policy, openclaw::masker(&settings, &[])?, Time::now());
-    filter::run(watcher, storage, when_to_remember(&args))?;
+    filter::run(
+        watcher,
+        storage,
+        Remember::from_flags(args.ack, args.name.as_deref()),
+    )?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -87,18 +92,6 @@ fn load_policy(settings: &Settings) -> Result<Policy> {
     Ok(policy)
 }
 
-/// An error must not end in the usual status 1, which to a monitoring system means a warning.
-fn run_check(args: &Args) -> ExitCode {
-    let status = match check::run(&args.paths, Format::or_by_stdout(args.format)) {
-        Ok(status) => status,
-        Err(error) => {
-            warn!("{error:#}");
-            check::Status::Unknown
-        }
-    };
-    ExitCode::from(status as u8)
-}
-
 fn claim_storage(args: &Args, settings: &Settings) -> Result<Option<Storage>> {
     let asks_for_state = args.name.is_some() || args.ack;
     let is_casual_look = io::stdout().is_terminal() && !asks_for_state;
@@ -108,14 +101,4 @@ fn claim_storage(args: &Args, settings: &Settings) -> Result<Option<Storage>> {
     let name = args.name.as_deref().unwrap_or("default");
     let store = StateStore::claim(&settings.state_dir(), StateOwner::Health(name.into()))?;
     Ok(Some(Storage::new(store)))
-}
-
-fn when_to_remember(args: &Args) -> Remember {
-    if args.ack {
-        Remember::OnceAcknowledged
-    } else if args.name.is_some() {
-        Remember::OnceWritten
-    } else {
-        Remember::AsTheNameIsUsed
-    }
 }

@@ -13,7 +13,6 @@ use oc::sys::time::{DAY, Sweeps, Time};
 use oc::text::mask::Masker;
 use oc::wire::verdict::{Change, RaisedAlerts, Verdict};
 use oc::wire::{Alert, Event, Level, Owner, Session, SessionRef, Usage};
-use strum::VariantArray;
 
 use crate::dormancy::Watch;
 use crate::facts::{Facts, Novelty};
@@ -25,8 +24,6 @@ use crate::rules::{Case, Outlook};
 const KEEP_QUIET_SESSION: Duration = Duration::from_hours(3 * 24);
 /// One with an alert is kept longer, so that the alert can still be resolved.
 const KEEP_TROUBLED_SESSION: Duration = Duration::from_hours(90 * 24);
-/// The rule under which `oc-pulse` reports a scheduled job.
-const JOB_RULE: &str = "cron";
 
 /// What the rules judge.
 #[derive(Default)]
@@ -208,7 +205,7 @@ impl Watcher {
 
     /// Notes an alert of an earlier stage, if it is about a scheduled job.
     pub fn note_alert(&mut self, alert: &Alert, now: Time) {
-        if alert.rule != JOB_RULE || alert.session.is_none() {
+        if alert.rule != Rule::Cron.name() || alert.session.is_none() {
             return;
         }
         let owner = Owner {
@@ -246,7 +243,7 @@ impl Watcher {
 
     /// Judges the session of an event that has just been noted, and the spend of all.
     pub fn judge_after_event(&mut self, subject: &str, now: Time) {
-        self.judge_session(subject, Rule::VARIANTS, now, Outlook::MoreMayCome);
+        self.judge_session(subject, Rule::OF_TRANSCRIPTS, now, Outlook::MoreMayCome);
         self.judge_spend(now);
     }
 
@@ -260,7 +257,7 @@ impl Watcher {
         let rules = if events_will_follow {
             &[Rule::Context]
         } else {
-            Rule::VARIANTS
+            Rule::OF_TRANSCRIPTS
         };
         self.judge_session(subject, rules, now, Outlook::MoreMayCome);
         self.judge_spend(now);
@@ -271,7 +268,7 @@ impl Watcher {
         self.read_clock(now);
         for subject in std::mem::take(&mut self.pending) {
             self.settle_stop_if_due(&subject, now, outlook);
-            self.judge_session(&subject, Rule::VARIANTS, now, outlook);
+            self.judge_session(&subject, Rule::OF_TRANSCRIPTS, now, outlook);
         }
         self.judge_heartbeats(now);
         self.judge_spend(now);
@@ -326,7 +323,7 @@ impl Watcher {
             now,
             outlook,
         };
-        let mut stays_pending = rules != Rule::VARIANTS;
+        let mut stays_pending = rules != Rule::OF_TRANSCRIPTS;
         let is_dormant = self.watch.finds_dormant(facts, outlook);
         stays_pending |= facts.stopped_at.is_some();
         let mut new_causes = Vec::new();
@@ -434,7 +431,7 @@ impl Watcher {
     }
 
     fn raised_keys(&self, subject: &str) -> Vec<String> {
-        Rule::VARIANTS
+        Rule::OF_TRANSCRIPTS
             .iter()
             .map(|rule| alert_key(*rule, subject))
             .filter(|key| self.raised.level(key) > Level::Resolved)

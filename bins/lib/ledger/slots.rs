@@ -9,6 +9,7 @@ use std::fmt;
 #[derive(Clone, Debug, PartialEq)]
 pub enum StateOwner {
     Tail(String),
+    Pulse(String),
     Health(String),
     Gate(String),
     Wake(String),
@@ -25,6 +26,7 @@ impl StateOwner {
     fn program(&self) -> &'static str {
         match self {
             StateOwner::Tail(_) => "tail",
+            StateOwner::Pulse(_) => "pulse",
             StateOwner::Health(_) => "health",
             StateOwner::Gate(_) => "gate",
             StateOwner::Wake(_) => "wake",
@@ -39,6 +41,7 @@ impl StateOwner {
     pub(super) fn name(&self) -> Cow<'_, str> {
         match self {
             StateOwner::Tail(name)
+            | StateOwner::Pulse(name)
             | StateOwner::Health(name)
             | StateOwner::Gate(name)
             | StateOwner::Wake(name) => name.into(),
@@ -160,6 +163,18 @@ pub mod tail {
     pub fn without_onlooker(slot: &Slot) -> Slot {
         Family::ALL.about(ONLOOKER.subject_of(slot).unwrap_or(&slot.0))
     }
+}
+
+/// The slots of `oc-pulse`.
+pub mod pulse {
+    use super::{Family, Slot, family, slot};
+
+    /// The gateway's version, its outage, and how far the jobs' runs have been judged.
+    pub const FACTS: Slot = slot("facts");
+    /// The level that was last said, by rule and subject.
+    pub const RAISED: Family = family("raised/");
+    /// The name has been part of a feed with acks.
+    pub const USED_WITH_ACKS: Slot = slot("used_with_acks");
 }
 
 /// The slots of `oc-health`.

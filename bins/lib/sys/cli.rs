@@ -121,6 +121,27 @@ pub fn exit_when_unread() {
     });
 }
 
+/// The exit statuses that a monitoring system expects of a plugin.
+#[derive(Clone, Copy)]
+pub enum CheckStatus {
+    Fine = 0,
+    Warning = 1,
+    Critical = 2,
+    /// Something could not be checked.
+    Unknown = 3,
+}
+
+impl CheckStatus {
+    /// An error must not end in the usual status 1, which to a monitoring system means a warning.
+    pub fn exit_code(checked: Result<CheckStatus>) -> ExitCode {
+        let status = checked.unwrap_or_else(|error| {
+            warn!("{error:#}");
+            CheckStatus::Unknown
+        });
+        ExitCode::from(status as u8)
+    }
+}
+
 /// How a listing is printed.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {

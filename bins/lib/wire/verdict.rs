@@ -95,6 +95,30 @@ impl RaisedAlerts {
     }
 }
 
+/// When an alert is remembered as said.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Remember {
+    /// Once it is written, unless the input turns out to have acks.
+    OnceWritten,
+    /// Once its ack comes back.
+    OnceAcknowledged,
+    /// By its ack if a feed with acks has used the name, and otherwise once it is written.
+    AsTheNameIsUsed,
+}
+
+impl Remember {
+    /// The choice that a program's `--ack` and `--name` make.
+    pub fn from_flags(ack: bool, name: Option<&str>) -> Remember {
+        if ack {
+            Remember::OnceAcknowledged
+        } else if name.is_some() {
+            Remember::OnceWritten
+        } else {
+            Remember::AsTheNameIsUsed
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -66,6 +66,8 @@ impl Case<'_> {
             Rule::Subagent => subagent::verdict(self),
             Rule::Fallback => fallback::verdict(self),
             Rule::Heartbeat | Rule::Spend => Verdict::Unchanged,
+            // These are oc-pulse's.
+            Rule::Gateway | Rule::Channel | Rule::Cron | Rule::Quota => Verdict::Unchanged,
         }
     }
 

@@ -1,4 +1,4 @@
-//! The `[[health]]` tables: which of `oc-health`'s rules are on, and their limits.
+//! The `[[health]]` tables: which rules of `oc-health` and `oc-pulse` are on, and their limits.
 //!
 //! Several tables may cover one session. Each value comes from the last of them that sets it.
 
@@ -13,7 +13,9 @@ use super::{Globs, Policy, values};
 use crate::config::choice;
 use crate::config::subject::Subject;
 
-/// Something that `oc-health` watches for.
+const DEFAULT_GATEWAY_GRACE: Duration = Duration::from_secs(60);
+
+/// Something that `oc-health` or `oc-pulse` watches for.
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, IntoStaticStr, VariantArray,
 )]
@@ -28,9 +30,25 @@ pub enum Rule {
     Heartbeat,
     Fallback,
     Spend,
+    Gateway,
+    Channel,
+    Cron,
+    Quota,
 }
 
 impl Rule {
+    /// The rules of `oc-health`. The others are those of `oc-pulse`.
+    pub const OF_TRANSCRIPTS: &[Rule] = &[
+        Rule::Context,
+        Rule::Failure,
+        Rule::Loop,
+        Rule::Stall,
+        Rule::Subagent,
+        Rule::Heartbeat,
+        Rule::Fallback,
+        Rule::Spend,
+    ];
+
     pub fn name(self) -> &'static str {
         self.into()
     }
@@ -82,6 +100,8 @@ pub struct Health {
     pub cost_per_hour: Option<f64>,
     #[serde(deserialize_with = "values::amount")]
     pub cost_per_day: Option<f64>,
+    #[serde(deserialize_with = "values::duration")]
+    pub gateway_grace: Option<Duration>,
 }
 
 impl Health {
@@ -111,6 +131,14 @@ impl Policy {
             }
         }
         None
+    }
+
+    /// How long the gateway or a channel may be down without an alert.
+    pub fn gateway_grace(&self) -> Duration {
+        let mut tables = self.health.iter().rev();
+        tables
+            .find_map(|table| table.gateway_grace)
+            .unwrap_or(DEFAULT_GATEWAY_GRACE)
     }
 
     /// Whether a rule applies to a session. It does unless a table turns it off.
