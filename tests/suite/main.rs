@@ -13,6 +13,7 @@ mod layout;
 mod manual;
 mod merge;
 mod monitor;
+mod pulse;
 mod real;
 mod report;
 mod sessions;

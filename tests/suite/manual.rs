@@ -255,6 +255,9 @@ fn run_example(name: &str, example: &str) {
     let mut world = busy_world();
     install_stand_ins(&world);
     let (wakes, _) = crate::wake::gateway(&mut world);
+    if example.contains("oc-pulse") {
+        gateway::Gateway::start(gateway::RELEASES[0]).serve_to(&mut world);
+    }
     for command in commands(&world, example) {
         let messages_before = world.telegram.texts().len();
         let wakes_before = wakes.lock().unwrap().len();

@@ -1,5 +1,5 @@
 //! What the tests and the benchmark are written in: a scratch [`World`] that runs shell lines, a
-//! [`Store`] of either era, and a fake [`Telegram`].
+//! [`Store`] of either era, a fake [`Telegram`], and a stand-in for OpenClaw's [`gateway`].
 
 #![allow(
     dead_code,
@@ -7,6 +7,7 @@
     reason = "each test program uses its own part"
 )]
 
+pub mod gateway;
 pub mod http;
 mod store;
 mod telegram;
