@@ -55,6 +55,8 @@ e2e: build
 	tests/e2e/run $(SQLITE) control
 	tests/e2e/run $(JSONL) control
 	tests/e2e/run $(SQLITE) watch
+	tests/e2e/run $(SQLITE) pulse
+	tests/e2e/run $(JSONL) pulse
 
 # The programs that `cargo bench` builds have the tests' crate features too, so measure the tarball's.
 bench: export OC_BIN = $(abspath $(TARGET)/$(DIST)/bin)
