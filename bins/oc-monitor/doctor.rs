@@ -216,13 +216,7 @@ fn examine_ledger(state_dir: &Path) -> Result<()> {
 fn examine_store(location: Location) -> Result<String> {
     let path = location.path.display().to_string();
     let mut store = Store::new(location);
-    let sessions = read_sessions(&mut store).map_err(|error| {
-        if openclaw::is_access_denied(&error) {
-            anyhow!("{error:#}: run oc as the user that runs OpenClaw")
-        } else {
-            error
-        }
-    })?;
+    let sessions = read_sessions(&mut store).map_err(|error| anyhow!(openclaw::explain(&error)))?;
     let is_empty = store.count() == 0 && !store.is_sqlite() && !store.location.sessions.exists();
     // An agent that nobody has talked to is empty too, and that is no mistake.
     if is_empty && store.location.agent.is_none() {

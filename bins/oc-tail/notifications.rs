@@ -146,12 +146,23 @@ impl Notifications {
         let others = self.queue.try_iter().take(QUEUE_LENGTH);
         let mut changed = HashSet::new();
         for event in first.into_iter().chain(others) {
-            if shows_new_directory(&event) {
+            if shows_new_directory(&event) || self.may_cut_off_a_directory(&event) {
                 self.alarm.ask_for_scan();
             }
             changed.extend(event.paths);
         }
         changed
+    }
+
+    /// Whether a watched directory, or one above it, was removed, renamed or given other permissions.
+    fn may_cut_off_a_directory(&self, event: &Event) -> bool {
+        let may_cut_off = matches!(
+            event.kind,
+            EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_) | ModifyKind::Metadata(_))
+        );
+        let leads_to_watched =
+            |path: &PathBuf| self.watched.iter().any(|dir| dir.path.starts_with(path));
+        may_cut_off && event.paths.iter().any(leads_to_watched)
     }
 }
 

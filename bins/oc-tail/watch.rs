@@ -33,6 +33,7 @@ const TIME_TO_STOP: Duration = Duration::from_secs(2);
 
 /// Follows the stores until a signal comes.
 pub fn follow(follower: &mut Follower, poll: Duration, keepalive: Option<Duration>) -> Result<()> {
+    follower.resume_alerts()?;
     let notifications = Notifications::new();
     let stop = follower.stop.clone();
     stop_on_signal(stop.clone(), notifications.alarm())?;
@@ -102,6 +103,9 @@ impl Watch<'_> {
             self.checks.schedule_next(Instant::now());
         }
         self.follower.drain()?;
+        if let Some(pause) = self.follower.pause_before_retry() {
+            self.next_scan = self.next_scan.min(Instant::now() + pause);
+        }
         if Instant::now() >= self.close_databases_at {
             self.follower.close_databases();
         }
@@ -116,6 +120,7 @@ impl Watch<'_> {
             self.checks.restart(Instant::now());
         }
         self.follower.drain()?;
+        self.follower.print_alerts()?;
         self.follower.tidy()?;
         let pause = if self.notifications.are_available() {
             self.poll

@@ -26,7 +26,7 @@ pub use decode::entry::{Entry, LINE_LIMIT};
 pub use discover::location::{Location, resolved};
 pub use discover::root::Root;
 pub use discover::secrets::masker;
-pub use storage::errors::is_access_denied;
+pub use storage::errors::explain;
 pub use storage::index::Effort;
 pub use transcript::deduplicator::Deduplicator;
 pub use transcript::naming::{LookupError, find_session};

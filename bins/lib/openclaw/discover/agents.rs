@@ -14,6 +14,7 @@ use super::home;
 use super::location::{Location, resolved};
 use super::windows::ConfiguredWindows;
 use crate::config::settings::{self, Settings};
+use crate::openclaw::storage::errors::{is_absent, may_exist};
 
 pub const AGENTS_DIR: &str = "agents";
 /// The agent that OpenClaw has even if its configuration lists none.
@@ -45,7 +46,7 @@ pub fn locations(state_dir: &Path, settings: &Settings) -> Result<Vec<Location>>
     for id in &ids {
         for mut location in configured_locations(template, id, settings) {
             let is_known = found.iter().any(|known| known.path == location.path);
-            if !is_known && location.sessions.exists() {
+            if !is_known && may_exist(&location.sessions) {
                 location.name = display_name(&listed, id);
                 location.windows = Some(windows.clone());
                 found.push(location);
@@ -72,9 +73,19 @@ fn subdirectories(dir: &Path) -> Result<BTreeSet<String>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(BTreeSet::new()),
         Err(error) => return Err(error).with_context(|| format!("cannot read {}", dir.display())),
     };
-    let dirs = entries.flatten().filter(|entry| entry.path().is_dir());
-    let names = dirs.filter_map(|entry| entry.file_name().into_string().ok());
-    Ok(names.collect())
+    let mut names = BTreeSet::new();
+    for entry in entries {
+        let entry = entry.with_context(|| format!("cannot read {}", dir.display()))?;
+        let may_be_directory = match entry.path().metadata() {
+            Ok(found) => found.is_dir(),
+            // Reading it as a store reports the cause.
+            Err(error) => !is_absent(&error),
+        };
+        if may_be_directory && let Ok(name) = entry.file_name().into_string() {
+            names.insert(name);
+        }
+    }
+    Ok(names)
 }
 
 fn display_name(listed: &[Agent], id: &str) -> Option<Arc<str>> {
@@ -103,7 +114,7 @@ fn own_database(shared: &Location, id: &str) -> Option<Location> {
         .database
         .as_ref()?
         .with_extension(format!("{id}.sqlite"));
-    if !database.exists() {
+    if !may_exist(&database) {
         return None;
     }
     Some(Location {

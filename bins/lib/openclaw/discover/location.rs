@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use super::windows::ConfiguredWindows;
 use crate::openclaw::storage::backup_header::Header;
+use crate::openclaw::storage::errors::may_exist;
 
 const DATABASE: &str = "openclaw-agent.sqlite";
 pub(super) const INDEX: &str = "sessions.json";
@@ -63,7 +64,7 @@ impl Location {
     /// The store that has files in `dir`.
     pub(super) fn around(dir: &Path) -> Location {
         let is_sessions_dir = dir.ends_with(SESSIONS_DIR);
-        let is_database_dir = dir.ends_with(DATABASE_DIR) && dir.join(DATABASE).exists();
+        let is_database_dir = dir.ends_with(DATABASE_DIR) && may_exist(&dir.join(DATABASE));
         match dir.parent() {
             Some(agent_dir) if is_sessions_dir || is_database_dir => Location::of_agent(agent_dir),
             _ => Location::of_plain_dir(dir),
@@ -130,7 +131,7 @@ pub(super) fn is_agent_dir(dir: &Path) -> bool {
 
 /// Whether this is the `sessions` directory, present or not, of an agent that has a database.
 pub(super) fn is_sessions_dir_beside_database(dir: &Path) -> bool {
-    dir.ends_with(SESSIONS_DIR) && dir.with_file_name(DATABASE_DIR).join(DATABASE).exists()
+    dir.ends_with(SESSIONS_DIR) && may_exist(&dir.with_file_name(DATABASE_DIR).join(DATABASE))
 }
 
 pub(super) fn parent_of(path: &Path) -> &Path {

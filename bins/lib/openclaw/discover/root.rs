@@ -16,6 +16,7 @@ use super::config::CONFIG_FILE;
 use super::home;
 use super::location::{self, INDEX, Location, parent_of, resolved};
 use crate::config::settings::Settings;
+use crate::openclaw::storage::errors::is_absent;
 
 /// How every SQLite database starts.
 const SQLITE_MAGIC: &[u8] = b"SQLite format 3";
@@ -86,20 +87,28 @@ impl Root {
         self.path = resolved(&self.given);
     }
 
-    /// Says what is wrong if the path does not exist.
+    /// Says what is wrong if the path does not exist, or is a directory that we may not enter.
     pub fn must_exist(&self) -> Result<()> {
-        let Err(error) = self.path.metadata() else {
+        let reached = if self.path.is_dir() {
+            self.path.join(".").metadata()
+        } else {
+            self.path.metadata()
+        };
+        let Err(error) = reached else {
             return Ok(());
         };
+        let path = self.path.display();
+        if !is_absent(&error) {
+            return Err(error).with_context(|| format!("cannot read {path}"));
+        }
         // The move to SQLite can leave an agent with no `sessions` directory.
         if location::is_sessions_dir_beside_database(&self.path) {
             return Ok(());
         }
-        let path = self.path.display();
         if self.kind == Kind::DefaultStateDir {
             bail!("no OpenClaw in {path}: give a path, or set OPENCLAW_STATE_DIR");
         }
-        Err(error).with_context(|| format!("cannot read {path}"))
+        bail!("cannot read {path}: {error}: restore it, or correct the path")
     }
 
     /// The directories in which a new store would first show.

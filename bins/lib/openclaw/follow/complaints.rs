@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::Error;
 
+use crate::openclaw::storage::errors::explain;
 use crate::warn;
 
 /// Past this many, new problems go unreported until the list is cleared.
@@ -16,7 +17,7 @@ pub struct Complaints {
 
 impl Complaints {
     pub fn report(&mut self, error: &Error) {
-        let message = format!("{error:#}");
+        let message = explain(error);
         if self.made.len() < MOST && !self.made.contains(&message) {
             warn!("{message}");
             self.made.insert(message);

@@ -53,7 +53,8 @@ impl Follower {
         }
         for followed in &mut self.stores {
             followed.after_drain();
-            for problem in followed.store.problems.drain(..) {
+            for problem in std::mem::take(&mut followed.store.problems) {
+                followed.note_problem(&problem);
                 self.complaints.report(&problem);
             }
         }
@@ -105,6 +106,7 @@ impl Follower {
         // A transcript that OpenClaw moved while it was being read is found again by the next look.
         let will_pass = !self.options.once && Transcript::has_moved(error);
         if !will_pass {
+            self.stores[change.store_index].note_problem(error);
             self.complaints.report(error);
         }
     }

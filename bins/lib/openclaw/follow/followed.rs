@@ -1,13 +1,15 @@
 //! One store that is being followed, and how far the follower has got with it.
 
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Error, Result, anyhow};
 use lru::LruCache;
 
+use super::faults::Fault;
 use super::positions::{Begin, Positions};
+use crate::openclaw::storage::errors::is_failure_to_read;
 use crate::openclaw::storage::index::Effort;
 use crate::openclaw::transcript::deduplicator::Deduplicator;
 use crate::openclaw::transcript::store::Store;
@@ -19,8 +21,13 @@ pub struct Followed {
     pub store: Store,
     /// The index of the root that it was found under.
     pub root: usize,
+    /// Where that root led at the time.
+    pub root_path: PathBuf,
     pub phase: Phase,
     pub access: Access,
+    /// What has gone wrong since the last scan began.
+    fault: Option<Fault>,
+    last_held: Contents,
     /// The sessions that were active last, by id. Each keeps its deduplicator, so that it can go on
     /// at once, and each is looked at again when the index changes.
     recent: LruCache<Rc<str>, Deduplicator>,
@@ -60,11 +67,30 @@ pub enum Access {
     Unreadable,
 }
 
+/// Where a store had its sessions when it last had any.
+#[derive(Clone, Copy, PartialEq)]
+enum Contents {
+    Nothing,
+    Files,
+    Database,
+    /// Only the ledger shows that it had some.
+    Unknown,
+}
+
 impl Followed {
-    pub fn new(store: Store, root: usize, acquaintance: Acquaintance, begin: Begin) -> Followed {
+    pub fn new(
+        store: Store,
+        root: usize,
+        root_path: PathBuf,
+        acquaintance: Acquaintance,
+        begin: Begin,
+    ) -> Followed {
         Followed {
             store,
             root,
+            root_path,
+            fault: None,
+            last_held: Contents::Nothing,
             phase: Phase::Found {
                 acquaintance,
                 begin,
@@ -88,13 +114,75 @@ impl Followed {
     }
 
     pub fn scan(&mut self) -> Result<()> {
-        self.access = Access::Unreadable;
-        self.store.scan()?;
+        if let Err(error) = self.store.scan() {
+            self.become_unreadable(&error);
+            return Err(error);
+        }
         self.access = Access::Readable;
+        self.fault = None;
         Ok(())
     }
 
+    pub fn become_unreadable(&mut self, error: &Error) {
+        self.access = Access::Unreadable;
+        self.fault = Some(Fault::total(error));
+    }
+
+    /// Notes a problem with one file or session. A damaged line or archive hides no news, so it is
+    /// no fault.
+    pub fn note_problem(&mut self, error: &Error) {
+        if self.fault.is_none() && is_failure_to_read(error) {
+            self.fault = Some(Fault::partial(error));
+        }
+    }
+
+    /// Why the store, or a part of it, cannot be read.
+    pub fn fault(&self) -> Option<Fault> {
+        if self.is_readable() && self.has_vanished() {
+            return Some(Fault::total(&anyhow!(
+                "the sessions in {} have vanished: restore them, or, if the agent was deleted on \
+                 purpose, remove that directory and restart oc",
+                self.path().display()
+            )));
+        }
+        self.fault.clone()
+    }
+
+    /// A store whose sessions were all deleted by OpenClaw still has its database or its index.
+    fn has_vanished(&self) -> bool {
+        let store = &self.store;
+        let location = &store.location;
+        let has_no_files = || {
+            // A directory of files that belongs to no agent has no index, and may well be emptied.
+            let is_plain_directory = || location.agent.is_none() && location.sessions.exists();
+            !store.has_live_files() && !is_plain_directory()
+        };
+        let has_lost_its_contents = match self.last_held {
+            Contents::Nothing => false,
+            Contents::Database => !store.is_sqlite(),
+            Contents::Files | Contents::Unknown => !store.is_sqlite() && has_no_files(),
+        };
+        has_lost_its_contents && !location.index.exists()
+    }
+
+    pub fn has_held_sessions(&self) -> bool {
+        self.last_held != Contents::Nothing
+    }
+
+    fn note_contents(&mut self) {
+        if self.store.is_sqlite() {
+            self.last_held = Contents::Database;
+        } else if self.last_held != Contents::Database && self.store.has_live_files() {
+            self.last_held = Contents::Files;
+        }
+    }
+
     pub fn after_scan(&mut self, positions: &mut Positions) -> Result<()> {
+        self.note_contents();
+        let is_found_empty = self.has_become_readable() && self.last_held == Contents::Nothing;
+        if is_found_empty && positions.has_read_in(&self.store)? {
+            self.last_held = Contents::Unknown;
+        }
         match (&mut self.phase, self.access) {
             (Phase::Found { begin, .. }, Access::Readable) => {
                 let begin = *begin;
@@ -121,6 +209,7 @@ impl Followed {
     }
 
     pub fn after_drain(&mut self) {
+        self.note_contents();
         if self.is_readable() {
             self.phase = Phase::Following;
         } else if self.phase == Phase::Positioned {

@@ -5,9 +5,11 @@
 //! points. Then [`Follower::drain`] prints the news in those transcripts, and moves their
 //! [`positions`]. The caller decides when to do either.
 
+mod alerts;
 pub mod announce;
 mod complaints;
 mod drain;
+mod faults;
 mod followed;
 mod options;
 pub mod positions;
@@ -28,6 +30,7 @@ use crate::sys::time::{DAY, Time};
 use crate::wire::Output;
 use announce::Announcer;
 use complaints::Complaints;
+use faults::Faults;
 use followed::{Access, Followed};
 use positions::{Positions, Present};
 use roots::FollowedRoot;
@@ -59,6 +62,9 @@ pub struct Follower {
     announcer: Announcer,
     out: Output,
     complaints: Complaints,
+    faults: Faults,
+    /// What the ledger says cannot be read. `None` until this run has written that.
+    noted_faults: Option<Vec<String>>,
     /// When a long read last saved its position.
     saved_at: Instant,
     pruned_at: Option<Instant>,
@@ -83,6 +89,8 @@ impl Follower {
             announcer: Announcer::default(),
             out,
             complaints: Complaints::default(),
+            faults: Faults::default(),
+            noted_faults: None,
             saved_at: Instant::now(),
             pruned_at: None,
             stop: Arc::default(),
@@ -206,7 +214,7 @@ impl Follower {
                     }
                 }
                 (Access::Readable, Err(error)) => {
-                    followed.access = Access::Unreadable;
+                    followed.become_unreadable(&error);
                     self.complaints.report(&error);
                 }
                 (Access::Unreadable, Ok(_)) if followed.store.is_sqlite() => {

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 
 use super::Follower;
+use super::faults::Fault;
 use super::followed::{Acquaintance, Followed, Phase};
 use super::positions::Begin;
 use crate::openclaw::discover::location::{Location, resolved};
@@ -15,6 +16,8 @@ use crate::warn;
 
 pub struct FollowedRoot {
     pub root: Root,
+    /// Why the last scan found nothing to read under it.
+    pub fault: Option<Fault>,
     listing: Listing,
 }
 
@@ -29,6 +32,7 @@ impl FollowedRoot {
     pub fn new(root: Root) -> FollowedRoot {
         FollowedRoot {
             root,
+            fault: None,
             listing: Listing::Due,
         }
     }
@@ -43,12 +47,13 @@ impl Follower {
     /// Starts to follow the stores that have turned up.
     pub(super) fn find_stores(&mut self) -> Result<()> {
         for root_index in 0..self.roots.len() {
-            let FollowedRoot { root, listing } = &mut self.roots[root_index];
+            let FollowedRoot { root, listing, .. } = &mut self.roots[root_index];
             root.resolve_again();
             let locations = root.locations(&self.settings);
             if *listing == Listing::Due {
                 self.report_if_bare(root_index, locations.as_deref().ok());
             }
+            self.roots[root_index].fault = self.find_fault(root_index, &locations);
             match locations {
                 Ok(locations) => {
                     let begin = self.visit_root(root_index)?;
@@ -60,6 +65,28 @@ impl Follower {
             }
         }
         Ok(())
+    }
+
+    fn find_fault(&self, root_index: usize, locations: &Result<Vec<Location>>) -> Option<Fault> {
+        let root = &self.roots[root_index].root;
+        let error = match (root.must_exist(), locations) {
+            (Err(error), _) => error,
+            (Ok(()), Err(error)) => return Some(Fault::total(error)),
+            (Ok(()), Ok(found)) if found.is_empty() => anyhow!(
+                "no agent in {}: talk to the agent once, or correct the path",
+                root.path.display()
+            ),
+            (Ok(()), Ok(_)) => return None,
+        };
+        let mut stores = self
+            .stores
+            .iter()
+            .filter(|followed| followed.root == root_index);
+        if stores.any(Followed::has_held_sessions) {
+            Some(Fault::total(&error))
+        } else {
+            Some(Fault::absence(&error))
+        }
     }
 
     /// Notes that a root has been listed, and returns where to begin in its new stores.
@@ -110,8 +137,14 @@ impl Follower {
             _ => Acquaintance::New,
         };
         let begin = earlier_beginning.unwrap_or(begin);
-        self.stores
-            .push(Followed::new(store, root_index, acquaintance, begin));
+        let root_path = self.roots[root_index].root.path.clone();
+        self.stores.push(Followed::new(
+            store,
+            root_index,
+            root_path,
+            acquaintance,
+            begin,
+        ));
         Ok(())
     }
 

@@ -4,6 +4,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use rusqlite::ErrorCode;
+use rustix::fs::Access;
+use rustix::io::Errno;
 
 /// SQLite could not open or query an agent's database.
 #[derive(Debug, thiserror::Error)]
@@ -14,20 +16,101 @@ struct UnreadableDatabase {
 }
 
 pub(super) fn unreadable_database(path: &Path, cause: rusqlite::Error) -> anyhow::Error {
+    let may_be_denied = matches!(
+        cause.sqlite_error_code(),
+        Some(ErrorCode::CannotOpen | ErrorCode::ReadOnly)
+    );
+    if may_be_denied && let Some(denial) = find_denial(path) {
+        return denial;
+    }
     let path = path.to_owned();
     UnreadableDatabase { path, cause }.into()
 }
 
-/// Whether a store could not be opened for lack of permission.
-pub fn is_access_denied(error: &anyhow::Error) -> bool {
-    error.chain().any(|link| {
-        if let Some(error) = link.downcast_ref::<io::Error>() {
-            return error.kind() == io::ErrorKind::PermissionDenied;
+/// SQLite does not say why it cannot open a database, so this asks the system, without opening it.
+fn find_denial(database: &Path) -> Option<anyhow::Error> {
+    for suffix in ["", "-wal", "-shm"] {
+        let mut file = database.as_os_str().to_owned();
+        file.push(suffix);
+        if let Err(denied @ Errno::ACCESS) = rustix::fs::access(&file, Access::READ_OK) {
+            let what = format!("cannot read {}", file.display());
+            return Some(anyhow::Error::from(io::Error::from(denied)).context(what));
         }
-        // SQLite does not say why it cannot open a file, but we ask only for files that exist.
-        link.downcast_ref::<UnreadableDatabase>()
-            .is_some_and(|error| error.cause.sqlite_error_code() == Some(ErrorCode::CannotOpen))
-    })
+    }
+    let denied = rustix::fs::access(database.parent()?, Access::WRITE_OK).err()?;
+    if !matches!(denied, Errno::ACCESS | Errno::ROFS) {
+        return None;
+    }
+    let what = format!(
+        "cannot read {}, since SQLite must make its -wal and -shm files beside it",
+        database.display()
+    );
+    Some(anyhow::Error::from(io::Error::from(denied)).context(what))
+}
+
+fn database_code(error: &anyhow::Error) -> Option<ErrorCode> {
+    let error = error.downcast_ref::<UnreadableDatabase>()?;
+    error.cause.sqlite_error_code()
+}
+
+fn system_error(error: &anyhow::Error) -> Option<&io::Error> {
+    error.chain().find_map(|link| link.downcast_ref())
+}
+
+/// Whether a store could not be opened for lack of permission.
+fn is_access_denied(error: &anyhow::Error) -> bool {
+    // We ask SQLite only for files that exist.
+    database_code(error) == Some(ErrorCode::CannotOpen)
+        || system_error(error).is_some_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
+}
+
+/// Whether a writer has the database locked.
+pub fn is_locked(error: &anyhow::Error) -> bool {
+    matches!(
+        database_code(error),
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked)
+    )
+}
+
+/// Whether the system or SQLite refused, as opposed to our refusing some line or archive.
+pub fn is_failure_to_read(error: &anyhow::Error) -> bool {
+    database_code(error).is_some()
+        || is_access_denied(error)
+        || system_error(error).is_some_and(|error| error.raw_os_error().is_some())
+}
+
+/// An error's text, with the way out if the system or SQLite gave none.
+pub fn explain(error: &anyhow::Error) -> String {
+    let is_damaged = matches!(
+        database_code(error),
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
+    );
+    let kind = system_error(error).map(io::Error::kind);
+    let way_out = if is_access_denied(error) {
+        "run oc as the user that runs OpenClaw"
+    } else if is_damaged {
+        "run `openclaw doctor`, or restore it from a backup"
+    } else if is_locked(error) {
+        "let the program that has it locked finish, or stop it"
+    } else if kind == Some(io::ErrorKind::ReadOnlyFilesystem) {
+        "mount its directory for writing"
+    } else {
+        return format!("{error:#}");
+    };
+    format!("{error:#}: {way_out}")
+}
+
+/// Whether an error says only that there is nothing at a path.
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+    )
+}
+
+/// Unlike [`Path::exists`], this is true where we may not look, so that a read reports the cause.
+pub fn may_exist(path: &Path) -> bool {
+    !path.metadata().is_err_and(|error| is_absent(&error))
 }
 
 #[cfg(test)]

@@ -1,12 +1,14 @@
 //! Telling that a file or a database has not changed, without opening it.
 
 use std::fs::{File, Metadata};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use rustix::fs::{AtFlags, FileType};
 
+use super::errors::is_absent;
 use crate::openclaw::hashing::hash;
 use crate::sys::time::Time;
 
@@ -24,10 +26,17 @@ pub struct Footprint {
 
 impl Footprint {
     /// `None` if there is no such file.
-    pub fn of(path: &Path) -> Option<Footprint> {
+    pub fn of(path: &Path) -> io::Result<Option<Footprint>> {
+        match Footprint::read(path) {
+            Err(error) if is_absent(&error) => Ok(None),
+            footprint => footprint.map(Some),
+        }
+    }
+
+    fn read(path: &Path) -> io::Result<Footprint> {
         // SQLite keeps the log beside the target of a symbolic link.
-        let path = path.canonicalize().ok()?;
-        let file = path.metadata().ok()?;
+        let path = path.canonicalize()?;
+        let file = path.metadata()?;
         let mut log_path = path.into_os_string();
         log_path.push("-wal");
         // A reader leaves an empty log where there was none.
@@ -38,10 +47,12 @@ impl Footprint {
         let log_written = log.as_ref().and_then(|log| log.modified().ok());
         // A copy can keep a file's size and its time of modification, but not its time of change.
         let changed = [file.ctime(), file.ctime_nsec()].map(i64::to_le_bytes);
-        Some(Footprint {
+        Ok(Footprint {
             file_stamp: stamp(&file) ^ hash(changed.as_flattened()),
             log_stamp: log.as_ref().map(stamp),
-            last_written: file.modified().ok().max(log_written)?,
+            last_written: file
+                .modified()?
+                .max(log_written.unwrap_or(SystemTime::UNIX_EPOCH)),
         })
     }
 

@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::store::Store;
 use crate::config::settings::Settings;
 use crate::openclaw::discover::root::Root;
+use crate::openclaw::storage::errors::explain;
 use crate::warn;
 
 /// Whether all that was asked for could be read. What could not has had its warning.
@@ -42,7 +43,7 @@ pub fn open_stores(paths: &[PathBuf], settings: &Settings) -> Result<OpenedStore
                 Err(error) => problems.push(error),
             }
             for problem in problems {
-                warn!("{problem:#}");
+                warn!("{}", explain(&problem));
                 coverage = Coverage::Partial;
             }
         }

@@ -15,6 +15,7 @@ mod saved;
 use std::collections::HashMap;
 
 use anyhow::Result;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::ledger::{Slot, StateWrite, slots};
@@ -174,8 +175,13 @@ impl Positions {
     /// Notes that everything before `position` has been written to the output.
     pub(super) fn advance(&mut self, slot: &Slot, position: &Position) -> Result<()> {
         self.printed.insert(slot.to_owned(), position.clone());
+        self.note_printed(slot.to_owned(), position)
+    }
+
+    /// Queues a write about something printed, unless an ack carries that write.
+    pub(super) fn note_printed(&mut self, slot: Slot, value: &impl Serialize) -> Result<()> {
         match self.saving {
-            Saving::WhenPrinted => self.note(slot.to_owned(), position),
+            Saving::WhenPrinted => self.note(slot, value),
             Saving::WhenAcknowledged(_) => Ok(()),
         }
     }
@@ -217,7 +223,21 @@ impl Positions {
         Ok(begin)
     }
 
+    /// Whether an earlier run has read any transcript in this store.
+    pub(super) fn has_read_in(&self, store: &Store) -> Result<bool> {
+        let Some(saved) = &self.saved else {
+            return Ok(false);
+        };
+        let family = slots::tail::positions_in(&store.location.path);
+        Ok(!saved.subjects(&family)?.is_empty())
+    }
+
     fn saved_visit(&self, slot: &Slot) -> Result<Option<Visit>> {
+        self.recall(slot)
+    }
+
+    /// What the ledger has in a slot.
+    pub(super) fn recall<T: DeserializeOwned>(&self, slot: &Slot) -> Result<Option<T>> {
         match &self.saved {
             Some(saved) => saved.get(slot),
             None => Ok(None),

@@ -8,6 +8,7 @@ use rusqlite::named_params;
 
 use super::Database;
 use crate::openclaw::storage::archive::{self, Layout, Refused, SIZE_LIMIT};
+use crate::openclaw::storage::errors::may_exist;
 use crate::openclaw::storage::files::Role;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -88,7 +89,7 @@ impl Database {
         if let Some(blob) = self.blob(archive)? {
             return archive::unpack_blob(path, &blob, layout);
         }
-        if !path.exists() {
+        if !may_exist(path) {
             // The database names this file, so it has not merely been renamed since the last scan.
             bail!(Refused::new(path, "there is no such file"));
         }

@@ -71,6 +71,13 @@ impl Database {
     ///
     /// Session tables that lack something we need are an error.
     pub fn holds_sessions(&self) -> Result<bool> {
+        if self.schema.points_to_postgresql() {
+            anyhow::bail!(
+                "{} only points to PostgreSQL, which oc cannot read: keep this agent's sessions in \
+                 SQLite, or name only the other agents in AGENTS",
+                self.path.display()
+            );
+        }
         if !self.schema.has_session_tables() {
             return Ok(false);
         }

@@ -17,6 +17,9 @@ const NEEDED: [(&str, &[&str]); 3] = [
     ),
 ];
 
+/// The only table of the file that OpenClaw leaves in place of a database that is in PostgreSQL.
+const ENGINE_ANCHOR: &str = "openclaw_engine_anchor";
+
 pub struct Schema {
     /// SQLite's own count of changes to the schema.
     pub version: i64,
@@ -32,10 +35,10 @@ impl Schema {
             "SELECT t.name AS table_name, c.name AS column_name
              FROM sqlite_schema t, pragma_table_info(t.name) c
              WHERE t.type = 'table' AND t.rootpage > 0
-               AND (t.name GLOB 'session*' OR t.name GLOB 'transcript*')",
+               AND (t.name GLOB 'session*' OR t.name GLOB 'transcript*' OR t.name = ?)",
         )?;
         let mut tables: HashMap<String, HashSet<String>> = HashMap::new();
-        let mut rows = statement.query([])?;
+        let mut rows = statement.query([ENGINE_ANCHOR])?;
         while let Some(row) = rows.next()? {
             let columns = tables.entry(row.get("table_name")?).or_default();
             columns.insert(row.get("column_name")?);
@@ -64,6 +67,10 @@ impl Schema {
             let is_needed = NEEDED.iter().any(|(table, _)| name == table);
             is_needed || name.starts_with("transcript") || name == "sessions"
         })
+    }
+
+    pub fn points_to_postgresql(&self) -> bool {
+        self.tables.contains_key(ENGINE_ANCHOR) && !self.has_session_tables()
     }
 
     /// The first needed table or column that is not there, in words.

@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::Store;
 use crate::openclaw::storage::database::{Database, DbArchive, ListedWindow, NewestEntries};
@@ -44,7 +44,7 @@ impl Store {
 
     /// Notes the transcripts that commits have changed, and says whether there may have been any.
     pub fn look_for_commits(&mut self, mut effort: Effort) -> Result<bool> {
-        let footprint = self.location.database.as_deref().and_then(Footprint::of);
+        let footprint = self.footprint()?;
         if footprint.is_some() && footprint == self.progress.settled_footprint {
             return Ok(false);
         }
@@ -69,6 +69,13 @@ impl Store {
             self.progress.settled_footprint = settled_footprint;
         }
         Ok(has_commits)
+    }
+
+    fn footprint(&self) -> Result<Option<Footprint>> {
+        let Some(path) = &self.location.database else {
+            return Ok(None);
+        };
+        Footprint::of(path).with_context(|| format!("cannot read {}", path.display()))
     }
 
     /// `footprint` is `None` if there is no file.

@@ -50,7 +50,8 @@ impl Store {
     pub(super) fn look_at_directory(&mut self) -> Result<()> {
         let path = self.location.sessions.clone();
         let unreadable = || format!("cannot read {}", path.display());
-        let dir = match File::open(&path) {
+        // Going through `.` fails if we may list the directory but not reach its files.
+        let dir = match File::open(path.join(".")) {
             Ok(dir) => dir,
             Err(error) if error.kind() == io::ErrorKind::NotFound => {
                 self.forget_all_files();
@@ -115,6 +116,7 @@ impl Store {
             {
                 self.original_has_gone = true;
             }
+            self.report_if_denied(name);
             return None;
         };
         if self
@@ -143,6 +145,18 @@ impl Store {
         }
         self.unready_files.insert(name.to_owned());
         None
+    }
+
+    /// A link to a file that we may not reach has no state, but it has not gone.
+    fn report_if_denied(&mut self, name: &str) {
+        let path = self.location.sessions.join(name);
+        if let Err(error) = path.metadata()
+            && error.kind() == io::ErrorKind::PermissionDenied
+        {
+            let problem = Error::from(error).context(format!("cannot read {}", path.display()));
+            self.problems.push(problem);
+            self.unready_files.insert(name.to_owned());
+        }
     }
 
     fn place_in_transcript(&mut self, dir: &File, changed: ChangedFile) {

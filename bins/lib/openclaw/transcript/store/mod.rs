@@ -198,6 +198,13 @@ impl Store {
         self.transcripts.len()
     }
 
+    /// Whether any file is a transcript that is not an archive.
+    pub fn has_live_files(&self) -> bool {
+        self.files
+            .keys()
+            .any(|name| self.role_of(name) == Some(Role::Live))
+    }
+
     /// A number that changes when the transcript does. `None` if there is no such transcript.
     pub fn stamp(&self, id: &str) -> Option<u64> {
         let parts = self.transcripts.get(id)?;
