@@ -23,7 +23,7 @@ use oc::wire::names::Names;
 use crate::chores::Chores;
 use crate::console::say;
 use crate::oc_tg::{self, Values};
-use crate::{lock, progress, setting_names};
+use crate::{lock, progress, setting_names, trial};
 
 /// The permission bits of a file's group and of everybody else.
 const NOT_THE_OWNER: u32 = 0o077;
@@ -61,6 +61,10 @@ impl Doctor {
         let state_dir = settings.state_dir();
         // This is asked first, so that a monitor whose lock has just gone has put its files back.
         let monitor = lock::running(&state_dir);
+        // A running monitor tries its stages itself, and a second `tee` would empty the first one's file.
+        if monitor.is_none() {
+            self.check_stages(settings)?;
+        }
         self.check_ledger(&state_dir)?;
         self.check_monitor(monitor, &state_dir)
     }
@@ -86,7 +90,10 @@ impl Doctor {
         let locations = match root.must_exist().and_then(|()| root.locations(settings)) {
             Ok(locations) => locations,
             Err(error) => {
-                let problem = format!("{error:#}; SESSIONS_DIR or AGENTS names another place");
+                let problem = format!(
+                    "{}; SESSIONS_DIR or AGENTS names another place",
+                    openclaw::explain(&error)
+                );
                 return self.fail("store", problem);
             }
         };
@@ -113,6 +120,14 @@ impl Doctor {
         }
         if let Err(error) = settings.require("CHAT_ID", "the chat's number") {
             self.fail("chat", format!("{error:#}"))?;
+        }
+        Ok(())
+    }
+
+    fn check_stages(&mut self, settings: &Settings) -> Result<()> {
+        for stage in trial::custom_filters(settings) {
+            let tried = trial::run(&stage).map(|()| format!("{} starts", stage.name()));
+            self.report("stage", tried)?;
         }
         Ok(())
     }

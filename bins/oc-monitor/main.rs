@@ -15,6 +15,7 @@ mod control;
 mod deaths;
 mod doctor;
 mod flow;
+mod launchd;
 mod lock;
 mod log;
 mod messenger;
@@ -34,6 +35,7 @@ mod stages;
 mod state_dir;
 mod status;
 mod supervise;
+mod trial;
 mod user_pipelines;
 mod watchdog;
 
@@ -76,6 +78,9 @@ enum Command {
         /// Leave the terminal and the caller's process group, as start does
         #[arg(long, group = "mode")]
         detach: bool,
+        /// Exit 0 when it needs a person, so that launchd does not start it again
+        #[arg(long, group = "mode")]
+        launchd: bool,
     },
     /// Run it in the background
     Start,
@@ -127,6 +132,7 @@ fn run(command: Command) -> Result<ExitCode> {
     // `doctor` and `demo` must work when the settings do not.
     let settings = match command {
         Command::Doctor => return doctor::run(),
+        Command::Run { launchd: true, .. } => return launchd::run(),
         Command::Demo => {
             preview::demo(Destination::Terminal)?;
             return Ok(ExitCode::SUCCESS);

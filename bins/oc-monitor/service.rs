@@ -11,6 +11,7 @@ use oc::sys::time::MINUTE;
 use oc::{text, warn};
 
 use crate::console::say;
+use crate::launchd::{Agent, LABEL};
 
 enum Manager {
     Systemd,
@@ -23,13 +24,15 @@ const MANAGER: Manager = if cfg!(target_os = "macos") {
     Manager::Systemd
 };
 const UNIT: &str = "oc-monitor.service";
-const LABEL: &str = "oc.monitor";
 const UNIT_TEMPLATE: &str = include_str!("../../share/service/oc-monitor.service");
 const PLIST_TEMPLATE: &str = include_str!("../../share/service/oc.monitor.plist");
-const LARGEST_ANSWER: usize = 1 << 20;
+/// `launchctl print` lists every service of a domain.
+const LARGEST_ANSWER: usize = 16 << 20;
+/// Where launchd puts the monitor's standard error, under the home directory.
+const LAUNCHD_LOG: &str = "Library/Logs/oc-monitor.log";
 
-/// What a service must be told to find the same files. No secret is among them.
-const PASSED_VARIABLES: [&str; 11] = [
+/// What a service must be told to find the same files and the same gateway. No secret is among them.
+const PASSED_VARIABLES: &[&str] = &[
     "PATH",
     "XDG_CONFIG_HOME",
     "XDG_STATE_HOME",
@@ -40,8 +43,13 @@ const PASSED_VARIABLES: [&str; 11] = [
     "OPENCLAW_STATE_DIR",
     "OPENCLAW_CONFIG_PATH",
     "OPENCLAW_BIN",
+    "OPENCLAW_PROFILE",
+    "OPENCLAW_GATEWAY_PORT",
+    "OPENCLAW_GATEWAY_URL",
+    "OPENCLAW_ALLOW_INSECURE_PRIVATE_WS",
     "TZ",
 ];
+const GATEWAY_SECRETS: [&str; 2] = ["OPENCLAW_GATEWAY_TOKEN", "OPENCLAW_GATEWAY_PASSWORD"];
 
 pub fn is_installed() -> bool {
     path().exists()
@@ -49,7 +57,8 @@ pub fn is_installed() -> bool {
 
 pub fn install(settings: &Settings) -> Result<()> {
     let environment: Vec<_> = PASSED_VARIABLES
-        .into_iter()
+        .iter()
+        .copied()
         .filter_map(Variable::read)
         .collect();
     let program = std::env::current_exe()?.display().to_string();
@@ -64,6 +73,15 @@ pub fn install(settings: &Settings) -> Result<()> {
     say(format!("wrote {}", path.display()))?;
     if !settings.is_saved("BOT_TOKEN") {
         warn!("a service does not see this shell's BOT_TOKEN and CHAT_ID: run `oc-monitor setup`");
+    }
+    for name in GATEWAY_SECRETS {
+        if settings.get(name).is_some() && !settings.is_saved(name) {
+            let file = Settings::path();
+            warn!(
+                "a service does not see this shell's {name}: if it needs that, put it in {}",
+                file.display()
+            );
+        }
     }
     // launchd finds the file by itself at the next login.
     if let Manager::Systemd = MANAGER {
@@ -102,9 +120,7 @@ pub fn remove() -> Result<()> {
 pub fn start() -> Result<()> {
     let started = match MANAGER {
         Manager::Systemd => ask_manager("start", &[UNIT]),
-        // `kickstart` starts an agent that is loaded, and `bootstrap` loads one that is not.
-        Manager::Launchd => ask_manager("kickstart", &[&launchd_target()])
-            .or_else(|_| ask_manager("bootstrap", &[&launchd_domain(), &path().to_string_lossy()])),
+        Manager::Launchd => launchd_agent().start(&path()),
     };
     started.map_err(with_way_out)
 }
@@ -113,7 +129,7 @@ pub fn start() -> Result<()> {
 pub fn stop() -> Result<()> {
     let stopped = match MANAGER {
         Manager::Systemd => ask_manager("stop", &[UNIT]),
-        Manager::Launchd => ask_manager("bootout", &[&launchd_target()]),
+        Manager::Launchd => launchd_agent().stop(),
     };
     stopped.map_err(with_way_out)
 }
@@ -133,12 +149,11 @@ fn user_id() -> u32 {
     rustix::process::getuid().as_raw()
 }
 
-fn launchd_domain() -> String {
-    format!("gui/{}", user_id())
-}
-
-fn launchd_target() -> String {
-    format!("{}/{LABEL}", launchd_domain())
+fn launchd_agent() -> Agent<impl FnMut(&str, &[&str]) -> Result<()>> {
+    Agent {
+        user_id: user_id(),
+        launchctl: ask_manager,
+    }
 }
 
 fn ask_manager(verb: &str, args: &[&str]) -> Result<()> {
@@ -173,6 +188,11 @@ impl Variable {
     /// Takes it from our own environment. `None` if it is not set.
     fn read(name: &'static str) -> Option<Variable> {
         let mut value = std::env::var(name).ok().filter(|value| !value.is_empty())?;
+        // A URL may carry a password or a token, and anybody can read a service's file.
+        if name.ends_with("_URL") && value.contains(['@', '?', '#']) {
+            warn!("{name} may hold a secret, so the service does not get it");
+            return None;
+        }
         // The service runs in another directory.
         let is_relative_path = name.starts_with("OC_") && !value.starts_with(['/', '~', '$']);
         if is_relative_path {
@@ -207,7 +227,12 @@ fn plist(program: &str, environment: &[Variable]) -> String {
     for Variable { name, value } in environment {
         entries.push_str(&format!("<key>{name}</key>{}", plist_string(value)));
     }
+    let log = plist_string(&settings::home().join(LAUNCHD_LOG).to_string_lossy());
     PLIST_TEMPLATE
+        .replace(
+            "<!-- StandardErrorPath -->",
+            &format!("<key>StandardErrorPath</key>{log}"),
+        )
         .replace("<dict/>", &format!("<dict>{entries}</dict>"))
         .replace(
             "<string>/usr/local/bin/oc-monitor</string>",
@@ -242,6 +267,7 @@ mod tests {
         let plist = plist("/my bin/oc-monitor", &environment);
         assert!(plist.contains(r#"<key>OC_STATE_DIR</key><string>/a "b" &amp; 100%</string>"#));
         assert!(plist.contains("<string>/my bin/oc-monitor</string>"));
+        assert!(plist.contains("<key>StandardErrorPath</key><string>/"));
     }
 
     #[test]

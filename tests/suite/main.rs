@@ -7,6 +7,7 @@ mod blind;
 mod chaos;
 mod clean;
 mod delivery;
+mod doctor;
 mod fmt;
 mod gate;
 mod health;
