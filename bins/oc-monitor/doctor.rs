@@ -23,7 +23,9 @@ use oc::wire::names::Names;
 use crate::chores::Chores;
 use crate::console::say;
 use crate::oc_tg::{self, Values};
-use crate::{lock, progress, setting_names, trial};
+use crate::pace::Pace;
+use crate::ping::Ping;
+use crate::{condition, lock, progress, setting_names, trial};
 
 /// The permission bits of a file's group and of everybody else.
 const NOT_THE_OWNER: u32 = 0o077;
@@ -66,7 +68,13 @@ impl Doctor {
             self.check_stages(settings)?;
         }
         self.check_ledger(&state_dir)?;
-        self.check_monitor(monitor, &state_dir)
+        self.check_monitor(monitor, &state_dir)?;
+        if monitor.is_some() {
+            for problem in condition::problems(settings) {
+                self.fail(problem.kind.into(), problem.text)?;
+            }
+        }
+        Ok(())
     }
 
     fn check_settings(&mut self, settings: &Settings) -> Result<()> {
@@ -209,6 +217,8 @@ fn examine_settings(settings: &Settings) -> Result<String> {
     openclaw::masker(settings, &[])?;
     Policy::load(settings)?;
     Chores::new(settings)?;
+    Pace::load(settings)?;
+    Ping::load(settings)?;
 
     let path = Settings::path();
     let mut found = path.display().to_string();

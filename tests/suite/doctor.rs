@@ -46,6 +46,16 @@ fn a_trial_passes_grep_and_runs_neither_source_nor_sink() {
 }
 
 #[test]
+fn a_running_feed_that_keeps_dying_fails() {
+    let world = sound_world();
+    let _monitor = world.start("OC_STAGE_FILTER=false exec oc-monitor run");
+    until("doctor says so", || {
+        let done = world.run("oc-monitor doctor");
+        done.status == 1 && done.out.contains("keeps dying")
+    });
+}
+
+#[test]
 fn under_launchd_an_early_error_is_logged_and_asks_for_no_restart() {
     let mut world = sound_world();
     world.set("OC_REPORT_AT", "teatime");
