@@ -52,7 +52,8 @@ fn record(error: &str) {
     if lock::holder(&state_dir).is_none() {
         let mut note = RunNote::load(&state_dir);
         note.set_error(&log.mask(error));
-        note.save(&state_dir);
+        // The line above has told of the error, even if this cannot be saved.
+        let _ = note.save(&state_dir);
     }
 }
 
