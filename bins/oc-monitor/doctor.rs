@@ -1,7 +1,7 @@
 //! `doctor`: each thing that leads to "no messages", with its cure.
 //!
-//! [`Doctor`] checks the settings, OpenClaw's stores, Telegram, the ledger and the monitor, in that
-//! order, and prints a line for each finding.
+//! [`Doctor`] checks the settings, OpenClaw's stores and gateway, Telegram, the user's stages, the
+//! ledger and the monitor, in that order, and prints a line for each finding.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -13,6 +13,7 @@ use oc::config::settings::Settings;
 use oc::ledger::{Ledger, Lock, LockName, StateOwner, slots};
 use oc::openclaw::discover::config::Config;
 use oc::openclaw::discover::home;
+use oc::openclaw::gateway::client::{self, Endpoint, GatewayError, Scope};
 use oc::openclaw::{self, Location, Root, Store};
 use oc::sys::time::{self, Time};
 use oc::text::mask::Masker;
@@ -58,6 +59,7 @@ impl Doctor {
         for root in Root::all(&[], settings).unwrap_or_default() {
             self.check_root(&root, settings)?;
         }
+        self.check_gateway(settings)?;
         self.check_telegram(settings)?;
 
         let state_dir = settings.state_dir();
@@ -115,6 +117,43 @@ impl Doctor {
             self.report("store", examine_store(location))?;
         }
         Ok(())
+    }
+
+    fn check_gateway(&mut self, settings: &Settings) -> Result<()> {
+        let pulse = settings.get("OC_STAGE_PULSE");
+        if pulse.is_some_and(|line| line.eq_ignore_ascii_case("off")) {
+            return self.note("gateway", "not watched, since OC_STAGE_PULSE is off");
+        }
+        let endpoint = match Endpoint::find(settings) {
+            Ok(Some(endpoint)) => endpoint,
+            Ok(None) => {
+                let note =
+                    "not watched, since none is known: `oc-monitor setup --gateway URL` names one";
+                return self.note("gateway", note);
+            }
+            // The feed does without a configuration, so one that cannot be read is only a note.
+            Err(error) if Config::load(settings, &home::state_dir(settings)).is_err() => {
+                return self.note("gateway", format!("not watched: {error:#}"));
+            }
+            Err(error) => return self.fail("gateway", format!("{error:#}")),
+        };
+        let address = &endpoint.address;
+        match client::examine(&endpoint, Scope::Read) {
+            Ok(hello) => {
+                let scopes = hello.scopes.join(", ");
+                let found = format!("{address}: OpenClaw {}, with {scopes}", hello.version);
+                self.print("ok", "gateway", &found)
+            }
+            Err(error @ GatewayError::NoCredentials) => {
+                self.note("gateway", format!("{address}: {error}"))
+            }
+            Err(error) if error.fault() == client::Fault::Absent => {
+                let problem =
+                    format!("{address}: {error}: start it, or correct OPENCLAW_GATEWAY_URL");
+                self.fail("gateway", problem)
+            }
+            Err(error) => self.fail("gateway", format!("{address}: {error}")),
+        }
     }
 
     fn check_telegram(&mut self, settings: &Settings) -> Result<()> {

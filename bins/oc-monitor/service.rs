@@ -49,7 +49,7 @@ const PASSED_VARIABLES: &[&str] = &[
     "OPENCLAW_ALLOW_INSECURE_PRIVATE_WS",
     "TZ",
 ];
-const GATEWAY_SECRETS: [&str; 2] = ["OPENCLAW_GATEWAY_TOKEN", "OPENCLAW_GATEWAY_PASSWORD"];
+pub const GATEWAY_SECRETS: [&str; 2] = ["OPENCLAW_GATEWAY_TOKEN", "OPENCLAW_GATEWAY_PASSWORD"];
 
 pub fn is_installed() -> bool {
     path().exists()

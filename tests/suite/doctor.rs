@@ -1,5 +1,6 @@
 //! `oc-monitor doctor`, `setup --gateway` and the service.
 
+use crate::support::gateway::{GATEWAY_TOKEN, Gateway, Peer};
 use crate::support::*;
 
 fn sound_world() -> World {
@@ -80,4 +81,72 @@ fn the_service_keeps_the_profile_and_the_gateway_but_no_secret() {
     assert!(service.contains("OPENCLAW_PROFILE"));
     assert!(service.contains("OPENCLAW_GATEWAY_PORT"));
     assert!(!service.contains("made-up-secret"));
+}
+
+#[test]
+fn the_gateway_is_checked_and_having_none_is_a_note() {
+    let mut world = sound_world();
+    world.unset("OC_STAGE_PULSE");
+    doctor_says(&world, 0, "none is known");
+
+    let gateway = Gateway::start("2026.9.6");
+    world.set("OPENCLAW_GATEWAY_URL", &gateway.url());
+    doctor_says(&world, 0, "no token or password");
+    world.set("OPENCLAW_GATEWAY_TOKEN", "wrong");
+    doctor_says(&world, 1, "refused the login");
+    gateway.serve_to(&mut world);
+    doctor_says(&world, 0, "OpenClaw 2026.9.6, with operator.read");
+    gateway.kill();
+    doctor_says(&world, 1, "start it");
+}
+
+#[test]
+fn setup_waits_for_approval_and_saves_no_secret() {
+    let mut world = sound_world();
+    world.unset("OC_STAGE_PULSE");
+    world.write(".config/oc/env", "CHAT_ID=42\n");
+    world.write("secret", format!("{GATEWAY_TOKEN}\r\n"));
+    let gateway = Gateway::start("2026.9.6");
+    gateway.state().peer = Peer::Unapproved;
+    let url = gateway.url();
+
+    let setup = world.start(&format!("exec oc-monitor setup --gateway {url} <secret"));
+    until("it asks", || {
+        setup.out().contains("openclaw devices approve ")
+    });
+    assert_eq!(world.read(".config/oc/env"), "CHAT_ID=42\n");
+    gateway.state().peer = Peer::Approved;
+    assert_eq!(setup.finish().ends(0, "").err, "");
+
+    let saved = format!("CHAT_ID=42\nOPENCLAW_GATEWAY_URL={url}\n");
+    assert_eq!(world.read(".config/oc/env"), saved);
+    world
+        .run(&format!("grep -r {GATEWAY_TOKEN} .local .config"))
+        .ends(1, "");
+    doctor_says(&world, 0, "with operator.read");
+}
+
+#[test]
+fn setup_saves_nothing_until_it_has_logged_in() {
+    let world = sound_world();
+    let gateway = Gateway::start("2026.9.6");
+    let setup = format!("oc-monitor setup --gateway {}", gateway.url());
+    world.run(&setup).ends(1, "no secret");
+    world.feed(&setup, "wrong\n").ends(1, "refused the login");
+    world
+        .run(&format!("{setup}/?token=x"))
+        .ends(1, "no password");
+    assert_eq!(world.read(".config/oc/env"), "");
+    world.feed(&setup, GATEWAY_TOKEN).ends(0, "does not pair");
+}
+
+#[test]
+fn setup_leaves_alone_a_gateway_that_openclaw_configures() {
+    let world = sound_world();
+    let gateway = Gateway::start("2026.9.6");
+    let config = json!({ "gateway": { "port": gateway.port, "auth": { "token": GATEWAY_TOKEN } } });
+    world.write(".openclaw/openclaw.json", config.to_string());
+    let said = world.ok(&format!("oc-monitor setup --gateway {}", gateway.url()));
+    assert!(said.contains("nothing to save"), "{said}");
+    assert_eq!(world.read(".config/oc/env"), "");
 }

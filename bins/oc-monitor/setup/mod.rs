@@ -1,8 +1,10 @@
 //! `setup`: from a bot token to a tested settings file.
 //!
 //! It gets the bot token and checks it, finds the chat, sends a test message, and only then saves.
+//! With `--gateway` it sets up the [`gateway`] instead.
 
 mod file;
+mod gateway;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
@@ -31,10 +33,16 @@ pub struct Setup {
     /// Nothing else uses this bot, so its updates may be read to find the chat
     #[arg(long)]
     exclusive: bool,
+    /// Pair with the OpenClaw gateway at this address, and leave Telegram's settings alone
+    #[arg(long, value_name = "URL", conflicts_with_all = ["import", "chat", "exclusive"])]
+    gateway: Option<String>,
 }
 
 impl Setup {
     pub fn run(&self, settings: &Settings) -> Result<()> {
+        if let Some(url) = &self.gateway {
+            return gateway::run(url, settings);
+        }
         let mut values = match &self.import {
             Some(path) => file::import(path)?,
             None => Values::new(),
