@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 use oc::config::settings::Settings;
-use oc::openclaw::discover::config;
+use oc::openclaw::gateway::client::Endpoint;
 use oc::sys::time::Time;
 use oc::sys::{cli, process};
 
@@ -189,8 +189,11 @@ pub fn promise(feed: &[Stage]) -> Promise {
 
 /// `None` if there is no gateway to watch.
 fn pulse(settings: &Settings) -> Option<Stage> {
-    let has_gateway = settings.get("OPENCLAW_GATEWAY_URL").is_some() || config::exists(settings);
-    has_gateway.then(|| Stage::ours("oc-pulse", &["--ack", "--name", NAME]))
+    match Endpoint::find(settings) {
+        Ok(None) => None,
+        // oc-pulse reports a configuration that is wrong.
+        Ok(Some(_)) | Err(_) => Some(Stage::ours("oc-pulse", &["--ack", "--name", NAME])),
+    }
 }
 
 /// The whole feed. `resume_from` is where to begin if the ledger has no positions.

@@ -91,11 +91,6 @@ impl Config {
     }
 }
 
-/// Whether the OpenClaw that our settings lead to has a configuration file.
-pub fn exists(settings: &Settings) -> bool {
-    find_file(settings, &state_dir(settings)).is_some_and(|path| path.exists())
-}
-
 fn find_file(settings: &Settings, dir: &Path) -> Option<PathBuf> {
     // The variable is about the OpenClaw that our settings lead to, and not about other profiles.
     if let Some(path) = settings.place("OPENCLAW_CONFIG_PATH")
