@@ -177,12 +177,17 @@ impl Watcher {
     fn compare(&mut self, finding: Finding) -> Option<Change> {
         let key = finding.key();
         let Finding {
-            rule, job, verdict, ..
+            rule,
+            job,
+            verdict,
+            cause,
+            ..
         } = finding;
         let blank_alert = || rules::owner(job.as_ref()).alert(rule, self.now);
         let mut change = self.raised.update(key, verdict, blank_alert)?;
         if let Some(alert) = &mut change.alert {
             alert.text = self.masker.all(&alert.text);
+            alert.cause = Some(cause.unwrap_or_else(|| change.key.clone()));
         }
         Some(change)
     }

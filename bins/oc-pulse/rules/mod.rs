@@ -30,6 +30,8 @@ pub struct Finding {
     pub aspect: Aspect,
     pub job: Option<JobName>,
     pub verdict: Verdict,
+    /// Alerts with one cause share a message. `None` if the thing itself is the cause.
+    pub cause: Option<String>,
 }
 
 /// One thing can be in several kinds of trouble, each raised and resolved by itself.
@@ -52,6 +54,7 @@ impl Finding {
             aspect: Aspect::Overall,
             job: None,
             verdict,
+            cause: None,
         }
     }
 

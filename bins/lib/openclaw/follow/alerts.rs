@@ -68,6 +68,8 @@ impl Follower {
         }
         alert.ts = Some(Time::now());
         alert.host = Some(HOST.clone());
+        // Two stores in trouble are two alerts, each with its own end.
+        alert.cause = Some(path.display().to_string());
         let levels = self.faults.levels();
         alert.ack = self.positions.ack(&slots::tail::RAISED, levels)?;
         self.out.put(&alert)?;

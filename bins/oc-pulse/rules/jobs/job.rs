@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use oc::openclaw::decode::failure;
 use oc::openclaw::gateway::status::{Job, JobKind, JobName, JobRun, JobState, RunOutcome};
 use oc::sys::time::{DAY, HOUR, Time, brief};
 use oc::wire::Level;
@@ -167,6 +168,16 @@ impl WatchedJob {
             RunOutcome::Undelivered(reason) => {
                 format!("{title} ran at {time}, but could not deliver its result: {reason}.")
             }
+        }
+    }
+
+    /// A short name for why the last run went wrong, which other jobs may share.
+    pub fn cause_of_failure(&self) -> Option<String> {
+        match &self.newest_run.as_ref()?.outcome {
+            RunOutcome::Succeeded => None,
+            RunOutcome::Failed(reason)
+            | RunOutcome::Skipped(reason)
+            | RunOutcome::Undelivered(reason) => Some(failure::key(reason)),
         }
     }
 

@@ -177,11 +177,14 @@ impl Jobs {
                 job: Some(job.name.clone()),
                 ..Finding::new(Rule::Cron, id, verdict)
             };
-            findings.push(finding(Aspect::Overall, job.judge_runs(now)));
-            findings.push(finding(
-                Aspect::Punctuality,
-                job.judge_punctuality(scheduler, now),
-            ));
+            findings.push(Finding {
+                cause: job.cause_of_failure(),
+                ..finding(Aspect::Overall, job.judge_runs(now))
+            });
+            findings.push(Finding {
+                cause: Some("overdue".into()),
+                ..finding(Aspect::Punctuality, job.judge_punctuality(scheduler, now))
+            });
         }
         findings
     }
