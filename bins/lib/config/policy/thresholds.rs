@@ -119,7 +119,23 @@ impl Policy {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::wire::SessionRef;
+    use crate::config::subject::SessionKind;
+
+    struct AnySession;
+
+    impl Subject for AnySession {
+        fn handle(&self) -> &str {
+            "agent:main:main"
+        }
+
+        fn kind(&self) -> SessionKind {
+            SessionKind::Main
+        }
+
+        fn names(&self) -> impl Iterator<Item = &str> {
+            std::iter::once(self.handle())
+        }
+    }
 
     fn policy(tables: &[&str]) -> Policy {
         let tables: Vec<_> = tables
@@ -145,7 +161,7 @@ mod tests {
             (&[all_three, "critical = 90"], [60.0, 90.0, 95.0]),
             (&["warning = 85", "critical = 75"], [85.0, 75.0, 90.0]),
         ] {
-            let found = policy(tables).thresholds(&SessionRef::default());
+            let found = policy(tables).thresholds(&AnySession);
             let found = [found.warning, found.critical, found.emergency];
             assert_eq!(found, expected, "{tables:?}");
         }
