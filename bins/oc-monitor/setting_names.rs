@@ -1,8 +1,8 @@
 //! Finding a setting whose name is mistyped, and which would otherwise be ignored in silence.
 //!
-//! A name that starts with `OC_` is meant for us, in the file or in the environment. The file may be
-//! a `.env` that other programs share, so any other name there counts only if it is one slip away
-//! from one of ours.
+//! A name in the file that starts with `OC_` is meant for us. The file may be a `.env` that other
+//! programs share, so any other name there counts only if it is one slip away from one of ours.
+//! The environment is everybody's, so a name there must both start with `OC_` and be like ours.
 
 use anyhow::{Result, bail};
 use oc::config::settings::{self, Settings};
@@ -69,6 +69,8 @@ const NOT_SETTINGS: [&str; 3] = [oc::sys::cli::SUPERVISED, "OC_BIN", "OC_EDITOR"
 const RIG_PREFIX: &str = "OC_RIG_";
 /// A shorter name is one slip away from ordinary words, as `POLL` is from `POOL`.
 const SHORTEST_DISTINCT_NAME: usize = 7;
+/// The least likeness, from 0 to 1, at which a name in the environment is taken for a slip.
+const LIKENESS_OF_A_SLIP: f64 = 0.88;
 
 /// Fails if a name is mistyped, and says which one was probably meant.
 pub fn check(settings: &Settings) -> Result<()> {
@@ -82,8 +84,7 @@ pub fn check(settings: &Settings) -> Result<()> {
     }
     for (name, _) in std::env::vars_os() {
         let name = name.to_string_lossy();
-        let is_meant_for_us = name.starts_with(OUR_PREFIX);
-        if is_meant_for_us && is_mistyped(&name) && !is_used_by_a_stage(&name, settings) {
+        if is_like_ours(&name) && is_mistyped(&name) && !is_used_by_a_stage(&name, settings) {
             mistakes.push(describe(&name, "the environment"));
         }
     }
@@ -124,15 +125,24 @@ fn describe(name: &str, place: &str) -> String {
     format!("{name}, in {place}, is not a setting: remove it, or did you mean {meant}?")
 }
 
+fn is_like_ours(name: &str) -> bool {
+    name.starts_with(OUR_PREFIX) && likeness(name, nearest(name)) >= LIKENESS_OF_A_SLIP
+}
+
 fn nearest(name: &str) -> &'static str {
-    // Some settings have the prefix and some do not, so adding it is an easy mistake.
-    let bare_name = name.trim_start_matches(OUR_PREFIX);
-    let likeness =
-        |ours: &str| strsim::jaro_winkler(bare_name, ours.trim_start_matches(OUR_PREFIX));
     let best = SETTINGS
         .iter()
-        .max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
+        .max_by(|one, other| likeness(name, one).total_cmp(&likeness(name, other)));
     best.copied().unwrap_or_default()
+}
+
+/// Some settings have the prefix and some do not, so adding it is an easy mistake, and it is
+/// left out of the comparison.
+fn likeness(name: &str, ours: &str) -> f64 {
+    strsim::jaro_winkler(
+        name.trim_start_matches(OUR_PREFIX),
+        ours.trim_start_matches(OUR_PREFIX),
+    )
 }
 
 #[cfg(test)]
@@ -157,6 +167,16 @@ mod tests {
     fn other_programs_names_are_left_alone() {
         for name in ["DATABASE_URL", "POOL", "GROUP", "BOT_TOKEN2", "OC_RIG_NODE"] {
             assert!(!is_mistyped(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn in_the_environment_only_a_name_like_ours_is_a_slip() {
+        for name in ["OC_REPORT_TIME", "OC_TOPIC", "OC_CHAT_ID"] {
+            assert!(is_like_ours(name), "{name}");
+        }
+        for name in ["OC_PASS", "OC_URL", "OC_VERSION", "OC_LOG_LEVEL", "CHATID"] {
+            assert!(!is_like_ours(name), "{name}");
         }
     }
 
