@@ -39,6 +39,7 @@ const PASSED_VARIABLES: &[&str] = &[
     "OC_ENV_FILE",
     "OC_STATE_DIR",
     "OC_POLICY",
+    "OC_HOST",
     "OPENCLAW_HOME",
     "OPENCLAW_STATE_DIR",
     "OPENCLAW_CONFIG_PATH",
