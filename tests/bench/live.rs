@@ -9,13 +9,13 @@ use crate::support::*;
 
 pub fn latency() {
     for era in ERAS {
-        let world = World::new();
+        let mut world = World::new();
         let store = generate::store(&world, era, 10, 1_000_000);
         // As OpenClaw has it, so that a commit becomes visible some time after its write.
         if let Some(db) = &store.db {
             db.execute_batch("PRAGMA synchronous = FULL").unwrap();
         }
-        let _monitor = monitor(&world);
+        let _monitor = monitor(&mut world);
         let once = |number: usize| {
             sleep(Duration::from_millis(150));
             let text = format!("#{number}.");
@@ -35,11 +35,11 @@ pub fn latency() {
 
 pub fn scale() {
     for (era, sessions) in ERAS.into_iter().flat_map(|era| [(era, 10), (era, 5000)]) {
-        let world = World::new();
+        let mut world = World::new();
         let mut store = generate::store(&world, era, sessions, sessions * 200_000);
         world.ok("sync; oc-tail --once");
         let restart = millis(&world, 5, "oc-tail --once");
-        let monitor = monitor(&world);
+        let monitor = monitor(&mut world);
         let pids = &monitor.pids;
         let mut turn = |number: usize| {
             // A prime step spreads the turns over the sessions.
@@ -79,7 +79,7 @@ pub fn burst() {
     let mut world = World::new();
     world.unset("TELEGRAM_RATE");
     let store = generate::store(&world, Era::Sqlite, 10, 0);
-    let _monitor = monitor(&world);
+    let _monitor = monitor(&mut world);
     let began = Instant::now();
     let mut alerted = began;
     for number in 0..5000 {

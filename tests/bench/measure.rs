@@ -3,6 +3,7 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
+use crate::support::gateway::{Gateway, RELEASES};
 use crate::support::*;
 
 /// The median time of a line, in milliseconds.
@@ -67,12 +68,15 @@ pub fn descriptors(pids: &[u32]) -> usize {
 
 pub struct Monitor {
     _process: Running,
+    _gateway: Gateway,
     /// The supervisor and its stages.
     pub pids: Vec<u32>,
 }
 
-/// Starts the monitor, and waits until it has its positions.
-pub fn monitor(world: &World) -> Monitor {
+/// Starts the monitor beside a stand-in for the gateway, and waits until it has its positions.
+pub fn monitor(world: &mut World) -> Monitor {
+    let gateway = Gateway::start(RELEASES[0]);
+    gateway.serve_to(world);
     let monitor = world.start("exec oc-monitor run");
     until("the monitor is ready", || {
         world
@@ -83,6 +87,7 @@ pub fn monitor(world: &World) -> Monitor {
     let pids = family(monitor.pid());
     Monitor {
         _process: monitor,
+        _gateway: gateway,
         pids,
     }
 }

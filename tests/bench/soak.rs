@@ -14,13 +14,13 @@ const ROUNDS_A_TRANSCRIPT: usize = 10;
 const ROUNDS_A_REPORT: usize = 20;
 
 pub fn run() {
-    let world = World::new();
+    let mut world = World::new();
     let mut random = fastrand::Rng::with_seed(1);
     let mut stores = [
         generate::store(&world, Era::Jsonl, 0, 0),
         Store::at(world.path(".openclaw/agents/ops"), Era::Sqlite),
     ];
-    let monitor = monitor(&world);
+    let monitor = monitor(&mut world);
     let faults = [
         Fault::Page,
         Fault::HangUp,
