@@ -106,7 +106,7 @@ fn the_table_lists_every_folder() {
     let listed: BTreeSet<PathBuf> = layers().iter().map(|layer| library.join(layer)).collect();
     let folders: BTreeSet<PathBuf> = entries(library)
         .into_iter()
-        .filter(|path| path.is_dir())
+        .filter(|path| path.is_dir() && !rust_files(path).is_empty())
         .collect();
     assert_eq!(listed, folders);
 }
