@@ -126,6 +126,10 @@ fn a_stopped_channel_is_raised_with_its_error_but_not_its_secret() {
         let records = pulse.sees("Telegram channel is running");
         assert_eq!(alerts(&records), ["channel critical", "channel resolved"]);
         assert!(!pulse.out().contains(TOKEN));
+
+        let causes = pluck(&records, "alert", "/cause");
+        assert!(causes[0].contains("telegram"), "{causes:?}");
+        assert_eq!(causes[0], causes[1]);
     }
 }
 
