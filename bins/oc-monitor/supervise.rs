@@ -180,10 +180,16 @@ impl Supervisor {
         while !self.is_stopping() {
             let stages = stages::feed(&self.settings, self.note.pace, self.note.resume_from);
             let mut feed = self.start(&stages)?;
-            let lived = self.watch(&mut feed);
+            let lived = self.watch(&mut feed, &stages);
             if self.is_stopping() {
                 feed.drain(STOP_DRAIN);
                 break;
+            }
+            let is_intact = feed.ends().is_empty() && self.state.check_in_place().is_ok();
+            if is_intact && self.lacks_a_stage(&stages) {
+                self.log.line("oc-monitor: there is a gateway to watch now");
+                feed.drain(RESTART_DRAIN);
+                continue;
             }
             // This is checked first, since a stage that fails for want of its ledger needs no person.
             let why = match self.state.check_in_place() {
@@ -256,15 +262,18 @@ impl Supervisor {
             .inspect_err(|error| self.save_error(&format!("{error:#}")))
     }
 
-    /// Waits until a stage ends, a signal comes, or the state directory is disturbed, and returns
-    /// how long that took.
-    fn watch(&mut self, feed: &mut Pipeline) -> Duration {
+    /// Waits until a stage ends, a signal comes, the state directory is disturbed, or the feed
+    /// needs a stage that it lacks. Returns how long that took.
+    fn watch(&mut self, feed: &mut Pipeline, stages: &[Stage]) -> Duration {
         let began = Instant::now();
         let mut next_tick = began;
         while !self.is_stopping() && feed.ends().is_empty() && self.state.check_in_place().is_ok() {
             if Instant::now() >= next_tick {
-                next_tick = Instant::now() + TICK;
+                next_tick = Instant::now() + TICK.min(self.note.pace.keepalive);
                 self.do_chores();
+                if self.lacks_a_stage(stages) {
+                    break;
+                }
             }
             let keepalive = self.state.keepalive();
             self.watchdog
@@ -277,6 +286,12 @@ impl Supervisor {
             feed.wait(Duration::ZERO);
         }
         began.elapsed()
+    }
+
+    /// oc-pulse is wanted as soon as OpenClaw has a configuration, which may be after our start.
+    fn lacks_a_stage(&self, stages: &[Stage]) -> bool {
+        let wanted = stages::feed(&self.settings, self.note.pace, None);
+        wanted.len() > stages.len()
     }
 
     /// Looks after all that goes on whether or not the feed runs.

@@ -7,6 +7,7 @@ use std::time::SystemTime;
 use oc::sys::time::{DAY, HOUR};
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::support::gateway::{GATEWAY_TOKEN, Gateway, RELEASES};
 use crate::support::http::{self, Reply};
 use crate::support::*;
 
@@ -276,4 +277,22 @@ fn oc_pulse_is_in_the_feed_only_if_there_is_a_gateway() {
     assert!(printed("").contains(pulse));
     assert!(!printed("OC_STAGE_PULSE=off").contains("oc-pulse"));
     assert!(printed("OC_STAGE_PULSE=mine").contains("| mine | oc-health"));
+}
+
+#[test]
+fn a_gateway_that_is_configured_after_the_start_is_watched() {
+    let (mut world, store) = quick_world();
+    let gateway = Gateway::start(RELEASES[0]);
+    world.unset("OC_STAGE_PULSE");
+    world.set("OPENCLAW_GATEWAY_PORT", &gateway.port.to_string());
+    world.set("OPENCLAW_GATEWAY_TOKEN", GATEWAY_TOKEN);
+    let _monitor = world.start("exec oc-monitor run");
+    well(&world);
+    assert!(!world.ok("oc-monitor logs").contains("oc-pulse"));
+
+    world.write(".openclaw/openclaw.json", "{}");
+    until("oc-pulse connects", || !gateway.calls("connect").is_empty());
+    store.append("s", &[reply("still here")]);
+    world.telegram.sees("still here");
+    assert_eq!(status(&world)["restarts"], 0);
 }
