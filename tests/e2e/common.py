@@ -10,6 +10,8 @@ import subprocess
 from drive import TELEGRAM, stop, wait_for
 
 BOT = "8000000002"
+# A filter for the monitor, which `alerts` needs.
+KEEP_RECORDS = "tee -a ~/records.ndjson"
 
 
 def install(rig, **settings):
@@ -62,6 +64,12 @@ def soon(rig, condition, what, seconds=60):
 def timeline(rig, prefix):
     lines = (rig.out / "oracle/timeline.ndjson").read_text().split("\n")[:-1]
     return [event for event in map(json.loads, lines) if event["event"].startswith(prefix)]
+
+
+def alerts(rig):
+    """The alerts that have passed KEEP_RECORDS."""
+    whole_lines = (rig.home / "records.ndjson").read_text().split("\n")[:-1]
+    return [record for record in map(json.loads, whole_lines) if record["type"] == "alert"]
 
 
 def chat(rig):

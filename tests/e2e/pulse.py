@@ -7,7 +7,7 @@ import signal
 import subprocess
 import time
 
-from common import chat, check, install, sh, soon, stop_gateway
+from common import KEEP_RECORDS, alerts, chat, check, install, sh, soon, stop_gateway
 from drive import GATEWAY, stop
 from scenario import MAIN, OTHER_AGENT, WINDOWS  # noqa: F401
 
@@ -17,11 +17,10 @@ SLACK = 5
 # An address of the rig's own namespace that is not loopback, as Docker's bridge is not.
 LAN = "10.99.0.1"
 UNKNOWN_CHAT = "404"
-FEED = "oc-tail --ack | oc-pulse | tee pulse.ndjson | oc-fmt | oc-merge | oc-tg"
 
 
 def prepare(rig):
-    install(rig)
+    install(rig, OC_STAGE_FILTER=KEEP_RECORDS)
     subprocess.run(["ip", "address", "add", f"{LAN}/32", "dev", "lo"], check=True)
     rig.config["gateway"]["bind"] = "lan"
     rig.telegram.unknown_chats.add(UNKNOWN_CHAT)
@@ -29,7 +28,7 @@ def prepare(rig):
 
 def play(rig):
     rig.chat(MAIN, "Are you there?", "I am.")
-    feed = subprocess.Popen(FEED, shell=True, stdout=subprocess.DEVNULL, **rig.child)
+    feed = subprocess.Popen("exec oc-monitor run", shell=True, stdout=subprocess.DEVNULL, **rig.child)
     try:
         for step in ordinary_day, failed_jobs, stopped_channel, killed_gateway:
             step(rig)
@@ -41,11 +40,6 @@ def play(rig):
     check(rig, raised == expected, f"raised {raised}")
     pairing(rig)
     tls(rig)
-
-
-def alerts(rig):
-    lines = (rig.home / "pulse.ndjson").read_text().split("\n")[:-1]
-    return [record for record in map(json.loads, lines) if record["type"] == "alert"]
 
 
 def hears(rig, pattern, since, limit):

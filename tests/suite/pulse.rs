@@ -128,8 +128,7 @@ fn a_stopped_channel_is_raised_with_its_error_but_not_its_secret() {
         assert!(!pulse.out().contains(TOKEN));
 
         let causes = pluck(&records, "alert", "/cause");
-        assert!(causes[0].contains("telegram"), "{causes:?}");
-        assert_eq!(causes[0], causes[1]);
+        assert_eq!(causes, ["channel Telegram", "channel Telegram"]);
     }
 }
 
