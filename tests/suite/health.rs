@@ -706,3 +706,25 @@ fn a_mistyped_policy_is_an_error_with_its_line() {
         world.run("oc-health").ends(1, complaint);
     }
 }
+
+#[test]
+fn the_old_total_in_the_index_does_not_undo_a_compaction() {
+    for era in ERAS {
+        let world = World::new();
+        let mut store = Store::new(&world, era);
+        let fresh = json!({ "totalTokensFresh": true, "totalTokensVersion": 1 });
+        let total = |tokens: u64| with(fresh.clone(), json!({ "totalTokens": tokens }));
+        let feed = || world.records("oc-tail --once --name a --from start | oc-health");
+        store.open(MAIN, "s", &[user("hi"), sized("big", 150_000)]);
+        assert_eq!(alerts(&feed()), ["context warning"]);
+
+        // OpenClaw may touch the index once before it writes the new total.
+        store.append("s", &[entry("compaction", json!({ "summary": "short" }))]);
+        store.index(MAIN, total(150_000));
+        assert_eq!(alerts(&feed()), ["context resolved"], "{era:?}");
+
+        store.index(MAIN, total(145_000));
+        store.append("s", &[user("is that all?")]);
+        assert_eq!(alerts(&feed()), ["context warning"], "{era:?}");
+    }
+}

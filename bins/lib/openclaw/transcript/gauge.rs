@@ -30,6 +30,8 @@ pub struct Latest {
     /// The provider of that model.
     pub provider: Option<String>,
     size: Option<ContextSize>,
+    /// The last size before that one, if the walk back came across it.
+    earlier_tokens: Option<u64>,
 }
 
 /// What one entry says of the size of the context.
@@ -96,6 +98,8 @@ impl Latest {
         }
         if self.size.is_none() {
             self.size = ContextSize::after(entry);
+        } else if self.earlier_tokens.is_none() {
+            self.earlier_tokens = ContextSize::after(entry).and_then(|size| size.tokens);
         }
     }
 
@@ -120,6 +124,8 @@ impl Latest {
         match size.tokens {
             Some(_) if index_is_newer && shows_trim(index) => None,
             Some(tokens) => Some(tokens),
+            // After a compaction, the index may be written once more with the old total.
+            None if indexed == self.earlier_tokens => None,
             None if index_is_newer && index.total_tokens_fresh == Some(true) => indexed,
             None => None,
         }
