@@ -4,14 +4,14 @@ import json
 import re
 import shutil
 
-from common import chat, check, install, records, sh, soon, stop_gateway
+from common import KEEP_RECORDS, alerts, chat, check, install, records, sh, soon, stop_gateway
 from scenario import MAIN, OTHER_AGENT, WINDOWS, call  # noqa: F401
 
 FULL, TRIMMED, OTHER = "agent:main:full", "agent:main:trimmed", "agent:main:other"
 
 
 def prepare(rig):
-    install(rig)
+    install(rig, OC_STAGE_FILTER=KEEP_RECORDS)
     sh(rig, "oc-monitor skill install")
 
 
@@ -46,6 +46,11 @@ def skill(rig):
     soon(rig, lambda: "It outlived the command." in "".join(chat(rig)), "the feed of a monitor that the agent started")
 
 
+def resolved_sessions(rig):
+    ends = [alert for alert in alerts(rig) if (alert["rule"], alert["level"]) == ("context", "resolved")]
+    return {alert["session"]["key"] for alert in ends}
+
+
 def clean(rig):
     # Past 90% OpenClaw would compact by itself.
     for key, step in (FULL, 29_000), (TRIMMED, 26_000):
@@ -69,7 +74,7 @@ def clean(rig):
         check(
             rig, kinds == [(kind, f"Fact {i}") for i in range(6) for kind in ("user", "assistant")], f"backup: {kinds}"
         )
-    soon(rig, lambda: sum("context resolved" in message for message in chat(rig)) == 2, "both resolved")
+    soon(rig, lambda: resolved_sessions(rig) == {FULL, TRIMMED}, "both resolved")
     rig.chat(OTHER, "Before the reset.", "Before.")
     run = rig.chat(OTHER, "Take your time.", {"text": "Slowly. " * 60, "delay": 2}, wait=False)
     check(
