@@ -728,3 +728,26 @@ fn the_old_total_in_the_index_does_not_undo_a_compaction() {
         assert_eq!(alerts(&feed()), ["context warning"], "{era:?}");
     }
 }
+
+#[test]
+fn the_next_run_does_not_undo_a_trim() {
+    for era in ERAS {
+        let world = World::new();
+        let mut store = Store::new(&world, era);
+        let feed = || world.records("oc-tail --once --name a --from start | oc-health");
+        store.open(MAIN, "s", &[user("hi"), sized("big", 150_000)]);
+        assert_eq!(alerts(&feed()), ["context warning"]);
+        store.index(MAIN, json!({ "systemSent": true }));
+        store.append("s", &[entry("custom", json!({}))]);
+        feed();
+
+        store.index(MAIN, json!({ "status": "running", "startedAt": tick() }));
+        store.append("s", &[user("still there?")]);
+        let during_the_run = feed();
+        let sessions = pluck(&during_the_run, "session", "/context/used");
+        assert_eq!(sessions, ["null"], "{era:?}");
+
+        store.append("s", &[sized("yes", 9000)]);
+        assert_eq!(pluck(&feed(), "session", "/context/used"), ["9000"]);
+    }
+}

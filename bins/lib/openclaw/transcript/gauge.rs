@@ -122,7 +122,7 @@ impl Latest {
         };
         let index_is_newer = is_later(index.updated_at, size.at);
         match size.tokens {
-            Some(_) if index_is_newer && shows_trim(index) => None,
+            Some(_) if index_is_newer && shows_trim(index, size.at) => None,
             Some(tokens) => Some(tokens),
             // After a compaction, the index may be written once more with the old total.
             None if indexed == self.earlier_tokens => None,
@@ -189,10 +189,12 @@ fn fresh_total(index: &IndexEntry, era: Era) -> Option<u64> {
 }
 
 /// `--max-lines` cuts the transcript and leaves no trace but a total removed from the index.
-fn shows_trim(index: &IndexEntry) -> bool {
+fn shows_trim(index: &IndexEntry, last_call_at: Option<Time>) -> bool {
     let has_had_a_turn = index.context_tokens.is_some() && index.system_sent == Some(true);
     let is_running = index.run_status() == Some(RunStatus::Running);
-    has_had_a_turn && index.total_tokens.is_none() && !is_running
+    // A run that has not ended has not written the total of its own calls yet.
+    let total_is_to_come = is_running && !is_later(index.started_at, last_call_at);
+    has_had_a_turn && index.total_tokens.is_none() && !total_is_to_come
 }
 
 /// Of a right time and one in the future, only the right one says that something has happened.
