@@ -46,9 +46,9 @@ def skill(rig):
     soon(rig, lambda: "It outlived the command." in "".join(chat(rig)), "the feed of a monitor that the agent started")
 
 
-def resolved_sessions(rig):
-    ends = [alert for alert in alerts(rig) if (alert["rule"], alert["level"]) == ("context", "resolved")]
-    return {alert["session"]["key"] for alert in ends}
+def context_levels(rig, key):
+    about_context = [alert for alert in alerts(rig) if alert["rule"] == "context"]
+    return [alert["level"] for alert in about_context if alert["session"]["key"] == key]
 
 
 def clean(rig):
@@ -74,7 +74,10 @@ def clean(rig):
         check(
             rig, kinds == [(kind, f"Fact {i}") for i in range(6) for kind in ("user", "assistant")], f"backup: {kinds}"
         )
-    soon(rig, lambda: resolved_sessions(rig) == {FULL, TRIMMED}, "both resolved")
+    soon(rig, lambda: f"Yes, {TRIMMED}." in "".join(chat(rig)), "the last reply")
+    for key, expected in (FULL, ["warning", "critical", "resolved"]), (TRIMMED, ["warning", "resolved"]):
+        levels = context_levels(rig, key)
+        check(rig, levels == expected, f"{key} raised {levels}")
     rig.chat(OTHER, "Before the reset.", "Before.")
     run = rig.chat(OTHER, "Take your time.", {"text": "Slowly. " * 60, "delay": 2}, wait=False)
     check(

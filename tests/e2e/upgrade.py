@@ -25,6 +25,9 @@ def after_upgrade(rig):
     rig.chat(MAIN, "Are you still there?", "Still here.")
     soon(rig, lambda: "Still here." in "".join(chat(rig)), "the first reply after the upgrade")
     said = [line for message in chat(rig) for line in message.splitlines()[1:]]
+    news = [line for line in said if line.startswith("The gateway runs")]
+    check(rig, len(news) == 1, f"the new version was announced {len(news)} times")
+    said = [line for line in said if line not in news]
     check(rig, said == ["👤 Are you still there?", "🤖 Still here."], f"the running reader said {said}")
     said = [r["text"] for r in records(rig, "oc-tail --name stopped --once") if r.get("kind") in ("user", "assistant")]
     check(rig, said == ["This is not yet read.", "Not yet.", "Are you still there?", "Still here."], f"stopped: {said}")
