@@ -69,7 +69,16 @@ impl Record<'_> {
     pub fn is_known(&self) -> bool {
         let known = matches!(
             &*self.kind(),
-            "event" | "session" | "alert" | "notice" | "block" | "op" | "receipt" | "mark"
+            "event"
+                | "session"
+                | "alert"
+                | "notice"
+                | "command"
+                | "approval"
+                | "block"
+                | "op"
+                | "receipt"
+                | "mark"
         );
         known && serde_json::from_str::<Mark>(&self.line).is_ok()
     }

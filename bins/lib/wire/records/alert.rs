@@ -1,12 +1,13 @@
 //! What our own programs have to tell a person.
 
+use std::ops::Not;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_with::{DefaultOnNull, serde_as, skip_serializing_none};
 use strum::IntoStaticStr;
 
-use super::{Acks, SessionRef};
+use super::{Acks, Attachment, Button, SessionRef};
 use crate::config::policy::Thresholds;
 use crate::sys::time::Time;
 
@@ -27,6 +28,13 @@ pub struct Alert {
     pub agent: Option<Arc<str>>,
     pub agent_name: Option<Arc<str>>,
     pub session: Option<Arc<SessionRef>>,
+    #[serde_as(deserialize_as = "DefaultOnNull")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<Button>,
+    /// A person has asked not to be rung for this.
+    #[serde_as(deserialize_as = "DefaultOnNull")]
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub muted: bool,
     #[serde_as(deserialize_as = "DefaultOnNull")]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ack: Acks,
@@ -90,6 +98,20 @@ pub struct Notice {
     pub text: String,
     pub title: Option<String>,
     pub ts: Option<Time>,
+    /// The session that it is about, and that a reply to it goes to.
+    pub session: Option<Arc<SessionRef>>,
+    /// The id of the command whose result this is.
+    pub answers: Option<String>,
+    /// The command was refused, or did not work.
+    #[serde_as(deserialize_as = "DefaultOnNull")]
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub failed: bool,
+    /// Names a pinned message, whose text this replaces.
+    pub pin: Option<String>,
+    pub file: Option<Attachment>,
+    #[serde_as(deserialize_as = "DefaultOnNull")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<Button>,
     #[serde_as(deserialize_as = "DefaultOnNull")]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ack: Acks,
@@ -101,7 +123,7 @@ impl Notice {
             text: text.into(),
             title: Some(title.into()),
             ts: Some(Time::now()),
-            ack: Acks::new(),
+            ..Notice::default()
         }
     }
 }

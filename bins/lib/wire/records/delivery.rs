@@ -2,12 +2,13 @@
 
 use std::ops::Not;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_with::{DefaultOnNull, serde_as, skip_serializing_none};
 use strum::{IntoStaticStr, VariantArray};
 
-use super::{Acks, Level};
+use super::{Acks, Button, Level, SessionRef};
 use crate::config::choice;
 use crate::sys::time::Time;
 
@@ -31,9 +32,27 @@ pub struct Block {
     #[serde(default, skip_serializing_if = "Not::not")]
     pub urgent: bool,
     pub alert: Option<AlertTag>,
+    /// The session that a reply goes to.
+    pub session: Option<Arc<SessionRef>>,
+    /// The id of the command whose result this is.
+    pub answers: Option<String>,
+    /// Names a pinned message, whose text this replaces.
+    pub pin: Option<String>,
+    pub file: Option<Attachment>,
+    #[serde_as(deserialize_as = "DefaultOnNull")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<Button>,
     #[serde_as(deserialize_as = "DefaultOnNull")]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ack: Acks,
+}
+
+/// A file that goes with a message. A record holds its text, and never a path to read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "file"))]
+pub struct Attachment {
+    pub name: String,
+    pub text: String,
 }
 
 /// The alert that a block puts into words. Blocks with equal tags may share a message.
@@ -125,6 +144,16 @@ pub struct Op {
     #[serde_as(deserialize_as = "DefaultOnNull")]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ends: Vec<String>,
+    /// The session that a reply goes to.
+    pub session: Option<Arc<SessionRef>>,
+    /// The id of the command whose result this is.
+    pub answers: Option<String>,
+    /// Names a pinned message, whose text this replaces.
+    pub pin: Option<String>,
+    pub file: Option<Attachment>,
+    #[serde_as(deserialize_as = "DefaultOnNull")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<Button>,
     #[serde_as(deserialize_as = "DefaultOnNull")]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ack: Acks,

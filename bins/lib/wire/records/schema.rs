@@ -10,7 +10,7 @@ use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Value, json};
 
-use super::{Acks, Alert, Block, Event, Mark, Notice, Op, Receipt, Session};
+use super::{Acks, Alert, Approval, Block, Command, Event, Mark, Notice, Op, Receipt, Session};
 use crate::sys::time::Time;
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/share/wire.schema.json");
@@ -62,6 +62,8 @@ fn wire_schema() -> Value {
         rule_for::<SessionWithTotals>(&mut generator),
         rule_for::<Alert>(&mut generator),
         rule_for::<Notice>(&mut generator),
+        rule_for::<Command>(&mut generator),
+        rule_for::<Approval>(&mut generator),
         rule_for::<Block>(&mut generator),
         rule_for::<Op>(&mut generator),
         rule_for::<Receipt>(&mut generator),

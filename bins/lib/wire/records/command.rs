@@ -1,0 +1,155 @@
+//! Orders, and the questions and buttons that lead to them.
+//!
+//! None of these records has acks, so an older stage that lets one reach a sink blocks nothing.
+
+use std::ops::Not;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_with::{DefaultOnNull, serde_as, skip_serializing_none};
+use strum::{IntoStaticStr, VariantArray};
+
+use super::SessionRef;
+use crate::sys::time::Time;
+
+/// An order for `oc-act`, from a person, a script or a rule.
+#[serde_as]
+#[skip_serializing_none]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(tag = "type", rename = "command")]
+pub struct Command {
+    pub action: Action,
+    pub session: Option<Arc<SessionRef>>,
+    /// The message, the task or the argument.
+    pub text: Option<String>,
+    /// Commands with the same id are carried out once.
+    pub id: Option<String>,
+    /// When the order was given.
+    pub ts: Option<Time>,
+    /// Who gave it.
+    pub by: Option<String>,
+    pub host: Option<Arc<str>>,
+    /// The id of the approval to allow or deny.
+    pub approval: Option<String>,
+    /// The rule whose alerts are to be muted, or that gave the order.
+    pub rule: Option<String>,
+    /// The order is about the session as it was then, so not about a later run or conversation.
+    pub as_of: Option<Time>,
+    /// Nothing is to be done yet: the answer asks whether the order is meant.
+    #[serde_as(deserialize_as = "DefaultOnNull")]
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub ask: bool,
+}
+
+impl Command {
+    /// The `text` of a stop that ends every run.
+    pub const ALL: &str = "all";
+
+    pub fn new(action: Action) -> Command {
+        Command {
+            action,
+            session: None,
+            text: None,
+            id: None,
+            ts: None,
+            by: None,
+            host: None,
+            approval: None,
+            rule: None,
+            as_of: None,
+            ask: false,
+        }
+    }
+}
+
+/// What a command does.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, IntoStaticStr, VariantArray,
+)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Action {
+    Stop,
+    Compact,
+    Reset,
+    Send,
+    Spawn,
+    Approve,
+    Deny,
+    Status,
+    Sessions,
+    History,
+    Cost,
+    Report,
+    Mute,
+    Unmute,
+    /// Answers no to a question.
+    Cancel,
+}
+
+impl Action {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// Whether it does more than answer.
+    pub fn changes_something(self) -> bool {
+        use Action::*;
+        !matches!(self, Status | Sessions | History | Cost | Report | Cancel)
+    }
+}
+
+/// A command that is offered to a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "button"))]
+pub struct Button {
+    pub label: String,
+    pub command: Command,
+}
+
+impl Button {
+    pub fn new(label: impl Into<String>, command: Command) -> Button {
+        Button {
+            label: label.into(),
+            command,
+        }
+    }
+}
+
+/// Something that an agent may do only if a person allows it.
+#[serde_as]
+#[skip_serializing_none]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(tag = "type", rename = "approval")]
+pub struct Approval {
+    pub id: String,
+    pub state: ApprovalState,
+    /// All that would be run or done.
+    pub text: Option<String>,
+    /// The directory that a command would run in.
+    pub cwd: Option<String>,
+    pub expires: Option<Time>,
+    /// Who answered.
+    pub by: Option<String>,
+    pub ts: Option<Time>,
+    pub host: Option<Arc<str>>,
+    pub agent: Option<Arc<str>>,
+    pub session: Option<Arc<SessionRef>>,
+    #[serde_as(deserialize_as = "DefaultOnNull")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub actions: Vec<Button>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalState {
+    #[default]
+    Open,
+    Allowed,
+    Denied,
+    Expired,
+}
