@@ -143,6 +143,16 @@ fn mirrors_and_cli_copies_add_no_event_and_no_usage() {
 }
 
 #[test]
+fn a_compaction_by_codex_is_a_compaction() {
+    let notice = message(
+        json!({ "role": "custom", "customType": "openclaw.context-compaction", "content": "Context compacted", "display": true }),
+    );
+    let events = events(&[notice]);
+    assert_eq!(events[0]["kind"], "compaction");
+    assert_eq!(events[0].get("tokens_after"), None);
+}
+
+#[test]
 fn a_wrapped_call_is_shown_as_the_real_tool() {
     let nested = |tool: &str| {
         let details = json!({ "toolName": tool, "toolCallId": "n1", "parentToolCallId": "c1", "input": { "path": "a" }, "result": { "content": "inner" } });

@@ -108,6 +108,17 @@ impl<'a> Entry<'a> {
         self.r#type == "session"
     }
 
+    /// Whether this records that Codex has compacted its thread.
+    ///
+    /// Codex keeps the context itself, so there is no `compaction` entry, no summary and no size.
+    pub fn is_codex_compaction(&self) -> bool {
+        let custom_type = match &self.message {
+            Some(message) => &message.custom_type,
+            None => &self.custom_type,
+        };
+        custom_type == "openclaw.context-compaction"
+    }
+
     /// The entry's own time, or else its message's.
     pub fn time(&self) -> Option<Time> {
         self.timestamp.or_else(|| self.message.as_ref()?.timestamp)

@@ -47,6 +47,7 @@ impl EventDecoder {
             "compaction" | "branch_summary" => self.compaction(entry, out),
             "reset" => out.push(event(Kind::Reset, entry.reason)),
             "model_change" => self.model_change(&entry, out),
+            _ if entry.is_codex_compaction() => out.push(event(Kind::Compaction, "")),
             "custom_message" if entry.display != Some(false) => {
                 push_note(&entry.custom_type, entry.content.into_text(), out);
             }
