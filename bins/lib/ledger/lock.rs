@@ -78,12 +78,18 @@ impl Lock {
     }
 
     /// Takes the lock, however long that takes.
-    pub(super) fn wait(state_dir: &Path, name: &LockName) -> Result<Lock> {
+    pub fn wait(state_dir: &Path, name: &LockName) -> Result<Lock> {
         let path = path_of(state_dir, name);
         let file = open(state_dir, &path)?;
         file.lock_exclusive()
             .with_context(|| format!("cannot lock {}", path.display()))?;
         Ok(Lock { file, path })
+    }
+
+    /// Frees the lock and deletes its file. A process that is already waiting and one that comes later
+    /// may then both get it, so this is for a lock that has nothing left to guard.
+    pub fn remove(self) {
+        fs::remove_file(&self.path).ok();
     }
 
     /// Fails if the lock's file has been deleted, moved or replaced, so that it keeps nobody out.

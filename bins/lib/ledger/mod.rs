@@ -6,6 +6,7 @@
 //! redeem its acks. All of the ledger's SQL is in this folder.
 
 mod ack;
+pub mod audit;
 mod files;
 pub mod host;
 mod lock;

@@ -18,6 +18,8 @@ pub enum StateOwner {
     Clean,
     Monitor,
     Sessions,
+    /// The commands that any `oc-act` has taken on.
+    Commands,
     /// When each owner's state was last pruned.
     Sweeps,
 }
@@ -34,6 +36,7 @@ impl StateOwner {
             StateOwner::Clean => "clean",
             StateOwner::Monitor => "monitor",
             StateOwner::Sessions => "sessions",
+            StateOwner::Commands => "commands",
             StateOwner::Sweeps => "ledger",
         }
     }
@@ -46,7 +49,10 @@ impl StateOwner {
             | StateOwner::Gate(name)
             | StateOwner::Wake(name) => name.into(),
             StateOwner::Chat(row) => row.to_string().into(),
-            StateOwner::Clean | StateOwner::Monitor | StateOwner::Sessions => "default".into(),
+            StateOwner::Clean
+            | StateOwner::Monitor
+            | StateOwner::Sessions
+            | StateOwner::Commands => "default".into(),
             StateOwner::Sweeps => "sweeps".into(),
         }
     }
@@ -68,6 +74,10 @@ pub enum LockName {
     Monitor,
     /// One program at a time opens the ledger.
     Opening,
+    /// One process at a time works on the command whose id has this hash.
+    Command(u128),
+    /// One process at a time backs up and changes the session whose name has this hash.
+    Session(u64),
 }
 
 impl fmt::Display for LockName {
@@ -76,6 +86,8 @@ impl fmt::Display for LockName {
             LockName::Of(owner) => write!(f, "{}-{}", owner.program(), owner.name()),
             LockName::Monitor => f.write_str("monitor"),
             LockName::Opening => f.write_str("ledger"),
+            LockName::Command(hash) => write!(f, "command-{hash:032x}"),
+            LockName::Session(hash) => write!(f, "session-{hash:016x}"),
         }
     }
 }
@@ -195,6 +207,16 @@ pub mod health {
     pub const SWEEPS: Slot = slot("sweeps");
     /// The name has been part of a feed with acks.
     pub const USED_WITH_ACKS: Slot = slot("used_with_acks");
+}
+
+/// The slots that every `oc-act` shares.
+pub mod commands {
+    use super::{Family, Slot, family, slot};
+
+    /// When each command began, and its answer, by id.
+    pub const TAKEN: Family = family("taken/");
+    /// When old commands were last looked for.
+    pub const SWEEPS: Slot = slot("sweeps");
 }
 
 /// The slots of `oc-gate`.

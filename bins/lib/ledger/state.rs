@@ -146,9 +146,8 @@ impl StateStore {
     }
 
     pub fn forget(&self, slot: &Slot) -> Result<()> {
-        let sql = "DELETE FROM memory WHERE owner = ? AND slot = ?";
-        self.write(|db| db.execute(sql, params![self.owner.to_string(), slot.0]))?;
-        Ok(())
+        self.keep_lock()?;
+        self.ledger.erase(&self.owner, slot)
     }
 
     /// Whether any ack of this run has come back.
@@ -275,6 +274,13 @@ impl Ledger {
             db.execute(sql, params![owner.to_string(), slot.0, stored])?;
             Ok(Ok(result))
         })?
+    }
+
+    /// Deletes a slot that several processes share.
+    pub fn erase(&self, owner: &StateOwner, slot: &Slot) -> Result<()> {
+        let sql = "DELETE FROM memory WHERE owner = ? AND slot = ?";
+        self.write(|db| db.execute(sql, params![owner.to_string(), slot.0]))?;
+        Ok(())
     }
 
     /// Whether any ack of the owner's latest run has come back.

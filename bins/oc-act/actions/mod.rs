@@ -1,0 +1,47 @@
+//! What each command does.
+//!
+//! An action runs on a worker thread, and returns its notice. The clerk adds `answers`, and turns
+//! an error into a failed notice.
+
+use anyhow::{Result, bail};
+use oc::sys::time::Time;
+use oc::wire::{Action, Command, Notice};
+
+use crate::context::Context;
+use crate::order;
+use crate::rules::refuse;
+
+pub fn carry_out(context: &Context, command: &Command) -> Result<Notice> {
+    match command.action {
+        Action::Cancel => Ok(cancel(context, command)),
+
+        Action::Stop
+        | Action::Compact
+        | Action::Reset
+        | Action::Send
+        | Action::Spawn
+        | Action::Approve
+        | Action::Deny => refuse("this oc-act cannot reach the gateway"),
+
+        Action::Status
+        | Action::Sessions
+        | Action::History
+        | Action::Cost
+        | Action::Report
+        | Action::Mute
+        | Action::Unmute => refuse("this oc-act cannot do that"),
+    }
+}
+
+/// Finds out what became of a command that began at `began` and has no answer.
+pub fn recover(_context: &Context, _command: &Command, _began: Time) -> Result<Notice> {
+    bail!("it was interrupted, and may or may not have taken effect")
+}
+
+fn cancel(context: &Context, command: &Command) -> Notice {
+    let text = format!("Cancelled{}.", order::by_whom(command));
+    match &command.session {
+        Some(session) => context.notice_about(session, text),
+        None => Notice::new(order::heading(command.action), text),
+    }
+}

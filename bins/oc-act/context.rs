@@ -1,0 +1,50 @@
+//! What every action has at hand.
+
+use std::sync::OnceLock;
+
+use anyhow::Result;
+use oc::config::settings::Settings;
+use oc::ledger::host;
+use oc::openclaw;
+use oc::text::mask::Masker;
+use oc::wire::names::Names;
+use oc::wire::{Notice, SessionRef};
+
+pub struct Context {
+    pub settings: Settings,
+    pub names: Names,
+    /// This host's name in records.
+    pub host: String,
+    masker: OnceLock<Result<Masker>>,
+}
+
+impl Context {
+    pub fn new(settings: Settings) -> Result<Context> {
+        Ok(Context {
+            names: Names::new(&settings)?,
+            host: host::name(&settings),
+            settings,
+            masker: OnceLock::new(),
+        })
+    }
+
+    /// The start of a text, with its secrets masked.
+    ///
+    /// The masker is made at its first use, so that neither the feed nor a stop waits for it.
+    pub fn masked(&self, text: &str, most: usize) -> String {
+        let make = || openclaw::masker(&self.settings, &[]);
+        match self.masker.get_or_init(make) {
+            Ok(masker) => masker.start(text, most),
+            Err(error) => format!("(not shown, since it cannot be masked: {error:#})"),
+        }
+    }
+
+    /// A notice about a session, under that session's name.
+    pub fn notice_about(&self, session: &SessionRef, text: impl Into<String>) -> Notice {
+        let title = self.names.title(None, None, session);
+        Notice {
+            session: Some(session.clone().into()),
+            ..Notice::new(title, text)
+        }
+    }
+}
