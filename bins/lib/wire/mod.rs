@@ -5,6 +5,7 @@
 //! that it could not use.
 
 pub mod key;
+mod money;
 pub mod names;
 mod owner;
 mod records;
@@ -13,6 +14,7 @@ pub mod self_wake;
 mod stream;
 pub mod verdict;
 
+pub use money::Money;
 pub use owner::*;
 pub use records::*;
 pub use refusals::*;

@@ -14,6 +14,7 @@ use crate::rules::refuse;
 pub fn carry_out(context: &Context, command: &Command) -> Result<Notice> {
     match command.action {
         Action::Cancel => Ok(cancel(context, command)),
+        Action::Lift => Ok(lift(command)),
 
         Action::Stop
         | Action::Compact
@@ -36,6 +37,16 @@ pub fn carry_out(context: &Context, command: &Command) -> Result<Notice> {
 /// Finds out what became of a command that began at `began` and has no answer.
 pub fn recover(_context: &Context, _command: &Command, _began: Time) -> Result<Notice> {
     bail!("it was interrupted, and may or may not have taken effect")
+}
+
+/// `oc-health` has obeyed the command on its way here, so only the answer is left to give.
+fn lift(command: &Command) -> Notice {
+    let text = format!(
+        "Lifted{}: a budget that is exceeded now stops no more runs until its alert clears, \
+         or for 24 hours at most.",
+        order::by_whom(command)
+    );
+    Notice::new(order::heading(command.action), text)
 }
 
 fn cancel(context: &Context, command: &Command) -> Notice {

@@ -85,6 +85,8 @@ pub enum Action {
     Report,
     Mute,
     Unmute,
+    /// Lets runs go on under the budgets that are exceeded. `oc-health` obeys it.
+    Lift,
     /// Answers no to a question.
     Cancel,
 }

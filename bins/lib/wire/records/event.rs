@@ -12,6 +12,7 @@ use strum::{IntoStaticStr, VariantArray};
 use super::{Acks, Session, SessionRef};
 use crate::config::choice;
 use crate::sys::time::Time;
+use crate::wire::Money;
 
 /// One thing that happened in a session.
 #[serde_as]
@@ -32,6 +33,8 @@ pub struct Event {
     pub error: Option<bool>,
     pub usage: Option<Usage>,
     pub model: Option<String>,
+    /// Who served the model, on a `usage` event.
+    pub provider: Option<String>,
     /// The person's name.
     pub sender: Option<String>,
     /// What injected a `system` event; `aborted` on an `error`; `gateway` on a reply that no model wrote.
@@ -185,6 +188,10 @@ pub struct Usage {
     pub cache_write: u64,
     #[cfg_attr(test, schemars(range(min = 0)))]
     pub cost: Option<f64>,
+    /// What the call would cost at list prices, if OpenClaw recorded no cost.
+    #[cfg_attr(test, schemars(range(min = 0)))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub estimate: Option<f64>,
 }
 
 impl Usage {
@@ -197,6 +204,17 @@ impl Usage {
 
     pub fn total(&self) -> u64 {
         self.prompt().saturating_add(self.output)
+    }
+
+    /// A recorded cost leaves no room for an estimate.
+    pub fn money(&self) -> Money {
+        match self.cost {
+            Some(cost) => Money::recorded(cost),
+            None => Money {
+                cost: None,
+                estimate: self.estimate,
+            },
+        }
     }
 }
 

@@ -43,6 +43,8 @@ struct Spend {
     tokens: u64,
     #[schemars(range(min = 0))]
     cost: Option<f64>,
+    #[schemars(range(min = 0))]
+    estimate: Option<f64>,
 }
 
 impl JsonSchema for Time {

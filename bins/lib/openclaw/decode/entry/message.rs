@@ -185,6 +185,7 @@ impl Message<'_> {
             cache_write: tokens.cache_write.unwrap_or(0),
             // OpenClaw stores a cost of zero when it does not know the model's price.
             cost: cost.filter(|&total| total > 0.0),
+            estimate: None,
         };
         if usage.total() > 0 { Some(usage) } else { None }
     }
