@@ -51,7 +51,11 @@ impl Time {
     }
 
     pub fn zoned(self) -> jiff::ZonedDateTime {
-        self.timestamp().to_zoned_datetime(TimeZone::system())
+        self.in_zone(TimeZone::system())
+    }
+
+    pub fn in_zone(self, zone: TimeZone) -> jiff::ZonedDateTime {
+        self.timestamp().to_zoned_datetime(zone)
     }
 
     fn timestamp(self) -> Timestamp {

@@ -54,16 +54,21 @@ impl Config {
         })
     }
 
-    /// OpenClaw lists agents in an object by id, or in an array, depending on its version.
     pub(super) fn agents(&self) -> Vec<Agent> {
+        let entries = self.agent_entries().into_iter();
+        entries.map(|(id, entry)| Agent::new(id, entry)).collect()
+    }
+
+    /// Each agent's id and settings. OpenClaw lists them in an object or in an array, by its version.
+    pub(super) fn agent_entries(&self) -> Vec<(&str, &Value)> {
         let section = &self.value["agents"];
         let mut agents = Vec::new();
         for (id, entry) in section["entries"].as_object().into_iter().flatten() {
-            agents.push(Agent::new(id, entry));
+            agents.push((id.as_str(), entry));
         }
         for entry in section["list"].as_array().into_iter().flatten() {
             if let Some(id) = entry["id"].as_str() {
-                agents.push(Agent::new(id, entry));
+                agents.push((id, entry));
             }
         }
         agents

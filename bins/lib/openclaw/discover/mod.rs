@@ -5,6 +5,7 @@
 
 mod agents;
 pub mod config;
+pub mod heartbeats;
 pub mod home;
 pub mod location;
 pub(super) mod resolver;
