@@ -3,13 +3,18 @@
 //! The source writes a `session` record whenever a transcript or its index entry is written, even by
 //! `touch`, a restore or a migration. Such a record may show a full context or a failed run, but that
 //! is no news, so a dormant session raises no alert. Its open alerts can still be resolved.
+//!
+//! The same holds for a transcript that OpenClaw has left behind; see [`ListedSessions`].
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use oc::sys::time::{HOUR, Time};
+use oc::sys::time::{DAY, HOUR, Time};
 
 use crate::facts::Facts;
 use crate::rules::Outlook;
+use crate::schedule::RecordAge;
 
 /// For a session that went quiet before the watch began.
 const DORMANT_IF_UNWATCHED: Duration = HOUR;
@@ -45,9 +50,56 @@ impl Watch {
     }
 }
 
+/// When each agent was last active in a session that has a key.
+///
+/// OpenClaw may give a key a new transcript and leave the old file as it is. No entry of the index
+/// names that file, so it is read without a key, and nothing can follow in it to mend its trouble.
+#[derive(Default)]
+pub struct ListedSessions(BTreeMap<AgentOnHost, Time>);
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct AgentOnHost {
+    host: Option<Arc<str>>,
+    agent: Option<Arc<str>>,
+}
+
+impl ListedSessions {
+    pub fn note(&mut self, facts: &Facts) {
+        let (Some(_), Some(active_at)) = (&facts.session().key, facts.last_known_at()) else {
+            return;
+        };
+        let agent = AgentOnHost {
+            host: facts.owner.host.clone(),
+            agent: facts.owner.agent.clone(),
+        };
+        let latest = self.0.entry(agent).or_default();
+        *latest = active_at.max(*latest);
+    }
+
+    /// Whether this is an old transcript without a key, whose agent has since gone on in one with a key.
+    pub fn have_replaced(&self, facts: &Facts) -> bool {
+        let (None, Some(active_at)) = (&facts.session().key, facts.last_known_at()) else {
+            return false;
+        };
+        let read_at = facts.event_read_at.unwrap_or(facts.last_record_at);
+        let is_old = if facts.is_run_without_key() {
+            // A job's failed run may never get a key, and other sessions do not take its place.
+            read_at - active_at > DAY
+        } else {
+            RecordAge::of(Some(active_at), read_at) == RecordAge::History
+        };
+        let owner = &facts.owner;
+        // In a plain directory only a key names the agent.
+        let may_be_its_agent = |listed: &AgentOnHost| {
+            listed.host == owner.host && (owner.agent.is_none() || listed.agent == owner.agent)
+        };
+        let mut listed = self.0.iter();
+        is_old && listed.any(|(agent, &latest)| may_be_its_agent(agent) && latest > active_at)
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use oc::sys::time::DAY;
     use serde_json::json;
 
     use super::*;

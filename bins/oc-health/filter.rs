@@ -7,11 +7,17 @@
 use std::time::Instant;
 
 use anyhow::Result;
+use oc::config::settings::Settings;
 use oc::ledger::StateWrite;
+use oc::openclaw::discover::config::Config;
+use oc::openclaw::discover::heartbeats::HeartbeatPlans;
+use oc::openclaw::discover::home;
 use oc::sys::time::Time;
 use oc::wire::verdict::Change;
 use oc::wire::verdict::Remember;
-use oc::wire::{Acks, Alert, Event, Input, Mark, Output, Record, Refusals, Session, Undelivered};
+use oc::wire::{
+    Acks, Alert, Approval, Event, Input, Mark, Output, Record, Refusals, Session, Undelivered,
+};
 
 use crate::rules::Outlook;
 use crate::schedule::{RecordAge, Schedule, Wakeup};
@@ -27,7 +33,8 @@ enum AckUser {
     ThisPipeline,
 }
 
-struct Filter {
+struct Filter<'a> {
+    settings: &'a Settings,
     watcher: Watcher,
     storage: Option<Storage>,
     schedule: Schedule,
@@ -40,8 +47,13 @@ struct Filter {
     unsaved_levels: Vec<StateWrite>,
 }
 
-pub fn run(watcher: Watcher, storage: Option<Storage>, remember: Remember) -> Result<()> {
-    let mut filter = Filter::start(watcher, storage, remember)?;
+pub fn run(
+    settings: &Settings,
+    watcher: Watcher,
+    storage: Option<Storage>,
+    remember: Remember,
+) -> Result<()> {
+    let mut filter = Filter::start(settings, watcher, storage, remember)?;
     let mut input = Input::stdin();
     loop {
         let wakeup = filter.wait_for(&input);
@@ -58,9 +70,15 @@ pub fn run(watcher: Watcher, storage: Option<Storage>, remember: Remember) -> Re
     }
 }
 
-impl Filter {
-    fn start(watcher: Watcher, storage: Option<Storage>, remember: Remember) -> Result<Filter> {
+impl<'a> Filter<'a> {
+    fn start(
+        settings: &'a Settings,
+        watcher: Watcher,
+        storage: Option<Storage>,
+        remember: Remember,
+    ) -> Result<Filter<'a>> {
         let mut filter = Filter {
+            settings,
             watcher,
             storage,
             schedule: Schedule::new(Instant::now()),
@@ -82,7 +100,15 @@ impl Filter {
         if !filter.watcher.state.facts.is_empty() {
             filter.schedule.note_restart(Instant::now());
         }
+        filter.read_configuration();
         Ok(filter)
+    }
+
+    /// The rules can do without OpenClaw's configuration, and `oc-monitor doctor` reports a bad one.
+    fn read_configuration(&mut self) {
+        if let Ok(config) = Config::load(self.settings, &home::state_dir(self.settings)) {
+            self.watcher.heartbeat_plans = HeartbeatPlans::of(&config);
+        }
     }
 
     fn use_acks(&mut self) -> Result<()> {
@@ -146,6 +172,12 @@ impl Filter {
                 }
                 self.acks_of(record)
             }
+            "approval" => {
+                if let Ok(approval) = serde_json::from_str::<Approval>(&record.line) {
+                    self.watcher.note_approval(&approval, now);
+                }
+                self.acks_of(record)
+            }
             _ => self.acks_of(record),
         }
     }
@@ -187,6 +219,7 @@ impl Filter {
         if !self.schedule.begin_prune(Instant::now()) {
             return Ok(());
         }
+        self.read_configuration();
         let dropped_alerts = self.watcher.prune(now);
         if let Some(storage) = &self.storage {
             storage.forget_resolved()?;

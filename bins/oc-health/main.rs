@@ -2,7 +2,7 @@
 //!
 //! Records change the [`facts`] about their session. The [`rules`] read a verdict from the facts and
 //! the time. The [`watcher`] holds both, and makes an alert of each verdict that differs from what
-//! was last said. None of these reads a clock or a file: the [`filter`] does the input and output,
+//! was last said, with a [`remedy`]. None of these reads a clock or a file: the [`filter`] does the input and output,
 //! when its [`schedule`] says so, and [`storage`] keeps what must survive a restart.
 //!
 //! [`check`] stands apart: it reads the stores once, and applies only the context rule.
@@ -11,6 +11,7 @@ mod check;
 mod dormancy;
 mod facts;
 mod filter;
+mod remedy;
 mod rules;
 mod schedule;
 mod storage;
@@ -31,6 +32,7 @@ use oc::sys::time::Time;
 use oc::wire::verdict::Remember;
 use oc::{openclaw, warn};
 
+use crate::remedy::Remedies;
 use crate::storage::Storage;
 use crate::watcher::Watcher;
 
@@ -75,8 +77,11 @@ fn run(args: Args) -> Result<ExitCode> {
     let policy = load_policy(&settings)?;
     let storage = claim_storage(&args, &settings)?;
     cli::exit_when_unread();
-    let watcher = Watcher::new(policy, openclaw::masker(&settings, &[])?, Time::now());
+    let masker = openclaw::masker(&settings, &[])?;
+    let remedies = Remedies::from_settings(&settings);
+    let watcher = Watcher::new(policy, masker, remedies, Time::now());
     filter::run(
+        &settings,
         watcher,
         storage,
         Remember::from_flags(args.ack, args.name.as_deref()),

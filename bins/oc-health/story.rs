@@ -8,6 +8,7 @@ use oc::text::mask::Masker;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::remedy::Remedies;
 use crate::rules::Outlook;
 use crate::watcher::Watcher;
 
@@ -30,8 +31,9 @@ impl Story {
     /// `settings` are the lines of one `[[health]]` table.
     pub fn with_policy(settings: &str) -> Story {
         let policy = Policy::parse(&format!("[[health]]\n{settings}")).unwrap();
+        let masker = Masker::new(&[], &[]).unwrap();
         Story {
-            watcher: Watcher::new(policy, Masker::new(&[], &[]).unwrap(), NOON),
+            watcher: Watcher::new(policy, masker, Remedies::ShellCommands, NOON),
             outlook: Outlook::MoreMayCome,
             session: json!({ "id": "s", "key": MAIN }),
         }
@@ -39,7 +41,9 @@ impl Story {
 
     fn record<T: DeserializeOwned>(&self, kind: &str, mut fields: Value) -> T {
         fields["type"] = json!(kind);
-        fields["session"] = self.session.clone();
+        if fields.get("session").is_none() {
+            fields["session"] = self.session.clone();
+        }
         serde_json::from_str(&fields.to_string()).unwrap()
     }
 
@@ -59,6 +63,12 @@ impl Story {
         }
         let session = self.record("session", fields);
         self.watcher.note_session(&session, at);
+    }
+
+    pub fn approval(&mut self, at: Time, mut fields: Value) {
+        fields["id"] = json!("a1");
+        let approval = self.record("approval", fields);
+        self.watcher.note_approval(&approval, at);
     }
 
     /// What `oc-pulse` says of the job with the id 1.

@@ -7,6 +7,8 @@ use oc::sys::time::Time;
 
 use crate::support::*;
 
+mod remedies;
+
 /// For [`minutes_ago`]: a day ahead of the clock.
 const TOMORROW: i64 = -24 * 60;
 

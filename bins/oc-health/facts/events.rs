@@ -60,10 +60,14 @@ impl Facts {
     }
 
     pub(super) fn end_turn(&mut self) {
+        self.stop_waiting();
+        self.recent_calls = RecentCalls::default();
+    }
+
+    fn stop_waiting(&mut self) {
         self.turn_began = None;
         self.unanswered_since = None;
         self.open_calls = Vec::new();
-        self.recent_calls = RecentCalls::default();
     }
 
     fn note_prompt(&mut self, event: &Event, at: Time) {
@@ -84,6 +88,8 @@ impl Facts {
             self.note_persons_message(event.text(), at);
         } else if self.in_job || self.in_heartbeat {
             self.turn_began.get_or_insert(at);
+            self.recent_calls = RecentCalls::default();
+        } else if !self.is_in_turn() {
             self.recent_calls = RecentCalls::default();
         }
     }
@@ -245,9 +251,9 @@ impl Facts {
         let Some(call) = self.close_call(call_id(event)) else {
             return;
         };
+        // A model may go on after such a tool, and call it again and again, so the calls are kept.
         if tools::ends_turn(&call.tool) {
-            self.end_turn();
-            return;
+            self.stop_waiting();
         }
         // Waiting for a command that is still running gives the same result each time, and is no loop.
         let is_still_running = event.tool.as_ref().is_some_and(|tool| tool.running);

@@ -2,11 +2,12 @@
 //!
 //! [`Facts`] takes in `session` records here, and events in [`events`]. Its larger parts are types
 //! of their own: how far it has read ([`progress`]), how the context grows ([`growth`]), which
-//! model answers ([`models`]), and which calls repeat ([`calls`]).
+//! model answers ([`models`]), which calls repeat ([`calls`]), and what waits for a person ([`approvals`]).
 //!
 //! Facts are stored in the ledger, so their stored names never change and fields are only ever added.
 //! No time here is later than the clock, because one that was would hide all that happens until then.
 
+mod approvals;
 mod calls;
 mod events;
 mod growth;
@@ -23,6 +24,7 @@ use oc::sys::time::Time;
 use oc::wire::{Context, Owner, Session, SessionKind, SessionRef};
 use serde::{Deserialize, Serialize};
 
+use approvals::Approvals;
 pub use calls::Cycle;
 use calls::RecentCalls;
 use growth::Growth;
@@ -126,6 +128,8 @@ pub struct Facts {
     pub finished_at: Option<Time>,
     #[serde(flatten)]
     pub models: Models,
+    #[serde(skip_serializing_if = "Approvals::is_empty")]
+    pub approvals: Approvals,
     /// The cause of each rule's last alert, for the `resolved` that ends it.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub causes: BTreeMap<String, String>,
@@ -148,6 +152,16 @@ impl Facts {
     pub fn last_active_at(&self) -> Option<Time> {
         let ended = self.ended.unwrap_or_default();
         Some(self.updated?.max(self.latest_event_at()).max(ended))
+    }
+
+    /// The latest moment that any dated record speaks of.
+    pub fn last_known_at(&self) -> Option<Time> {
+        let latest = self.last_active_at().unwrap_or(self.latest_event_at());
+        (latest > Time::default()).then_some(latest)
+    }
+
+    pub fn is_in_turn(&self) -> bool {
+        self.turn_began.is_some()
     }
 
     /// How many more turns fit, if the context goes on growing as it has.
@@ -187,6 +201,7 @@ impl Facts {
         }
         self.freed = Some(Freed::Reset);
         self.job_alerted_at = before.job_alerted_at;
+        self.approvals = before.approvals;
         self.causes = before.causes;
         self.last_record_at = before.last_record_at;
         self.progress = before.progress;
@@ -206,6 +221,7 @@ impl Facts {
     /// Brings back every time that is later than `now`. Returns whether there was one.
     pub fn rewind(&mut self, now: Time) -> bool {
         let mut changed = self.progress.rewind(now);
+        changed |= self.approvals.rewind(now);
         if self.updated.is_some_and(|updated| updated.is_ahead_of(now)) {
             self.updated = Some(self.latest_event_at());
             changed = true;

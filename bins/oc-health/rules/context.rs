@@ -6,6 +6,7 @@ use oc::wire::{Context, Level, SessionRef};
 
 use super::Case;
 use crate::facts::Freed;
+use crate::remedy;
 
 /// An alert clears this many points below its threshold, so a context that hovers there alerts once.
 const HYSTERESIS: f64 = 5.0;
@@ -26,13 +27,19 @@ pub(super) fn verdict(case: &Case, raised: Level) -> Verdict {
     match reached.max(not_yet_left) {
         Level::Resolved => Verdict::Fine(format!("The context is down to {}.", context.share())),
         level => {
-            let text = alert_text(case.session, context, case.facts.turns_left());
+            let text = describe(context, case.facts.turns_left());
             Verdict::Trouble(level, text)
         }
     }
 }
 
+/// The text with its advice for a shell, as `--check` gives it.
 pub fn alert_text(session: &SessionRef, context: Context, turns_left: Option<u64>) -> String {
+    let advice = remedy::advice_to_free(session);
+    format!("{} {advice}", describe(context, turns_left))
+}
+
+fn describe(context: Context, turns_left: Option<u64>) -> String {
     let share = context.share();
     let used = text::count(context.used.unwrap_or(0));
     let limit = text::count(context.limit.unwrap_or(0));
@@ -40,12 +47,7 @@ pub fn alert_text(session: &SessionRef, context: Context, turns_left: Option<u64
         Some(turns) => format!(", about {} left at this pace", text::plural(turns, "turn")),
         None => String::new(),
     };
-    // Only a key with a NUL in it cannot be quoted, and no shell could pass that on.
-    let handle = shlex::try_quote(session.handle()).unwrap_or("SESSION".into());
-    format!(
-        "The context is {share} full ({used} of {limit}){pace}. \
-         To back it up and free it: `oc-clean {handle} --action compact --apply`"
-    )
+    format!("The context is {share} full ({used} of {limit}){pace}.")
 }
 
 #[cfg(test)]

@@ -1,12 +1,15 @@
 //! The heartbeat rule: an agent that had regular heartbeats has missed some.
 //!
 //! OpenClaw wakes an agent at a fixed interval with a prompt called a heartbeat. The interval is not
-//! in the records, so it is learnt from the last few heartbeats.
+//! in the records, so it is learnt from the last few heartbeats. OpenClaw's configuration, if it is
+//! on this host, says when none is due.
 
 use std::time::Duration;
 
 use jiff::civil;
+use jiff::tz::TimeZone;
 use oc::config::policy::{Hours, Policy, Rule};
+use oc::openclaw::discover::heartbeats::{ActiveHours, HeartbeatPlan};
 use oc::sys::time::{self, DAY, Time};
 use oc::wire::verdict::Verdict;
 use oc::wire::{Event, Kind, Level, Origin, Owner, SessionKind, SessionRef};
@@ -74,10 +77,13 @@ impl Heartbeats {
         is_steady.then_some(median)
     }
 
-    pub fn verdict(&self, policy: &Policy, now: Time) -> Verdict {
+    pub fn verdict(&self, policy: &Policy, plan: &HeartbeatPlan, now: Time) -> Verdict {
         let session = self.owner.session.clone().unwrap_or_default();
         if !policy.is_on(Rule::Heartbeat, &*session) {
             return Verdict::fine(BACK);
+        }
+        if plan.interval == Some(Duration::ZERO) {
+            return Verdict::fine("OpenClaw's configuration has turned heartbeats off.");
         }
         let (Some(interval), Some(&last)) = (self.interval(), self.times.last()) else {
             return Verdict::fine(BACK);
@@ -85,16 +91,22 @@ impl Heartbeats {
         let missed = policy
             .tuning(&*session, |table| table.heartbeat_missed)
             .map_or(DEFAULT_MISSED, |missed| missed.get());
-        let allowed = interval.mul_f64(f64::from(missed) + LATENESS);
+        // The configured interval may have been made longer since the last heartbeats.
+        let expected_gap = interval.max(plan.interval.unwrap_or_default());
+        let allowed = expected_gap.mul_f64(f64::from(missed) + LATENESS);
         let silence = now - last;
         if silence <= allowed {
             return Verdict::fine(BACK);
         }
         // OpenClaw sends no heartbeats outside an agent's active hours, so only time within them counts.
-        if let Some(Hours { start, end }) = policy.tuning(&*session, |table| table.heartbeat_hours)
-            && start != end
-            && time_into_hours(start, end, now) <= allowed
-        {
+        let active_hours = match policy.tuning(&*session, |table| table.heartbeat_hours) {
+            Some(hours) => Some(ActiveHours {
+                hours,
+                zone: TimeZone::system(),
+            }),
+            None => plan.active_hours.clone(),
+        };
+        if active_hours.is_some_and(|active| time_into_hours(active, now) <= allowed) {
             return Verdict::Unchanged;
         }
         let text = format!(
@@ -106,13 +118,17 @@ impl Heartbeats {
     }
 }
 
-/// How long ago the hours from `start` to `end` began, or zero outside them. They may span midnight.
-fn time_into_hours(start: civil::Time, end: civil::Time, now: Time) -> Duration {
+/// How long ago the hours began, or zero outside them. They may span midnight, or the whole day.
+fn time_into_hours(active: ActiveHours, now: Time) -> Duration {
+    let Hours { start, end } = active.hours;
+    if start == end {
+        return Duration::MAX;
+    }
     let since_start = |time: civil::Time| {
         let seconds = start.duration_until(time).as_secs();
         Duration::from_secs(seconds.rem_euclid(DAY.as_secs() as i64).unsigned_abs())
     };
-    let passed = since_start(now.zoned().time());
+    let passed = since_start(now.in_zone(active.zone).time());
     if passed < since_start(end) {
         passed
     } else {

@@ -65,7 +65,7 @@ impl Case<'_> {
             Rule::Stall => self.leave_to_job_alert(stall::verdict(self)),
             Rule::Subagent => subagent::verdict(self),
             Rule::Fallback => fallback::verdict(self),
-            Rule::Heartbeat | Rule::Spend => Verdict::Unchanged,
+            Rule::Heartbeat | Rule::Spend | Rule::Risk => Verdict::Unchanged,
             // These are oc-pulse's.
             Rule::Gateway | Rule::Channel | Rule::Cron | Rule::Quota => Verdict::Unchanged,
         }
@@ -108,7 +108,8 @@ impl Case<'_> {
             Verdict::Pending => true,
             // What clears an ignored subagent is in its parent's records.
             Verdict::Trouble(..) => rule == Rule::Subagent && self.facts.finished_at.is_some(),
-            Verdict::Fine(_) | Verdict::Unchanged => false,
+            Verdict::Fine(_) => rule == Rule::Stall && self.facts.approvals.is_waiting(self.now),
+            Verdict::Unchanged => false,
         }
     }
 

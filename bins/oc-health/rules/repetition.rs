@@ -1,6 +1,5 @@
 //! The loop rule: within one turn, the same tool calls keep giving the same results.
 
-use oc::openclaw::decode::chat_command::ChatCommand;
 use oc::openclaw::decode::status::RunStatus;
 use oc::wire::Level;
 use oc::wire::verdict::Verdict;
@@ -14,9 +13,14 @@ const CRITICAL_FACTOR: usize = 4;
 const STOPPED: &str = "The calls have stopped repeating.";
 
 pub fn verdict(case: &Case) -> Verdict {
-    // A run that is cut short may leave nothing in the transcript to end its turn.
-    let end = case.end_of_run(case.facts.latest_event_at());
-    if let Some(RunStatus::Killed | RunStatus::Failed | RunStatus::Timeout) = end {
+    let is_in_turn = case.facts.is_in_turn();
+    let has_ended = match case.end_of_run(case.facts.latest_event_at()) {
+        // A run that is cut short may leave nothing in the transcript to end its turn.
+        Some(RunStatus::Killed | RunStatus::Failed | RunStatus::Timeout) => true,
+        Some(_) => !is_in_turn,
+        None => false,
+    };
+    if has_ended {
         return Verdict::fine(STOPPED);
     }
     let repeats = case
@@ -25,7 +29,7 @@ pub fn verdict(case: &Case) -> Verdict {
     let calls = &case.facts.recent_calls;
     match calls.cycle(repeats) {
         Some(cycle) => Verdict::Trouble(level(&cycle, repeats), alert_text(&cycle)),
-        None if calls.has_moved_on() => Verdict::fine(STOPPED),
+        None if calls.has_moved_on() || !is_in_turn => Verdict::fine(STOPPED),
         None => Verdict::Unchanged,
     }
 }
@@ -44,11 +48,7 @@ fn alert_text(cycle: &Cycle) -> String {
         1 => format!("The same {tool} call"),
         length => format!("A cycle of {length} calls, ending in {tool},"),
     };
-    format!(
-        "{what} has given the same result {} times. `{}` in its chat ends the run.",
-        cycle.rounds,
-        ChatCommand::Stop
-    )
+    format!("{what} has given the same result {} times.", cycle.rounds)
 }
 
 #[cfg(test)]
@@ -87,6 +87,27 @@ mod tests {
         call(&mut story, 1, "two");
         story.raises(NOON, &[]);
         call(&mut story, 1, "three");
+        story.raises(NOON, &["loop resolved"]);
+    }
+
+    #[test]
+    fn a_tool_that_should_end_the_turn_can_loop_but_not_from_turn_to_turn() {
+        let respond = |story: &mut Story| {
+            let tool = json!({ "name": "heartbeat_respond" });
+            story.event_with(NOON, json!({ "kind": "tool_call", "tool": tool }));
+            story.event(NOON, "tool_result", "recorded");
+        };
+        let mut story = Story::new();
+        for _ in 0..9 {
+            story.event(NOON, "system", "a command has finished");
+            respond(&mut story);
+        }
+        story.raises(NOON, &[]);
+        for _ in 0..4 {
+            respond(&mut story);
+        }
+        story.raises(NOON, &["loop warning"]);
+        story.run_ends(NOON, "done");
         story.raises(NOON, &["loop resolved"]);
     }
 

@@ -1,4 +1,6 @@
 //! The stall rule: a tool call has no result, or a person has no answer, for too long.
+//!
+//! Time that is spent waiting for a person's approval does not count.
 
 use std::time::Duration;
 
@@ -16,6 +18,9 @@ const DEFAULT_REPLY_LIMIT: Duration = Duration::from_mins(5);
 const RUN_ENDED: &str = "The run has ended.";
 
 pub fn verdict(case: &Case) -> Verdict {
+    if case.facts.approvals.is_waiting(case.now) {
+        return Verdict::fine("It is waiting for an approval.");
+    }
     if let Some(call) = awaited_call(case) {
         return judge_call(case, call);
     }
@@ -51,7 +56,7 @@ fn judge_call(case: &Case, call: &OpenCall) -> Verdict {
         .unwrap_or(DEFAULT_TOOL_LIMIT);
     judge_wait(
         &format!("A call of {}", call.tool),
-        case.now - call.at,
+        quiet_time(case, call.at),
         limit,
     )
 }
@@ -64,7 +69,13 @@ fn judge_message(case: &Case, since: Time) -> Verdict {
     let limit = case
         .setting(|table| table.stall_reply)
         .unwrap_or(DEFAULT_REPLY_LIMIT);
-    judge_wait("A person's message", case.now - since, limit)
+    judge_wait("A person's message", quiet_time(case, since), limit)
+}
+
+/// How long a wait has lasted since it began, or since the last approval ended.
+fn quiet_time(case: &Case, began: Time) -> Duration {
+    let approval_ended = case.facts.approvals.wait_until().unwrap_or_default();
+    case.now - began.max(approval_ended)
 }
 
 fn was_stopped(case: &Case, at: Time) -> bool {
@@ -112,6 +123,29 @@ mod tests {
         story.raises(NOON + 14 * MINUTE, &[]);
         story.raises(NOON + 15 * MINUTE, &["stall warning"]);
         after_call_of("process").raises(NOON + HOUR, &[]);
+    }
+
+    #[test]
+    fn a_wait_begins_again_when_an_approval_is_answered() {
+        let mut story = after_call_of("exec");
+        story.approval(NOON, json!({ "state": "open", "expires": NOON + 2 * HOUR }));
+        story.raises(NOON + HOUR, &[]);
+        story.approval(NOON + HOUR, json!({ "state": "allowed", "session": null }));
+        story.raises(NOON + HOUR + 14 * MINUTE, &[]);
+        story.raises(NOON + HOUR + 15 * MINUTE, &["stall warning"]);
+    }
+
+    #[test]
+    fn an_approval_resolves_a_stall_until_it_has_expired() {
+        let mut story = after_call_of("exec");
+        story.raises(NOON + HOUR, &["stall warning"]);
+        story.approval(
+            NOON + HOUR,
+            json!({ "state": "open", "expires": NOON + 2 * HOUR }),
+        );
+        story.raises(NOON + HOUR, &["stall resolved"]);
+        story.raises(NOON + 2 * HOUR + 14 * MINUTE, &[]);
+        story.raises(NOON + 2 * HOUR + 15 * MINUTE, &["stall warning"]);
     }
 
     #[test]

@@ -6,7 +6,8 @@ use std::num::NonZeroU8;
 use std::str::FromStr;
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer};
 use strum::{IntoStaticStr, VariantArray};
 
 use super::{Globs, Policy, values};
@@ -30,6 +31,7 @@ pub enum Rule {
     Heartbeat,
     Fallback,
     Spend,
+    Risk,
     Gateway,
     Channel,
     Cron,
@@ -37,7 +39,7 @@ pub enum Rule {
 }
 
 impl Rule {
-    /// The rules of `oc-health`. The others are those of `oc-pulse`.
+    /// The rules of `oc-health` whose trouble lasts until it is resolved.
     pub const OF_TRANSCRIPTS: &[Rule] = &[
         Rule::Context,
         Rule::Failure,
@@ -48,6 +50,9 @@ impl Rule {
         Rule::Fallback,
         Rule::Spend,
     ];
+
+    /// The rules that a `stop` list may name.
+    const THAT_CAN_STOP: &[Rule] = &[Rule::Loop, Rule::Spend, Rule::Risk];
 
     pub fn name(self) -> &'static str {
         self.into()
@@ -100,8 +105,28 @@ pub struct Health {
     pub cost_per_hour: Option<f64>,
     #[serde(deserialize_with = "values::amount")]
     pub cost_per_day: Option<f64>,
+    #[serde(deserialize_with = "values::amount")]
+    pub cost_per_turn: Option<f64>,
+    #[serde(deserialize_with = "values::amount")]
+    pub calls_per_turn: Option<f64>,
+    /// The rules whose trouble ends the run. An empty list undoes an earlier table's.
+    #[serde(deserialize_with = "rules_that_stop")]
+    pub stop: Option<Vec<Rule>>,
     #[serde(deserialize_with = "values::duration")]
     pub gateway_grace: Option<Duration>,
+}
+
+fn rules_that_stop<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<Rule>>, D::Error> {
+    let rules: Vec<Rule> = values::words(from)?;
+    if let Some(rule) = rules
+        .iter()
+        .find(|rule| !Rule::THAT_CAN_STOP.contains(rule))
+    {
+        let name = rule.name();
+        let complaint = format!("{name:?} cannot stop a run: only loop, spend and risk can");
+        return Err(D::Error::custom(complaint));
+    }
+    Ok(Some(rules))
 }
 
 impl Health {
@@ -131,6 +156,23 @@ impl Policy {
             }
         }
         None
+    }
+
+    /// Whether a rule's trouble is to end this session's run.
+    pub fn stops(&self, rule: Rule, session: &impl Subject) -> bool {
+        let choice_in = |table: &Health| Some(table.stop.as_ref()?.contains(&rule));
+        self.tuning(session, choice_in).unwrap_or(false) && self.is_on(rule, session)
+    }
+
+    /// Whether any `stop` list names a rule, so that `oc-health` may give `oc-act` a command.
+    pub fn may_stop_runs(&self) -> bool {
+        self.rules_that_stop().next().is_some()
+    }
+
+    /// The rules in all the `stop` lists, whichever sessions those are for.
+    pub fn rules_that_stop(&self) -> impl Iterator<Item = Rule> {
+        let lists = self.health.iter().filter_map(|table| table.stop.as_ref());
+        lists.flatten().copied()
     }
 
     /// How long the gateway or a channel may be down without an alert.

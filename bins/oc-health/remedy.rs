@@ -1,0 +1,99 @@
+//! What an alert offers a person to do about it: buttons, or else a command for a shell.
+//!
+//! A button's command has no `id` and no `ts`, since the press supplies those. Its `as_of` is the
+//! moment that the alert is about, so that a late press cannot hit a later run or conversation.
+
+use oc::config::settings::Settings;
+use oc::sys::time::Time;
+use oc::wire::{Action, Alert, Button, Command, SessionRef};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Remedies {
+    Buttons,
+    ShellCommands,
+}
+
+impl Remedies {
+    /// Without `OWNERS` nothing listens for a press.
+    pub fn from_settings(settings: &Settings) -> Remedies {
+        match settings.get("OWNERS") {
+            Some(_) => Remedies::Buttons,
+            None => Remedies::ShellCommands,
+        }
+    }
+
+    /// Offers to end the run of the alert's session.
+    pub fn offer_to_stop(self, alert: &mut Alert, as_of: Time) {
+        let Some(session) = &alert.session else {
+            return;
+        };
+        match self {
+            Remedies::Buttons => {
+                let stop = command_about(alert, Action::Stop, as_of);
+                alert.actions.push(Button::new("Stop", stop));
+            }
+            Remedies::ShellCommands => {
+                let advice = format!("To end the run: `oc-sessions stop {}`", quoted(session));
+                add_sentence(alert, &advice);
+            }
+        }
+    }
+
+    /// Offers to end every run.
+    pub fn offer_to_stop_all(self, alert: &mut Alert, as_of: Time) {
+        if self == Remedies::Buttons {
+            let stop = Command {
+                text: Some(Command::ALL.to_owned()),
+                ..command_about(alert, Action::Stop, as_of)
+            };
+            alert.actions.push(Button::new("Stop", stop));
+        }
+    }
+
+    /// Offers to make room in the context of the alert's session.
+    pub fn offer_to_free(self, alert: &mut Alert, as_of: Time) {
+        let Some(session) = &alert.session else {
+            return;
+        };
+        match self {
+            Remedies::Buttons => {
+                let compact = command_about(alert, Action::Compact, as_of);
+                let reset = Command {
+                    ask: true,
+                    ..command_about(alert, Action::Reset, as_of)
+                };
+                alert.actions.push(Button::new("Compact", compact));
+                alert.actions.push(Button::new("Reset", reset));
+            }
+            Remedies::ShellCommands => add_sentence(alert, &advice_to_free(session)),
+        }
+    }
+}
+
+pub fn advice_to_free(session: &SessionRef) -> String {
+    let handle = quoted(session);
+    format!("To back it up and free it: `oc-clean {handle} --action compact --apply`")
+}
+
+pub fn add_sentence(alert: &mut Alert, sentence: &str) {
+    alert.text.push(' ');
+    alert.text.push_str(sentence);
+}
+
+fn command_about(alert: &Alert, action: Action, as_of: Time) -> Command {
+    Command {
+        session: alert.session.clone(),
+        host: alert.host.clone(),
+        as_of: Some(as_of),
+        ..Command::new(action)
+    }
+}
+
+/// The session as a word for a shell.
+fn quoted(session: &SessionRef) -> String {
+    // A backtick would end the command where the alert is shown, and no shell can pass on a NUL.
+    match shlex::try_quote(session.handle()) {
+        Ok(word) if !word.contains('`') => word.into_owned(),
+        _ => "SESSION".to_owned(),
+    }
+}
