@@ -4,6 +4,7 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+use super::cjk;
 use super::rich::{Rich, Style};
 use crate::text;
 
@@ -23,7 +24,7 @@ pub fn render(markdown: &str, out: &mut Rich) {
     let options =
         Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS;
     let mut writer = Writer::new(out);
-    for event in Parser::new_ext(markdown, options) {
+    for event in Parser::new_ext(&cjk::pad_emphasis(markdown), options) {
         writer.take(event);
     }
     if out.text.len() == start {
@@ -137,7 +138,7 @@ impl<'a> Writer<'a> {
             self.start_line(style);
         }
         // An entity such as `&#27;` can spell a control character that the Markdown did not have.
-        self.out.push(style, &text::clean(text));
+        self.out.push(style, &text::clean(&cjk::unpad(text)));
     }
 
     /// Writes the gap that is due before text in `style`, and the bar of a quote.
@@ -241,7 +242,7 @@ impl<'a> Writer<'a> {
     }
 
     fn open_link(&mut self, address: &str) {
-        let address = text::clean(address).into_owned();
+        let address = text::clean(&cjk::unpad(address)).into_owned();
         let style = if super::may_link_to(&address) {
             Style::Link(self.out.links.len())
         } else {

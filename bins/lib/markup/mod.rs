@@ -5,6 +5,7 @@
 //! block on the wire names its [`Markup`], and [`format_of`] gives the format for that name, so
 //! nothing else has to know which service the text is for.
 
+mod cjk;
 mod format;
 pub mod markdown;
 pub mod rich;
