@@ -25,6 +25,7 @@ mod tail_limits;
 mod tail_meaning;
 mod tail_moved;
 mod tail_once;
+mod tail_wording;
 mod tg;
 mod wake;
 mod watchdog;

@@ -77,15 +77,23 @@ impl<'a> Part<'a> {
         }
     }
 
-    /// The part's text, or a note such as `[image/png]` in the place of a picture or a sound.
-    pub fn into_text(self) -> String {
+    /// The MIME type, or else the type, of a part that is a picture or a sound and not text.
+    pub fn media_type(&self) -> Option<&str> {
         let is_text = !self.text.is_empty() || matches!(&*self.r#type, "" | "text");
         if is_text {
-            self.text.into_owned()
+            None
         } else if self.mime_type.is_empty() {
-            format!("[{}]", self.r#type)
+            Some(&self.r#type)
         } else {
-            format!("[{}]", self.mime_type)
+            Some(&self.mime_type)
+        }
+    }
+
+    /// The part's text, or a note such as `[image/png]` in the place of a picture or a sound.
+    pub fn into_text(self) -> String {
+        match self.media_type() {
+            Some(media_type) => format!("[{media_type}]"),
+            None => self.text.into_owned(),
         }
     }
 }

@@ -31,6 +31,9 @@ pub struct Message<'a> {
     pub provenance: Option<Provenance<'a>>,
     pub sender_name: Cow<'a, str>,
     pub idempotency_key: Cow<'a, str>,
+    /// See [`Message::media`].
+    #[serde(borrow, rename = "MediaTypes")]
+    pub media_types: Option<&'a RawValue>,
 
     // A reply.
     pub api: Cow<'a, str>,
@@ -109,6 +112,14 @@ pub struct Meta<'a> {
     pub sender_username: Cow<'a, str>,
     #[serde(borrow, deserialize_with = "json::object")]
     pub transport: Option<Transport<'a>>,
+    #[serde(deserialize_with = "json::lenient")]
+    pub sender_is_owner: Option<bool>,
+    /// See [`Message::media`].
+    #[serde(borrow)]
+    pub media: Option<&'a RawValue>,
+    /// Present on what OpenClaw has copied from Codex's own record.
+    #[serde(borrow)]
+    pub mirror_identity: Option<&'a RawValue>,
 }
 
 /// How a prompt travelled to OpenClaw.
@@ -169,6 +180,13 @@ impl Message<'_> {
     pub fn is_mirror(&self) -> bool {
         matches!(&*self.model, "delivery-mirror" | "gateway-injected")
             || self.openclaw_delivery_mirror.is_some()
+    }
+
+    /// Whether this is one item of a Codex turn, such as a tool call, and no call to a model.
+    pub fn is_codex_item(&self) -> bool {
+        let meta = self.meta.as_ref();
+        meta.is_some_and(|meta| meta.mirror_identity.is_some())
+            || self.idempotency_key.starts_with("codex-app-server:")
     }
 
     /// What the call to the model used. A failed call is stored with only zeros, and gives `None`.

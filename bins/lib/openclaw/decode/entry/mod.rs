@@ -9,6 +9,7 @@
 
 mod content;
 mod fingerprint;
+mod media;
 mod message;
 
 use std::borrow::Cow;
@@ -19,6 +20,7 @@ use crate::sys::json;
 use crate::sys::time::Time;
 
 pub use content::{Content, Part};
+pub use media::Media;
 pub use message::{ContextUsage, Cost, Details, Message, Meta, Provenance, Tokens, Transport};
 
 /// The longest entry that is read, in bytes.

@@ -1,187 +1,155 @@
 //! The envelope: what OpenClaw wraps around a prompt before it stores it.
 //!
-//! The envelope tells the model when the prompt came, from whom, and why. [`open`] takes it off, and
-//! keeps what a person would want of it. `headers` removes the lines that describe the message, and
-//! `injected` recognises the prompts that OpenClaw writes itself.
+//! The envelope tells the model when the prompt came, from whom, and why. [`open`] takes it off from
+//! the outside in, and stops at the first thing that it does not know. So what a person has quoted
+//! further down is never touched.
+//!
+//! `headers`, `notes`, `media` and `wrappers` each know one kind of layer, and `peeler` takes them
+//! off in turn. What is left is a person's words, or one of OpenClaw's `own_prompts`, or a `queue`
+//! of several prompts, or the `reports` of subagents.
+//!
+//! The tables say which releases wrote each entry. They were taken from the last release of each
+//! month from 2026.2 to 2026.9.
 
 mod headers;
-mod injected;
+mod media;
+mod notes;
+mod own_prompts;
+mod peeler;
+mod queue;
+mod reports;
+#[cfg(test)]
+mod tests;
+mod wrappers;
 
-use std::borrow::Cow;
-
-pub use super::control_words::{is_silent, spoken};
+pub use media::Attachment;
+use peeler::Peeler;
 
 /// The source of a prompt that a webhook sent.
 pub(super) const WEBHOOK_SOURCE: &str = "hook";
 
-/// Context that OpenClaw's runtime gives the model.
-const INTERNAL_CONTEXT: Markers = Markers {
-    begin: "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>",
-    end: "<<<END_OPENCLAW_INTERNAL_CONTEXT>>>",
-};
+/// What a prompt's entry says of it, apart from its text.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Evidence {
+    /// It names the sender. Releases that do so keep their own context out of the stored text, so
+    /// whatever looks like an envelope in it was typed by that person.
+    NamesSender,
+    /// It says that a person wrote the prompt, which may still be in its envelope.
+    FromPerson,
+    /// It is from a release that does not store what plugins add to a prompt.
+    WithoutPluginContext,
+    Nothing,
+}
 
-/// What a plugin has recalled for the model.
-const RECALLED_MEMORY: Markers = Markers {
-    begin: "<active_memory_plugin>",
-    end: "</active_memory_plugin>",
-};
-
-/// The line before the prompts that arrived during a turn.
-const QUEUED_HEADING: &str = "[Queued messages while agent was busy]";
-
-/// A prompt with its envelope off.
+/// The text of an entry with its envelope off.
 #[derive(Debug, Default, PartialEq)]
 pub struct Opened {
+    /// What OpenClaw or a plugin has told the model before the prompts, with a newline between.
+    pub notes: String,
+    /// Whether the very first thing in the text was a dated note.
+    pub began_with_note: bool,
+    /// There are several if they were queued while the agent was busy.
+    pub prompts: Vec<Prompt>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Prompt {
     pub text: String,
+    pub attachments: Vec<Attachment>,
     /// What injected it, when no person typed it.
     pub source: Option<&'static str>,
     /// The person's name, if the envelope gives one.
     pub sender: Option<String>,
-    /// The system lines that were put before the prompt.
-    pub notes: String,
 }
 
-/// A prompt whose entry names a sender in `__openclaw`.
-///
-/// Releases that record a sender there keep their own context out of the stored text. So whatever
-/// looks like an envelope in it was typed by that person, and it stays.
-pub fn open_typed(stored: &str) -> Opened {
-    let text = headers::without_feishu_id(stored);
-    Opened {
-        text: text.trim().replace("\r\n", "\n"),
-        ..Opened::default()
+impl Prompt {
+    /// The text, and then a line such as `[image/png]` for each attachment.
+    pub fn into_text(self) -> String {
+        let mut text = self.text;
+        for attachment in self.attachments {
+            push_line(&mut text, &attachment.to_string());
+        }
+        text
     }
 }
 
-/// Takes the envelope off any other prompt.
-pub fn open_wrapped(stored: &str) -> Opened {
-    let context = INTERNAL_CONTEXT.separate(stored);
-    let memory = RECALLED_MEMORY.separate(&context.outside);
-    let stripped = headers::strip(&memory.outside);
-    let mut text = headers::without_timestamp(stripped.body.trim());
+/// Takes the envelope off a prompt. `recorded` is what the entry lists as attached to it.
+pub fn open(stored: &str, evidence: Evidence, recorded: Vec<Attachment>) -> Opened {
+    let with_plain_newlines;
+    let mut text = stored.trim();
+    if text.contains('\r') {
+        with_plain_newlines = text.replace("\r\n", "\n");
+        text = &with_plain_newlines;
+    }
 
-    let mut opened = Opened {
-        sender: stripped.sender,
-        notes: stripped.notes,
-        ..Opened::default()
-    };
-    let is_only_context = text.is_empty() && !context.inside.is_empty();
-    if is_only_context {
-        opened.text = injected::subagent_reports(&context.inside);
-        opened.source = Some("subagent_announce");
-        return opened;
+    let mut opened = Opened::default();
+    if evidence == Evidence::NamesSender {
+        opened.prompts.push(open_typed(text, &recorded));
+    } else {
+        Peeler::new(text, evidence, &mut opened).open();
     }
-    if let Some(queued) = text.strip_prefix(QUEUED_HEADING) {
-        text = queued.trim_start();
+
+    // A queue's entry lists the attachments of all its prompts, and does not say whose they are.
+    if let Some((last, earlier)) = opened.prompts.split_last_mut()
+        && earlier.iter().all(|prompt| prompt.attachments.is_empty())
+    {
+        let from_text = std::mem::take(&mut last.attachments);
+        last.attachments = Attachment::merge(recorded, from_text);
     }
-    if let Some(prompt) = injected::recognise(text) {
-        text = prompt.body;
-        opened.source = Some(prompt.source);
-    }
-    opened.text = text.trim().to_owned();
+    let is_blank = |prompt: &Prompt| prompt.text.is_empty() && prompt.attachments.is_empty();
+    opened.prompts.retain(|prompt| !is_blank(prompt));
     opened
 }
 
-/// The two strings around a block of text.
-struct Markers {
-    begin: &'static str,
-    end: &'static str,
-}
-
-/// A text, sorted by whether it stood between a pair of [`Markers`].
-struct Separated<'a> {
-    outside: Cow<'a, str>,
-    inside: String,
-}
-
-impl Markers {
-    /// Takes every block out of `text`. One that never ends is no block.
-    fn separate<'a>(&self, text: &'a str) -> Separated<'a> {
-        let mut outside = String::new();
-        let mut inside = String::new();
-        let mut rest = text;
-        while let Some((before, from_block)) = rest.split_once(self.begin)
-            && let Some((block, after)) = from_block.split_once(self.end)
-        {
-            outside.push_str(before);
-            inside.push_str(block);
-            rest = after;
-        }
-        let has_no_block = rest.len() == text.len();
-        let outside = if has_no_block {
-            Cow::Borrowed(text)
-        } else {
-            Cow::Owned(outside + rest)
+/// Only a channel can have added to such a prompt: Feishu its id and hints, and any its media notes.
+fn open_typed(stored: &str, recorded: &[Attachment]) -> Prompt {
+    let text = match headers::after_feishu_id(stored) {
+        Some(message) => wrappers::without_feishu_hints(message).trim(),
+        None => stored,
+    };
+    if recorded.is_empty() {
+        return Prompt {
+            text: text.to_owned(),
+            ..Prompt::default()
         };
-        Separated { outside, inside }
     }
+    let mut noted = Vec::new();
+    let body = media::take_notes(text, &mut noted).unwrap_or(text);
+    media::open_body(body.trim(), noted)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn wrapping_comes_off() {
-        for (stored, text, source) in [
-            (
-                "[Wed 2026-07-01 12:30 UTC] hello\n[message_id: 7]",
-                "hello",
-                None,
-            ),
-            ("[todo] fix it", "[todo] fix it", None),
-            (
-                "Reply target ⟦openclaw:ctx⟧\n```json\n{}\n```\n\nhi\nContext: ⟦openclaw:ctx⟧\nnoise",
-                "hi",
-                None,
-            ),
-            (
-                "Chat history (untrusted, chronological):\n#1 a\n#2 b\n\nhi",
-                "hi",
-                None,
-            ),
-            (
-                "<active_memory_plugin>x</active_memory_plugin>\nhi",
-                "hi",
-                None,
-            ),
-            (
-                "[cron:7 nightly] Compile it.\nCurrent time: now\nmore",
-                "Compile it.",
-                Some("cron"),
-            ),
-            (
-                "[Inter-session message] a=b\nexplanation\nthe body",
-                "the body",
-                Some("sessions_send"),
-            ),
-            (
-                "[Subagent Context] x\n\n[Subagent Task]: Count.",
-                "Count.",
-                Some("subagent_task"),
-            ),
-        ] {
-            let opened = open_wrapped(stored);
-            assert_eq!((&*opened.text, opened.source), (text, source), "{stored}");
-        }
+fn push_line(text: &mut String, line: &str) {
+    if !text.is_empty() {
+        text.push('\n');
     }
+    text.push_str(line);
+}
 
-    #[test]
-    fn system_lines_and_senders_are_kept_apart() {
-        let stored = "System: [2026-07-01 12:30] Exec done\n\nSender (untrusted metadata):\n```json\n{\"name\":\"Sam\"}\n```\n\nhi";
-        assert_eq!(
-            open_wrapped(stored),
-            Opened {
-                text: "hi".into(),
-                source: None,
-                sender: Some("Sam".into()),
-                notes: "Exec done".into()
-            }
-        );
-    }
+/// The first line, and what follows it.
+fn split_line(text: &str) -> (&str, &str) {
+    text.split_once('\n').unwrap_or((text, ""))
+}
 
-    #[test]
-    fn a_person_cannot_pass_for_a_heartbeat() {
-        assert_eq!(open_typed("[OpenClaw heartbeat poll]").source, None);
-    }
+fn before_last<'a>(text: &'a str, ending: &str) -> &'a str {
+    text.rsplit_once(ending).map_or(text, |(start, _)| start)
+}
+
+/// Where the next paragraph starts that only OpenClaw would write.
+///
+/// Notes, quoted threads and plugins' context may hold blank lines and have no closing mark, so
+/// this is the only sign of their end.
+fn next_known_paragraph(text: &str) -> Option<usize> {
+    const BREAK: &str = "\n\n";
+    let mut starts = text.match_indices(BREAK).map(|(at, _)| at + BREAK.len());
+    starts.find(|&start| opens_known_paragraph(&text[start..]))
+}
+
+fn opens_known_paragraph(text: &str) -> bool {
+    // Of three newlines in a row, the third is left over.
+    let text = text.strip_prefix('\n').unwrap_or(text);
+    headers::opens_with_json(text)
+        || notes::opens_with_date(text)
+        || media::opens_with_note(text)
+        || wrappers::opens_with_outer(text)
+        || own_prompts::opens_like_one(text)
 }

@@ -4,9 +4,11 @@
 //! of the entries before to recognise the second record. This file decodes the entries about the
 //! session itself, and hands each message to `prompt`, `reply` or `tool_call`.
 
+mod numbering;
 mod prompt;
 mod reply;
 mod tool_call;
+mod turn;
 
 use std::mem::take;
 
@@ -15,16 +17,18 @@ use serde::{Deserialize, Serialize};
 use super::entry::{Entry, Message};
 use crate::openclaw::{hash, hash_on, some};
 use crate::wire::{Event, Kind};
+pub use numbering::{EntryEvents, EventCount, EventNumber, NumberedEvent};
 use reply::RecentTexts;
 use tool_call::WrappedCalls;
+use turn::Turn;
 
 /// Two compactions can have the same short summary. From this many bytes, the second is a copy.
 const UNIQUE_SUMMARY_LENGTH: usize = 200;
 
 /// Turns the entries of one transcript into events.
 ///
-/// It is part of the position that is stored in the ledger, so its JSON must not change. A hash is
-/// zero until there has been something to hash.
+/// It is part of the position that is stored in the ledger, so its JSON may only gain fields. A hash
+/// is zero until there has been something to hash.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct EventDecoder {
@@ -38,11 +42,13 @@ pub struct EventDecoder {
     last_compaction_hash: u64,
     #[serde(rename = "wrapped", skip_serializing_if = "WrappedCalls::is_empty")]
     wrapped_calls: WrappedCalls,
+    #[serde(skip_serializing_if = "Turn::is_default")]
+    turn: Turn,
 }
 
 impl EventDecoder {
-    /// Appends the events of `entry`, without ids, times or sessions.
-    pub fn events(&mut self, entry: Entry, out: &mut Vec<Event>) {
+    /// Puts the events of `entry` into `out`, which must be empty. They have no ids, times or sessions.
+    pub fn events(&mut self, entry: Entry, out: &mut EntryEvents) {
         match &*entry.r#type {
             "compaction" | "branch_summary" => self.compaction(entry, out),
             "reset" => out.push(event(Kind::Reset, entry.reason)),
@@ -59,7 +65,7 @@ impl EventDecoder {
         }
     }
 
-    fn compaction(&mut self, entry: Entry, out: &mut Vec<Event>) {
+    fn compaction(&mut self, entry: Entry, out: &mut EntryEvents) {
         let compaction_hash = hash_on(entry.tokens_before.unwrap_or(0), &*entry.summary);
         let repeats_the_last = compaction_hash == self.last_compaction_hash;
         self.last_compaction_hash = compaction_hash;
@@ -73,7 +79,7 @@ impl EventDecoder {
         });
     }
 
-    fn model_change(&mut self, entry: &Entry, out: &mut Vec<Event>) {
+    fn model_change(&mut self, entry: &Entry, out: &mut EntryEvents) {
         let model_hash = hash(&*entry.model_id);
         if model_hash == self.last_model_hash {
             return;
@@ -89,8 +95,11 @@ impl EventDecoder {
         });
     }
 
-    fn message(&mut self, mut message: Message, out: &mut Vec<Event>) {
+    fn message(&mut self, mut message: Message, out: &mut EntryEvents) {
         let role = take(&mut message.role).to_ascii_lowercase();
+        if role == "user" {
+            self.turn.note_prompt();
+        }
         match &*role {
             "assistant" => {
                 // `Message::usage` knows the role only in this spelling.
@@ -130,7 +139,7 @@ fn system_event(source: &str, text: String) -> Event {
 }
 
 /// Appends a system event, unless it is blank or only the context that OpenClaw gives the model.
-fn push_note(source: &str, text: String, out: &mut Vec<Event>) {
+fn push_note(source: &str, text: String, out: &mut EntryEvents) {
     if !text.trim().is_empty() && source != "openclaw.runtime-context" {
         out.push(system_event(source, text));
     }

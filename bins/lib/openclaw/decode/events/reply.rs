@@ -3,15 +3,17 @@
 //! OpenClaw can store one reply up to three times: as the model wrote it, as a copy marked
 //! `api:"cli"`, and as a "mirror" that records its delivery to a channel. Either of the last two
 //! can also be the only record of a reply. So they are dropped only where they repeat one of the
-//! [`RecentTexts`].
+//! [`RecentTexts`]. The first kind must also be in the same `turn`. A mirror need not, since it is
+//! written after the delivery, when the next turn may have begun.
 
 use std::mem::take;
 
 use serde::{Deserialize, Serialize};
 
-use super::{EventDecoder, event};
+use super::turn::LastReply;
+use super::{EntryEvents, EventDecoder, event};
 use crate::openclaw::decode::entry::{Message, Part};
-use crate::openclaw::decode::{control_words, tools};
+use crate::openclaw::decode::{control_words, reasoning, tools};
 use crate::openclaw::{hash, hash_on, some};
 use crate::wire::{Event, Kind, Origin, Usage};
 
@@ -51,6 +53,19 @@ fn hash_text(text: &str) -> u64 {
     let start = visible.clone().take(START_BYTES);
     let end = visible.rev().take(END_BYTES);
     hash(start.chain(end).collect::<Vec<u8>>())
+}
+
+fn hash_usage(usage: Usage) -> u64 {
+    hash_on(usage.prompt(), usage.output.to_le_bytes())
+}
+
+/// A hash of the key that names a CLI backend's run, if the reply has one.
+fn cli_run(message: &Message) -> Option<u64> {
+    if message.idempotency_key.is_empty() {
+        None
+    } else {
+        Some(hash(&*message.idempotency_key))
+    }
 }
 
 /// Who wrote a reply into the transcript.
@@ -94,7 +109,7 @@ impl Ending {
     }
 }
 
-pub(super) fn decode(decoder: &mut EventDecoder, mut message: Message, out: &mut Vec<Event>) {
+pub(super) fn decode(decoder: &mut EventDecoder, mut message: Message, out: &mut EntryEvents) {
     let mut reply = Reply::begin(decoder, &message, out);
     for part in take_visible_parts(&mut message) {
         reply.add_part(part);
@@ -103,8 +118,20 @@ pub(super) fn decode(decoder: &mut EventDecoder, mut message: Message, out: &mut
     reply.add_failure(&message);
     if let Some(usage) = message.usage() {
         reply.add_usage(usage);
+    } else if is_uncounted_call(&message) {
+        reply.add_usage(Usage::default());
     }
+    reply.note_in_turn(&message);
     reply.label_events(&message.model);
+}
+
+/// Whether a model has answered without saying what it used, as many local ones do.
+///
+/// OpenClaw stores zeros for that, but also for a failed call and for the replies that it makes up.
+fn is_uncounted_call(message: &Message) -> bool {
+    let is_made_up =
+        message.is_mirror() || message.is_codex_item() || message.provider == "openclaw";
+    message.usage.is_some() && Ending::of(message) == Ending::Completed && !is_made_up
 }
 
 /// The parts of a reply that OpenClaw would show to a person.
@@ -125,11 +152,10 @@ fn take_visible_parts<'a>(message: &mut Message<'a>) -> Vec<Part<'a>> {
 /// One reply, while it is being decoded.
 struct Reply<'a> {
     decoder: &'a mut EventDecoder,
-    out: &'a mut Vec<Event>,
-    /// Where this reply's events start in `out`.
-    first_event: usize,
+    out: &'a mut EntryEvents,
     writer: Writer,
     ending: Ending,
+    may_be_a_copy: bool,
     /// The texts of earlier messages that this one may be a copy of.
     originals: RecentTexts,
     /// How many of its texts were dropped as copies.
@@ -137,11 +163,23 @@ struct Reply<'a> {
 }
 
 impl<'a> Reply<'a> {
-    fn begin(decoder: &'a mut EventDecoder, message: &Message, out: &'a mut Vec<Event>) -> Self {
+    fn begin(decoder: &'a mut EventDecoder, message: &Message, out: &'a mut EntryEvents) -> Self {
         let writer = Writer::of(message);
-        let originals = match writer {
-            Writer::Model => RecentTexts::default(),
-            Writer::Cli | Writer::Gateway => decoder.recent_texts.clone(),
+        let may_be_a_copy = match writer {
+            Writer::Model => false,
+            Writer::Cli => {
+                let usage_hash = message.usage().map(hash_usage);
+                let has_same_usage = usage_hash == Some(decoder.last_usage_hash);
+                decoder
+                    .turn
+                    .may_be_repeated(cli_run(message), has_same_usage)
+            }
+            Writer::Gateway => true,
+        };
+        let originals = if may_be_a_copy {
+            decoder.recent_texts.clone()
+        } else {
+            RecentTexts::default()
         };
         if writer == Writer::Model {
             // The model speaks again only when all of its earlier calls have been answered.
@@ -149,10 +187,10 @@ impl<'a> Reply<'a> {
         }
         Reply {
             decoder,
-            first_event: out.len(),
             out,
             writer,
             ending: Ending::of(message),
+            may_be_a_copy,
             originals,
             dropped_copies: 0,
         }
@@ -160,8 +198,7 @@ impl<'a> Reply<'a> {
 
     /// The events of one kind that this reply has given so far.
     fn events_of(&self, kind: Kind) -> impl Iterator<Item = &Event> {
-        let events = self.out[self.first_event..].iter();
-        events.filter(move |event| event.kind == kind)
+        self.out.iter().filter(move |event| event.kind == kind)
     }
 
     fn add_part(&mut self, part: Part) {
@@ -188,26 +225,54 @@ impl<'a> Reply<'a> {
         self.out.push(call);
     }
 
-    fn add_text(&mut self, text: String) {
-        let text_hash = hash_text(&text);
-        if self.originals.contains(text_hash) {
-            self.dropped_copies += 1;
-            if self.writer == Writer::Gateway {
-                // A reply is delivered once, so a second mirror of it is a second delivery.
-                self.decoder.recent_texts.forget(text_hash);
-            }
+    fn add_text(&mut self, stored: String) {
+        if stored.trim().is_empty() || control_words::is_failure_placeholder(&stored) {
             return;
         }
-        if text.trim().is_empty() || control_words::is_failure_placeholder(&text) {
+        let sorted = reasoning::sort(stored);
+        let answer = control_words::delivered(sorted.answer);
+        if self.drop_if_copy(&answer) {
             return;
+        }
+        if answer.is_empty() {
+            self.add_reasoning_alone(sorted.reasoning);
+            return;
+        }
+        if !sorted.reasoning.is_empty() {
+            self.out.push_aside(event(Kind::Thinking, sorted.reasoning));
         }
         if self.writer != Writer::Gateway {
-            self.decoder.recent_texts.remember(text_hash);
+            self.decoder.recent_texts.remember(hash_text(&answer));
         }
         self.out.push(Event {
-            silent: control_words::is_silent(&text),
-            ..event(Kind::Assistant, text)
+            silent: control_words::is_silent(&answer),
+            ..event(Kind::Assistant, answer)
         });
+    }
+
+    fn add_reasoning_alone(&mut self, reasoning: String) {
+        if reasoning.is_empty() {
+            self.out.skip();
+        } else {
+            self.out.push(event(Kind::Thinking, reasoning));
+        }
+    }
+
+    /// Whether `answer` repeats an earlier text. If so, it is noted as dropped.
+    fn drop_if_copy(&mut self, answer: &str) -> bool {
+        if self.originals.is_empty() {
+            return false;
+        }
+        let text_hash = hash_text(answer);
+        if !self.originals.contains(text_hash) {
+            return false;
+        }
+        self.dropped_copies += 1;
+        if self.writer == Writer::Gateway {
+            // A reply is delivered once, so a second mirror of it is a second delivery.
+            self.decoder.recent_texts.forget(text_hash);
+        }
+        true
     }
 
     /// The mirror of a reply that has several texts holds them joined into one.
@@ -239,10 +304,9 @@ impl<'a> Reply<'a> {
 
     /// Adds the tokens used, unless this is a copy whose original has counted them.
     fn add_usage(&mut self, usage: Usage) {
-        let usage_hash = hash_on(usage.prompt(), usage.output.to_le_bytes());
-        let may_be_a_copy = self.writer != Writer::Model;
+        let usage_hash = hash_usage(usage);
         let repeats = self.dropped_copies > 0 || usage_hash == self.decoder.last_usage_hash;
-        if may_be_a_copy && repeats {
+        if self.may_be_a_copy && repeats {
             return;
         }
         self.decoder.last_usage_hash = usage_hash;
@@ -253,11 +317,24 @@ impl<'a> Reply<'a> {
         });
     }
 
+    fn calls_a_tool(&self) -> bool {
+        self.events_of(Kind::ToolCall).next().is_some()
+    }
+
+    fn note_in_turn(&mut self, message: &Message) {
+        let reply = match self.writer {
+            Writer::Gateway => return,
+            Writer::Cli => LastReply::Cli(cli_run(message)),
+            Writer::Model if self.calls_a_tool() => LastReply::ToolCall,
+            Writer::Model => LastReply::Model,
+        };
+        self.decoder.turn.note_reply(reply);
+    }
+
     /// Tells each of the reply's events who wrote it, and whether the turn is over.
     fn label_events(self, model: &str) {
-        let calls_a_tool = self.events_of(Kind::ToolCall).next().is_some();
-        let ends_turn = self.ending == Ending::Completed && !calls_a_tool;
-        for event in &mut self.out[self.first_event..] {
+        let ends_turn = self.ending == Ending::Completed && !self.calls_a_tool();
+        for event in self.out.iter_mut() {
             event.ends_turn = ends_turn && event.kind != Kind::Thinking;
             if self.writer != Writer::Gateway {
                 event.model = some(model);

@@ -9,7 +9,7 @@ use std::mem::take;
 use serde::{Deserialize, Serialize};
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::event;
+use super::{EntryEvents, event};
 use crate::openclaw::decode::entry::{Content, Details, Message, Part};
 use crate::openclaw::decode::tools;
 use crate::openclaw::{hash, some};
@@ -100,7 +100,7 @@ impl WrappedCalls {
 
     /// Decodes a "nested tool" message: the real call behind the wrapper, or one that a Code Mode
     /// script made. Only the second kind has had no call event yet.
-    pub(super) fn decode_nested_call(&mut self, details: Details, out: &mut Vec<Event>) {
+    pub(super) fn decode_nested_call(&mut self, details: Details, out: &mut EntryEvents) {
         let name = &details.tool_name;
         let parent_hash = hash(&*details.parent_tool_call_id);
         let mut unanswered = self.0.iter_mut().filter(|call| !call.is_answered);
@@ -122,7 +122,7 @@ impl WrappedCalls {
     }
 
     /// Decodes a tool's result, unless it is the wrapper's and the real tool has given its own.
-    pub(super) fn decode_result(&self, mut message: Message, out: &mut Vec<Event>) {
+    pub(super) fn decode_result(&self, mut message: Message, out: &mut EntryEvents) {
         let name = take(&mut message.tool_name);
         let call_id = take(&mut message.tool_call_id);
         let answered = WrappedCall {
@@ -136,7 +136,7 @@ impl WrappedCalls {
 }
 
 /// Decodes a `bashExecution` message, which holds both a command and its output.
-pub(super) fn decode_shell_command(mut message: Message, out: &mut Vec<Event>) {
+pub(super) fn decode_shell_command(mut message: Message, out: &mut EntryEvents) {
     let args = to_raw_value(&serde_json::json!({ "command": message.command })).ok();
     out.push(call_event("bash", "", args.as_deref()));
     message.content = Content::Text(take(&mut message.output));

@@ -20,6 +20,7 @@ use serde_json::value::RawValue;
 use super::identity::{Fingerprint, id_hash};
 use super::position::{PartialEntry, Position, RecentEntry, TranscriptHeader};
 use crate::openclaw::decode::entry::Entry;
+use crate::openclaw::decode::events::{EntryEvents, EventCount, EventNumber, NumberedEvent};
 use crate::openclaw::storage::files::Reason;
 use crate::openclaw::storage::page::Place;
 use crate::openclaw::storage::source::Source;
@@ -51,7 +52,7 @@ pub struct Deduplicator {
     /// The id of the transcript that this one was copied from, once that is known.
     copied_from: Option<String>,
     /// The events of the entry in hand. The buffer is kept to save an allocation for each entry.
-    events: Vec<Event>,
+    events: EntryEvents,
 }
 
 /// Where an entry was read.
@@ -152,24 +153,30 @@ impl Deduplicator {
         }
 
         let labels = EventLabels::of(&entry, from);
-        self.events.clear();
         if novelty == Novelty::New {
             next.decoder.events(entry, &mut self.events);
         }
         let already_emitted = self.resume_partial_entry(&mut next, id);
         let count = self.events.len();
         let raw_on_each = count <= RAW_EVENTS || count.saturating_mul(line.len()) <= RAW_BYTES;
-        for (part, mut event) in self.events.drain(..).enumerate().skip(already_emitted) {
-            labels.apply(&mut event, part);
-            if self.raw && (raw_on_each || part == 0) {
+        for (place, NumberedEvent { number, mut event }) in self.events.drain().enumerate() {
+            if already_emitted.includes(number) {
+                continue;
+            }
+            labels.apply(&mut event, number);
+            if self.raw && (raw_on_each || place == 0) {
                 event.raw = RawValue::from_string(line.to_owned()).ok().map(Raw);
             }
-            let events_emitted = part + 1;
-            if events_emitted == count {
+            if place + 1 == count {
                 emit(event, &next)?;
             } else {
                 // The position stays before the entry, so that a later run decodes it again.
-                self.position.partial_entry = Some(PartialEntry { id, events_emitted });
+                let emitted = number.count();
+                self.position.partial_entry = Some(PartialEntry {
+                    id,
+                    events_emitted: emitted.numbers,
+                });
+                self.position.asides_emitted = emitted.asides;
                 self.position.stamp = None;
                 emit(event, &self.position)?;
             }
@@ -215,19 +222,19 @@ impl Deduplicator {
     }
 
     /// How many events of the entry in hand an earlier run has emitted. Clears that note in `next`.
-    fn resume_partial_entry(&self, next: &mut Position, id: u64) -> usize {
-        match next.partial_entry {
-            Some(partial) if partial.id == id => {
-                next.partial_entry = None;
-                partial.events_emitted
-            }
+    fn resume_partial_entry(&self, next: &mut Position, id: u64) -> EventCount {
+        let emitted = match next.partial_entry {
+            Some(partial) if partial.id == id => EventCount {
+                numbers: partial.events_emitted,
+                asides: next.asides_emitted,
+            },
             // After a rewrite, entries that are no news may come before the one that was begun.
-            Some(_) if self.events.is_empty() => 0,
-            _ => {
-                next.partial_entry = None;
-                0
-            }
-        }
+            Some(_) if self.events.is_empty() => return EventCount::default(),
+            _ => EventCount::default(),
+        };
+        next.partial_entry = None;
+        next.asides_emitted = 0;
+        emitted
     }
 
     /// Takes the end of the archive that a reset or a deletion left.
@@ -260,7 +267,7 @@ impl Deduplicator {
 
 /// What every event of one entry gets from that entry.
 struct EventLabels {
-    /// An event's id is `session:entry:part`. This is all but the part.
+    /// An event's id is `session:entry:number`. This is all but the number.
     id_prefix: String,
     time: Option<Time>,
     /// A line that another tool has exported names its own session.
@@ -290,8 +297,8 @@ impl EventLabels {
         }
     }
 
-    fn apply(&self, event: &mut Event, part: usize) {
-        event.id = Some([&self.id_prefix, itoa::Buffer::new().format(part)].concat());
+    fn apply(&self, event: &mut Event, number: EventNumber) {
+        event.id = Some(number.id(&self.id_prefix));
         event.ts = self.time;
         event.session = self.own_session.clone();
     }

@@ -139,3 +139,25 @@ fn an_event_that_could_not_be_emitted_is_not_passed() {
     push_all(&mut deduplicator, &[user("a", 1)]);
     assert_eq!(deduplicator.position.time(), Some(time(1)));
 }
+
+#[test]
+fn a_run_that_stops_after_any_event_is_resumed_at_the_next() {
+    let texts = json!(["<think>a</think>b", "<think>c</think>d"]);
+    let entries = [assistant(1, texts, "stop")];
+    let ids = |emitted: &[Emitted]| -> Vec<String> {
+        emitted
+            .iter()
+            .filter_map(|one| one.event.id.clone())
+            .collect()
+    };
+    let all = push_all(&mut Deduplicator::default(), &entries);
+    assert_eq!(all.len(), 4);
+    for (place, stop) in all.iter().enumerate() {
+        let stored = serde_json::to_string(&stop.position).unwrap();
+        let mut resumed = Deduplicator::new(serde_json::from_str(&stored).unwrap());
+        assert_eq!(
+            ids(&push_all(&mut resumed, &entries)),
+            ids(&all[place + 1..])
+        );
+    }
+}

@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 use super::identity::Fingerprint;
 use super::segments::Transcript;
 use crate::openclaw::decode::entry::Entry;
-use crate::openclaw::decode::events::EventDecoder;
+use crate::openclaw::decode::events::{EntryEvents, EventDecoder, EventNumber, NumberedEvent};
 use crate::openclaw::storage::page::Line;
 use crate::openclaw::values::some;
 use crate::wire::{Event, Kind};
@@ -64,21 +64,24 @@ fn last(mut events: Vec<Event>, count: usize) -> Vec<Event> {
 #[derive(Clone, Copy)]
 struct EventId<'a> {
     entry: &'a str,
-    part: usize,
+    number: EventNumber,
 }
 
 impl<'a> EventId<'a> {
-    /// An id is `session:entry:part`. The entry alone will do, and means its first event.
+    /// An id is `session:entry:number`. The entry alone will do, and means its first event.
     fn parse(id: &'a str, session: &str) -> EventId<'a> {
         let within_session = id
             .strip_prefix(session)
             .and_then(|rest| rest.strip_prefix(':'));
         match within_session.and_then(|rest| rest.rsplit_once(':')) {
-            Some((entry, part)) => EventId {
+            Some((entry, number)) => EventId {
                 entry,
-                part: part.parse().unwrap_or(0),
+                number: EventNumber::parse(number).unwrap_or(EventNumber::START),
             },
-            None => EventId { entry: id, part: 0 },
+            None => EventId {
+                entry: id,
+                number: EventNumber::START,
+            },
         }
     }
 }
@@ -167,19 +170,18 @@ impl Stretch<'_> {
                 }
             }
             let time = entry.time();
-            let mut parts = Vec::new();
+            let mut parts = EntryEvents::default();
             decoder.events(entry, &mut parts);
             if index < run_up {
                 continue;
             }
-            if let Some(end) = self.end
-                && end.entry == name
-            {
-                parts.truncate(end.part);
-            }
-            for (part, mut event) in parts.into_iter().enumerate() {
-                if event.kind != Kind::Usage {
-                    event.id = Some(format!("{}:{name}:{part}", self.session));
+            let id_prefix = format!("{}:{name}:", self.session);
+            for NumberedEvent { number, mut event } in parts.drain() {
+                let is_past_end = self
+                    .end
+                    .is_some_and(|end| end.entry == name && number >= end.number);
+                if event.kind != Kind::Usage && !is_past_end {
+                    event.id = Some(number.id(&id_prefix));
                     event.ts = time;
                     events.push(event);
                 }

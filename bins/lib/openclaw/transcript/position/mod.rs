@@ -59,6 +59,9 @@ pub struct Position {
     pub(super) header: Option<TranscriptHeader>,
     #[serde(rename = "partial", skip_serializing_if = "Option::is_none")]
     pub(super) partial_entry: Option<PartialEntry>,
+    /// How many asides of that entry have been emitted after its last numbered event.
+    #[serde(rename = "asides", skip_serializing_if = "is_zero")]
+    pub(super) asides_emitted: usize,
     /// The time in the name of the last archive that has been read to its end.
     #[serde(rename = "sealed", skip_serializing_if = "Option::is_none")]
     archive_read_until: Option<Time>,
@@ -117,6 +120,7 @@ impl Position {
         (
             self.newest_entry_at,
             events_of_next_entry,
+            self.asides_emitted,
             self.newest_message_at,
         )
     }
@@ -224,6 +228,10 @@ impl From<TranscriptHeader> for (Time, bool) {
     fn from(header: TranscriptHeader) -> Self {
         (header.created_at, header.names_parent)
     }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl From<(u64, usize)> for PartialEntry {
