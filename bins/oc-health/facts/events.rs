@@ -6,7 +6,8 @@
 use std::time::Duration;
 
 use oc::openclaw::decode::chat_command::ChatCommand;
-use oc::openclaw::decode::{failure, tools};
+use oc::openclaw::decode::failure::{self, FailureCause};
+use oc::openclaw::decode::tools;
 use oc::sys::time::Time;
 use oc::text;
 use oc::text::mask::Masker;
@@ -116,6 +117,7 @@ impl Facts {
         self.failure = Some(Failure {
             at,
             text: failure_text(event, masker),
+            cause: Some(FailureCause::of(event.text())),
             is_final: false,
         });
     }
@@ -197,6 +199,7 @@ impl Facts {
             self.failure = Some(Failure {
                 at,
                 text: failure_text(event, masker),
+                cause: Some(FailureCause::JobGaveUp),
                 is_final: true,
             });
         } else if event.ends_turn {

@@ -41,6 +41,7 @@ impl Facts {
         Some(Failure {
             at,
             text: text.to_owned(),
+            cause: None,
             is_final: true,
         })
     }

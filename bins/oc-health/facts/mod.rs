@@ -19,6 +19,7 @@ mod stop;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use oc::openclaw::decode::failure::FailureCause;
 use oc::openclaw::decode::status::RunStatus;
 use oc::sys::time::Time;
 use oc::wire::{Context, Owner, Session, SessionKind, SessionRef};
@@ -36,6 +37,9 @@ use progress::Progress;
 pub struct Failure {
     pub at: Time,
     pub text: String,
+    /// What the whole error says, of which `text` is only the start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<FailureCause>,
     /// No retry will follow.
     #[serde(rename = "last")]
     pub is_final: bool,

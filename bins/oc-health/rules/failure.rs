@@ -17,7 +17,9 @@ pub fn verdict(case: &Case) -> Verdict {
     let Some(failure) = case.facts.last_failure() else {
         return Verdict::fine("The model answers again.");
     };
-    let cause = FailureCause::of(&failure.text);
+    let cause = failure
+        .cause
+        .unwrap_or_else(|| FailureCause::of(&failure.text));
     let run_has_failed = case
         .end_of_run(failure.at)
         .is_some_and(RunStatus::is_failure);
@@ -99,6 +101,13 @@ mod tests {
         let mut input_ended = after_error("500");
         input_ended.outlook = Outlook::InputEnded;
         input_ended.raises(NOON, &["failure critical"]);
+    }
+
+    #[test]
+    fn the_cause_is_told_from_the_whole_error() {
+        let error = format!("429 {} insufficient_quota", "Quota exceeded. ".repeat(20));
+        let text = after_error(&error).raises(NOON, &["failure critical"]);
+        assert!(text.starts_with("Out of credit: "), "{text}");
     }
 
     #[test]
