@@ -149,7 +149,10 @@ impl SessionTally {
         if event.ends_turn {
             self.end_idle_heartbeat();
         }
-        if let (Some(at), Some(usage)) = (event.ts, event.usage) {
+        // A model that reports only zeros says nothing of its context.
+        if let (Some(at), Some(usage)) = (event.ts, event.usage)
+            && usage.prompt() > 0
+        {
             self.add_context_size(ContextSize {
                 at,
                 tokens: usage.prompt(),
