@@ -1,6 +1,6 @@
 //! oc-pulse: watch the gateway, its channels, its jobs and its providers' quotas.
 //!
-//! Three threads work apart, so that none can hold up another. The [`relay`] passes the input on.
+//! Three threads work apart, so that none can hold up another. The [`Feed`] passes the input on.
 //! The [`observer`] talks to the gateway, and makes [`observation`]s. The [`judge`] gives those to
 //! the [`watcher`], whose [`rules`] read no clock and no socket, and has the [`reporter`] print and
 //! remember what has changed.
@@ -11,7 +11,6 @@ mod check;
 mod judge;
 mod observation;
 mod observer;
-mod relay;
 mod reporter;
 mod rules;
 mod watcher;
@@ -27,11 +26,11 @@ use oc::config::settings::Settings;
 use oc::ledger::{StateOwner, StateStore};
 use oc::sys::cli::{self, CheckStatus, Format};
 use oc::sys::time::Time;
+use oc::wire::relay::Feed;
 use oc::wire::verdict::Remember;
 use oc::{openclaw, warn};
 
 use crate::observer::Observer;
-use crate::relay::Feed;
 use crate::reporter::Reporter;
 use crate::watcher::Watcher;
 

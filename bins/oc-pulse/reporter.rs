@@ -10,11 +10,11 @@ use oc::ledger::slots::pulse as slots;
 use oc::ledger::{Slot, StateStore, StateWrite};
 use oc::sys::time::Time;
 use oc::warn;
+use oc::wire::relay::Feed;
 use oc::wire::verdict::Remember;
 use oc::wire::{Acks, Alert, Level, Mark};
 use serde::Serialize;
 
-use crate::relay::Feed;
 use crate::watcher::{Facts, Memory, Report};
 
 pub struct Reporter {

@@ -10,6 +10,7 @@ pub mod names;
 mod owner;
 mod records;
 mod refusals;
+pub mod relay;
 pub mod self_wake;
 mod stream;
 pub mod verdict;

@@ -10,7 +10,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memchr::memmem;
-use oc::wire::Mark;
+use serde::Serialize;
+
+use super::Mark;
 
 /// A longer line is passed on in pieces, while our own records wait for its end.
 const LONGEST_HELD_LINE: usize = 1 << 20;
@@ -34,6 +36,20 @@ impl Feed {
 
     pub fn write(&self, lines: &[u8]) -> io::Result<()> {
         self.out().write_all(lines)
+    }
+
+    pub fn print(&self, record: &impl Serialize) -> io::Result<()> {
+        let mut line = serde_json::to_vec(record)?;
+        line.push(b'\n');
+        self.write(&line)
+    }
+
+    /// Writes the end of the input, and lets nothing follow it before the exit.
+    pub fn close(&self, unfinished_line: &[u8]) -> io::Result<()> {
+        let mut out = self.out();
+        out.write_all(unfinished_line)?;
+        std::mem::forget(out);
+        Ok(())
     }
 
     pub fn input_has_acks(&self) -> bool {
