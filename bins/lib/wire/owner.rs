@@ -63,6 +63,12 @@ impl Owner {
         }
     }
 
+    /// The session that a thread is of, if its name shows a key.
+    pub fn session_of_thread(thread: &str) -> Option<SessionRef> {
+        let start = thread.find("agent:")?;
+        Some(SessionRef::with_key(&thread[start..]))
+    }
+
     /// An alert about them, still without its level and text.
     pub fn alert(&self, rule: Rule, now: Time) -> Alert {
         Alert {

@@ -12,9 +12,9 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::piece::Piece;
 use super::report::{Entry, Home, Report};
-use super::{OPEN_LIMIT, distance};
+use super::{OPEN_LIMIT, distance, offers};
 use crate::sys::time::{HOUR, MINUTE, Time};
-use crate::wire::{AlertTag, Level};
+use crate::wire::{AlertTag, Button, Level};
 
 /// An alert that joins a message makes no sound. So after this long a pause, it starts another.
 const LONGEST_PAUSE: Duration = MINUTE.saturating_mul(10);
@@ -22,6 +22,9 @@ const LONGEST_PAUSE: Duration = MINUTE.saturating_mul(10);
 const LONGEST_PAUSE_WITH_CAUSE: Duration = HOUR;
 /// A steady trickle of alerts rings again after this long.
 const LONGEST_STORM: Duration = HOUR.saturating_mul(6);
+
+/// An alert with buttons rings in a message of its own, until this many like it have in a row.
+const MOST_ALONE: usize = 3;
 
 /// Past this many, the oldest trouble is forgotten, and its `resolved` gets a new message.
 const TROUBLE_LIMIT: NonZeroUsize = NonZeroUsize::new(1 << 16).unwrap();
@@ -34,25 +37,42 @@ pub(super) struct Arrival<'a> {
     pub thread: Option<&'a str>,
     pub title: &'a Piece,
     pub text: &'a Piece,
+    pub buttons: &'a [Button],
     pub time: Time,
 }
 
 impl Arrival<'_> {
-    /// A session has one trouble for each rule. With no session, only the cause tells two apart.
     pub fn trouble_id(&self) -> String {
-        let cause = if self.tag.of_session {
-            None
-        } else {
-            self.tag.cause.as_deref()
-        };
-        let thread = self.thread.unwrap_or_default();
-        let name = [&self.tag.rule, thread, cause.unwrap_or_default()].join("\n");
-        format!("{:016x}", xxh3_64(name.as_bytes()))
+        trouble_id(self.tag, self.thread)
     }
 
     fn may_share_a_report(&self) -> bool {
-        self.tag.of_session || self.tag.cause.is_some()
+        // What is to be allowed must be shown whole, and beside its own buttons.
+        let is_approval = self.tag.rule == AlertTag::APPROVAL;
+        !is_approval && (self.tag.of_session || self.tag.cause.is_some())
     }
+}
+
+/// A session has one trouble for each rule. With no session, only the cause tells two apart.
+pub(super) fn trouble_id(tag: &AlertTag, thread: Option<&str>) -> String {
+    let cause = if tag.of_session {
+        None
+    } else {
+        tag.cause.as_deref()
+    };
+    // The end of an approval need not say which session it was for.
+    let thread = if tag.rule == AlertTag::APPROVAL {
+        None
+    } else {
+        thread
+    };
+    let name = [
+        &tag.rule,
+        thread.unwrap_or_default(),
+        cause.unwrap_or_default(),
+    ]
+    .join("\n");
+    format!("{:016x}", xxh3_64(name.as_bytes()))
 }
 
 /// Where one alert is reported.
@@ -110,6 +130,17 @@ impl Alerts {
 
     /// The report that an alert may join, if there is one.
     pub fn joinable(&self, alert: &Arrival) -> Option<u64> {
+        let number = self.recent_report(alert)?;
+        let deserves_its_own = offers::can_be_acted_on(alert.buttons)
+            && self.reports.peek(&number)?.reports_before < MOST_ALONE;
+        if deserves_its_own {
+            return None;
+        }
+        Some(number)
+    }
+
+    /// The newest report of alerts like this one, unless it is over or too old.
+    fn recent_report(&self, alert: &Arrival) -> Option<u64> {
         if !alert.may_share_a_report() {
             return None;
         }
@@ -130,7 +161,12 @@ impl Alerts {
 
     /// Starts an empty report, for [`join`](Self::join) to fill.
     pub fn open(&mut self, number: u64, alert: &Arrival, home: Home) {
-        let report = Report::new(alert.tag.clone(), home, alert.text.markup, alert.time);
+        let mut report = Report::new(alert.tag.clone(), home, alert.text.markup, alert.time);
+        if let Some(recent) = self.recent_report(alert)
+            && let Some(recent) = self.reports.peek(&recent)
+        {
+            report.reports_before = recent.reports_before + 1;
+        }
         self.reports.put(number, report);
         self.newest.put(alert.tag.clone(), number);
     }
@@ -144,6 +180,7 @@ impl Alerts {
             id: alert.trouble_id(),
             title: alert.title.clone(),
             text: alert.text.clone(),
+            buttons: alert.buttons.to_vec(),
         };
         if let Some(position) = earlier_position {
             return report.replace(position, entry);
@@ -158,7 +195,9 @@ impl Alerts {
             .get_or_insert_mut(entry.id.clone(), Trouble::default);
         // In doubt it counts as another thing, since a needless ring is better than a missed one.
         let is_a_rise = alert.tag.cause.is_some() && alert.tag.level > trouble.level;
-        let is_another_thing = !alert.tag.of_session && trouble.things > 0 && !is_a_rise;
+        let is_same_approval = alert.tag.rule == AlertTag::APPROVAL;
+        let is_another_thing =
+            !alert.tag.of_session && !is_same_approval && trouble.things > 0 && !is_a_rise;
         if is_another_thing {
             trouble.things += 1;
             // After a restart one `resolved` ends the plain id, and must not end this one with it.

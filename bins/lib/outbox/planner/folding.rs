@@ -4,7 +4,7 @@ use std::io;
 
 use super::piece::Content;
 use super::report::{Entry, Home};
-use super::{Arrival, Changed, Planner, alerts};
+use super::{Arrival, Changed, Planner, alerts, offers};
 use crate::wire::{AlertTag, Level, Output};
 
 impl Planner {
@@ -17,13 +17,14 @@ impl Planner {
     ) -> io::Result<()> {
         let text = match content.texts.as_slice() {
             [text] if Entry::leaves_room_for_counts(text) => text,
-            _ => return self.place_lines(arrival, content, out),
+            _ => return self.place_apart(tag, arrival, content, out),
         };
         let alert = alerts::Arrival {
             tag,
             thread: arrival.block.thread.as_deref(),
             title: &content.title,
             text,
+            buttons: &arrival.block.actions,
             time: arrival.time,
         };
         // A stage that knows nothing of the tag may have changed `urgent`, and has the last word.
@@ -32,7 +33,7 @@ impl Planner {
             return self.report(&alert, arrival, out);
         }
         if tag.level > Level::Resolved {
-            return self.place_lines(arrival, content, out);
+            return self.place_apart(tag, arrival, content, out);
         }
 
         let mut ended = vec![alert.trouble_id()];
@@ -52,6 +53,22 @@ impl Planner {
         Ok(())
     }
 
+    /// Places an alert that is too long for a report, or is not to ring.
+    fn place_apart(
+        &mut self,
+        tag: &AlertTag,
+        arrival: &Arrival,
+        content: Content,
+        out: &mut Output,
+    ) -> io::Result<()> {
+        let block = arrival.block;
+        if block.actions.is_empty() {
+            return self.place_lines(arrival, content, out);
+        }
+        let id = alerts::trouble_id(tag, block.thread.as_deref());
+        self.place_single(arrival, content, offers::of_alert(&block.actions, &id), out)
+    }
+
     /// Puts an alert into the report that it shares with others, or into a new one.
     fn report(
         &mut self,
@@ -68,6 +85,7 @@ impl Planner {
                 let home = Home {
                     thread: arrival.window.clone(),
                     topic: arrival.block.topic.clone(),
+                    session: arrival.block.session.clone(),
                 };
                 self.messages_opened += 1;
                 self.alerts.open(self.messages_opened, alert, home);

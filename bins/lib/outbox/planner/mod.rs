@@ -6,6 +6,7 @@
 //! plans the same messages.
 //!
 //! Alerts have messages of their own, which [`Alerts`] keeps: one for all that report the same thing.
+//! So has each [`single`] block, such as the answer to a command.
 //!
 //! An op is held back while more blocks go into the same message, so that a burst makes one op.
 //! Only one op is ever held. An ack covers all that came before it, so it must not overtake any text.
@@ -13,20 +14,23 @@
 mod alerts;
 mod folding;
 mod message;
+mod offers;
 mod piece;
 mod report;
+mod single;
 #[cfg(test)]
 mod tests;
 
 use std::io;
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::time::Duration;
 
 use lru::LruCache;
 
 use crate::markup::Size;
 use crate::sys::time::Time;
-use crate::wire::{Acks, Block, Op, Output, Topic, Verb};
+use crate::wire::{Acks, Block, Op, Output, SessionRef, Topic, Verb};
 use alerts::Alerts;
 use message::{Addition, Message};
 use piece::Content;
@@ -81,6 +85,8 @@ struct Window {
     next_verb: Verb,
     urgent: bool,
     topic: Option<Topic>,
+    /// The session that all of its blocks are about.
+    session: Option<Arc<SessionRef>>,
     newest_block_at: Time,
 }
 
@@ -194,6 +200,7 @@ impl Planner {
             thread: key,
             topic: window.topic.clone(),
             urgent: window.urgent,
+            session: window.session.clone(),
             ..Op::default()
         };
         window.next_verb = Verb::Edit;
@@ -243,6 +250,9 @@ impl Planner {
         };
         match &block.alert {
             Some(tag) => self.place_alert(tag, &arrival, content, out),
+            None if single::is_single(block) => {
+                self.place_single(&arrival, content, block.actions.clone(), out)
+            }
             None => self.place_lines(&arrival, content, out),
         }
     }
@@ -271,6 +281,10 @@ impl Planner {
         match self.joinable_window(arrival) {
             Some(window) if window.message.has_room_for(&addition, arrival.limit) => {
                 window.message.add(addition);
+                let session = arrival.block.session.as_deref();
+                if window.session.as_deref() != session {
+                    window.session = None;
+                }
                 window.newest_block_at = window.newest_block_at.max(arrival.time);
             }
             _ => {
@@ -313,6 +327,7 @@ impl Planner {
             next_verb: Verb::Send,
             urgent: block.urgent,
             topic,
+            session: block.session.clone(),
             newest_block_at: arrival.time,
         };
         self.windows.put(arrival.window.clone(), window);

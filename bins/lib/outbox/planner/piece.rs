@@ -36,7 +36,7 @@ impl Piece {
         out.push('\n');
     }
 
-    fn to_plain(&self) -> Cow<'_, str> {
+    pub fn to_plain(&self) -> Cow<'_, str> {
         format_of(self.markup).to_plain(&self.text)
     }
 }

@@ -4,12 +4,14 @@
 //! names, and the message changes as alerts join it or are resolved.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use super::offers;
 use super::piece::Piece;
 use crate::markup::rich::{Rich, Style};
 use crate::markup::{Size, format_of};
 use crate::sys::time::Time;
-use crate::wire::{AlertTag, Level, Markup, Op, Topic, Verb};
+use crate::wire::{AlertTag, Button, Level, Markup, Op, SessionRef, Topic, Verb};
 
 /// How many alerts a message names.
 const MOST_NAMES: usize = 10;
@@ -34,6 +36,7 @@ pub(super) struct Entry {
     pub id: String,
     pub title: Piece,
     pub text: Piece,
+    pub buttons: Vec<Button>,
 }
 
 impl Entry {
@@ -47,6 +50,7 @@ impl Entry {
 pub(super) struct Home {
     pub thread: Option<String>,
     pub topic: Option<Topic>,
+    pub session: Option<Arc<SessionRef>>,
 }
 
 pub(super) struct Report {
@@ -56,6 +60,8 @@ pub(super) struct Report {
     next_verb: Verb,
     pub opened_at: Time,
     pub joined_at: Time,
+    /// How many reports of the same tag came just before it.
+    pub reports_before: usize,
     /// How many alerts have joined, whether or not they still stand.
     total: usize,
     /// By the order in which they joined.
@@ -75,6 +81,7 @@ impl Report {
             next_verb: Verb::Send,
             opened_at: time,
             joined_at: time,
+            reports_before: 0,
             total: 0,
             standing: BTreeMap::new(),
             resolved: Vec::new(),
@@ -134,6 +141,12 @@ impl Report {
         if self.is_lone() {
             op.thread = self.home.thread.clone();
             op.topic = self.home.topic.clone();
+            op.session = self.home.session.clone();
+            if let Some(entry) = self.standing.values().next() {
+                op.actions = offers::of_alert(&entry.buttons, &entry.id);
+            }
+        } else {
+            op.actions = offers::of_many(self.standing.values());
         }
         self.next_verb = Verb::Edit;
         op

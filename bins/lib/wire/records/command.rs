@@ -46,6 +46,18 @@ impl Command {
     /// The `text` of a stop that ends every run.
     pub const ALL: &str = "all";
 
+    /// Whether it is a stop or a mute of everything, whatever message it was a reply to.
+    pub fn is_for_all(&self) -> bool {
+        let text = self.text.as_deref().unwrap_or_default().trim();
+        match self.action {
+            Action::Stop => text.eq_ignore_ascii_case(Command::ALL),
+            Action::Mute => text
+                .split_whitespace()
+                .any(|word| word.eq_ignore_ascii_case(Command::ALL)),
+            _ => false,
+        }
+    }
+
     pub fn new(action: Action) -> Command {
         Command {
             action,
@@ -104,11 +116,14 @@ impl Action {
 }
 
 /// A command that is offered to a person.
+#[skip_serializing_none]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "button"))]
 pub struct Button {
     pub label: String,
     pub command: Command,
+    /// In an op, the name of the alert with which the button goes.
+    pub alert: Option<String>,
 }
 
 impl Button {
@@ -116,7 +131,14 @@ impl Button {
         Button {
             label: label.into(),
             command,
+            alert: None,
         }
+    }
+
+    /// `[Stop] [Mute 1h]`, for where there are no buttons to show.
+    pub fn labels(buttons: &[Button]) -> String {
+        let labels = buttons.iter().map(|button| format!("[{}]", button.label));
+        labels.collect::<Vec<_>>().join(" ")
     }
 }
 

@@ -70,6 +70,11 @@ pub struct AlertTag {
     pub of_session: bool,
 }
 
+impl AlertTag {
+    /// The rule under which an approval is shown. Its cause is the approval's id.
+    pub const APPROVAL: &str = "approval";
+}
+
 /// How a text is written.
 #[derive(
     Clone,

@@ -69,6 +69,25 @@ impl SessionRef {
         self.key.as_deref().unwrap_or(&self.id)
     }
 
+    /// A session that is known only by its key.
+    pub fn with_key(key: &str) -> SessionRef {
+        SessionRef {
+            key: Some(key.to_owned()),
+            ..SessionRef::default()
+        }
+    }
+
+    /// What a reply needs to find the session, also after a reset.
+    pub fn for_replies(&self) -> SessionRef {
+        match &self.key {
+            Some(key) => SessionRef::with_key(key),
+            None => SessionRef {
+                id: self.id.clone(),
+                ..SessionRef::default()
+            },
+        }
+    }
+
     /// The kind as given, or else as the key implies.
     pub fn kind(&self) -> SessionKind {
         self.kind.unwrap_or_else(|| key::parse(self.handle()).kind)
