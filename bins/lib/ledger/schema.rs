@@ -7,11 +7,11 @@ use anyhow::{Result, bail};
 use rusqlite::Connection;
 
 /// Step `n` takes a ledger from format `n` to `n + 1`. A released step is never edited.
-const MIGRATIONS: [&str; 1] = [include_str!("format-1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("format-1.sql"), include_str!("format-2.sql")];
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"oclg");
 /// How long to wait for another program's transaction.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
-const CACHED_STATEMENTS: usize = 32;
+const CACHED_STATEMENTS: usize = 48;
 
 /// Opens or makes the database, and brings it to the newest format.
 pub(super) fn connect(path: &Path) -> Result<Connection> {
@@ -26,6 +26,7 @@ pub(super) fn connect(path: &Path) -> Result<Connection> {
     // is read again. The other settings keep the memory and the log file small.
     db.execute_batch(
         "PRAGMA synchronous = NORMAL;
+         PRAGMA foreign_keys = ON;
          PRAGMA cache_size = -256;
          PRAGMA wal_autocheckpoint = 256;
          PRAGMA journal_size_limit = 1048576",

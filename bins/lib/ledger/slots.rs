@@ -13,6 +13,8 @@ pub enum StateOwner {
     Health(String),
     Gate(String),
     Wake(String),
+    /// The listener to the bot with this id.
+    Bot(String),
     /// The sender to the chat with this row in the ledger.
     Chat(i64),
     Clean,
@@ -32,6 +34,7 @@ impl StateOwner {
             StateOwner::Health(_) => "health",
             StateOwner::Gate(_) => "gate",
             StateOwner::Wake(_) => "wake",
+            StateOwner::Bot(_) => "bot",
             StateOwner::Chat(_) => "tg",
             StateOwner::Clean => "clean",
             StateOwner::Monitor => "monitor",
@@ -47,6 +50,7 @@ impl StateOwner {
             | StateOwner::Pulse(name)
             | StateOwner::Health(name)
             | StateOwner::Gate(name)
+            | StateOwner::Bot(name)
             | StateOwner::Wake(name) => name.into(),
             StateOwner::Chat(row) => row.to_string().into(),
             StateOwner::Clean
@@ -217,6 +221,14 @@ pub mod commands {
     pub const TAKEN: Family = family("taken/");
     /// When old commands were last looked for.
     pub const SWEEPS: Slot = slot("sweeps");
+}
+
+/// The slots of `oc-bot`.
+pub mod bot {
+    use super::{Slot, slot};
+
+    /// The last alert said that orders are not heard.
+    pub const IS_DEAF: Slot = slot("deaf");
 }
 
 /// The slots of `oc-gate`.

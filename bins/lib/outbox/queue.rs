@@ -6,7 +6,10 @@ use anyhow::Result;
 
 use super::blame::PassedOver;
 use crate::ledger::Ledger;
-use crate::ledger::outbox::{ChatAddress, ChatStore, Incoming, OwnTopic, Retention, Row, Stored};
+use crate::ledger::outbox::{
+    ChatAddress, ChatStore, Incoming, OwnTopic, Placement, PressedMessage, Retention, Row, Stored,
+};
+use crate::markup::format_of;
 use crate::sys::time::{DAY, Time};
 use crate::text::plural;
 use crate::warn;
@@ -47,11 +50,7 @@ impl Outbox {
 
     /// Queues the ops and redeems the acks, all or none.
     pub fn take_in(&self, records: &[Incoming], now: Time) -> Result<Vec<Stored>> {
-        let topic_of = |op: &Op| match self.topics {
-            Topics::Shared => None,
-            Topics::PerThread => own_topic(op),
-        };
-        self.store.take_in(records, topic_of, now)
+        self.store.take_in(records, self, now)
     }
 
     /// The row whose turn it is. Those that are `passed_over` go only if no other can.
@@ -86,6 +85,37 @@ impl Outbox {
             );
         }
         Ok(())
+    }
+}
+
+impl Placement for Outbox {
+    fn own_topic(&self, op: &Op) -> Option<OwnTopic> {
+        match self.topics {
+            Topics::Shared => None,
+            Topics::PerThread => own_topic(op),
+        }
+    }
+
+    fn outcome(&self, answer: &Op, message: &PressedMessage) -> Option<String> {
+        if answer.file.is_some() {
+            return None;
+        }
+        let words = match answer.text.split_once('\n') {
+            Some((_title, body)) if message.is_about_same_session => body,
+            _ => &answer.text,
+        };
+        let format = format_of(message.markup);
+        let mut outcome = "\n\n".to_owned();
+        if answer.format == message.markup {
+            outcome.push_str(words);
+        } else {
+            format.escape_into(&mut outcome, &format_of(answer.format).to_plain(words));
+        }
+        let size = format.measure(&message.text) + format.measure(&outcome);
+        if !size.within(format.limits().message) {
+            return None;
+        }
+        Some(outcome)
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-pub use crate::ledger::outbox::ErrorCause;
+pub use crate::ledger::outbox::{ErrorCause, OfferedButton};
 use crate::wire::Markup;
 
 /// One chat service. In every call, `chat` is the chat's name as the user or the service gave it.
@@ -43,6 +43,11 @@ pub trait Sink {
         Err(Permanent::Unsupported.into())
     }
 
+    /// Pins a message, without a sound.
+    fn pin(&mut self, _chat: &str, _message: &ServiceId) -> Answer {
+        Err(Permanent::Unsupported.into())
+    }
+
     /// The answer holds the new topic's id.
     fn make_topic(&mut self, _chat: &str, _name: &str) -> Answer {
         Err(Permanent::Unsupported.into())
@@ -68,8 +73,10 @@ pub struct Names {
 pub enum Ability {
     /// Without it, the lines that are added to a message go out in a further message.
     Edit,
-    /// Without it, a backlog goes out message by message.
+    /// Without it, a backlog goes out message by message, and a message goes without its file.
     Upload,
+    /// Without it, a message that is to be pinned is an ordinary one.
+    Pin,
     /// Without it, every thread goes to the chat itself.
     MakeTopics,
     /// Without it, a message that never gets an answer looks like an outage, and is tried for ever.
@@ -81,11 +88,13 @@ pub struct Limits {
     pub message_size: usize,
     /// A catch-up file ends with the message that brings it to this many bytes.
     pub file_bytes: usize,
+    /// The size of plain text that a file's caption holds.
+    pub caption_size: usize,
 }
 
 /// The service's name for a message or a topic. Only the sink knows what it means.
 ///
-/// Ledger format 1 keeps ids that are whole numbers. Any other is forgotten after the call, so a
+/// The ledger keeps ids that are whole numbers. Any other is forgotten after the call, so a
 /// sink with such ids can claim neither [`Ability::Edit`] nor [`Ability::MakeTopics`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct ServiceId(pub String);
@@ -108,6 +117,8 @@ impl From<i64> for ServiceId {
 pub struct Content<'a> {
     pub text: &'a str,
     pub markup: Markup,
+    /// A service that has no buttons ignores them.
+    pub buttons: &'a [OfferedButton],
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -119,6 +130,7 @@ pub enum Notification {
 pub struct NewMessage<'a> {
     pub content: Content<'a>,
     pub topic: Option<ServiceId>,
+    pub reply_to: Option<ServiceId>,
     pub notification: Notification,
     /// It is the same for every try of this text, across restarts too, and for no other text. A
     /// service that takes such a key shows the message once even if an answer is lost.
@@ -130,6 +142,7 @@ pub struct File<'a> {
     pub text: &'a str,
     pub caption: &'a str,
     pub topic: Option<ServiceId>,
+    pub reply_to: Option<ServiceId>,
 }
 
 pub type Answer = Result<Accepted, Failure>;

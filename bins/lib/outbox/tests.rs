@@ -56,6 +56,7 @@ impl Sink for Pager<'_> {
         Limits {
             message_size: MESSAGE_BYTES,
             file_bytes: 0,
+            caption_size: 0,
         }
     }
 

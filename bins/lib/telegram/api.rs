@@ -10,6 +10,7 @@ use ureq::{Agent, Body, RequestBuilder};
 
 use super::config::Bot;
 use super::errors::{self, ErrorResponse};
+use super::updates::POLL_SECONDS;
 use crate::outbox::sink::{Failure, Transient};
 use crate::sys::json;
 
@@ -48,6 +49,11 @@ pub struct Http {
 impl Http {
     pub fn new(bot: Bot) -> Http {
         Http::with_timeout(bot, TIMEOUT)
+    }
+
+    /// As [`new`](Self::new), with time for a poll that has to wait.
+    pub fn for_listening(bot: Bot) -> Http {
+        Http::with_timeout(bot, Duration::from_secs(POLL_SECONDS) + TIMEOUT)
     }
 
     fn with_timeout(bot: Bot, timeout: Duration) -> Http {
@@ -129,9 +135,15 @@ fn send_form(
     for (name, value) in &fields {
         form = form.text(name, value);
     }
+    // A phone opens a file by its type, not by its name.
+    let media_type = if document.name.ends_with(".html") {
+        "text/html; charset=utf-8"
+    } else {
+        "text/plain; charset=utf-8"
+    };
     let file = Part::text(document.text)
         .file_name(document.name)
-        .mime_str("text/plain; charset=utf-8")?;
+        .mime_str(media_type)?;
     request
         .config()
         .timeout_global(Some(UPLOAD_TIMEOUT))

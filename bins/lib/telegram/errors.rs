@@ -162,9 +162,10 @@ fn classify_refusal(status: u16, description: &str, chat: &str) -> Result<(), Fa
             });
         }
         409 => {
-            return Err(needs_operator(format!(
-                "{said}: another program uses this bot"
-            )));
+            return Err(Failure::NeedsOperator {
+                advice: format!("{said}: another program uses this bot"),
+                cause: ErrorCause::OtherListener,
+            });
         }
         403 if has_any(&["blocked", "initiate"]) => {
             Meaning::Advice("open the chat with the bot, unblock it and press Start")

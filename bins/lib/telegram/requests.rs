@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::api::{Api, Document, Http};
+use super::keyboard;
 use crate::markup::telegram::{self as markup, Size};
 use crate::outbox::sink::{
     Ability, Accepted, Answer, Content, Failure, File, Limits, Names, NewMessage, Notification,
@@ -16,13 +17,16 @@ use crate::wire::Markup;
 /// Telegram takes 50 MB, but this is about as much as a slow link uploads before the next message
 /// is long overdue.
 const FILE_BYTES: usize = 4 << 20;
+const CAPTION_UNITS: usize = 1024;
+const FILE_NAME_UNITS: usize = 100;
 const TOPIC_NAME_UNITS: usize = 128;
 /// How long Telegram waits for a first update before it answers that there is none.
 const UPDATES_WAIT_SECONDS: u32 = 10;
 
 #[derive(Clone)]
 pub struct Telegram<A = Http> {
-    api: A,
+    pub(super) api: A,
+    shows_buttons: bool,
 }
 
 /// A chat as Telegram describes it.
@@ -41,7 +45,11 @@ impl<A: Api> Sink for Telegram<A> {
 
     fn can(&self, ability: Ability) -> bool {
         match ability {
-            Ability::Edit | Ability::Upload | Ability::MakeTopics | Ability::Probe => true,
+            Ability::Edit
+            | Ability::Upload
+            | Ability::Pin
+            | Ability::MakeTopics
+            | Ability::Probe => true,
         }
     }
 
@@ -49,6 +57,7 @@ impl<A: Api> Sink for Telegram<A> {
         Limits {
             message_size: Size::BLOCK.units,
             file_bytes: FILE_BYTES,
+            caption_size: CAPTION_UNITS,
         }
     }
 
@@ -70,15 +79,16 @@ impl<A: Api> Sink for Telegram<A> {
 
     /// Telegram takes no idempotency key, so a lost answer repeats the message.
     fn send(&mut self, chat: &str, message: &NewMessage) -> Answer {
-        let mut params = text_params(message.content);
+        let mut params = self.text_params(message.content);
         add_topic(&mut params, message.topic.as_ref());
+        add_reply(&mut params, message.reply_to.as_ref());
         params["disable_notification"] = json!(message.notification == Notification::Silent);
         let sent = self.call_in(chat, "sendMessage", params, None)?;
         Ok(accepted(&sent["message_id"]))
     }
 
     fn edit(&mut self, chat: &str, message: &ServiceId, content: Content) -> Answer {
-        let mut params = text_params(content);
+        let mut params = self.text_params(content);
         params["message_id"] = json!(message.as_number());
         self.call_in(chat, "editMessageText", params, None)?;
         Ok(Accepted::default())
@@ -87,12 +97,19 @@ impl<A: Api> Sink for Telegram<A> {
     fn upload(&mut self, chat: &str, file: &File) -> Answer {
         let mut params = json!({ "caption": file.caption, "disable_notification": true });
         add_topic(&mut params, file.topic.as_ref());
+        add_reply(&mut params, file.reply_to.as_ref());
         let document = Document {
-            name: file.name,
+            name: &file_name(file.name),
             text: file.text,
         };
         let sent = self.call_in(chat, "sendDocument", params, Some(document))?;
         Ok(accepted(&sent["message_id"]))
+    }
+
+    fn pin(&mut self, chat: &str, message: &ServiceId) -> Answer {
+        let params = json!({ "message_id": message.as_number(), "disable_notification": true });
+        self.call_in(chat, "pinChatMessage", params, None)?;
+        Ok(Accepted::default())
     }
 
     fn make_topic(&mut self, chat: &str, name: &str) -> Answer {
@@ -115,7 +132,14 @@ impl<A: Api> Sink for Telegram<A> {
 
 impl<A: Api> Telegram<A> {
     pub fn new(api: A) -> Telegram<A> {
-        Telegram { api }
+        Telegram {
+            api,
+            shows_buttons: true,
+        }
+    }
+
+    pub fn hide_buttons(&mut self) {
+        self.shows_buttons = false;
     }
 
     pub fn bot_username(&self) -> Result<String, Failure> {
@@ -138,7 +162,8 @@ impl<A: Api> Telegram<A> {
     ///
     /// Telegram allows a bot one reader of updates, so this ends any other program's poll.
     pub fn recent_chats(&self) -> Result<Vec<FoundChat>, Failure> {
-        let params = json!({ "timeout": UPDATES_WAIT_SECONDS });
+        // An empty list undoes the choice of kinds that an earlier listener made.
+        let params = json!({ "timeout": UPDATES_WAIT_SECONDS, "allowed_updates": [] });
         let updates = self.api.call("getUpdates", &params, None)?;
         let mut chats = BTreeMap::new();
         for update in updates.as_array().into_iter().flatten() {
@@ -151,6 +176,20 @@ impl<A: Api> Telegram<A> {
             }
         }
         Ok(chats.into_values().collect())
+    }
+
+    fn text_params(&self, content: Content) -> Value {
+        let mut params = json!({ "text": content.text });
+        if content.markup == Markup::Html {
+            params["parse_mode"] = json!("HTML");
+        }
+        // With previews on, Telegram would fetch any address that a transcript holds.
+        params["link_preview_options"] = json!({ "is_disabled": true });
+        // An edit without this takes the message's buttons away.
+        if self.shows_buttons && !content.buttons.is_empty() {
+            params["reply_markup"] = keyboard::reply_markup(content.buttons);
+        }
+        params
     }
 
     fn call_in(
@@ -168,14 +207,20 @@ impl<A: Api> Telegram<A> {
     }
 }
 
-fn text_params(content: Content) -> Value {
-    let mut params = json!({ "text": content.text });
-    if content.markup == Markup::Html {
-        params["parse_mode"] = json!("HTML");
+fn add_reply(params: &mut Value, message: Option<&ServiceId>) {
+    if let Some(message) = message {
+        params["reply_parameters"] =
+            json!({ "message_id": message.as_number(), "allow_sending_without_reply": true });
     }
-    // With previews on, Telegram would fetch any address that a transcript holds.
-    params["link_preview_options"] = json!({ "is_disabled": true });
-    params
+}
+
+/// The name goes into a header of the upload, so only harmless characters stay.
+fn file_name(name: &str) -> String {
+    let is_harmless = |c: char| c.is_alphanumeric() || matches!(c, '.' | '-' | '_');
+    match text::prefix(name, FILE_NAME_UNITS) {
+        "" => "file.txt".to_owned(),
+        name => name.replace(|c| !is_harmless(c), "_"),
+    }
 }
 
 fn add_topic(params: &mut Value, topic: Option<&ServiceId>) {

@@ -40,12 +40,14 @@ impl ChatStore {
         Ok(())
     }
 
-    /// Notes that these alerts are over. A row that is left with none becomes an ordinary one.
+    /// Notes that these alerts are over. Their buttons go, and a row that has yet to ring and is left
+    /// with no alert becomes an ordinary one.
     pub(super) fn end_alerts(&self, db: &Connection, ended: &[String]) -> rusqlite::Result<()> {
         let silence = "UPDATE outbox
                        SET urgent = :ordinary, text = text || :over, revision = revision + 1
                        WHERE id = :row AND state != 'sent'";
         for id in ended {
+            self.withdraw_buttons_of(db, id)?;
             for UnsentRow { row, mut alerts } in self.rows_reporting(db, id)? {
                 alerts.retain(|alert| alert != id);
                 self.set_unsent_alerts(db, row, &alerts)?;

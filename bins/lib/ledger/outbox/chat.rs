@@ -36,6 +36,8 @@ pub struct Pace {
 pub enum ErrorCause {
     /// The service does not know the bot, so the next bot in the same chat takes over its rows.
     Credentials,
+    /// Another program, or a webhook, gets what people send to the bot.
+    OtherListener,
     #[serde(other)]
     Other,
 }
@@ -90,8 +92,8 @@ impl ChatStore {
     fn take_over(&self, db: &Connection, other: i64) -> rusqlite::Result<usize> {
         let sql = "UPDATE outbox
                    SET chat = :chat, topic = :topic, turn = 0,
-                       message_id = NULL, filed = shown, filed_hash = shown_hash
-                   WHERE chat = :other AND state != 'sent'";
+                       message_id = NULL, reply_to = NULL, filed = shown, filed_hash = shown_hash
+                   WHERE chat = :other AND state != 'sent' AND pin IS NULL";
         let values = named_params! {
             ":chat": self.chat,
             ":topic": self.default_topic,
@@ -136,8 +138,14 @@ impl ChatStore {
                 named_params! { ":name": name, ":chat": self.chat },
             )?;
             db.execute(
-                "UPDATE outbox SET message_id = NULL, filed = shown, filed_hash = shown_hash
-                 WHERE chat = :chat",
+                "UPDATE outbox
+                 SET message_id = NULL, reply_to = NULL, filed = shown, filed_hash = shown_hash,
+                     pin = iif(pin IS NULL, NULL, 'wanted')
+                 WHERE chat = :chat AND recipient IS NULL",
+                named_params! { ":chat": self.chat },
+            )?;
+            db.execute(
+                "DELETE FROM subjects WHERE chat = :chat AND recipient = ''",
                 named_params! { ":chat": self.chat },
             )?;
             Ok(())
@@ -273,8 +281,20 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::ledger::outbox::{Incoming, RowState};
+    use crate::ledger::outbox::{Incoming, OwnTopic, Placement, PressedMessage, RowState};
     use crate::wire::Op;
+
+    struct AsTheyAre;
+
+    impl Placement for AsTheyAre {
+        fn own_topic(&self, _: &Op) -> Option<OwnTopic> {
+            None
+        }
+
+        fn outcome(&self, _: &Op, _: &PressedMessage) -> Option<String> {
+            None
+        }
+    }
 
     fn open(state_dir: &Path, bot: &str) -> ChatStore {
         let address = ChatAddress {
@@ -293,7 +313,7 @@ mod tests {
             op: Some(Op::default()),
             acks: Vec::new(),
         };
-        first.take_in(&[record], |_| None, Time(0)).unwrap();
+        first.take_in(&[record], &AsTheyAre, Time(0)).unwrap();
         story(&first);
         open(dir.path(), "second").count(RowState::Waiting).unwrap() == 1
     }

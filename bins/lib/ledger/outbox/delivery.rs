@@ -6,7 +6,7 @@
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, named_params};
 
-use super::{ChatStore, Priority, Revision, Row, SentPrefix};
+use super::{ChatStore, Priority, Revision, Row, SentPrefix, subjects};
 use crate::sys::time::Time;
 
 /// Where the lines go that are added to a row after it has gone out.
@@ -96,7 +96,10 @@ impl ChatStore {
                        filed = :fixed, filed_hash = :fixed_hash,
                        urgent = iif(urgent >= :lowest_level, :update, urgent),
                        state = iif(revision = :revision, 'sent', state),
-                       text = iif(revision = :revision, '', text),
+                       text = iif(revision = :revision AND NOT EXISTS (
+                                      SELECT 1 FROM buttons WHERE row = this.id
+                                  ), '', text),
+                       file_text = NULL,
                        turn = iif(revision = :revision OR EXISTS (
                                       SELECT 1 FROM outbox
                                       WHERE chat = this.chat AND state = 'waiting'
@@ -116,13 +119,45 @@ impl ChatStore {
             ":back_of_queue": self.next_turn(db)?,
             ":row": row.id(),
         })?;
+        subjects::note(db, row.id())
+    }
+
+    /// Records the message that a row has got, and leaves the row waiting for its pin.
+    pub fn keep_for_pinning(&self, row: &Row, message_id: i64) -> Result<()> {
+        let shown = SentPrefix::of(&row.text);
+        self.execute(
+            "UPDATE outbox SET message_id = :message_id, shown = :shown, shown_hash = :shown_hash
+             WHERE id = :row",
+            named_params! {
+                ":message_id": message_id,
+                ":shown": shown.bytes,
+                ":shown_hash": shown.hash,
+                ":row": row.id(),
+            },
+        )?;
+        Ok(())
+    }
+
+    pub fn mark_pin_tried(&self, row: &Row) -> Result<()> {
+        let sql = "UPDATE outbox SET pin = 'tried' WHERE id = :row";
+        self.execute(sql, named_params! { ":row": row.id() })?;
+        Ok(())
+    }
+
+    /// Leaves a row with only its text to send, and with `note` after that.
+    pub fn drop_file(&self, row: &Row, note: &str) -> Result<()> {
+        self.execute(
+            "UPDATE outbox SET file_text = NULL, text = text || :note WHERE id = :row",
+            named_params! { ":note": note, ":row": row.id() },
+        )?;
         Ok(())
     }
 
     /// Replaces a revision by pieces of plain text: the first in the row itself, the others in rows
     /// after it. When the row is split again, each piece edits the message that it had before.
     pub fn split_in_place(&self, row: &Row, pieces: &[&str], now: Time) -> Result<()> {
-        let shorten = "UPDATE outbox SET text = :text, html = 0, filed = 0, shown = 0
+        let shorten =
+            "UPDATE outbox SET text = :text, outcome = NULL, html = 0, filed = 0, shown = 0
                        WHERE id = :row AND revision = :revision";
         let revise_piece = "UPDATE outbox
                             SET text = :text, state = 'waiting', revision = revision + 1,
@@ -172,7 +207,9 @@ impl ChatStore {
     /// Forgets the row's message, so that it gets a new one: in `topic`, if it has no topic of its own.
     pub fn forget_message(&self, row: &Row, topic: Option<i64>) -> Result<()> {
         self.execute(
-            "UPDATE outbox SET message_id = NULL, shown = filed, shown_hash = filed_hash, topic = :topic
+            "UPDATE outbox
+             SET message_id = NULL, shown = filed, shown_hash = filed_hash, topic = :topic,
+                 pin = iif(pin IS NULL, NULL, 'wanted')
              WHERE id = :row",
             named_params! { ":topic": topic, ":row": row.id() },
         )?;
@@ -226,9 +263,9 @@ fn insert_piece(
     now: Time,
 ) -> rusqlite::Result<()> {
     let sql = "INSERT INTO outbox (chat, key, thread, state, turn, urgent, html, lines,
-                                   topic, topic_key, topic_name, changed_at, text)
+                                   topic, topic_key, topic_name, session, recipient, changed_at, text)
                SELECT chat, :key, thread, state, turn, urgent, 0, 1,
-                      topic, topic_key, topic_name, :now, :text
+                      topic, topic_key, topic_name, session, recipient, :now, :text
                FROM outbox WHERE id = :row";
     let values = named_params! { ":key": key, ":now": now.0, ":text": text, ":row": row.id() };
     db.execute(sql, values)?;

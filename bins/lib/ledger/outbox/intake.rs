@@ -3,7 +3,10 @@
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, named_params};
 
-use super::{ChatStore, OwnTopic, Priority, Revision, SentPrefix};
+use super::answers::Routed;
+use super::{
+    ChatStore, OwnTopic, Place, PressedMessage, Priority, Revision, SentPrefix, buttons, subjects,
+};
 use crate::ledger::ack::Standing;
 use crate::sys::time::Time;
 use crate::wire::{Acks, Markup, Op, Verb};
@@ -22,6 +25,15 @@ pub struct Stored {
     pub foreign_acks: Acks,
 }
 
+/// The choices about an op that are not the ledger's to make.
+pub trait Placement {
+    /// The topic of its own that a new row gets.
+    fn own_topic(&self, op: &Op) -> Option<OwnTopic>;
+
+    /// What to add to a message for this answer to a press of its button, if there is room.
+    fn outcome(&self, answer: &Op, message: &PressedMessage) -> Option<String>;
+}
+
 /// The row that an edit is for.
 struct EditTarget {
     row: i64,
@@ -34,7 +46,9 @@ struct EditTarget {
 impl EditTarget {
     /// An alert's message rings once, and not at all if its trouble ends first.
     fn priority_after(&self, op: &Op) -> Priority {
-        if op.level.is_none() {
+        if op.pin.is_some() && self.has_gone_out {
+            Priority::Update
+        } else if op.level.is_none() || self.priority == Priority::Answer {
             self.priority.max(Priority::of(op))
         } else if !self.has_gone_out {
             Priority::of(op)
@@ -47,12 +61,12 @@ impl EditTarget {
 }
 
 impl ChatStore {
-    /// Stores the ops and redeems the acks, all in one transaction. `topic_of` says which new rows
-    /// get a topic of their own. Once this returns, other ledgers' acks may be passed on.
+    /// Stores the ops and redeems the acks, all in one transaction. Once this returns, other
+    /// ledgers' acks may be passed on.
     pub fn take_in(
         &self,
         records: &[Incoming],
-        topic_of: impl Fn(&Op) -> Option<OwnTopic>,
+        placement: &impl Placement,
         now: Time,
     ) -> Result<Vec<Stored>> {
         let stored = self.ledger.write(|db| {
@@ -60,7 +74,7 @@ impl ChatStore {
             for record in records {
                 let redeemed = self.ledger.redeem(db, &record.acks)?;
                 let revision = match (&record.op, redeemed.standing) {
-                    (Some(op), Standing::Current) => Some(self.put(db, op, &topic_of, now)?),
+                    (Some(op), Standing::Current) => Some(self.put(db, op, placement, now)?),
                     _ => None,
                 };
                 stored.push(Stored {
@@ -81,24 +95,49 @@ impl ChatStore {
         &self,
         db: &Connection,
         op: &Op,
-        topic_of: impl Fn(&Op) -> Option<OwnTopic>,
+        placement: &impl Placement,
         now: Time,
     ) -> rusqlite::Result<Revision> {
+        let outcome_of = |op: &Op, message: &PressedMessage| placement.outcome(op, message);
+        match self.route_answer(db, op, outcome_of, now)? {
+            Routed::Added(revision) => return Ok(revision),
+            Routed::ReplyTo(place) => return self.insert_reply(db, op, &place, now),
+            Routed::Ordinary => {}
+        }
         let target = match op.op {
             Verb::Send => None,
             Verb::Edit => self.latest_with_key(db, &op.key)?,
         };
         let revision = match &target {
             Some(target) => self.revise(db, target, op, now)?,
-            None => self.insert(db, op, topic_of(op), now)?,
+            None => self.insert(db, op, placement.own_topic(op), now)?,
         };
         let has_gone_out = target.is_some_and(|target| target.has_gone_out);
         if op.level.is_some() && !has_gone_out {
             self.set_unsent_alerts(db, revision.row, &op.reports)?;
             // An alert that others have joined belongs in no one session's topic.
-            self.refile(db, revision.row, op, topic_of(op))?;
+            self.refile(db, revision.row, op, placement.own_topic(op))?;
         }
         self.end_alerts(db, &op.ends)?;
+        Ok(revision)
+    }
+
+    fn insert_reply(
+        &self,
+        db: &Connection,
+        op: &Op,
+        order: &Place,
+        now: Time,
+    ) -> rusqlite::Result<Revision> {
+        let revision = self.insert(db, op, None, now)?;
+        let sql = "UPDATE outbox SET recipient = :recipient, topic = :topic, reply_to = :reply_to
+                   WHERE id = :row";
+        db.prepare_cached(sql)?.execute(named_params! {
+            ":recipient": order.recipient,
+            ":topic": order.topic,
+            ":reply_to": order.message_id,
+            ":row": revision.row,
+        })?;
         Ok(revision)
     }
 
@@ -154,6 +193,7 @@ impl ChatStore {
         };
         let sql = "UPDATE outbox
                    SET text = :text, html = :html, lines = :lines, urgent = :urgent,
+                       session = :session, outcome = iif(html = :html, outcome, NULL),
                        revision = revision + 1, changed_at = :now, error = NULL,
                        turn = iif(state = 'waiting', turn, :back_of_queue), state = 'waiting'
                    WHERE id = :row
@@ -162,11 +202,13 @@ impl ChatStore {
             ":text": op.text,
             ":html": op.format == Markup::Html,
             ":lines": new_lines,
+            ":session": subjects::stored_form(op),
             ":urgent": target.priority_after(op).number(),
             ":now": now.0,
             ":back_of_queue": self.next_turn(db)?,
             ":row": target.row,
         };
+        buttons::replace(db, target.row, &op.actions)?;
         db.prepare_cached(sql)?.query_row(values, Revision::read)
     }
 
@@ -178,9 +220,11 @@ impl ChatStore {
         now: Time,
     ) -> rusqlite::Result<Revision> {
         let sql = "INSERT INTO outbox (chat, key, thread, state, turn, urgent, html, lines,
-                                       topic, topic_key, topic_name, changed_at, text)
+                                       topic, topic_key, topic_name, changed_at, text,
+                                       session, pin, file_name, file_text)
                    VALUES (:chat, :key, :thread, 'waiting', :turn, :urgent, :html, :lines,
-                           :topic, :topic_key, :topic_name, :now, :text)
+                           :topic, :topic_key, :topic_name, :now, :text,
+                           :session, :pin, :file_name, :file_text)
                    RETURNING id, revision";
         let values = named_params! {
             ":chat": self.chat,
@@ -195,7 +239,15 @@ impl ChatStore {
             ":topic_name": own_topic.as_ref().map(|topic| &topic.name),
             ":now": now.0,
             ":text": op.text,
+            ":session": subjects::stored_form(op),
+            ":pin": op.pin.as_ref().map(|_| "wanted"),
+            ":file_name": op.file.as_ref().map(|file| &file.name),
+            ":file_text": op.file.as_ref().map(|file| &file.text),
         };
-        db.prepare_cached(sql)?.query_row(values, Revision::read)
+        let revision = db.prepare_cached(sql)?.query_row(values, Revision::read)?;
+        for button in &op.actions {
+            buttons::add(db, revision.row, button, buttons::Origin::Op)?;
+        }
+        Ok(revision)
     }
 }

@@ -1,4 +1,5 @@
-//! The outbox's tables: `chats`, `topics`, and `outbox` with a row for each message.
+//! The outbox's tables: `chats`, `topics`, and `outbox` with a row for each message. Beside them
+//! are what the way back from the chat needs: [`buttons`], [`subjects`] and [`orders`].
 //!
 //! A [`ChatStore`] reads and changes one chat's part of them. It decides nothing about sending:
 //! that is the work of [`crate::outbox`]. A [`Row`] holds only the newest [`Revision`] of its message,
@@ -6,23 +7,30 @@
 //! counts up, after those of a higher [`Priority`].
 
 mod alerts;
+mod answers;
+mod buttons;
 mod chat;
 mod delivery;
 mod intake;
+mod orders;
 mod prefix;
 mod priority;
 mod queue;
 mod retention;
 mod status;
+mod subjects;
 
 use anyhow::Result;
 use rusqlite::{Connection, named_params};
 
 use super::{Ledger, LockName, StateOwner};
-use crate::wire::Markup;
+use crate::wire::{Attachment, Markup};
+pub use answers::PressedMessage;
+pub use buttons::OfferedButton;
 pub use chat::{ChatAddress, ErrorCause, Pace, StrandedChat};
 pub use delivery::{DeliveryResult, LaterText};
-pub use intake::{Incoming, Stored};
+pub use intake::{Incoming, Placement, Stored};
+pub use orders::{Order, Place, Pressed};
 pub use prefix::SentPrefix;
 pub use priority::Priority;
 pub use queue::BacklogSize;
@@ -74,6 +82,15 @@ pub struct OwnTopic {
     pub name: String,
 }
 
+/// How far a message is on its way to being pinned.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Pin {
+    Unwanted,
+    Wanted,
+    /// It is pinned, or the chat would not have it.
+    Tried,
+}
+
 /// A message that waits.
 pub struct Row {
     pub revision: Revision,
@@ -90,19 +107,43 @@ pub struct Row {
     pub fixed: SentPrefix,
     /// What has gone out in any form. No file repeats it.
     pub shown: SentPrefix,
+    /// An owner's private chat, if it goes there.
+    pub recipient: Option<String>,
+    /// The message that it answers.
+    pub reply_to: Option<i64>,
+    pub buttons: Vec<OfferedButton>,
+    pub pin: Pin,
+    pub file: Option<Attachment>,
 }
 
 impl Row {
     /// The start of a query whose results [`Row::read`] takes.
-    const SELECT: &str = "SELECT id, revision, key, thread, text, html, urgent, message_id,
-                                 topic, topic_key, topic_name, filed, filed_hash, shown, shown_hash
+    const SELECT: &str = "SELECT id, revision, key, thread, html, urgent, message_id,
+                                 text || coalesce(outcome, '') AS text,
+                                 topic, topic_key, topic_name, filed, filed_hash, shown, shown_hash,
+                                 recipient, reply_to, pin, file_name, file_text
                           FROM outbox";
 
     pub fn id(&self) -> i64 {
         self.revision.row
     }
 
-    fn read(stored: &rusqlite::Row) -> rusqlite::Result<Row> {
+    /// Whether it is only text for the feed's chat, so that a catch-up file can stand in for it.
+    pub fn is_plain_feed(&self) -> bool {
+        let has_extras = !self.buttons.is_empty() || self.file.is_some();
+        !has_extras && self.pin == Pin::Unwanted && self.recipient.is_none()
+    }
+
+    fn read(db: &Connection, stored: &rusqlite::Row) -> rusqlite::Result<Row> {
+        let file = match (stored.get("file_name")?, stored.get("file_text")?) {
+            (Some(name), Some(text)) => Some(Attachment { name, text }),
+            _ => None,
+        };
+        let pin = match stored.get_ref("pin")?.as_str_or_null()? {
+            None => Pin::Unwanted,
+            Some("wanted") => Pin::Wanted,
+            Some(_) => Pin::Tried,
+        };
         let own_topic = match (stored.get("topic_key")?, stored.get("topic_name")?) {
             (Some(key), Some(name)) => Some(OwnTopic { key, name }),
             _ => None,
@@ -118,6 +159,11 @@ impl Row {
             own_topic,
             fixed: SentPrefix::read(stored, "filed", "filed_hash")?,
             shown: SentPrefix::read(stored, "shown", "shown_hash")?,
+            recipient: stored.get("recipient")?,
+            reply_to: stored.get("reply_to")?,
+            buttons: buttons::offered(db, stored.get("id")?)?,
+            pin,
+            file,
         })
     }
 }

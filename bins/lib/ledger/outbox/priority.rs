@@ -6,7 +6,7 @@ use crate::wire::{Level, Op};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::FromRepr)]
 #[repr(i64)]
 pub enum Priority {
-    /// A new text for an alert's message that has gone out. It gets a share of the calls, and never
+    /// A new text for an alert's message, or a pinned one, that has gone out. It gets a share of the calls, and never
     /// goes in a catch-up file, which would leave the message out of date.
     Update = -1,
     Ordinary = 0,
@@ -15,12 +15,15 @@ pub enum Priority {
     Warning = 2,
     Critical = 3,
     Emergency = 4,
+    /// The answer to an order. Whoever gave that is waiting for it, so it needs no sound.
+    Answer = 5,
 }
 
 impl Priority {
     /// `urgent` decides whether an op rings, so that a stage which knows no levels can change that.
     pub(super) fn of(op: &Op) -> Priority {
         match op.level {
+            _ if !op.urgent && op.answers.is_some() => Priority::Answer,
             _ if !op.urgent => Priority::Ordinary,
             None | Some(Level::Resolved) => Priority::Urgent,
             Some(Level::Warning) => Priority::Warning,
@@ -38,6 +41,6 @@ impl Priority {
     }
 
     pub fn rings(self) -> bool {
-        self >= Priority::Urgent
+        (Priority::Urgent..=Priority::Emergency).contains(&self)
     }
 }

@@ -28,7 +28,7 @@ impl ChatStore {
             let mut waiting = statement.query(named_params! { ":chat": self.chat })?;
             while let Some(stored) = waiting.next()? {
                 if may_go(stored.get("id")?, stored.get("thread")?) {
-                    return Row::read(stored).map(Some);
+                    return Row::read(db, stored).map(Some);
                 }
             }
             Ok(None)
@@ -44,12 +44,12 @@ impl ChatStore {
         let values = named_params! { ":chat": self.chat, ":update": Priority::Update.number() };
         self.ledger.read(|db| {
             db.prepare_cached(&sql)?
-                .query_row(values, Row::read)
+                .query_row(values, |stored| Row::read(db, stored))
                 .optional()
         })
     }
 
-    /// The oldest rows for one topic that are not urgent, up to the one that brings them to `bytes`.
+    /// The oldest rows for one topic that may go in a file, up to the one that brings them to `bytes`.
     pub fn oldest_in_backlog(&self, topic: Option<i64>, bytes: usize) -> Result<Vec<Row>> {
         let sql = format!(
             "{} WHERE chat = :chat AND state = 'waiting' AND urgent = 0 AND topic IS :topic
@@ -65,9 +65,11 @@ impl ChatStore {
             while bytes_so_far < bytes
                 && let Some(stored) = waiting.next()?
             {
-                let row = Row::read(stored)?;
-                bytes_so_far += row.text.len();
-                rows.push(row);
+                let row = Row::read(db, stored)?;
+                if row.is_plain_feed() {
+                    bytes_so_far += row.text.len();
+                    rows.push(row);
+                }
             }
             Ok(rows)
         })

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rusqlite::{Connection, named_params};
 
-use super::{ChatStore, RowState};
+use super::{ChatStore, RowState, subjects};
 use crate::sys::time::Time;
 
 /// How many rows in one state a chat keeps, and for how long.
@@ -27,6 +27,11 @@ impl ChatStore {
             )?;
             self.delete_old(db, RowState::Sent, sent, now)?;
             let deleted_aside = self.delete_old(db, RowState::Aside, aside, now)?;
+            db.execute(
+                "DELETE FROM orders WHERE received_at < :oldest_kept",
+                named_params! { ":oldest_kept": (now - sent.age).0 },
+            )?;
+            subjects::prune(db)?;
             release_free_pages(db)?;
             Ok(deleted_aside)
         })
@@ -40,10 +45,13 @@ impl ChatStore {
         keep: Retention,
         now: Time,
     ) -> rusqlite::Result<usize> {
-        // Turns give the order of the rows whatever the clock has done.
+        // Turns give the order of the rows whatever the clock has done. However busy the feed is,
+        // a button must still work in the morning, and a pinned message is edited for ever.
         let sql = "DELETE FROM outbox
-                   WHERE state = :state AND (changed_at < :oldest_kept OR id IN (
-                       SELECT id FROM outbox WHERE chat = :chat AND state = :state
+                   WHERE state = :state AND pin IS NULL AND (changed_at < :oldest_kept OR id IN (
+                       SELECT id FROM outbox
+                       WHERE chat = :chat AND state = :state
+                         AND id NOT IN (SELECT row FROM buttons WHERE state != 'gone')
                        ORDER BY turn DESC, id DESC LIMIT -1 OFFSET :rows_kept
                    ))";
         let values = named_params! {

@@ -18,7 +18,8 @@ impl<S: Sink> Sender<'_, S> {
         let gap = self.caller.gap();
         let can_fall_behind = !gap.is_zero();
         let may_upload = self.can(Ability::Upload) && self.catch_up.may_upload(now);
-        if next.priority != Priority::Ordinary || !can_fall_behind || !may_upload {
+        let may_be_filed = next.priority == Priority::Ordinary && next.is_plain_feed();
+        if !may_be_filed || !can_fall_behind || !may_upload {
             return Ok(None);
         }
         let backlog = Backlog::new(self.store().backlog_size()?, gap);
@@ -43,6 +44,7 @@ impl<S: Sink> Sender<'_, S> {
                 plural(rows.len(), "message")
             ),
             topic: topic.map(ServiceId::from),
+            reply_to: None,
         };
         let attempt = self.caller.call(|sink, chat| sink.upload(chat, &file))?;
 

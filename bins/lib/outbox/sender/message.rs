@@ -5,17 +5,22 @@ use std::slice;
 use anyhow::Result;
 
 use super::{Sender, message_receipt};
-use crate::ledger::outbox::{LaterText, Row};
+use crate::ledger::outbox::{LaterText, Pin, Priority, Row, SentPrefix};
 use crate::outbox::blame::Verdict;
 use crate::outbox::caller::Attempt;
 use crate::outbox::sink::{
-    Ability, Content, Failure, NewMessage, Notification, Permanent, ServiceId, Sink,
+    Ability, Answer, Content, Failure, Gone, NewMessage, Notification, Permanent, ServiceId, Sink,
 };
 use crate::wire::{Markup, Receipt};
 
 impl<S: Sink> Sender<'_, S> {
     /// Returns a receipt if the row was delivered or set aside. Otherwise it gets another turn.
     pub(super) fn send_row(&mut self, mut row: Row) -> Result<Option<Receipt>> {
+        if row.pin == Pin::Wanted
+            && let Some(message_id) = row.message_id
+        {
+            return self.pin(&row, message_id);
+        }
         let Some(mut text) = row.fixed.rest(&row.text) else {
             // The revision adds nothing to what has gone out.
             let rows = slice::from_ref(&row);
@@ -33,12 +38,11 @@ impl<S: Sink> Sender<'_, S> {
         let content = Content {
             text: &text,
             markup: row.markup,
+            buttons: &row.buttons,
         };
 
         let attempt = match row.message_id.map(ServiceId::from) {
-            Some(id) => self
-                .caller
-                .call(|sink, chat| sink.edit(chat, &id, content))?,
+            Some(id) => self.call_for(&row, |sink, chat| sink.edit(chat, &id, content))?,
             None => {
                 let mut topic = row.topic;
                 if let Some(own_topic) = &row.own_topic {
@@ -51,6 +55,9 @@ impl<S: Sink> Sender<'_, S> {
                         None => row.own_topic = None,
                     }
                 }
+                if let Some(file) = &row.file {
+                    return self.send_attachment(&row, file, topic);
+                }
                 self.send_new(&row, content, topic)?
             }
         };
@@ -61,6 +68,7 @@ impl<S: Sink> Sender<'_, S> {
         let message = NewMessage {
             content,
             topic: topic.map(ServiceId::from),
+            reply_to: row.reply_to.map(ServiceId::from),
             notification: if row.priority.rings() {
                 Notification::WithSound
             } else {
@@ -68,7 +76,17 @@ impl<S: Sink> Sender<'_, S> {
             },
             idempotency_key: &self.store().unique_name(row.revision),
         };
-        self.caller.call(|sink, chat| sink.send(chat, &message))
+        self.call_for(row, |sink, chat| sink.send(chat, &message))
+    }
+
+    /// Makes a call in the chat that the row is for.
+    pub(super) fn call_for(
+        &mut self,
+        row: &Row,
+        request: impl FnOnce(&mut S, &str) -> Answer,
+    ) -> Result<Attempt> {
+        self.caller
+            .call(|sink, chat| request(sink, row.recipient.as_deref().unwrap_or(chat)))
     }
 
     /// Acts on the outcome of a send or an edit.
@@ -82,6 +100,13 @@ impl<S: Sink> Sender<'_, S> {
             Attempt::Accepted(accepted) => {
                 let new_id = accepted.id.and_then(|id| id.as_number());
                 let message_id = row.message_id.or(new_id);
+                if row.pin == Pin::Wanted
+                    && self.can(Ability::Pin)
+                    && let Some(message_id) = message_id
+                {
+                    self.store().keep_for_pinning(row, message_id)?;
+                    return Ok(None);
+                }
                 let later_text = if self.can(Ability::Edit) && message_id.is_some() {
                     LaterText::Edited
                 } else {
@@ -97,6 +122,10 @@ impl<S: Sink> Sender<'_, S> {
                 receipt.error = Some("the text is empty".to_owned());
                 Ok(Some(receipt))
             }
+            Attempt::Refused(Failure::Gone(Gone::Message)) if only_loses_buttons(row) => {
+                // A deleted message has no buttons either.
+                self.finish(row, None, LaterText::SentAnew).map(Some)
+            }
             Attempt::Refused(failure) => self.handle_refusal(row, content, failure),
             Attempt::Unanswered(why) => match self.unanswered.strike(row.id()) {
                 Verdict::GiveUp => self.set_aside(row, why).map(Some),
@@ -106,7 +135,7 @@ impl<S: Sink> Sender<'_, S> {
         }
     }
 
-    fn finish(
+    pub(super) fn finish(
         &mut self,
         row: &Row,
         message_id: Option<i64>,
@@ -123,6 +152,12 @@ impl<S: Sink> Sender<'_, S> {
             ..message_receipt(row)
         })
     }
+}
+
+/// Whether the row is the edit of a message that already says all that it does.
+fn only_loses_buttons(row: &Row) -> bool {
+    let says_the_same = row.shown == SentPrefix::of(&row.text);
+    row.priority == Priority::Update && says_the_same && row.is_plain_feed()
 }
 
 /// Whether to believe a service that calls this content empty. Markup can hide text that plain text

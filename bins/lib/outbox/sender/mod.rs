@@ -1,11 +1,13 @@
 //! Taking rows from the outbox to a sink, one call a step.
 //!
 //! The [`Sender`] never sleeps and is given its clock. This file chooses what the next call is; the
-//! others make it: a [`message`], a catch-up [`file`] or a [`topic`]. [`refusal`] deals with a
-//! message that the service would not take.
+//! others make it: a [`message`], its [`attachment`] or its [`pin`], a catch-up [`file`] or a
+//! [`topic`]. [`refusal`] deals with a message that the service would not take.
 
+mod attachment;
 mod file;
 mod message;
+mod pin;
 mod refusal;
 mod topic;
 

@@ -31,11 +31,22 @@ impl<S: Sink> Sender<'_, S> {
             Markup::Plain => refused.text.to_owned(),
         };
         match failure {
+            // An owner who has blocked the bot must not stop the feed.
+            Failure::NeedsOperator { advice, cause }
+                if row.recipient.is_some() && cause != ErrorCause::Credentials =>
+            {
+                return self.set_aside(row, advice).map(Some);
+            }
             Failure::NeedsOperator { advice, cause } => return self.stop(advice, cause),
             Failure::Gone(Gone::Message) if row.message_id.is_some() => {
                 self.store().forget_message(row, row.topic)?;
             }
-            Failure::Gone(Gone::Topic(why)) => self.leave_lost_topic(row, &why)?,
+            Failure::Gone(Gone::Topic(_)) if row.recipient.is_some() && row.topic.is_some() => {
+                self.store().forget_message(row, None)?;
+            }
+            Failure::Gone(Gone::Topic(why)) if row.recipient.is_none() => {
+                self.leave_lost_topic(row, &why)?
+            }
             Failure::Permanent(Permanent::TooLong) if S::size_of(&plain) > TOO_SHORT_TO_SPLIT => {
                 self.split_row(row, &plain)?;
             }
