@@ -11,6 +11,7 @@ use std::time::Duration;
 use anyhow::Result;
 use oc::config::settings::Settings;
 use oc::ledger::outbox::{ChatAddress, ChatStore};
+use oc::openclaw::discover::secrets;
 use oc::outbox::delivery::{self, Source};
 use oc::outbox::{Topics, preview, status};
 use oc::sys::cli::{self, Format};
@@ -123,7 +124,14 @@ fn deliver(args: &Args, settings: &Settings) -> Result<()> {
         Source::Stdin
     };
     warn_of_stranded_chats(outbox.store())?;
-    delivery::run(Telegram::new(Http::new(bot)), outbox, source, options)
+    let has_owners = settings.get("OWNERS").is_some();
+    let is_shared = has_owners && secrets::holds_token(settings, &bot.token).unwrap_or(false);
+    let mut telegram = Telegram::new(Http::new(bot));
+    if is_shared {
+        // OpenClaw would get each press, and hand it to a model.
+        telegram.hide_buttons();
+    }
+    delivery::run(telegram, outbox, source, options)
 }
 
 fn warn_of_stranded_chats(store: &ChatStore) -> Result<()> {

@@ -31,7 +31,7 @@ fn from_mark(mark: Mark) -> Incoming {
 fn missing_stages(kind: &str) -> Option<&'static str> {
     match kind {
         "block" => Some("oc-merge"),
-        "event" | "session" | "alert" | "notice" => Some("oc-fmt | oc-merge"),
+        "event" | "session" | "alert" | "notice" | "approval" => Some("oc-fmt | oc-merge"),
         _ => None,
     }
 }

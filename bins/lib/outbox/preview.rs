@@ -9,7 +9,7 @@ use super::{Sink, intake};
 use crate::ledger::outbox::{Incoming, SentPrefix};
 use crate::sys::cli;
 use crate::text;
-use crate::wire::{Input, Markup, Op, Output, Refusals, Verb};
+use crate::wire::{Button, Input, Markup, Op, Output, Refusals, Verb};
 
 /// Messages are kept back until the input pauses for this long, so that each is printed once and whole.
 const PAUSE: Duration = Duration::from_millis(400);
@@ -94,6 +94,12 @@ impl Preview {
             };
             out.line(&format!("──── {verb}{sound}"))?;
             out.line(&text::clean(&plain))?;
+            if let Some(file) = &op.file {
+                out.line(&format!("📎 {}", text::clean(&file.name)))?;
+            }
+            if !op.actions.is_empty() {
+                out.line(&text::clean(&Button::labels(&op.actions)))?;
+            }
         }
         out.flush()?;
         Ok(())

@@ -33,6 +33,12 @@ fn read_stdin(sink: &impl Sink, outbox: &Outbox, shared: &Shared) -> Result<()> 
         let accepted = accept_all(&mut input, &mut refusals, &mut batch);
         for op in batch.iter_mut().filter_map(|record| record.op.as_mut()) {
             op.text = sink.without_secrets(&op.text);
+            if let Some(file) = &mut op.file {
+                file.text = sink.without_secrets(&file.text);
+            }
+            for button in &mut op.actions {
+                button.label = sink.without_secrets(&button.label);
+            }
         }
         // What came before a refused record is stored before the refusal ends the reading.
         if !batch.is_empty() {
