@@ -7,10 +7,13 @@ use oc::config::policy::Rule;
 use oc::markup::rich::Rich;
 use oc::wire::names::Names;
 use oc::wire::{
-    Alert, AlertTag, Block, Event, Level, Mark, Notice, Output, Owner, Record, Refusals, Session,
+    Alert, AlertTag, Approval, ApprovalState, Attachment, Block, Event, Level, Mark, Notice,
+    Output, Owner, Record, Refusals, Session,
 };
 use serde::Deserialize;
 
+use crate::approval;
+use crate::buttons::{self, Listener};
 use crate::describe::Describer;
 use crate::heading::HeadingWriter;
 use crate::hidden::Hidden;
@@ -22,17 +25,25 @@ pub struct Formatter {
     names: Names,
     hidden: Hidden,
     target: Target,
+    listener: Listener,
     threads: Threads,
     refusals: Refusals,
 }
 
 impl Formatter {
-    pub fn new(describer: Describer, names: Names, hidden: Hidden, target: Target) -> Formatter {
+    pub fn new(
+        describer: Describer,
+        names: Names,
+        hidden: Hidden,
+        target: Target,
+        listener: Listener,
+    ) -> Formatter {
         Formatter {
             describer,
             names,
             hidden,
             target,
+            listener,
             threads: Threads::new(),
             refusals: Refusals::default(),
         }
@@ -44,6 +55,8 @@ impl Formatter {
             "session" => self.read_then(record, Self::session, out),
             "alert" => self.read_then(record, Self::alert, out),
             "notice" => self.read_then(record, Self::notice, out),
+            "approval" => self.read_then(record, Self::approval, out),
+            "command" => self.read_then(record, Self::command, out),
             _ => self.pass_on(record, out),
         }
     }
@@ -117,7 +130,12 @@ impl Formatter {
     }
 
     fn alert(&mut self, alert: Alert, out: &mut Output) -> io::Result<()> {
-        let words = self.describer.alert(&alert);
+        let mut words = self.describer.alert(&alert);
+        if alert.muted {
+            words.plain(" 🔕");
+        }
+        let offered = buttons::of_alert(&alert, self.listener);
+        let actions = buttons::without_secrets(&self.describer, offered, &mut words);
         let cause = alert.cause.as_deref();
         let tag = AlertTag {
             rule: self.describer.masker.all(&alert.rule),
@@ -139,7 +157,8 @@ impl Formatter {
         }
         let block = Block {
             ts: alert.ts,
-            urgent: alert.level > Level::Resolved,
+            urgent: alert.level > Level::Resolved && !alert.muted,
+            actions,
             alert: Some(tag),
             ack: alert.ack,
             ..Block::default()
@@ -147,14 +166,86 @@ impl Formatter {
         self.say_in_thread(name, &words, block, out)
     }
 
-    /// Notices belong to no session. Those that have the same title make a thread.
+    /// An approval is shown as an alert is: it rings, and its buttons go when it ends.
+    fn approval(&mut self, approval: Approval, out: &mut Output) -> io::Result<()> {
+        let owner = Owner {
+            host: approval.host.clone(),
+            agent: approval.agent.clone(),
+            agent_name: None,
+            session: approval.session.clone(),
+        };
+        let name = owner.thread();
+        // The gateway gives only the key, so the thread's own records make a better title.
+        if self.threads.get(&name).is_none() {
+            self.threads.touch(&name, owner);
+        }
+        let mut tag = AlertTag {
+            rule: AlertTag::APPROVAL.to_owned(),
+            level: Level::Resolved,
+            cause: Some(self.describer.masker.all(&approval.id)),
+            of_session: false,
+        };
+        let mut block = Block {
+            ts: approval.ts,
+            ..Block::default()
+        };
+        if approval.state != ApprovalState::Open {
+            block.alert = Some(tag);
+            let words = approval::ending(&self.describer, &approval);
+            return self.say_in_thread(name, &words, block, out);
+        }
+
+        let mut request = approval::request(&self.describer, &approval);
+        tag.level = Level::Critical;
+        let question = Block {
+            alert: Some(tag),
+            urgent: true,
+            actions: buttons::without_secrets(
+                &self.describer,
+                approval.actions,
+                &mut request.words,
+            ),
+            ..block.clone()
+        };
+        self.say_in_thread(name.clone(), &request.words, question, out)?;
+        if request.whole.is_some() {
+            let mut caption = Rich::default();
+            caption.plain("🔐 All that waits for approval");
+            block.file = request.whole;
+            self.say_in_thread(name, &caption, block, out)?;
+        }
+        Ok(())
+    }
+
+    /// A command says nothing itself: oc-act's notice tells what came of it.
+    fn command(&mut self, command: Mark, out: &mut Output) -> io::Result<()> {
+        self.target.mark(command.ack, out)
+    }
+
+    /// Notices that have the same title make a thread.
     fn notice(&mut self, notice: Notice, out: &mut Output) -> io::Result<()> {
-        let words = self.describer.notice(&notice);
+        let mut words = self.describer.notice(&notice);
+        let masker = &self.describer.masker;
+        let file = notice.file.map(|file| Attachment {
+            name: self.describer.name(&file.name),
+            text: masker.all(&file.text),
+        });
+        if words.text.trim().is_empty()
+            && let Some(file) = &file
+        {
+            words.plain("📎 ").plain(&file.name);
+        }
         let name = notice.title.as_deref().unwrap_or_default();
         let title = self.heading_writer().title(name, "");
         let block = Block {
             thread: Some(format!("notice/{}", title.bare)),
             ts: notice.ts,
+            urgent: notice.failed,
+            session: notice.session.map(|session| session.for_replies().into()),
+            answers: notice.answers,
+            pin: notice.pin,
+            file,
+            actions: buttons::without_secrets(&self.describer, notice.actions, &mut words),
             ack: notice.ack,
             ..Block::default()
         };
@@ -182,6 +273,7 @@ impl Formatter {
         };
         block.thread = Some(name);
         block.topic = heading.topic;
+        block.session = heading.session;
         self.target.say(heading.title, words, block, out)
     }
 

@@ -43,6 +43,7 @@ impl HeadingWriter<'_> {
                 marked_up: title.marked_up.trim_start_matches(SEPARATOR).to_owned(),
             },
             topic: self.topic(thread.owner(), threads),
+            session: thread.session().map(|session| session.for_replies().into()),
         }
     }
 

@@ -3,6 +3,8 @@
 //! The [`Formatter`] takes each record. `describe` gives it its words, `threads` knows its session,
 //! and `heading` makes a title of that. The result goes to a [`Target`]: blocks, or a terminal.
 
+mod approval;
+mod buttons;
 mod describe;
 mod formatter;
 mod heading;
@@ -21,6 +23,7 @@ use oc::sys::cli;
 use oc::wire::names::Names;
 use oc::wire::{Input, Markup, Output};
 
+use buttons::Listener;
 use describe::{Describer, Detail};
 use formatter::Formatter;
 use hidden::Hidden;
@@ -93,7 +96,12 @@ fn run(args: Args) -> Result<ExitCode> {
     } else {
         Target::Blocks(args.markup)
     };
-    let mut formatter = Formatter::new(describer, Names::new(&settings)?, args.hidden, target);
+    let listener = match settings.get("OWNERS") {
+        Some(_) => Listener::Present,
+        None => Listener::Absent,
+    };
+    let names = Names::new(&settings)?;
+    let mut formatter = Formatter::new(describer, names, args.hidden, target, listener);
     let mut input = Input::stdin();
     let mut output = Output::stdout()?;
     cli::exit_when_unread();

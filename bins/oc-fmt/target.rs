@@ -66,18 +66,32 @@ impl Target {
 /// Writes as many blocks as `words` need. An ack covers all before it, so only the last has the acks.
 fn write_blocks(words: &Rich, mut block: Block, out: &mut Output) -> io::Result<()> {
     let acks = take(&mut block.ack);
+    let file = block.file.take();
+    // An alert's buttons go with its tag, and any others below all the text.
+    let last_buttons = match block.alert {
+        Some(_) => Vec::new(),
+        None => take(&mut block.actions),
+    };
     let mut pieces = markup::pieces(words, block.format);
-    let Some(last) = pieces.pop() else {
+    let Some(mut last) = pieces.pop() else {
         return out.mark(acks);
     };
+    // A pinned text is one message, so each further block would replace the one before.
+    if block.pin.is_some() && !pieces.is_empty() {
+        last = pieces.swap_remove(0);
+        pieces.clear();
+    }
     for piece in pieces {
         block.text = piece;
         out.put(&block)?;
         // A long alert counts once and rings once.
         block.alert = None;
         block.urgent = false;
+        block.actions.clear();
     }
     block.text = last;
     block.ack = acks;
+    block.file = file;
+    block.actions.extend(last_buttons);
     out.put(&block)
 }

@@ -1,6 +1,7 @@
 //! What is remembered about each thread: a session, across its resets.
 
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use lru::LruCache;
 use oc::wire::{Event, Kind, Origin, Owner, SessionRef, Topic};
@@ -13,6 +14,7 @@ const THREAD_LIMIT: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 pub struct Heading {
     pub title: Title,
     pub topic: Option<Topic>,
+    pub session: Option<Arc<SessionRef>>,
 }
 
 #[derive(Clone)]

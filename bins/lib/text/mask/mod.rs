@@ -82,6 +82,10 @@ impl Masker {
         self.hide(&text, 0..text.len())
     }
 
+    pub fn finds_secret_in(&self, text: &str) -> bool {
+        self.all(text) != text::clean(text)
+    }
+
     /// Like [`all`](Self::all), trimmed and cut to `most` units. Of a long text only the start is read.
     pub fn start(&self, text: &str, most: usize) -> String {
         let text = text.trim();
