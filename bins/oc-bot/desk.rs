@@ -1,0 +1,227 @@
+//! From what a person has done to a command, if that person is an owner.
+//!
+//! Each order is stored before it is printed, under an id that the same update always gets. So an
+//! update that Telegram repeats makes no second command.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::thread::sleep;
+use std::time::Duration;
+
+use anyhow::Result;
+use oc::ledger::outbox::{ChatStore, Order, Place, Pressed, RowState};
+use oc::sys::time::{DAY, Time};
+use oc::telegram::owners::Owners;
+use oc::telegram::updates::{Deed, DeedKind, Person, Press, Typed};
+use oc::text::mask::Masker;
+use oc::warn;
+use oc::wire::relay::Feed;
+use oc::wire::{Action, Command, Notice, Owner, SessionRef};
+
+use crate::courtesy::Courtesy;
+use crate::words::{self, Setting, Wish};
+
+/// A message can be seen in the chat a moment before its sender has stored its id.
+const LOOKS_FOR_NEW_MESSAGE: u32 = 20;
+const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
+/// How many strangers get a line in the log, so that a flood cannot fill it.
+const STRANGERS_LOGGED: usize = 20;
+
+pub struct Desk {
+    pub owners: Owners,
+    pub store: ChatStore,
+    pub bot_id: i64,
+    pub bot_username: String,
+    pub masker: Masker,
+    pub feed: Arc<Feed>,
+    pub courtesy: Courtesy,
+    pub strangers: HashSet<i64>,
+}
+
+impl Desk {
+    /// Prints again the orders that got no answer. oc-act knows by their ids which it has carried out.
+    pub fn repeat_unanswered(&self, now: Time) -> Result<()> {
+        for command in self.store.unanswered_orders(now - DAY)? {
+            let has_lost_its_text =
+                matches!(command.action, Action::Send | Action::Spawn) && command.text.is_none();
+            if has_lost_its_text {
+                let text = "A restart may have kept this from being sent. It holds a secret, so it \
+                            was not kept: if the feed does not show it, send it again.";
+                self.feed.print(&Notice {
+                    answers: command.id,
+                    failed: true,
+                    ..Notice::new("Not repeated", text)
+                })?;
+            } else {
+                self.feed.print(&command)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn take(&mut self, deed: &Deed, now: Time) -> Result<()> {
+        let Some(place) = self.admit(deed)? else {
+            if let DeedKind::Pressed(press) = &deed.kind {
+                self.courtesy.answer(press, "");
+            }
+            return Ok(());
+        };
+        match &deed.kind {
+            DeedKind::Typed(typed) => self.take_words(deed, typed, &place, now),
+            DeedKind::Pressed(press) => self.take_press(&deed.person, press, &place, now),
+        }
+    }
+
+    /// Where the deed's answer goes, or `None` if it does not count.
+    fn admit(&mut self, deed: &Deed) -> Result<Option<Place>> {
+        let is_in_feed = deed.chat.is_named(&self.store.current_name()?);
+        if !self.owners.includes(deed.person.id) {
+            self.log_stranger(deed);
+            return Ok(None);
+        }
+        let recipient = if is_in_feed {
+            None
+        } else if deed.is_in_private() {
+            Some(deed.chat.id.to_string())
+        } else {
+            return Ok(None);
+        };
+        Ok(Some(Place {
+            recipient,
+            topic: deed.topic,
+            message_id: deed.message_id,
+        }))
+    }
+
+    /// The line tells an owner who has mistyped `OWNERS` what the id should be.
+    fn log_stranger(&mut self, deed: &Deed) {
+        let is_only_talk =
+            matches!(&deed.kind, DeedKind::Typed(typed) if !typed.starts_with_command);
+        let id = deed.person.id;
+        if !is_only_talk && self.strangers.len() < STRANGERS_LOGGED && self.strangers.insert(id) {
+            warn!("ignoring user {id}, who is not in OWNERS");
+        }
+    }
+
+    fn take_words(&self, deed: &Deed, typed: &Typed, place: &Place, now: Time) -> Result<()> {
+        let setting = Setting {
+            bot_username: &self.bot_username,
+            bot_id: self.bot_id,
+            is_private: deed.is_in_private(),
+        };
+        let id = format!(
+            "message-{}-{}-{}-{}",
+            self.bot_id, deed.chat.id, deed.message_id, typed.date.0
+        );
+        let mut order = Order {
+            id: &id,
+            place,
+            command: None,
+        };
+        match words::interpret(typed, &setting) {
+            Wish::Nothing => {}
+            Wish::Advice(text) => {
+                if self.store.take_order(&order, now)? {
+                    self.feed.print(&Notice {
+                        answers: Some(id.clone()),
+                        ..Notice::new("Help", text)
+                    })?;
+                }
+            }
+            Wish::Command(mut command) => {
+                command.id = Some(id.clone());
+                command.ts = Some(typed.date);
+                command.by = Some(signature(&deed.person));
+                if command.session.is_none() && takes_a_session(&command) {
+                    command.session = self.session_meant(typed, place)?.map(Arc::new);
+                }
+                let stored = self.without_secret(&command);
+                order.command = Some(&stored);
+                if self.store.take_order(&order, now)? {
+                    self.feed.print(&command)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The session of the message that is replied to, or else of the topic.
+    fn session_meant(&self, typed: &Typed, place: &Place) -> Result<Option<SessionRef>> {
+        if let Some(message) = typed.replies_to
+            && message.author == self.bot_id
+        {
+            // A message that is about no one session does not borrow its topic's.
+            return self.session_of_message(place, message.message_id);
+        }
+        let (None, Some(topic)) = (&place.recipient, place.topic) else {
+            return Ok(None);
+        };
+        let thread = self.store.key_of_topic(topic)?;
+        Ok(thread.and_then(|thread| Owner::session_of_thread(&thread)))
+    }
+
+    fn session_of_message(&self, place: &Place, message_id: i64) -> Result<Option<SessionRef>> {
+        let recipient = place.recipient.as_deref();
+        for _ in 0..LOOKS_FOR_NEW_MESSAGE {
+            let is_sending = self.store.count(RowState::Waiting)? > 0;
+            let session = self.store.session_of_message(recipient, message_id)?;
+            if session.is_some() || !is_sending {
+                return Ok(session);
+            }
+            sleep(BETWEEN_LOOKS);
+        }
+        Ok(None)
+    }
+
+    /// The command as the ledger may hold it.
+    fn without_secret(&self, command: &Command) -> Command {
+        let mut safe = command.clone();
+        safe.text.take_if(|text| self.masker.finds_secret_in(text));
+        safe
+    }
+
+    fn take_press(&self, person: &Person, press: &Press, place: &Place, now: Time) -> Result<()> {
+        let by = signature(person);
+        let mut pressed = self.store.press(&press.data, place, &by, now)?;
+        for _ in 0..LOOKS_FOR_NEW_MESSAGE {
+            if pressed != Pressed::TooEarly {
+                break;
+            }
+            sleep(BETWEEN_LOOKS);
+            pressed = self.store.press(&press.data, place, &by, now)?;
+        }
+        let note = match pressed {
+            Pressed::Taken(command) => {
+                self.feed.print(&command)?;
+                under_way(&command)
+            }
+            Pressed::Gone => "That has been dealt with, or is over.",
+            Pressed::TooEarly => "That message is not ready yet. Try again.",
+            Pressed::Unknown => "That button does not work any more. Reply with a command instead.",
+        };
+        self.courtesy.answer(press, note);
+        Ok(())
+    }
+}
+
+/// A name can be changed, so the audit log needs the id too.
+fn signature(person: &Person) -> String {
+    format!("{} ({})", person.name, person.id).trim().to_owned()
+}
+
+fn takes_a_session(command: &Command) -> bool {
+    use Action::*;
+    let is_about_all = matches!(command.action, Status | Sessions | Cost | Report | Unmute);
+    !is_about_all && !command.is_for_all()
+}
+
+/// What the person sees at once. The result comes as an edit of the message.
+fn under_way(command: &Command) -> &'static str {
+    match command.action {
+        _ if command.ask => "",
+        Action::Stop => "Stopping…",
+        Action::Compact => "Compacting. This can take minutes.",
+        Action::Reset => "Resetting…",
+        _ => "",
+    }
+}
