@@ -16,6 +16,7 @@ use oc::openclaw::discover::home;
 use oc::openclaw::gateway::client::{self, Endpoint, GatewayError, Scope};
 use oc::openclaw::{self, Location, Root, Store};
 use oc::sys::time::{self, Time};
+use oc::telegram::owners::Owners;
 use oc::text::mask::Masker;
 use oc::text::plural;
 use oc::wire::Session;
@@ -252,6 +253,7 @@ fn examine_settings(settings: &Settings) -> Result<String> {
     settings.number::<u32>("POLL", "milliseconds")?;
     settings.is_on("OC_TOPICS")?;
     settings.agents()?;
+    Owners::load(settings)?;
     Names::new(settings)?;
     openclaw::masker(settings, &[])?;
     Policy::load(settings)?;

@@ -122,6 +122,8 @@ impl Messenger {
             command.env("OC_STATE_DIR", scratch.path());
             // A new ledger knows no topics, and would make another for each alert.
             command.env("OC_TOPICS", "off");
+            // Nobody would find its buttons there either.
+            command.env("OWNERS", "");
         })?;
         Ok(Attempt {
             alert: alert.clone(),

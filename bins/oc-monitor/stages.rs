@@ -187,6 +187,18 @@ pub fn promise(feed: &[Stage]) -> Promise {
     }
 }
 
+/// Whether the feed lacks an oc-pulse that it would get now. OpenClaw may be set up after our start.
+pub fn needs_pulse_added(feed: &[Stage], settings: &Settings) -> bool {
+    let has_pulse = feed.iter().any(|stage| stage.name() == "oc-pulse");
+    !has_pulse && settings.get("OC_STAGE_PULSE").is_none() && pulse(settings).is_some()
+}
+
+/// `None` if nobody may give orders.
+fn bot(settings: &Settings) -> Option<Stage> {
+    settings.get("OWNERS")?;
+    Some(Stage::ours("oc-bot", &[]))
+}
+
 /// `None` if there is no gateway to watch.
 fn pulse(settings: &Settings) -> Option<Stage> {
     match Endpoint::find(settings) {
@@ -208,6 +220,12 @@ pub fn feed(settings: &Settings, pace: Pace, resume_from: Option<Time>) -> Vec<S
     let health = Stage::ours("oc-health", &["--ack", "--name", NAME]);
     let mut sources = vec![required(settings, "OC_STAGE_TAIL", tail)];
     sources.extend(optional(settings, "OC_STAGE_PULSE", pulse(settings)));
+    let bot = optional(settings, "OC_STAGE_BOT", bot(settings));
+    let may_get_commands = bot.is_some();
+    let our_act = may_get_commands.then(|| Stage::ours("oc-act", &["--name", NAME]));
+    let act = optional(settings, "OC_STAGE_ACT", our_act);
+    sources.extend(bot);
     sources.extend(optional(settings, "OC_STAGE_HEALTH", Some(health)));
+    sources.extend(act);
     to_chat(settings, sources)
 }

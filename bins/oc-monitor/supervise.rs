@@ -186,7 +186,7 @@ impl Supervisor {
                 break;
             }
             let is_intact = feed.ends().is_empty() && self.state.check_in_place().is_ok();
-            if is_intact && self.lacks_a_stage(&stages) {
+            if is_intact && stages::needs_pulse_added(&stages, &self.settings) {
                 self.log.line("oc-monitor: there is a gateway to watch now");
                 feed.drain(RESTART_DRAIN);
                 continue;
@@ -271,7 +271,7 @@ impl Supervisor {
             if Instant::now() >= next_tick {
                 next_tick = Instant::now() + TICK.min(self.note.pace.keepalive);
                 self.do_chores();
-                if self.lacks_a_stage(stages) {
+                if stages::needs_pulse_added(stages, &self.settings) {
                     break;
                 }
             }
@@ -286,12 +286,6 @@ impl Supervisor {
             feed.wait(Duration::ZERO);
         }
         began.elapsed()
-    }
-
-    /// oc-pulse is wanted as soon as OpenClaw has a configuration, which may be after our start.
-    fn lacks_a_stage(&self, stages: &[Stage]) -> bool {
-        let wanted = stages::feed(&self.settings, self.note.pace, None);
-        wanted.len() > stages.len()
     }
 
     /// Looks after all that goes on whether or not the feed runs.

@@ -11,9 +11,10 @@ use oc::warn;
 use crate::oc_tg::Values;
 
 /// What `--import` takes, with any name that starts with `OC_`. A `.env` may hold other programs' secrets.
-const IMPORTED: [&str; 19] = [
+const IMPORTED: [&str; 20] = [
     "BOT_TOKEN",
     "CHAT_ID",
+    "OWNERS",
     "TELEGRAM_API_URL",
     "TELEGRAM_RATE",
     "AGENT_NAME",

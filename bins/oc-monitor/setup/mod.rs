@@ -1,10 +1,11 @@
 //! `setup`: from a bot token to a tested settings file.
 //!
 //! It gets the bot token and checks it, finds the chat, sends a test message, and only then saves.
-//! With `--gateway` it sets up the [`gateway`] instead.
+//! It then offers to add an [`owner`]. With `--gateway` it sets up the [`gateway`] instead.
 
 mod file;
 mod gateway;
+mod owner;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
@@ -36,12 +37,20 @@ pub struct Setup {
     /// Pair with the OpenClaw gateway at this address, and leave Telegram's settings alone
     #[arg(long, value_name = "URL", conflicts_with_all = ["import", "chat", "exclusive"])]
     gateway: Option<String>,
+    /// Let one more person give orders from the chat, by a one-time code
+    #[arg(long, conflicts_with = "gateway")]
+    owner: bool,
 }
 
 impl Setup {
     pub fn run(&self, settings: &Settings) -> Result<()> {
         if let Some(url) = &self.gateway {
             return gateway::run(url, settings);
+        }
+        let names_a_chat = self.import.is_some() || self.chat.is_some() || self.exclusive;
+        if self.owner && settings.is_saved("CHAT_ID") && !names_a_chat {
+            owner::add()?;
+            return say("next: oc-monitor restart");
         }
         let mut values = match &self.import {
             Some(path) => file::import(path)?,
@@ -67,10 +76,14 @@ impl Setup {
         add_route_variables(&mut values);
         let path = Settings::path();
         file::save(&path, &values)?;
-        say(format!(
-            "sent a test message, and saved {}\nnext: oc-monitor start",
-            path.display()
-        ))
+        say(format!("sent a test message, and saved {}", path.display()))?;
+
+        if self.owner {
+            owner::add()?;
+        } else {
+            owner::offer()?;
+        }
+        say("next: oc-monitor start")
     }
 
     fn given_chat(&self, values: &Values, settings: &Settings) -> Option<String> {
