@@ -4,6 +4,8 @@
 mod support;
 
 mod blind;
+mod bot;
+mod buttons;
 mod chaos;
 mod clean;
 mod delivery;

@@ -9,6 +9,7 @@
 
 pub mod gateway;
 pub mod http;
+pub mod phone;
 mod store;
 mod telegram;
 mod world;

@@ -1,8 +1,8 @@
 //! A fake Bot API, with faults. [`Chats`] has no sockets and no clock, so the simulation uses it too.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard};
-use std::time::Instant;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
@@ -13,6 +13,8 @@ use super::{TOKEN, until};
 const MOST_CHARACTERS: usize = 4096;
 const MOST_BYTES: usize = 32_768;
 const MOST_ENTITIES: usize = 100;
+const MOST_DATA_BYTES: usize = 64;
+const LONGEST_POLL: Duration = Duration::from_millis(500);
 /// The id of the first topic that is made. A lower id is taken for a topic that exists.
 const FIRST_TOPIC: usize = 100;
 
@@ -51,6 +53,21 @@ pub struct Message {
     pub orphan: bool,
     /// What the sender believes that it says, while the answer to an edit is lost.
     pub believed: Option<String>,
+    pub buttons: Vec<Button>,
+    pub reply_to: Option<i64>,
+    pub pinned: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Button {
+    pub label: String,
+    pub data: String,
+}
+
+impl Message {
+    pub fn labels(&self) -> Vec<&str> {
+        self.buttons.iter().map(|button| &*button.label).collect()
+    }
 }
 
 pub struct Call {
@@ -79,6 +96,7 @@ pub struct Chats {
     pub always: Vec<(&'static str, Fault)>,
     pub calls: Vec<Call>,
     pub moved: Option<Migration>,
+    /// Those that have an `update_id` go once a poll's offset has passed it.
     pub updates: Vec<Value>,
 }
 
@@ -139,6 +157,25 @@ fn visible_text(params: &Value) -> Result<String, BadRequest> {
         return Err("message is too long");
     }
     Ok(text)
+}
+
+fn buttons(params: &Value) -> Result<Vec<Button>, BadRequest> {
+    let Some(markup) = params.get("reply_markup") else {
+        return Ok(Vec::new());
+    };
+    let rows = markup["inline_keyboard"]
+        .as_array()
+        .ok_or("object expected as reply markup")?;
+    let mut buttons = Vec::new();
+    for key in rows.iter().flat_map(|row| row.as_array().unwrap()) {
+        let label = key["text"].as_str().unwrap().to_owned();
+        let data = key["callback_data"].as_str().unwrap().to_owned();
+        if label.is_empty() || !(1..=MOST_DATA_BYTES).contains(&data.len()) {
+            return Err("BUTTON_DATA_INVALID");
+        }
+        buttons.push(Button { label, data });
+    }
+    Ok(buttons)
 }
 
 fn refusal(status: u16, description: &str, parameters: Value) -> Reply {
@@ -221,7 +258,13 @@ impl Chats {
                 let id: i64 = params["chat_id"].as_str().unwrap().parse().unwrap();
                 Ok(json!({ "id": id, "title": "Dev Chat" }))
             }
-            "getUpdates" => Ok(json!(self.updates)),
+            "getUpdates" => Ok(self.updates_from(params["offset"].as_i64())),
+            "answerCallbackQuery" | "setMyCommands" => Ok(json!(true)),
+            "pinChatMessage" => {
+                let message = self.message_to_edit(params);
+                message.ok_or("message to pin not found")?.pinned = true;
+                Ok(json!(true))
+            }
             "createForumTopic" => {
                 let id = FIRST_TOPIC + self.topics.len();
                 self.topics.push(params["name"].as_str().map(str::to_owned));
@@ -232,19 +275,30 @@ impl Chats {
         }
     }
 
+    fn updates_from(&mut self, offset: Option<i64>) -> Value {
+        let is_confirmed = |update: &Value| {
+            let id = update["update_id"].as_i64();
+            id.is_some() && id < offset
+        };
+        self.updates.retain(|update| !is_confirmed(update));
+        json!(self.updates)
+    }
+
     fn edit(&mut self, params: &Value) -> Result<Value, BadRequest> {
         let text = visible_text(params)?;
         let message = self
             .message_to_edit(params)
             .filter(|message| !message.deleted && params["chat_id"] == message.chat)
             .ok_or("message to edit not found")?;
-        if message.html == raw_text(params) {
+        let buttons = buttons(params)?;
+        if message.html == raw_text(params) && message.buttons == buttons {
             return Err(
                 "message is not modified: specified new message content and reply markup are exactly the same",
             );
         }
         message.html = raw_text(params).to_owned();
         message.text = text;
+        message.buttons = buttons;
         Ok(json!({ "message_id": params["message_id"] }))
     }
 
@@ -265,6 +319,8 @@ impl Chats {
             text,
             caption: params["caption"].as_str().map(str::to_owned),
             silent: params["disable_notification"] == true,
+            buttons: buttons(params)?,
+            reply_to: params["reply_parameters"]["message_id"].as_i64(),
             ..Message::default()
         });
         Ok(json!({ "message_id": self.messages.len() }))
@@ -305,18 +361,30 @@ fn form_field(part: &str) -> Option<(String, Value)> {
 pub struct Telegram {
     pub url: String,
     chats: Arc<Mutex<Chats>>,
+    update_arrived: Arc<Condvar>,
 }
 
 impl Telegram {
     pub fn start() -> Telegram {
         let chats = Arc::new(Mutex::new(Chats::default()));
         let shared = chats.clone();
+        let update_arrived = Arc::new(Condvar::new());
+        let arrived = update_arrived.clone();
         let url = http::serve(move |request| {
             let Some(method) = request.path.strip_prefix(&format!("/bot{TOKEN}/")) else {
                 return refusal(401, "Unauthorized", json!({}));
             };
             let params = parse_params(&request.body);
             let mut chats = shared.lock().unwrap();
+            if method == "getUpdates" {
+                // As Telegram does, a poll waits for an update, though not as long.
+                let offset = params["offset"].as_i64();
+                let has_none = |chats: &mut Chats| chats.updates_from(offset) == json!([]);
+                chats = (arrived
+                    .wait_timeout_while(chats, LONGEST_POLL, has_none)
+                    .unwrap())
+                .0;
+            }
             let at = Instant::now();
             let reply = chats.answer(method, &params);
             chats.calls.push(Call {
@@ -327,11 +395,21 @@ impl Telegram {
             });
             reply
         });
-        Telegram { url, chats }
+        Telegram {
+            url,
+            chats,
+            update_arrived,
+        }
     }
 
     pub fn chats(&self) -> MutexGuard<'_, Chats> {
         self.chats.lock().unwrap()
+    }
+
+    /// Queues an update, and ends the poll that waits for one.
+    pub fn push_update(&self, update: Value) {
+        self.chats().updates.push(update);
+        self.update_arrived.notify_all();
     }
 
     /// The next calls meet these.
