@@ -12,7 +12,7 @@ SQLITE = 2026.9.6
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/guided/targets/*.rs)))
 FUZZ_SECONDS ?= 180
 
-.PHONY: build run test test-tools lint picture chaos browser e2e bench fuzz install uninstall dist
+.PHONY: build run test test-tools lint picture prices chaos browser e2e bench fuzz install uninstall dist
 
 build:
 	$(if $(wildcard Cargo.toml),cargo build --release --locked)
@@ -33,13 +33,20 @@ lint:
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cd man && mandoc -Tlint *
 	shellcheck .ci/run share/recipes/*.sh share/completions/*.bash tests/e2e/run tests/e2e/rig/run
-	ruff check --no-cache tests
-	ruff format --no-cache --check tests
+	ruff check --no-cache --config tests/ruff.toml tests share/prices
+	ruff format --no-cache --config tests/ruff.toml --check tests share/prices
+	mypy --strict --cache-dir $(TARGET)/mypy share/prices/generate.py
 	deno lint share/recipes tests/e2e/rig
 	deno check share/recipes/trigger.js share/recipes/webhook.mjs
 
 picture: build
 	$(BUILT)/oc-monitor demo | python3 tests/picture.py >share/feed.svg
+
+# This and `make lint` need the packages in share/prices/requirements.txt.
+prices:
+	mkdir -p $(TARGET)
+	python3 share/prices/generate.py >$(TARGET)/prices.jsonl
+	mv $(TARGET)/prices.jsonl share/prices/table.jsonl
 
 chaos:
 	cargo test --locked --test suite -- --ignored --nocapture much_chaos
