@@ -2,7 +2,7 @@
 
 use oc::sys::time;
 use oc::text::{self, count, plural};
-use oc::wire::Notice;
+use oc::wire::{Money, Notice};
 
 use crate::figures::{Figures, NamedSum};
 use crate::sum::Sum;
@@ -40,7 +40,7 @@ pub fn write(figures: &Figures) -> Notice {
 }
 
 pub fn cost(sum: &Sum) -> String {
-    sum.cost.map_or("no price".into(), text::dollars)
+    sum.money.text().unwrap_or("no price".into())
 }
 
 /// When the report begins and ends.
@@ -56,9 +56,13 @@ pub fn dates(figures: &Figures) -> Option<String> {
     Some(format!("{start} to {end}"))
 }
 
-/// The lines that qualify the totals: how they compare with the period before, and what has no price.
+/// The lines that qualify the totals: how they compare with the period before, and what has no cost.
 pub fn notes(figures: &Figures) -> Vec<String> {
-    let notes = [comparison(figures), unpriced(&figures.total)];
+    let notes = [
+        comparison(figures),
+        estimated(&figures.total),
+        unpriced(&figures.total),
+    ];
     notes.into_iter().flatten().collect()
 }
 
@@ -83,13 +87,21 @@ fn changes(before: &Sum, now: &Sum) -> String {
     };
     compare("turns", before.turns as f64, now.turns as f64);
     compare("tokens", before.tokens as f64, now.tokens as f64);
-    if let (Some(before), Some(now)) = (before.cost, now.cost) {
+    if let (Some(before), Some(now)) = (before.money.dollars(), now.money.dollars()) {
         compare("cost", before, now);
     }
     if changes.is_empty() {
         return "no turns then".into();
     }
     changes.join(", ")
+}
+
+fn estimated(total: &Sum) -> Option<String> {
+    let estimate = Money::estimated(total.money.estimate?).text()?;
+    match total.money.cost {
+        Some(_) => Some(format!("Of that, {estimate} is estimated from API prices")),
+        None => Some("The cost is estimated from API prices".to_owned()),
+    }
 }
 
 fn unpriced(total: &Sum) -> Option<String> {
@@ -153,10 +165,8 @@ fn costliest(figures: &Figures) -> Vec<String> {
         .filter(|session| session.sum.calls > 0);
     let mut rows = Vec::new();
     for session in with_calls.take(MOST_ROWS) {
-        let amount = match session.sum.cost {
-            Some(cost) => text::dollars(cost),
-            None => count(session.sum.tokens),
-        };
+        let money = session.sum.money.text();
+        let amount = money.unwrap_or_else(|| count(session.sum.tokens));
         rows.push(session_row(&amount, &session.name));
     }
     rows

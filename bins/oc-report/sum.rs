@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use oc::wire::Usage;
+use oc::wire::{Money, Usage};
 use serde::Serialize;
 
 /// Costs are ranked in billionths of a dollar, so that rounding in a sum does not decide a tie.
@@ -17,8 +17,9 @@ pub struct Sum {
     pub output: u64,
     pub cache_read: u64,
     pub cache_write: u64,
-    /// The cost of the calls that have a price, or `None` if none has.
-    pub cost: Option<f64>,
+    #[serde(flatten)]
+    pub money: Money,
+    /// The calls that have neither a cost nor an estimate.
     pub unpriced_calls: u64,
     pub unpriced_tokens: u64,
 }
@@ -33,10 +34,10 @@ impl Sum {
             output: usage.output,
             cache_read: usage.cache_read,
             cache_write: usage.cache_write,
-            cost: usage.cost,
+            money: usage.money(),
             ..Sum::default()
         };
-        if usage.cost.is_none() {
+        if sum.money.dollars().is_none() {
             sum.unpriced_calls = 1;
             sum.unpriced_tokens = sum.tokens;
         }
@@ -54,15 +55,12 @@ impl Sum {
         self.cache_write = self.cache_write.saturating_add(other.cache_write);
         self.unpriced_calls = self.unpriced_calls.saturating_add(other.unpriced_calls);
         self.unpriced_tokens = self.unpriced_tokens.saturating_add(other.unpriced_tokens);
-        self.cost = match (self.cost, other.cost) {
-            (Some(ours), Some(theirs)) => Some(ours + theirs),
-            (ours, theirs) => ours.or(theirs),
-        };
+        self.money += other.money;
     }
 
     /// A key that sorts the costliest first, and then those with the most tokens.
     pub fn rank(&self) -> impl Ord + use<> {
-        let cost = (self.cost.unwrap_or(0.0) * RANK_STEPS_PER_DOLLAR) as i64;
+        let cost = (self.money.dollars().unwrap_or(0.0) * RANK_STEPS_PER_DOLLAR) as i64;
         Reverse((cost, self.tokens))
     }
 }

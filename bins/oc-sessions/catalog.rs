@@ -1,5 +1,6 @@
 //! The sessions that the caller may see, and reading their events.
 
+use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::path::PathBuf;
 
@@ -7,7 +8,7 @@ use anyhow::Result;
 use oc::config::settings::Settings;
 use oc::openclaw::transcript::naming::LookupError;
 use oc::openclaw::{
-    self, Coverage, Deduplicator, OpenedStores, Reader, Store, find_session, open_stores,
+    self, Coverage, Deduplicator, OpenedStores, Pricer, Reader, Store, find_session, open_stores,
 };
 use oc::text::mask::Masker;
 use oc::warn;
@@ -54,6 +55,7 @@ pub struct Catalog {
     pub coverage: Coverage,
     names: Names,
     ancestry: Ancestry,
+    pricer: RefCell<Pricer>,
 }
 
 impl Catalog {
@@ -75,6 +77,7 @@ impl Catalog {
             actor,
             coverage,
             ancestry,
+            pricer: RefCell::default(),
         })
     }
 
@@ -149,10 +152,18 @@ impl Catalog {
         found: &Found,
         mut visit: impl FnMut(Event) -> Result<()>,
     ) -> Result<()> {
-        let mut transcript = self.stores[found.store_index].transcript(found.transcript_id());
+        let store = &self.stores[found.store_index];
+        let mut transcript = store.transcript(found.transcript_id());
         let mut deduplicator = Deduplicator::default();
         let mut reader = Reader::new(&mut transcript, &mut deduplicator);
-        while reader.read(&mut |event, _| visit(event.of(&found.session)))? {}
+        let mut take = |mut event: Event| {
+            let sessions_dir = Some(&*store.location.sessions);
+            self.pricer
+                .borrow_mut()
+                .add_estimate(&mut event, sessions_dir);
+            visit(event.of(&found.session))
+        };
+        while reader.read(&mut |event, _| take(event))? {}
         Ok(())
     }
 }

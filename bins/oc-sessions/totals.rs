@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use oc::sys::time;
-use oc::text;
-use oc::wire::{Session, Usage};
+use oc::wire::{Money, Session, Usage};
 use serde::Serialize;
 
 use crate::catalog::{Catalog, Found};
@@ -27,8 +26,8 @@ pub struct SessionTotals {
 pub struct Spend {
     pub calls: u64,
     pub tokens: u64,
-    /// In dollars. It is unknown unless some call has a price.
-    cost: Option<f64>,
+    #[serde(flatten)]
+    money: Money,
 }
 
 impl SessionTotals {
@@ -65,12 +64,10 @@ impl Spend {
     fn add(&mut self, usage: &Usage) {
         self.calls += 1;
         self.tokens = self.tokens.saturating_add(usage.total());
-        if let Some(cost) = usage.cost {
-            self.cost = Some(self.cost.unwrap_or(0.0) + cost);
-        }
+        self.money += usage.money();
     }
 
     pub fn cost_text(&self) -> String {
-        self.cost.map_or("unknown".into(), text::dollars)
+        self.money.text().unwrap_or("unknown".into())
     }
 }

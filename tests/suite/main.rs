@@ -17,6 +17,7 @@ mod layout;
 mod manual;
 mod merge;
 mod monitor;
+mod prices;
 mod pulse;
 mod real;
 mod report;

@@ -10,6 +10,7 @@
 //! - [`decode`] turns one stored entry into events.
 //! - `storage` reads lines from files, tables and archives.
 //! - [`discover`] finds the stores, the configuration and the secrets.
+//! - `prices` estimates what a call cost, where OpenClaw did not record it.
 //! - [`transcript`] knows a store's transcripts, and reads each thing in them once.
 //! - [`follow`] keeps up with many stores, and [`gateway`] has OpenClaw itself make changes.
 
@@ -18,6 +19,7 @@ pub mod discover;
 pub mod follow;
 pub mod gateway;
 mod hashing;
+mod prices;
 mod storage;
 pub mod transcript;
 mod values;
@@ -26,6 +28,7 @@ pub use decode::entry::{Entry, LINE_LIMIT};
 pub use discover::location::{Location, resolved};
 pub use discover::root::Root;
 pub use discover::secrets::masker;
+pub use prices::Pricer;
 pub use storage::errors::explain;
 pub use storage::index::Effort;
 pub use transcript::deduplicator::Deduplicator;

@@ -40,6 +40,8 @@ struct Column {
 #[derive(Clone, Copy)]
 enum Unit {
     Dollars,
+    /// For when some of the cost is estimated.
+    EstimatedDollars,
     /// For when no call has a price.
     Tokens,
 }
@@ -47,7 +49,7 @@ enum Unit {
 impl Unit {
     fn amount(self, sum: &Sum) -> f64 {
         match self {
-            Unit::Dollars => sum.cost.unwrap_or(0.0),
+            Unit::Dollars | Unit::EstimatedDollars => sum.money.dollars().unwrap_or(0.0),
             Unit::Tokens => sum.tokens as f64,
         }
     }
@@ -55,6 +57,7 @@ impl Unit {
     fn show(self, amount: f64) -> String {
         match self {
             Unit::Dollars => text::dollars(amount),
+            Unit::EstimatedDollars => format!("~{}", text::dollars(amount)),
             Unit::Tokens => format!("{} tokens", text::count(amount as u64)),
         }
     }
@@ -106,9 +109,10 @@ impl Columns {
 }
 
 pub fn chart(tally: &Tally, total: &Sum, masker: &Masker) -> Option<Chart> {
-    let unit = match total.cost {
-        Some(_) => Unit::Dollars,
-        None => Unit::Tokens,
+    let unit = match (total.money.cost, total.money.estimate) {
+        (_, Some(_)) => Unit::EstimatedDollars,
+        (Some(_), None) => Unit::Dollars,
+        (None, None) => Unit::Tokens,
     };
     let columns = Columns::of(tally)?;
     let agents = agents_by_spend(tally, unit);

@@ -2,13 +2,14 @@
 //!
 //! A [`Policy`] has a part for each of three programs: [`Health`] for `oc-health`, [`Clean`] for
 //! `oc-clean` and [`Permissions`] for `oc-sessions`. Each says with [`Globs`] which sessions it means.
-//! It also lists each [`Pipeline`] that `oc-monitor` keeps running.
+//! It also lists each [`Pipeline`] that `oc-monitor` keeps running, and the user's own [`Prices`].
 
 mod clean;
 mod globs;
 mod health;
 mod permissions;
 mod pipeline;
+mod prices;
 mod thresholds;
 mod values;
 
@@ -24,6 +25,7 @@ pub use globs::Globs;
 pub use health::{Health, Rule};
 pub use permissions::Permissions;
 pub use pipeline::Pipeline;
+pub use prices::{Price, Prices};
 pub use thresholds::Thresholds;
 pub use values::Hours;
 
@@ -40,6 +42,7 @@ pub struct Policy {
     pub clean: Vec<Clean>,
     pub agents: BTreeMap<String, Permissions>,
     pub pipeline: Vec<Pipeline>,
+    pub prices: Prices,
 }
 
 /// Where in the file each `[[clean]]` and `[[pipeline]]` table is.

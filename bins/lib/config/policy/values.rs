@@ -77,6 +77,21 @@ pub fn amount<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Erro
     }
 }
 
+pub fn price<'de, D: Deserializer<'de>>(from: D) -> Result<f64, D::Error> {
+    let price = f64::deserialize(from)?;
+    if price.is_finite() && price >= 0.0 {
+        Ok(price)
+    } else {
+        Err(D::Error::custom(
+            "expected dollars for a million tokens, such as 2.5",
+        ))
+    }
+}
+
+pub fn optional_price<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
+    price(from).map(Some)
+}
+
 /// A part of the day, in local time.
 #[derive(Clone, Copy, Debug)]
 pub struct Hours {

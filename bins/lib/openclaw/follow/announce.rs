@@ -4,12 +4,14 @@
 //! [`EventSource`] lasts for one read of a transcript, and saves asking it again for every event.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use lru::LruCache;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::options::Options;
+use crate::openclaw::{Location, Pricer};
 use crate::wire::{Context, Event, Output, Session};
 
 /// Forgetting a session costs only a repeated record.
@@ -19,6 +21,8 @@ const REMEMBERED_SESSIONS: NonZeroUsize = NonZeroUsize::new(20_000).unwrap();
 pub struct EventSource {
     session: Session,
     record: RecordState,
+    /// Where its store is, if it has one.
+    sessions_dir: Option<PathBuf>,
 }
 
 #[derive(PartialEq)]
@@ -32,6 +36,14 @@ impl EventSource {
         EventSource {
             session,
             record: RecordState::Due,
+            sessions_dir: None,
+        }
+    }
+
+    pub(super) fn in_store(session: Session, location: &Location) -> EventSource {
+        EventSource {
+            sessions_dir: Some(location.sessions.clone()),
+            ..EventSource::new(session)
         }
     }
 
@@ -43,12 +55,14 @@ impl EventSource {
 pub struct Announcer {
     /// A hash of each session's last record, under a hash of its agent and id.
     last_records: LruCache<u64, u64>,
+    pricer: Pricer,
 }
 
 impl Default for Announcer {
     fn default() -> Announcer {
         Announcer {
             last_records: LruCache::sparse(REMEMBERED_SESSIONS),
+            pricer: Pricer::default(),
         }
     }
 }
@@ -67,7 +81,7 @@ impl Announcer {
         Ok(())
     }
 
-    /// Fills in whose the event is, and announces that session. `None` if it was not asked for.
+    /// Fills in whose the event is and its estimate, and announces its session. `None` if it is unwanted.
     pub fn introduce(
         &mut self,
         mut event: Event,
@@ -75,6 +89,8 @@ impl Announcer {
         options: &Options,
         out: &mut Output,
     ) -> Result<Option<Event>> {
+        self.pricer
+            .add_estimate(&mut event, source.sessions_dir.as_deref());
         // In a file of flat lines each line names its own session, which need not be the file's.
         if let Some(named) = event.session.take()
             && named.id != source.session.session.id

@@ -152,7 +152,7 @@ impl Follower {
             stop: &self.stop,
             saved_at: &mut self.saved_at,
             slot,
-            source: EventSource::new(session),
+            source: EventSource::in_store(session, &followed.store.location),
             events_read: 0,
         };
         let before = deduplicator.position.clone();

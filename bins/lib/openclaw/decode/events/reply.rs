@@ -117,9 +117,9 @@ pub(super) fn decode(decoder: &mut EventDecoder, mut message: Message, out: &mut
     reply.remember_joined_texts();
     reply.add_failure(&message);
     if let Some(usage) = message.usage() {
-        reply.add_usage(usage);
+        reply.add_usage(usage, &message.provider);
     } else if is_uncounted_call(&message) {
-        reply.add_usage(Usage::default());
+        reply.add_usage(Usage::default(), &message.provider);
     }
     reply.note_in_turn(&message);
     reply.label_events(&message.model);
@@ -303,7 +303,7 @@ impl<'a> Reply<'a> {
     }
 
     /// Adds the tokens used, unless this is a copy whose original has counted them.
-    fn add_usage(&mut self, usage: Usage) {
+    fn add_usage(&mut self, usage: Usage, provider: &str) {
         let usage_hash = hash_usage(usage);
         let repeats = self.dropped_copies > 0 || usage_hash == self.decoder.last_usage_hash;
         if self.may_be_a_copy && repeats {
@@ -313,6 +313,7 @@ impl<'a> Reply<'a> {
         self.out.push(Event {
             kind: Kind::Usage,
             usage: Some(usage),
+            provider: some(provider),
             ..Event::default()
         });
     }
