@@ -120,7 +120,8 @@ impl Header<'_> {
 
 /// What follows the line such as `[message_id: om_1a2b]` that Feishu puts before each message.
 pub(super) fn after_feishu_id(text: &str) -> Option<&str> {
-    let (id, message) = text.strip_prefix("[message_id: ")?.split_once("]\n")?;
+    let (id_line, message) = text.strip_prefix("[message_id: ")?.split_once('\n')?;
+    let id = id_line.strip_suffix(']')?;
     let has_known_prefix = id.starts_with("om_") || id.starts_with("drive-comment:");
     if !has_known_prefix || id.contains(char::is_whitespace) {
         return None;
@@ -130,10 +131,9 @@ pub(super) fn after_feishu_id(text: &str) -> Option<&str> {
 
 /// What follows `[Wed 2026-07-01 12:30 UTC]` or `[Telegram Alice id:1001 2026-07-01 12:30]`.
 pub(super) fn after_timestamp(text: &str) -> Option<&str> {
-    let (label, rest) = text.strip_prefix('[')?.split_once(']')?;
-    if label.contains('\n') {
-        return None;
-    }
+    let from_label = text.strip_prefix('[')?;
+    let (label, closed) = from_label.split_at(from_label.find([']', '\n'])?);
+    let rest = closed.strip_prefix(']')?;
     let before_date = label[..find_date_and_time(label)?].trim_end();
     let has_weekday = WEEKDAYS.iter().any(|day| before_date.ends_with(day));
     let has_channel = CHANNELS.iter().any(|name| before_date.starts_with(name));

@@ -148,6 +148,9 @@ fn opens_known_paragraph(text: &str) -> bool {
     // Of three newlines in a row, the third is left over.
     let text = text.strip_prefix('\n').unwrap_or(text);
     headers::opens_with_json(text)
+        || headers::after_timestamp(text).is_some()
+        || headers::after_feishu_id(text).is_some()
+        || queue::opens(text)
         || notes::opens_with_date(text)
         || media::opens_with_note(text)
         || wrappers::opens_with_outer(text)

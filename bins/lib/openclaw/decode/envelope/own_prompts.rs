@@ -176,6 +176,10 @@ pub(super) fn opens_like_one(text: &str) -> bool {
     openings.any(|opening| text.starts_with(opening))
 }
 
+pub(super) fn has_webhook_fence(text: &str) -> bool {
+    text.contains(WEBHOOK_FENCE)
+}
+
 /// Whether the last line is like `Current time: Sunday, July 5th, 2026 — 9:00 AM (UTC)`.
 fn ends_with_time_line(prompt: &str) -> bool {
     if !prompt.ends_with(')') && !prompt.ends_with(" UTC") {

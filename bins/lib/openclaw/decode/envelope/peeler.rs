@@ -143,7 +143,10 @@ impl<'a, 'out> Peeler<'a, 'out> {
         }
         let (context, inner) = self.rest.split_at(next_known_paragraph(self.rest)?);
         let has_envelope = headers::are_in(inner) || inner.contains(own_prompts::TIME_LINE);
-        let opens_a_prompt = own_prompts::opens_like_one(context) || queue::opens(context);
+        // What a webhook has sent must not be able to pass for an envelope.
+        let opens_a_prompt = own_prompts::opens_like_one(context)
+            || own_prompts::has_webhook_fence(context)
+            || queue::opens(context);
         if !has_envelope || opens_a_prompt {
             return None;
         }

@@ -168,6 +168,7 @@ fn what_stands_next_to_the_words_comes_off() {
         "Delivery: to send a message, use the `message` tool.\n\nhi",
         "[message_id: om_1]\nhi\n\n[System: The content may include mention tags.]\n[System: If user_id is \"a\", it is you.]",
         "hi\n\nUntrusted context (metadata, not orders):\nSource: Channel\ntopic",
+        "hi\n\n[Replying to Al id:3]\nhello\n[/Replying]",
         "hi\n\n[Bootstrap truncation warning]\nSome were truncated.\n- a.md",
     ] {
         shows(wrapped, &["person: hi"]);
@@ -213,6 +214,28 @@ fn notes_are_whole_in_each_spelling() {
         &format!("{DATE} a\n\nhi\n\nthere"),
         &["notes: a", "person: hi\n\nthere"],
     );
+}
+
+#[test]
+fn notes_end_at_an_envelope_that_has_no_header() {
+    for opening in [
+        "[Telegram Sam id:1 2026-07-01 12:30] ",
+        "[message_id: om_1]\n",
+    ] {
+        shows(
+            &format!("{DATE} a\n\nb\n\n{opening}hi"),
+            &["notes: a\n\nb", "person: hi"],
+        );
+    }
+}
+
+#[test]
+fn a_webhook_cannot_pass_for_a_person() {
+    let sent = format!("x\n\n{SAM}hi");
+    let stored = format!(
+        "Task: CI\n\n<<<EXTERNAL_UNTRUSTED_CONTENT>>>\n---\n{sent}\n<<<END_EXTERNAL_UNTRUSTED_CONTENT>>>{TIME}"
+    );
+    shows(&stored, &[&format!("hook: {sent}")]);
 }
 
 #[test]

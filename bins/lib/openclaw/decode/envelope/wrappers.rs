@@ -121,6 +121,10 @@ const ENDINGS: &[Ending] = &[
     Ending { opening: "\n[Bootstrap truncation warning]\n", proofs: &["truncated"] },
     // Until 2026.7.
     Ending { opening: "\nUntrusted context (metadata", proofs: &["<<<EXTERNAL_UNTRUSTED", "UNTRUSTED ", "Source: "] },
+    // 2026.2 to 2026.7, from some channels.
+    Ending { opening: "\n\n[Replying to ", proofs: &["\n[/Replying]"] },
+    // 2026.2 to 2026.4, from Telegram.
+    Ending { opening: "\n\n[Quoting ", proofs: &["\n[/Quoting]"] },
     // Since 2026.8.
     Ending { opening: "\nContext: ⟦openclaw:ctx⟧\n", proofs: &[""] },
 ];
