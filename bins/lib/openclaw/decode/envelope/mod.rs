@@ -125,6 +125,12 @@ fn push_line(text: &mut String, line: &str) {
     text.push_str(line);
 }
 
+/// `starts_with` for the rows of a table. Every prompt is tried against all of them, and the first
+/// byte rules out most without a call to compare the rest.
+fn opens_with(text: &str, opening: &str) -> bool {
+    text.as_bytes().first() == opening.as_bytes().first() && text.starts_with(opening)
+}
+
 /// The first line, and what follows it.
 fn split_line(text: &str) -> (&str, &str) {
     text.split_once('\n').unwrap_or((text, ""))

@@ -3,7 +3,7 @@
 //! An entry does not always record where its prompt came from, so each kind is known by its words.
 //! An opening that a person might use as well counts only with some of the words that follow it.
 
-use super::{WEBHOOK_SOURCE, before_last, split_line};
+use super::{WEBHOOK_SOURCE, before_last, opens_with, split_line};
 
 /// How the line opens that tells the model the time, after a prompt that no person sent.
 pub(super) const TIME_LINE: &str = "\nCurrent time: ";
@@ -59,9 +59,10 @@ impl Wording {
     }
 
     fn fits(&self, prompt: &str) -> bool {
-        let Some(rest) = prompt.strip_prefix(self.opening) else {
+        if !opens_with(prompt, self.opening) {
             return false;
-        };
+        }
+        let rest = &prompt[self.opening.len()..];
         self.proofs.is_empty() || self.proofs.iter().any(|proof| rest.contains(proof))
     }
 }
@@ -172,8 +173,7 @@ pub(super) fn recognise_greeting(prompt: &str) -> Option<OwnPrompt<'_>> {
 
 /// Looks only at the first words, so that it can be asked of every paragraph.
 pub(super) fn opens_like_one(text: &str) -> bool {
-    let mut openings = WORDINGS.iter().map(|wording| wording.opening);
-    openings.any(|opening| text.starts_with(opening))
+    WORDINGS.iter().any(|row| opens_with(text, row.opening))
 }
 
 pub(super) fn has_webhook_fence(text: &str) -> bool {

@@ -1,6 +1,6 @@
 //! The text that OpenClaw puts before and after a prompt for the model alone.
 
-use super::{next_known_paragraph, split_line};
+use super::{next_known_paragraph, opens_with, split_line};
 
 /// Where a wrapper stands.
 #[derive(Clone, Copy, PartialEq)]
@@ -165,7 +165,7 @@ fn find(text: &str, layer: Layer) -> Option<&'static Wrapper> {
         Layer::Outer => OUTER,
         Layer::Inner => INNER,
     };
-    table.iter().find(|row| text.starts_with(row.opening))
+    table.iter().find(|row| opens_with(text, row.opening))
 }
 
 impl End {
