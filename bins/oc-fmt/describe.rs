@@ -5,7 +5,7 @@ use oc::markup::rich::{Rich, Style};
 use oc::openclaw::decode::{control_words, tools};
 use oc::text;
 use oc::text::mask::Masker;
-use oc::wire::{Alert, Event, Kind, Level, Notice, Origin, SessionKind};
+use oc::wire::{Alert, Event, Kind, Notice, Origin, SessionKind};
 
 /// How much of each text is shown.
 #[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
@@ -92,12 +92,8 @@ impl Describer {
     }
 
     pub fn alert(&self, alert: &Alert) -> Rich {
-        let mut words = plain(match alert.level {
-            Level::Resolved => "✅ ",
-            Level::Warning => "⚠️ ",
-            Level::Critical => "🔴 ",
-            Level::Emergency => "🚨 ",
-        });
+        let mut words = plain(alert.level.icon());
+        words.plain(" ");
         let headline = format!("{} {}", self.name(&alert.rule), alert.level.name());
         words.push(Style::Bold, &headline).plain("\n");
         push_with_commands_as_code(&mut words, &self.masker.all(&alert.text));

@@ -13,6 +13,7 @@ mod lock;
 pub mod outbox;
 mod schema;
 pub mod slots;
+mod standing;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -30,6 +31,7 @@ pub use files::Displaced;
 use files::{OpenFiles, Paths};
 pub use lock::{Lock, LockState};
 pub use slots::{Family, LockName, Slot, StateOwner};
+pub use standing::StandingAlert;
 pub use state::StateStore;
 
 pub struct Ledger {

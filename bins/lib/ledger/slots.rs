@@ -219,6 +219,12 @@ pub mod commands {
 
     /// When each command began, and its answer, by id.
     pub const TAKEN: Family = family("taken/");
+    /// The mutes that are in force.
+    pub const MUTES: Slot = slot("mutes");
+    /// The muted alerts that are to ring when their mute ends, by the feed's name.
+    pub const MUTED_ALERTS: Family = family("muted/");
+    /// When the board was last printed, by the feed's name.
+    pub const BOARD_PRINTED: Family = family("board/");
     /// When old commands were last looked for.
     pub const SWEEPS: Slot = slot("sweeps");
 }

@@ -50,6 +50,23 @@ impl Time {
         self.zoned().strftime(format).to_string()
     }
 
+    /// `14:05`, or `Jul 2, 14:05` if that is not on the day of `now`.
+    pub fn clock_from(self, now: Time) -> String {
+        if self.start_of_day() == now.start_of_day() {
+            self.local("%R")
+        } else {
+            self.local("%b %-d, %R")
+        }
+    }
+
+    /// The last local midnight.
+    pub fn start_of_day(self) -> Time {
+        match self.zoned().start_of_day() {
+            Ok(midnight) => Time(midnight.timestamp().as_millisecond()),
+            Err(_) => self,
+        }
+    }
+
     pub fn zoned(self) -> jiff::ZonedDateTime {
         self.in_zone(TimeZone::system())
     }

@@ -83,6 +83,15 @@ impl Level {
         }
     }
 
+    pub fn icon(self) -> &'static str {
+        match self {
+            Level::Resolved => "✅",
+            Level::Warning => "⚠️",
+            Level::Critical => "🔴",
+            Level::Emergency => "🚨",
+        }
+    }
+
     pub fn name(self) -> &'static str {
         self.into()
     }
