@@ -211,7 +211,10 @@ fn signature(person: &Person) -> String {
 
 fn takes_a_session(command: &Command) -> bool {
     use Action::*;
-    let is_about_all = matches!(command.action, Status | Sessions | Cost | Report | Unmute);
+    let is_about_all = matches!(
+        command.action,
+        Status | Sessions | Cost | Report | Unmute | Lift
+    );
     !is_about_all && !command.is_for_all()
 }
 

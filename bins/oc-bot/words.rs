@@ -17,6 +17,7 @@ pub const MENU: &[MenuItem] = &[
     item("report", "the last 24h, or a time such as 7d, as a page"),
     item("mute", "no sound for 1h, or for a time such as 8h"),
     item("unmute", "let all alerts ring again"),
+    item("lift", "let runs go on although a budget is exceeded"),
     item("help", "these commands"),
 ];
 
@@ -126,6 +127,7 @@ fn wish_of(name: &str, argument: &str) -> Option<Wish> {
         "cost" => Action::Cost,
         "report" => Action::Report,
         "mute" => Action::Mute,
+        "lift" => Action::Lift,
         "unmute" => Action::Unmute,
         _ => return None,
     };

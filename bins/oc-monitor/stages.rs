@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::process::Command;
 
 use anyhow::Result;
+use oc::config::policy::Policy;
 use oc::config::settings::Settings;
 use oc::openclaw::gateway::client::Endpoint;
 use oc::sys::time::Time;
@@ -199,6 +200,11 @@ fn bot(settings: &Settings) -> Option<Stage> {
     Some(Stage::ours("oc-bot", &[]))
 }
 
+/// oc-health reports a policy that is wrong.
+fn policy_stops_runs(settings: &Settings) -> bool {
+    Policy::load(settings).is_ok_and(|policy| policy.may_stop_runs())
+}
+
 /// `None` if there is no gateway to watch.
 fn pulse(settings: &Settings) -> Option<Stage> {
     match Endpoint::find(settings) {
@@ -221,7 +227,7 @@ pub fn feed(settings: &Settings, pace: Pace, resume_from: Option<Time>) -> Vec<S
     let mut sources = vec![required(settings, "OC_STAGE_TAIL", tail)];
     sources.extend(optional(settings, "OC_STAGE_PULSE", pulse(settings)));
     let bot = optional(settings, "OC_STAGE_BOT", bot(settings));
-    let may_get_commands = bot.is_some();
+    let may_get_commands = bot.is_some() || policy_stops_runs(settings);
     let our_act = may_get_commands.then(|| Stage::ours("oc-act", &["--name", NAME]));
     let act = optional(settings, "OC_STAGE_ACT", our_act);
     sources.extend(bot);
