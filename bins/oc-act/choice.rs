@@ -13,7 +13,7 @@ use crate::order;
 use crate::rules::refuse;
 
 /// The most sessions on offer, and the most characters in a label. More does not fit on a phone.
-const MOST_CHOICES: usize = 8;
+pub const MOST_CHOICES: usize = 8;
 const LONGEST_LABEL: usize = 32;
 
 /// Whether the command is to be answered by [`ask`], and not carried out.

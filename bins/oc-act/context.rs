@@ -6,24 +6,30 @@ use anyhow::Result;
 use oc::config::settings::Settings;
 use oc::ledger::host;
 use oc::openclaw;
+use oc::text;
 use oc::text::mask::Masker;
 use oc::wire::names::Names;
-use oc::wire::{Notice, SessionRef};
+use oc::wire::{Notice, Owner, SessionRef};
+
+const LONGEST_TITLE: usize = 40;
 
 pub struct Context {
     pub settings: Settings,
     pub names: Names,
     /// This host's name in records.
     pub host: String,
+    /// The `--name` of the lasting feed that we are a stage of.
+    pub feed_name: Option<String>,
     masker: OnceLock<Result<Masker>>,
 }
 
 impl Context {
-    pub fn new(settings: Settings) -> Result<Context> {
+    pub fn new(settings: Settings, feed_name: Option<String>) -> Result<Context> {
         Ok(Context {
             names: Names::new(&settings)?,
             host: host::name(&settings),
             settings,
+            feed_name,
             masker: OnceLock::new(),
         })
     }
@@ -37,6 +43,16 @@ impl Context {
             Ok(masker) => masker.start(text, most),
             Err(error) => format!("(not shown, since it cannot be masked: {error:#})"),
         }
+    }
+
+    /// What to call a session, on one line.
+    pub fn title_of(&self, owner: &Owner) -> String {
+        let agent = owner.agent.as_deref();
+        let session = owner.session.clone().unwrap_or_default();
+        let title = self
+            .names
+            .title(agent, owner.agent_name.as_deref(), &session);
+        text::one_line(&self.masked(&title, LONGEST_TITLE))
     }
 
     /// A notice about a session, under that session's name.

@@ -3,19 +3,25 @@
 //! The main thread is the [`relay`]: it passes the input on, past the [`observer`], and hands each
 //! command to the [`workers`] as an [`order`]. The [`queue`] says which orders may run at once. A
 //! worker has the [`clerk`] check an order against the [`rules`] and the [`claims`] of earlier ones,
-//! carry it out by one of the [`actions`], and write the [`audit`] log.
+//! carry it out by one of the [`actions`], and write the [`audit`] log. The observer also feeds the
+//! [`board`], and has the [`muffler`] take the sound from the alerts that a [`mute`] covers.
 
 mod actions;
+mod answers;
 mod audit;
+mod board;
 mod choice;
 mod claims;
 mod clerk;
 mod context;
+mod muffler;
+mod mute;
 mod observer;
 mod order;
 mod queue;
 mod relay;
 mod rules;
+mod siblings;
 mod workers;
 
 use std::process::ExitCode;
@@ -42,7 +48,7 @@ const TIME_TO_FINISH: Duration = Duration::from_secs(2);
     after_help = "Example:\n  echo '{\"type\":\"command\",\"action\":\"stop\",\"session\":{\"key\":\"agent:main:main\"}}' | oc-act"
 )]
 struct Args {
-    /// Be a stage of the lasting feed with this name: end soon after the input, with status 0
+    /// Be a stage of the lasting feed with this name: keep its board, and end soon after the input
     #[arg(long)]
     name: Option<String>,
 }
@@ -52,7 +58,7 @@ fn main() -> ExitCode {
 }
 
 fn run(args: Args) -> Result<ExitCode> {
-    let context = Arc::new(Context::new(Settings::load()?)?);
+    let context = Arc::new(Context::new(Settings::load()?, args.name.clone())?);
     let feed = Arc::new(Feed::stdout()?);
     let workers = Workers::new(context.clone(), feed.clone());
     let is_lasting = args.name.is_some();
@@ -60,7 +66,7 @@ fn run(args: Args) -> Result<ExitCode> {
         cli::exit_when_unread();
     }
 
-    let relayed = feed.relay(&mut Observer, &workers);
+    let relayed = feed.relay(&mut Observer::new(&context, &feed), &workers);
     if is_lasting {
         workers.abandon_after(TIME_TO_FINISH);
     } else {

@@ -8,8 +8,8 @@ use oc::sys::time::Time;
 use oc::wire::{Action, Command, Notice};
 
 use crate::context::Context;
-use crate::order;
 use crate::rules::refuse;
+use crate::{answers, board, mute, order};
 
 pub fn carry_out(context: &Context, command: &Command) -> Result<Notice> {
     match command.action {
@@ -24,13 +24,13 @@ pub fn carry_out(context: &Context, command: &Command) -> Result<Notice> {
         | Action::Approve
         | Action::Deny => refuse("this oc-act cannot reach the gateway"),
 
-        Action::Status
-        | Action::Sessions
-        | Action::History
-        | Action::Cost
-        | Action::Report
-        | Action::Mute
-        | Action::Unmute => refuse("this oc-act cannot do that"),
+        Action::Status => board::status(context),
+        Action::Sessions => answers::list(context, command),
+        Action::History => answers::history(context, command),
+        Action::Cost => answers::cost(command),
+        Action::Report => answers::report(command),
+        Action::Mute => mute::mute(context, command),
+        Action::Unmute => mute::unmute(context, command),
     }
 }
 
