@@ -6,6 +6,7 @@
 use anyhow::{Result, bail};
 use oc::config::policy::Policy;
 use oc::openclaw::Store;
+use oc::openclaw::decode::runtime::Runtime;
 use oc::openclaw::transcript::backup;
 use oc::text;
 use oc::wire::{Context, Level, Session};
@@ -50,7 +51,12 @@ impl Claim<'_> {
 
     fn examine(&self, store: &Store, after: &Session) -> Finding {
         let lines = backup::digest(store, &after.session.id).map_or(0, |digest| digest.lines);
-        let has_changed = after.session.id != self.before.session.id || lines != self.lines_before;
+        // An external runtime compacts a context of its own, and may add nothing to the transcript.
+        let may_leave_no_entry = self.change == Change::Compact
+            && Runtime::of(after.runtime.as_deref()) == Runtime::External;
+        let has_changed = may_leave_no_entry
+            || after.session.id != self.before.session.id
+            || lines != self.lines_before;
         let is_trim = matches!(self.change, Change::Trim { .. });
 
         // A trim can leave the old size on record until the next turn.

@@ -5,9 +5,10 @@ use std::time::Duration;
 use anyhow::Result;
 use oc::config::policy::{Action, Clean, Policy};
 use oc::openclaw::Store;
+use oc::openclaw::decode::runtime::{self, Runtime};
 use oc::openclaw::transcript::history;
 use oc::sys::time::{self, DAY, HOUR, Time};
-use oc::wire::{Session, SessionKind};
+use oc::wire::{Forecast, Session, SessionKind};
 
 use crate::job::{Change, Job, Origin, Step};
 
@@ -56,19 +57,29 @@ impl Candidate<'_> {
     }
 
     pub fn plan_by_policy(self, policy: &Policy, now: Time) -> Result<Option<Job>> {
-        let Some(rule) = first_rule_reached(policy, &self.session) else {
+        let forecast = self.forecast_if_needed(policy, now)?;
+        let Some(rule) = first_rule_reached(policy, &self.session, forecast) else {
             return Ok(None);
         };
         if rule.action == Action::Keep {
             return Ok(None);
         }
-        let threshold = threshold_in_tokens(rule, &self.session);
+        let threshold = threshold_in_tokens(rule, &self.session, forecast);
         let request = Request {
             action: rule.action,
             retain: rule.retain_history.unwrap_or(DEFAULT_RETAIN),
             max_tokens_left: threshold.map(|tokens| (tokens * MAX_SHARE_AFTER_TRIM) as u64),
         };
-        let decision = self.decide(&request, now)?;
+        let mut decision = self.decide(&request, now)?;
+        let can_be_compacted = runtime::compacts_on_request(self.session.runtime.as_deref());
+        if decision.step == Step::Change(Change::Compact) && !can_be_compacted {
+            decision = Decision::new(Step::Report, "its runtime compacts only by itself");
+        }
+        if let Some(forecast) = forecast
+            && rule.turns_left >= Some(forecast.turns_left)
+        {
+            decision.why = format!("{}; {}", forecast.describe(now), decision.why);
+        }
         let default_cool_down = match decision.step {
             Step::Report => DEFAULT_REPORT_COOL_DOWN,
             Step::Refuse | Step::Change(_) => DEFAULT_CHANGE_COOL_DOWN,
@@ -78,6 +89,16 @@ impl Candidate<'_> {
             notify: rule.notify.unwrap_or(true),
         };
         Ok(Some(self.into_job(decision, origin)))
+    }
+
+    /// A forecast reads the session's last turns, so it is made only if a rule asks about it.
+    fn forecast_if_needed(&self, policy: &Policy, now: Time) -> Result<Option<Forecast>> {
+        let asks = |rule: &Clean| rule.turns_left.is_some() && rule.covers(&self.session.session);
+        if policy.clean.iter().any(asks) {
+            self.store.forecast(&self.session, now)
+        } else {
+            Ok(None)
+        }
     }
 
     fn decide(&self, request: &Request, now: Time) -> Result<Decision> {
@@ -111,6 +132,12 @@ impl Candidate<'_> {
 
     /// A trim costs no tokens, so it is chosen whenever it frees enough.
     fn trim_or_compact(&self, request: &Request, now: Time) -> Result<Decision> {
+        if Runtime::of(self.session.runtime.as_deref()) == Runtime::External {
+            return Ok(Decision::new(
+                Step::Change(Change::Compact),
+                "its runtime keeps the context itself, so a trim would free nothing",
+            ));
+        }
         let mut transcript = self.store.transcript(&self.session.session.id);
         let kept = history::kept(&mut transcript, now - request.retain)?;
         let frees_enough = |freed: u64| match (self.session.context.used, request.max_tokens_left) {
@@ -150,15 +177,19 @@ impl Candidate<'_> {
 
 /// The first rule that covers the session and whose threshold it has reached. The policy applies
 /// only to a session that OpenClaw lists and whose size is known.
-fn first_rule_reached<'a>(policy: &'a Policy, session: &Session) -> Option<&'a Clean> {
+fn first_rule_reached<'a>(
+    policy: &'a Policy,
+    session: &Session,
+    forecast: Option<Forecast>,
+) -> Option<&'a Clean> {
     if session.archived || session.session.key.is_none() {
         return None;
     }
     let used = session.context.used?;
-    let is_reached = |rule: &Clean| match threshold_in_tokens(rule, session) {
+    let is_reached = |rule: &Clean| match threshold_in_tokens(rule, session, forecast) {
         Some(threshold) => used as f64 >= threshold,
         // A `keep` with no threshold protects a session at any size.
-        None => rule.action == Action::Keep && rule.threshold.is_none(),
+        None => rule.action == Action::Keep && !rule.has_a_limit(),
     };
     policy
         .clean
@@ -166,14 +197,24 @@ fn first_rule_reached<'a>(policy: &'a Policy, session: &Session) -> Option<&'a C
         .find(|rule| rule.covers(&session.session) && is_reached(rule))
 }
 
-/// The size at which a rule applies to this session: the lower of its percentage and `max_tokens`.
-fn threshold_in_tokens(rule: &Clean, session: &Session) -> Option<f64> {
+/// The size at which a rule applies to this session: the lowest that any of its limits comes to.
+fn threshold_in_tokens(rule: &Clean, session: &Session, forecast: Option<Forecast>) -> Option<f64> {
     let by_percent = match (rule.threshold, session.context.limit) {
         (Some(percent), Some(limit)) => Some(percent * limit as f64 / 100.0),
         _ => None,
     };
     let by_tokens = rule.max_tokens.map(|tokens| tokens as f64);
-    [by_percent, by_tokens]
+    let by_turns = match (rule.turns_left, forecast, session.context.limit) {
+        (Some(turns), Some(forecast), Some(limit)) => {
+            // The first size at which one more turn than that does not fit.
+            let room = forecast
+                .tokens_per_turn
+                .saturating_mul(turns.saturating_add(1));
+            Some(limit.saturating_add(1).saturating_sub(room) as f64)
+        }
+        _ => None,
+    };
+    [by_percent, by_tokens, by_turns]
         .into_iter()
         .flatten()
         .reduce(f64::min)

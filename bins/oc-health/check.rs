@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use oc::config::policy::{Policy, Rule};
 use oc::config::settings::Settings;
-use oc::openclaw::{self, Coverage, open_stores};
+use oc::openclaw::{self, Coverage, Store, open_stores};
 use oc::sys::cli::{self, CheckStatus, Format};
 use oc::sys::time::Time;
 use oc::text::{self, table};
 use oc::warn;
-use oc::wire::{Alert, Level, Output, Owner, Session};
+use oc::wire::{Alert, Forecast, Level, Output, Owner, Session};
 
 use crate::rules;
 
@@ -20,6 +20,7 @@ const GAUGE_CELLS: usize = 10;
 struct Checked {
     session: Session,
     level: Level,
+    forecast: Option<Forecast>,
 }
 
 pub fn run(paths: &[PathBuf], format: Format) -> Result<CheckStatus> {
@@ -31,11 +32,10 @@ pub fn run(paths: &[PathBuf], format: Format) -> Result<CheckStatus> {
     }
     let mut coverage = opened.coverage;
     let mut checked = Vec::new();
+    let now = Time::now();
     for mut store in opened.stores {
-        match store.sessions() {
-            Ok(sessions) => {
-                checked.extend(sessions.into_iter().map(|one| Checked::new(one, &policy)))
-            }
+        match check_store(&mut store, &policy, format, now) {
+            Ok(of_store) => checked.extend(of_store),
             Err(error) => {
                 warn!("{error:#}");
                 coverage = Coverage::Partial;
@@ -45,14 +45,32 @@ pub fn run(paths: &[PathBuf], format: Format) -> Result<CheckStatus> {
     checked.sort_by(|a, b| b.fullness().total_cmp(&a.fullness()));
 
     let printed = match format {
-        Format::Table => print_table(&checked, &settings),
-        Format::Json => print_alerts(&checked),
+        Format::Table => print_table(&checked, &settings, now),
+        Format::Json => print_alerts(&checked, now),
     };
     match printed {
         Err(error) if !cli::is_closed_pipe(&error) => Err(error),
         // A reader that stops early, such as `head`, must not change the status.
         _ => Ok(status(&checked, coverage)),
     }
+}
+
+fn check_store(
+    store: &mut Store,
+    policy: &Policy,
+    format: Format,
+    now: Time,
+) -> Result<Vec<Checked>> {
+    let mut checked = Vec::new();
+    for session in store.sessions()? {
+        let mut one = Checked::new(session, policy);
+        // A forecast reads the session's last turns, so it is made only where it is shown.
+        if format == Format::Table || one.is_over_a_threshold() {
+            one.forecast = store.forecast(&one.session, now)?;
+        }
+        checked.push(one);
+    }
+    Ok(checked)
 }
 
 fn status(checked: &[Checked], coverage: Coverage) -> CheckStatus {
@@ -75,7 +93,11 @@ impl Checked {
             }
             _ => Level::Resolved,
         };
-        Checked { session, level }
+        Checked {
+            session,
+            level,
+            forecast: None,
+        }
     }
 
     /// For sorting. A context of unknown size ranks below an empty one.
@@ -103,7 +125,18 @@ impl Checked {
         }
     }
 
-    fn row(&self) -> [String; 6] {
+    /// `3 turns, 2h`.
+    fn full_in(&self, now: Time) -> String {
+        let Some(forecast) = self.forecast else {
+            return String::new();
+        };
+        match forecast.wait(now) {
+            Some(wait) => format!("{}, {wait}", forecast.turns()),
+            None => forecast.turns(),
+        }
+    }
+
+    fn row(&self, now: Time) -> [String; 7] {
         let context = self.session.context;
         let number = |tokens: Option<u64>| tokens.map_or("?".into(), |tokens| tokens.to_string());
         [
@@ -112,6 +145,7 @@ impl Checked {
             number(context.used),
             number(context.limit),
             self.state().into(),
+            self.full_in(now),
             self.session.session.handle().into(),
         ]
     }
@@ -123,23 +157,27 @@ fn gauge(percent: f64) -> String {
     "█".repeat(filled) + &"░".repeat(GAUGE_CELLS - filled)
 }
 
-fn print_alerts(checked: &[Checked]) -> Result<()> {
+fn print_alerts(checked: &[Checked], now: Time) -> Result<()> {
     let mut out = Output::stdout()?;
-    for Checked { session, level } in checked.iter().filter(|one| one.is_over_a_threshold()) {
+    for one in checked.iter().filter(|one| one.is_over_a_threshold()) {
+        let session = &one.session;
         out.put(&Alert {
-            level: *level,
-            text: rules::context::alert_text(&session.session, session.context, None),
-            ..Owner::of_session(session).alert(Rule::Context, Time::now())
+            level: one.level,
+            text: rules::context::alert_text(&session.session, session.context, one.forecast, now),
+            forecast: one.forecast,
+            ..Owner::of_session(session).alert(Rule::Context, now)
         })?;
     }
     Ok(out.flush()?)
 }
 
-fn print_table(checked: &[Checked], settings: &Settings) -> Result<()> {
+fn print_table(checked: &[Checked], settings: &Settings, now: Time) -> Result<()> {
     table::print(
         &openclaw::masker(settings, &[])?,
-        ["CONTEXT", ">", ">TOKENS", ">LIMIT", "LEVEL", "SESSION"],
-        checked.iter().map(Checked::row),
+        [
+            "CONTEXT", ">", ">TOKENS", ">LIMIT", "LEVEL", "FULL IN", "SESSION",
+        ],
+        checked.iter().map(|one| one.row(now)),
     )?;
     let sessions = text::plural(checked.len(), "session");
     let tokens = checked

@@ -4,8 +4,10 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use oc::sys::cli::Format;
+use oc::sys::time::Time;
 use oc::text::{self, table};
-use oc::wire::{Context, print_all};
+use oc::wire::{Context, Forecast, print_all};
+use serde::Serialize;
 
 use crate::catalog::{Catalog, Scope};
 use crate::list;
@@ -14,14 +16,25 @@ use crate::totals::{SessionTotals, Spend};
 /// The most characters that are shown of a value.
 const VALUE_WIDTH: usize = 300;
 
+/// A `session` record, with all that is worked out from its transcript.
+#[derive(Serialize)]
+struct Info {
+    #[serde(flatten)]
+    totals: SessionTotals,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    forecast: Option<Forecast>,
+}
+
 pub fn run(catalog: &mut Catalog, name: &str, format: Format) -> Result<()> {
     let found = catalog.find(name, Scope::WithArchives)?;
     let totals = SessionTotals::read(catalog, &found)?;
-    if format == Format::Json {
-        return print_all([totals]);
-    }
     let session = &found.session;
-    let store_path = &catalog.stores[found.store_index].location.path;
+    let store = &catalog.stores[found.store_index];
+    let now = Time::now();
+    let forecast = store.forecast(session, now)?;
+    if format == Format::Json {
+        return print_all([Info { totals, forecast }]);
+    }
     let fields = [
         ("name", Some(catalog.title(session))),
         ("key", session.session.key.clone()),
@@ -33,14 +46,16 @@ pub fn run(catalog: &mut Catalog, name: &str, format: Format) -> Result<()> {
         ("parent", session.session.parent.clone()),
         ("status", Some(list::status(session))),
         ("model", session.model.clone()),
+        ("runtime", session.runtime.clone()),
         ("context", Some(describe_context(session.context))),
+        ("forecast", forecast.map(|forecast| forecast.describe(now))),
         (
             "active",
             session.updated.map(|updated| updated.local("%F %T")),
         ),
         ("lasted", Some(totals.duration_text())),
         ("spend", Some(describe_spend(&totals.spend))),
-        ("store", Some(store_path.display().to_string())),
+        ("store", Some(store.location.path.display().to_string())),
     ];
     let masker = catalog.masker()?;
     for (label, value) in fields {

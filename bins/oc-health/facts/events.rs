@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use oc::openclaw::decode::chat_command::ChatCommand;
 use oc::openclaw::decode::failure::{self, FailureCause};
+use oc::openclaw::decode::runtime::Runtime;
 use oc::openclaw::decode::tools;
 use oc::sys::time::Time;
 use oc::text;
 use oc::text::mask::Masker;
-use oc::wire::{Event, Kind, Origin, Owner, SessionKind};
+use oc::wire::{Context, Event, Kind, Origin, Owner, SessionKind};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use super::{Facts, Failure, Freed, Growth, Novelty, OpenCall, RecentCalls};
@@ -124,6 +125,7 @@ impl Facts {
 
     fn note_freed(&mut self, freed: Freed, size_after: Option<u64>, at: Time) {
         self.freed = Some(freed);
+        self.growth = Growth::default();
         if self.is_newer_than_session_record(at) {
             self.context.used = size_after;
         }
@@ -138,7 +140,6 @@ impl Facts {
         self.end_turn();
         self.failure = None;
         self.models.forget_usual();
-        self.growth = Growth::default();
     }
 
     fn note_model_change(&mut self) {
@@ -180,10 +181,16 @@ impl Facts {
     }
 
     fn note_context_size(&mut self, size: u64, at: Time) {
-        if size == 0 {
+        let context = Context {
+            used: Some(size),
+            ..self.context
+        };
+        // An external runtime's usage may be the sum of a turn, and its `session` record has the size.
+        let is_size = self.runtime() == Runtime::BuiltIn && Runtime::BuiltIn.can_hold(context);
+        if size == 0 || !is_size {
             return;
         }
-        self.growth.note_call(size);
+        self.growth.note_size(size, Some(at));
         if self.is_newer_than_session_record(at) {
             self.context.used = Some(size);
         }

@@ -1,7 +1,7 @@
 //! What is known of one session.
 //!
 //! [`Facts`] takes in `session` records here, and events in [`events`]. Its larger parts are types
-//! of their own: how far it has read ([`progress`]), how the context grows ([`growth`]), which
+//! of their own: how far it has read ([`progress`]), how the context grows ([`Growth`]), which
 //! model answers ([`models`]), which calls repeat ([`calls`]), and what waits for a person ([`approvals`]).
 //!
 //! Facts are stored in the ledger, so their stored names never change and fields are only ever added.
@@ -10,7 +10,6 @@
 mod approvals;
 mod calls;
 mod events;
-mod growth;
 mod job;
 mod models;
 mod progress;
@@ -20,15 +19,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use oc::openclaw::decode::failure::FailureCause;
+use oc::openclaw::decode::runtime::Runtime;
 use oc::openclaw::decode::status::RunStatus;
-use oc::sys::time::Time;
-use oc::wire::{Context, Owner, Session, SessionKind, SessionRef};
+use oc::sys::time::{MINUTE, Time};
+use oc::wire::forecast::Growth;
+use oc::wire::{Context, Forecast, Owner, Session, SessionKind, SessionRef};
 use serde::{Deserialize, Serialize};
 
 use approvals::Approvals;
 pub use calls::Cycle;
 use calls::RecentCalls;
-use growth::Growth;
 use models::Models;
 use progress::Progress;
 
@@ -83,6 +83,9 @@ pub struct Facts {
     pub freed: Option<Freed>,
     /// As OpenClaw spells it; see [`Facts::run_status`].
     status: Option<String>,
+    /// As OpenClaw spells it; see [`Facts::runtime`].
+    #[serde(skip_serializing_if = "Option::is_none")]
+    runtime: Option<String>,
     /// When the last run ended.
     pub ended: Option<Time>,
     /// The same as OpenClaw's index has it, which may be in the future.
@@ -148,6 +151,18 @@ impl Facts {
         RunStatus::of(self.status.as_deref())
     }
 
+    fn runtime(&self) -> Runtime {
+        Runtime::of(self.runtime.as_deref())
+    }
+
+    /// Whether a run may be going on of which nothing is stored until it ends.
+    pub fn may_be_working_unseen(&self, now: Time) -> bool {
+        // The end of a run can be read a moment before its reply.
+        let has_just_ended = self.ended.is_some_and(|ended| now - ended < MINUTE);
+        let may_be_running = matches!(self.run_status(), None | Some(RunStatus::Running));
+        self.runtime() == Runtime::External && (may_be_running || has_just_ended)
+    }
+
     pub fn latest_event_at(&self) -> Time {
         self.progress.latest_event_at()
     }
@@ -168,9 +183,8 @@ impl Facts {
         self.turn_began.is_some()
     }
 
-    /// How many more turns fit, if the context goes on growing as it has.
-    pub fn turns_left(&self) -> Option<u64> {
-        self.growth.turns_left(self.context)
+    pub fn forecast(&self, now: Time) -> Option<Forecast> {
+        self.growth.forecast(self.context, now)
     }
 
     /// Whether these facts are about some other transcript.
@@ -267,11 +281,8 @@ impl Facts {
         if !has_lost_key || self.owner.session.is_none() {
             self.set_owner(Owner::of_session(session));
         }
-        // An input of `session` records alone has no prompts, so each new size stands for a turn.
-        let has_seen_a_prompt = self.prompt_hash != 0;
-        if !has_seen_a_prompt && session.context.used != self.context.used {
-            self.growth.note_turn_at_size(self.context.used);
-        }
+        self.runtime = session.runtime.clone();
+        self.note_growth(session);
         self.note_context(session);
         let has_new_end = session.ended != self.stated_end || session.status != self.status;
         self.status = session.status.clone();
@@ -289,15 +300,31 @@ impl Facts {
         self.models.note_choice(session.chosen_model.as_deref());
     }
 
+    fn note_growth(&mut self, session: &Session) {
+        // Each new size stands for a turn where there are no events, or their usage is no size.
+        let has_only_records = self.prompt_hash == 0;
+        if let Some(size) = session.context.used
+            && session.context.used != self.context.used
+            && (has_only_records || self.runtime() == Runtime::External)
+        {
+            self.growth.note_turn();
+            self.growth.note_size(size, session.updated);
+        }
+    }
+
     fn note_context(&mut self, session: &Session) {
-        // A trim writes no entry. All that shows is that the same last entry has no known size.
+        // A trim writes no entry, nor does a CLI backend's compaction. All that shows is that the
+        // same last entry has no known size.
         let has_lost_size = self.context.used.is_some() && session.context.used.is_none();
         let has_no_new_entry =
             session.updated.is_some() && session.updated <= self.last_active_at();
         if session.context.percent().is_some() {
             self.freed = None;
         } else if has_lost_size && has_no_new_entry && session.context.limit.is_some() {
-            self.freed = Some(Freed::Trimmed);
+            self.freed = Some(match self.runtime() {
+                Runtime::BuiltIn => Freed::Trimmed,
+                Runtime::External => Freed::Compacted,
+            });
         }
         self.context = session.context;
     }

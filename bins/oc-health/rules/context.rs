@@ -1,8 +1,9 @@
 //! The context rule: a session has used most of its model's window.
 
+use oc::sys::time::Time;
 use oc::text;
 use oc::wire::verdict::Verdict;
-use oc::wire::{Context, Level, SessionRef};
+use oc::wire::{Context, Forecast, Level, SessionRef};
 
 use super::Case;
 use crate::facts::Freed;
@@ -27,24 +28,29 @@ pub(super) fn verdict(case: &Case, raised: Level) -> Verdict {
     match reached.max(not_yet_left) {
         Level::Resolved => Verdict::Fine(format!("The context is down to {}.", context.share())),
         level => {
-            let text = describe(context, case.facts.turns_left());
+            let text = describe(context, case.facts.forecast(case.now), case.now);
             Verdict::Trouble(level, text)
         }
     }
 }
 
 /// The text with its advice for a shell, as `--check` gives it.
-pub fn alert_text(session: &SessionRef, context: Context, turns_left: Option<u64>) -> String {
+pub fn alert_text(
+    session: &SessionRef,
+    context: Context,
+    forecast: Option<Forecast>,
+    now: Time,
+) -> String {
     let advice = remedy::advice_to_free(session);
-    format!("{} {advice}", describe(context, turns_left))
+    format!("{} {advice}", describe(context, forecast, now))
 }
 
-fn describe(context: Context, turns_left: Option<u64>) -> String {
+fn describe(context: Context, forecast: Option<Forecast>, now: Time) -> String {
     let share = context.share();
     let used = text::count(context.used.unwrap_or(0));
     let limit = text::count(context.limit.unwrap_or(0));
-    let pace = match turns_left {
-        Some(turns) => format!(", about {} left at this pace", text::plural(turns, "turn")),
+    let pace = match forecast {
+        Some(forecast) => format!(", {}", forecast.describe(now)),
         None => String::new(),
     };
     format!("The context is {share} full ({used} of {limit}){pace}.")

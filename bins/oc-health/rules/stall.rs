@@ -66,6 +66,9 @@ fn judge_message(case: &Case, since: Time) -> Verdict {
     if was_stopped(case, since) {
         return Verdict::fine(RUN_ENDED);
     }
+    if case.facts.may_be_working_unseen(case.now) {
+        return Verdict::Pending;
+    }
     let limit = case
         .setting(|table| table.stall_reply)
         .unwrap_or(DEFAULT_REPLY_LIMIT);

@@ -54,6 +54,9 @@ fn judge_parent(case: &Case, parent_key: &str) -> Verdict {
     if has_acted_since || parent.archived {
         return Verdict::fine("Its parent has taken over.");
     }
+    if parent.may_be_working_unseen(case.now) {
+        return Verdict::Pending;
+    }
     let silence = case.now - finished_at;
     let limit = case
         .setting(|table| table.subagent_silence)

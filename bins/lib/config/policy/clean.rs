@@ -43,6 +43,8 @@ pub struct Clean {
     #[serde(default, deserialize_with = "values::percent")]
     pub threshold: Option<f64>,
     pub max_tokens: Option<u64>,
+    /// The rule applies once no more than this many turns fit, at the session's pace.
+    pub turns_left: Option<u64>,
     #[serde(deserialize_with = "values::word")]
     pub action: Action,
     #[serde(default, deserialize_with = "values::duration")]
@@ -72,6 +74,10 @@ impl Clean {
 
     /// Whether the rule has something to do, but does not say when.
     pub(super) fn lacks_a_limit(&self) -> bool {
-        self.action != Action::Keep && self.threshold.is_none() && self.max_tokens.is_none()
+        self.action != Action::Keep && !self.has_a_limit()
+    }
+
+    pub fn has_a_limit(&self) -> bool {
+        self.threshold.is_some() || self.max_tokens.is_some() || self.turns_left.is_some()
     }
 }

@@ -80,7 +80,7 @@ impl Policy {
         for (rule, place) in policy.clean.iter().zip(places.clean) {
             if rule.lacks_a_limit() {
                 let number = line_number(text, place.span().start);
-                bail!("{number}: this rule needs a threshold or max_tokens");
+                bail!("{number}: this rule needs a threshold, max_tokens or turns_left");
             }
         }
         for (index, (entry, place)) in policy.pipeline.iter().zip(places.pipeline).enumerate() {

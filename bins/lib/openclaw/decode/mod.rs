@@ -12,5 +12,6 @@ pub mod events;
 pub mod failure;
 pub mod model;
 pub mod reasoning;
+pub mod runtime;
 pub mod status;
 pub mod tools;

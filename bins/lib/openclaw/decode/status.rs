@@ -3,7 +3,7 @@
 //! A `session` record carries the status as OpenClaw spells it, so that one which a later release
 //! adds passes through. The programs decide by [`RunStatus`] and never by the spelling.
 
-#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString)]
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum RunStatus {
     Running,
@@ -12,6 +12,8 @@ pub enum RunStatus {
     Timeout,
     /// Somebody stopped it.
     Killed,
+    /// The gateway stopped or died in the middle of it. Releases after 2026.9 write this.
+    Interrupted,
 }
 
 impl RunStatus {
@@ -22,6 +24,9 @@ impl RunStatus {
 
     /// Whether the run went wrong by itself. One that somebody stopped did not.
     pub fn is_failure(self) -> bool {
-        matches!(self, RunStatus::Failed | RunStatus::Timeout)
+        matches!(
+            self,
+            RunStatus::Failed | RunStatus::Timeout | RunStatus::Interrupted
+        )
     }
 }

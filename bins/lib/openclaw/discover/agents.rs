@@ -11,8 +11,7 @@ use anyhow::{Context, Result};
 
 use super::config::{Agent, Config};
 use super::home;
-use super::location::{Location, resolved};
-use super::windows::ConfiguredWindows;
+use super::location::{ConfiguredModels, Location, resolved};
 use crate::config::settings::{self, Settings};
 use crate::openclaw::storage::errors::{is_absent, may_exist};
 
@@ -26,7 +25,7 @@ pub fn locations(state_dir: &Path, settings: &Settings) -> Result<Vec<Location>>
     // The feed can do without display names, and `oc-monitor doctor` reports a bad configuration.
     let config = Config::load(settings, state_dir).unwrap_or_default();
     let listed = config.agents();
-    let windows = Arc::new(ConfiguredWindows::of(&config));
+    let models = ConfiguredModels::of(&config);
     let agents_dir = state_dir.join(AGENTS_DIR);
     let mut ids = subdirectories(&agents_dir)?;
 
@@ -34,7 +33,7 @@ pub fn locations(state_dir: &Path, settings: &Settings) -> Result<Vec<Location>>
     for id in &ids {
         found.push(Location {
             name: display_name(&listed, id),
-            windows: Some(windows.clone()),
+            models: Some(models.clone()),
             ..Location::of_agent(&agents_dir.join(id))
         });
     }
@@ -48,7 +47,7 @@ pub fn locations(state_dir: &Path, settings: &Settings) -> Result<Vec<Location>>
             let is_known = found.iter().any(|known| known.path == location.path);
             if !is_known && may_exist(&location.sessions) {
                 location.name = display_name(&listed, id);
-                location.windows = Some(windows.clone());
+                location.models = Some(models.clone());
                 found.push(location);
             }
         }
@@ -56,14 +55,14 @@ pub fn locations(state_dir: &Path, settings: &Settings) -> Result<Vec<Location>>
     Ok(found)
 }
 
-/// The configured windows for a store that was given by its own path, if that is in a state directory.
-pub fn windows_above(location: &Location, settings: &Settings) -> Option<Arc<ConfiguredWindows>> {
+/// The configured models for a store that was given by its own path, if that is in a state directory.
+pub fn models_above(location: &Location, settings: &Settings) -> Option<Arc<ConfiguredModels>> {
     let agents_dir = location.sessions.parent()?.parent()?;
     if !agents_dir.ends_with(AGENTS_DIR) {
         return None;
     }
     let config = Config::load(settings, agents_dir.parent()?).ok()?;
-    Some(Arc::new(ConfiguredWindows::of(&config)))
+    Some(ConfiguredModels::of(&config))
 }
 
 /// The names of the directories in `dir`. There are none if it does not exist.

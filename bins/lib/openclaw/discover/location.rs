@@ -7,6 +7,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::config::Config;
+use super::runtimes::ConfiguredRuntimes;
 use super::windows::ConfiguredWindows;
 use crate::openclaw::storage::backup_header::Header;
 use crate::openclaw::storage::errors::may_exist;
@@ -28,11 +30,27 @@ pub struct Location {
     pub index: PathBuf,
     pub database: Option<PathBuf>,
     /// What the configuration of its OpenClaw says, if that was found.
-    pub(crate) windows: Option<Arc<ConfiguredWindows>>,
+    pub(crate) models: Option<Arc<ConfiguredModels>>,
     /// The one file that was asked for.
     pub(crate) only: Option<String>,
     /// The database was asked for by name.
     pub(crate) is_database: bool,
+}
+
+/// What OpenClaw's configuration says of the models, for sessions whose index entry does not.
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct ConfiguredModels {
+    pub windows: ConfiguredWindows,
+    runtimes: ConfiguredRuntimes,
+}
+
+impl ConfiguredModels {
+    pub(super) fn of(config: &Config) -> Arc<ConfiguredModels> {
+        Arc::new(ConfiguredModels {
+            windows: ConfiguredWindows::of(config),
+            runtimes: ConfiguredRuntimes::of(config),
+        })
+    }
 }
 
 impl Location {
@@ -55,7 +73,7 @@ impl Location {
             sessions: dir.to_owned(),
             index: dir.join(INDEX),
             database: Some(dir.join(DATABASE)),
-            windows: None,
+            models: None,
             only: None,
             is_database: false,
         }
@@ -113,6 +131,12 @@ impl Location {
         );
         location.database = None;
         location
+    }
+
+    /// The runtime that the configuration gives an agent's new sessions, if it decides that.
+    pub(crate) fn configured_runtime(&self, agent: Option<&str>) -> Option<String> {
+        let runtime = self.models.as_ref()?.runtimes.of_agent(agent)?;
+        Some(runtime.to_owned())
     }
 
     /// Whether a file is the database, or one that SQLite keeps beside it, such as its `-wal`.

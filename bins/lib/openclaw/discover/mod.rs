@@ -10,5 +10,6 @@ pub mod home;
 pub mod location;
 pub(super) mod resolver;
 pub mod root;
+pub mod runtimes;
 pub mod secrets;
 pub mod windows;

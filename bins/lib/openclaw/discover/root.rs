@@ -122,8 +122,8 @@ impl Root {
         let is_alone = found.len() == 1;
         // Our own settings name an agent before OpenClaw's configuration does.
         for location in &mut found {
-            if location.windows.is_none() {
-                location.windows = agents::windows_above(location, settings);
+            if location.models.is_none() {
+                location.models = agents::models_above(location, settings);
             }
             let is_main = location.agent.as_deref().is_none_or(|id| id == MAIN_AGENT);
             if self.name.is_some() && (is_alone || is_main) {

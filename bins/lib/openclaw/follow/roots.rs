@@ -116,7 +116,7 @@ impl Follower {
     /// Follows a store, unless it is followed already. `begin` applies if the name is new there.
     fn follow(&mut self, location: Location, root_index: usize, begin: Begin) -> Result<()> {
         if let Some(followed) = self.followed_at(&location) {
-            followed.store.location.windows = location.windows;
+            followed.store.location.models = location.models;
             // The agent may have been given another display name.
             if location.name.is_some() {
                 followed.store.location.name = location.name;

@@ -12,6 +12,7 @@ mod gauge;
 pub mod history;
 mod identity;
 pub mod naming;
+mod pace;
 pub mod position;
 pub mod reader;
 mod recognise;

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use super::gauge::{Era, Latest};
 use crate::config::settings::Settings;
 use crate::ledger::host;
+use crate::openclaw::decode::runtime::Runtime;
 use crate::openclaw::discover::location::Location;
 use crate::openclaw::storage::index::IndexEntry;
 use crate::openclaw::values::is_future;
@@ -58,25 +59,33 @@ pub(super) fn session(location: &Location, facts: Facts) -> Session {
         EntrySubject::ThisTranscript => facts.entry,
         EntrySubject::Other => IndexEntry::default(),
     };
-    let used = facts.latest.used_tokens(&entry, facts.era);
+    let agent = location.agent.clone().or(agent_in_key);
+    let mut runtime = facts.latest.runtime(&entry);
+    if runtime.is_none() && entry.model_override.is_none() {
+        runtime = location.configured_runtime(agent.as_deref());
+    }
+    let runtime_kind = Runtime::of(runtime.as_deref());
+    let used = facts.latest.used_tokens(&entry, facts.era, runtime_kind);
+    let status = entry.status().map(str::to_owned);
     let chosen_model = match entry.model_override_source.as_deref() {
         Some("auto") => None,
         _ => entry.model_override,
     };
     Session {
         context: Context { used, limit },
-        agent: location.agent.clone().or(agent_in_key),
+        agent,
         agent_name: location.name.clone(),
         host: Some(HOST.clone()),
         model: facts.latest.model.or(entry.model),
         chosen_model,
+        runtime,
         updated: last_activity(facts.latest.time, entry.updated_at),
         started: entry.started_at,
         ended: entry.ended_at,
         archived: facts.lifecycle == Lifecycle::Ended
             || is_superseded
             || entry.archived_at.is_some(),
-        status: entry.status,
+        status,
         session: Arc::new(reference),
         ack: Vec::new(),
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DefaultOnNull, serde_as, skip_serializing_none};
 use strum::IntoStaticStr;
 
-use super::{Acks, Attachment, Button, SessionRef};
+use super::{Acks, Attachment, Button, Forecast, SessionRef};
 use crate::config::policy::Thresholds;
 use crate::sys::time::Time;
 
@@ -28,6 +28,8 @@ pub struct Alert {
     pub agent: Option<Arc<str>>,
     pub agent_name: Option<Arc<str>>,
     pub session: Option<Arc<SessionRef>>,
+    /// On a context alert of `oc-health --check`.
+    pub forecast: Option<Forecast>,
     #[serde_as(deserialize_as = "DefaultOnNull")]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub actions: Vec<Button>,

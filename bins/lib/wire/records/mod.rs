@@ -23,7 +23,7 @@ pub use delivery::{
     AlertTag, Aside, Attachment, Block, Mark, Markup, Op, OutboxState, Receipt, Topic, Verb,
 };
 pub use event::{Event, Kind, Origin, Raw, Tool, Usage};
-pub use session::{Context, Session, SessionRef};
+pub use session::{Context, Forecast, Session, SessionRef};
 
 /// Opaque strings that travel down the pipe, and are redeemed once the text before them is safe.
 pub type Acks = Vec<String>;

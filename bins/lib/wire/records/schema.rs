@@ -30,6 +30,7 @@ struct SessionWithTotals {
     seconds: Option<u64>,
     /// How far down it is in a tree of subagents.
     depth: Option<u64>,
+    forecast: Option<super::Forecast>,
 }
 
 /// What all of a session's calls of a model have used.

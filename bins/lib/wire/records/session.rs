@@ -29,6 +29,8 @@ pub struct Session {
     pub model: Option<String>,
     /// The model that a person chose for this session.
     pub chosen_model: Option<String>,
+    /// What runs its turns: `openclaw` itself, or a program such as `claude-cli` or `codex`.
+    pub runtime: Option<String>,
     pub updated: Option<Time>,
     /// When the last run started.
     pub started: Option<Time>,
@@ -135,4 +137,17 @@ impl Context {
         let tenths = (percent * 10.0 + ROUNDING_ERROR).floor();
         format!("{}%", tenths / 10.0)
     }
+}
+
+/// When a context will be full, if it goes on growing as it has.
+#[skip_serializing_none]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "forecast"))]
+#[serde(default)]
+pub struct Forecast {
+    /// How many more turns fit.
+    pub turns_left: u64,
+    pub tokens_per_turn: u64,
+    /// About when those turns will have been taken.
+    pub full_at: Option<Time>,
 }

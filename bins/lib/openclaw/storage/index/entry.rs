@@ -52,6 +52,12 @@ pub struct IndexEntry {
     /// `auto` if OpenClaw chose the override, and not a person.
     #[serde(deserialize_with = "json::mended")]
     pub model_override_source: Option<String>,
+    /// The runtime of the last run. A CLI backend leaves it out.
+    #[serde(deserialize_with = "json::mended")]
+    pub agent_harness_id: Option<String>,
+    /// The runtime that was chosen for this session.
+    #[serde(deserialize_with = "json::mended")]
+    pub agent_runtime_override: Option<String>,
 
     #[serde(deserialize_with = "json::mended")]
     pub status: Option<String>,
@@ -78,6 +84,11 @@ pub struct IndexEntry {
     /// The size of the model's context window.
     #[serde(deserialize_with = "json::lenient")]
     pub context_tokens: Option<u64>,
+    /// What the last run used. A compaction removes it.
+    #[serde(deserialize_with = "json::lenient")]
+    pub input_tokens: Option<u64>,
+    #[serde(deserialize_with = "json::lenient")]
+    pub compaction_count: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -108,8 +119,21 @@ impl IndexEntry {
         nested.or(self.origin.as_deref())
     }
 
-    pub fn run_status(&self) -> Option<RunStatus> {
-        RunStatus::of(self.status.as_deref())
+    /// How the last run is going. Releases after 2026.9 store only its start until it has ended.
+    pub fn status(&self) -> Option<&str> {
+        let is_open = match self.ended_at {
+            Some(ended_at) => self.started_at > Some(ended_at),
+            None => self.started_at.is_some() && self.status.is_none(),
+        };
+        if is_open {
+            Some(RunStatus::Running.into())
+        } else {
+            self.status.as_deref()
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        RunStatus::of(self.status()) == Some(RunStatus::Running)
     }
 
     /// The last part of `session_file`.

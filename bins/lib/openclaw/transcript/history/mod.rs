@@ -88,14 +88,14 @@ impl<'a> EventId<'a> {
 
 /// Follows `parentId` back from the last entry or `leaf`.
 #[derive(Default)]
-struct Branch {
+pub(super) struct Branch {
     /// The id of the branch's next entry on the way back.
     wanted: Option<String>,
 }
 
 impl Branch {
     /// Takes the next entry on the way back, and says whether it is on the branch.
-    fn follow(&mut self, entry: &Entry) -> bool {
+    pub(super) fn follow(&mut self, entry: &Entry) -> bool {
         let is_leaf = entry.r#type == "leaf";
         let is_on_branch = match &self.wanted {
             Some(id) => *id == entry.id,

@@ -11,14 +11,17 @@ use anyhow::Result;
 use serde_json::value::RawValue;
 
 use super::Store;
+use crate::openclaw::decode::runtime::Runtime;
 use crate::openclaw::storage::archive::Refused;
 use crate::openclaw::storage::index::{CurrentTranscript, Effort, IndexEntry};
 use crate::openclaw::storage::{backup_header, files};
 use crate::openclaw::transcript::gauge::Latest;
+use crate::openclaw::transcript::pace;
 use crate::openclaw::transcript::segments::{Segment, Transcript};
 use crate::openclaw::transcript::summary::{self, EntrySubject, Facts, Lifecycle};
 use crate::sys::json;
-use crate::wire::{Session, SessionKind, key};
+use crate::sys::time::Time;
+use crate::wire::{Forecast, Session, SessionKind, key};
 
 /// What the end of a transcript said when it had this stamp.
 pub struct Ending {
@@ -122,7 +125,22 @@ impl Store {
         if lacks_only_window && !session.archived {
             session.context.limit = self.find_window(&session, provider)?;
         }
+        if !Runtime::of(session.runtime.as_deref()).can_hold(session.context) {
+            session.context.used = None;
+        }
         Ok(session)
+    }
+
+    /// When one of this store's sessions will be full. `None` if there is no telling.
+    pub fn forecast(&self, session: &Session, now: Time) -> Result<Option<Forecast>> {
+        if session.archived || session.context.percent().is_none() {
+            return Ok(None);
+        }
+        match pace::forecast(&mut self.transcript(&session.session.id), session, now) {
+            // Describing the session has made that a problem already.
+            Err(error) if error.is::<Refused>() => Ok(None),
+            outcome => outcome,
+        }
     }
 
     fn subject_of(&self, entry: &IndexEntry, transcript: &Transcript) -> EntrySubject {

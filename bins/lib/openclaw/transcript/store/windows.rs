@@ -59,7 +59,8 @@ impl Store {
         let Some(name) = session.model.clone() else {
             return Ok(None);
         };
-        let configured = self.location.windows.clone().unwrap_or_default();
+        let models = self.location.models.clone().unwrap_or_default();
+        let configured = &models.windows;
         let of_model = match configured.of_model(provider.as_deref(), &name) {
             Some(window) => Some(window),
             None => self.recorded_window(&Model { provider, name })?,
