@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use oc::config::settings::Settings;
+use oc::sys::tls::{self, Trust};
 use oc::telegram::config::proxy;
 use ureq::Agent;
 use ureq::http::Uri;
@@ -47,7 +48,7 @@ impl Ping {
         let config = Agent::config_builder()
             .proxy(proxy(settings, &url)?)
             .timeout_global(Some(TIMEOUT));
-        let agent = config.build().new_agent();
+        let agent = tls::agent(config.build(), Trust::Authorities);
         Ok(Some(Ping { url, agent }))
     }
 

@@ -33,6 +33,7 @@ mod tail_moved;
 mod tail_once;
 mod tail_wording;
 mod tg;
+mod tls;
 mod wake;
 mod watchdog;
 mod wire;

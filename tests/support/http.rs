@@ -22,7 +22,7 @@ pub enum Reply {
 }
 
 /// Returns `None` when the client has closed the connection.
-fn read_request(stream: &mut BufReader<TcpStream>, connection: usize) -> Option<Request> {
+fn read_request(stream: &mut impl BufRead, connection: usize) -> Option<Request> {
     let lines = stream.by_ref().lines().map_while(Result::ok);
     let mut head = lines.take_while(|line| !line.is_empty());
     let request_line = head.next()?;
@@ -64,21 +64,24 @@ pub fn listen(handle: impl Fn(TcpStream, usize) + Send + Sync + 'static) -> Stri
 
 /// Answers HTTP requests until the tests end. Returns the server's URL.
 pub fn serve(answer: impl Fn(Request) -> Reply + Send + Sync + 'static) -> String {
-    let address = listen(move |stream, connection| {
-        let mut stream = BufReader::new(stream);
-        while let Some(request) = read_request(&mut stream, connection) {
-            match answer(request) {
-                Reply::Status(status, body) => {
-                    let length = body.len();
-                    let response =
-                        format!("HTTP/1.1 {status} X\r\nContent-Length: {length}\r\n\r\n{body}");
-                    // The test may have killed the client meanwhile.
-                    stream.get_mut().write_all(response.as_bytes()).ok();
-                }
-                Reply::HangUp => return,
-                Reply::Silence => {}
-            }
-        }
-    });
+    let address = listen(move |stream, connection| converse(stream, connection, &answer));
     format!("http://{address}")
+}
+
+/// Answers the requests that come on one connection.
+pub fn converse(stream: impl Read + Write, connection: usize, answer: impl Fn(Request) -> Reply) {
+    let mut stream = BufReader::new(stream);
+    while let Some(request) = read_request(&mut stream, connection) {
+        match answer(request) {
+            Reply::Status(status, body) => {
+                let length = body.len();
+                let response =
+                    format!("HTTP/1.1 {status} X\r\nContent-Length: {length}\r\n\r\n{body}");
+                // The test may have killed the client meanwhile.
+                stream.get_mut().write_all(response.as_bytes()).ok();
+            }
+            Reply::HangUp => return,
+            Reply::Silence => {}
+        }
+    }
 }

@@ -1,5 +1,5 @@
 //! What any program needs from its system: starting and exiting, child processes, lines, JSON,
-//! time, private files and the terminal.
+//! time, private files, TLS and the terminal.
 
 pub mod cli;
 pub mod files;
@@ -8,3 +8,4 @@ pub mod lines;
 pub mod process;
 pub mod terminal;
 pub mod time;
+pub mod tls;

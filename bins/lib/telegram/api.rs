@@ -13,6 +13,7 @@ use super::errors::{self, ErrorResponse};
 use super::updates::POLL_SECONDS;
 use crate::outbox::sink::{Failure, Transient};
 use crate::sys::json;
+use crate::sys::tls::{self, Trust};
 
 /// Telegram may keep a request waiting for 8 seconds rather than answer 429.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -67,7 +68,7 @@ impl Http {
             .input_buffer_size(BUFFER_BYTES)
             .output_buffer_size(BUFFER_BYTES);
         Http {
-            agent: config.build().new_agent(),
+            agent: tls::agent(config.build(), Trust::Authorities),
             bot,
         }
     }

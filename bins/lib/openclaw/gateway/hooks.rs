@@ -11,9 +11,10 @@ use serde_json::Value;
 use serde_with::skip_serializing_none;
 use ureq::http::{Response, Uri};
 
+use super::client::LocalHooks;
 use crate::config::settings::Settings;
-use crate::openclaw::discover::home::{self, Config};
 use crate::sys::time::MINUTE;
+use crate::sys::tls::{self, Trust};
 use crate::text;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -86,8 +87,9 @@ pub enum Refusal {
 }
 
 pub struct HookClient {
-    http: ureq::Agent,
     url: String,
+    /// This machine's gateway, unless its configuration cannot be read.
+    local: Option<LocalHooks>,
     secret: String,
     options: TurnOptions,
 }
@@ -100,27 +102,35 @@ impl HookClient {
                 "HOOK_TOKEN has a space or a character that cannot be in a header: copy OpenClaw's hooks.token again"
             );
         }
-        let base_url = match settings.get("HOOK_URL") {
-            Some(url) => url,
-            None => Config::load(settings, &home::state_dir(settings))?.hooks_url(settings),
+        let local = LocalHooks::find(settings);
+        let (base_url, local) = match settings.get("HOOK_URL") {
+            Some(url) => (url, local.ok()),
+            None => {
+                let local = local?;
+                (local.url.clone(), Some(local))
+            }
         };
-        let url = agent_hook_url(&base_url)?;
-        let http = ureq::Agent::config_builder()
+        Ok(HookClient {
+            url: agent_hook_url(&base_url)?,
+            local,
+            secret,
+            options,
+        })
+    }
+
+    fn http(&self) -> ureq::Agent {
+        let config = ureq::Agent::config_builder()
             .http_status_as_error(false)
             // A proxy is for reaching Telegram, and would see the secret.
             .proxy(None)
             .max_redirects(0)
-            .max_idle_connections(0)
             .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_global(Some(options.timeout + ANSWER_MARGIN))
-            .build()
-            .new_agent();
-        Ok(HookClient {
-            http,
-            url,
-            secret,
-            options,
-        })
+            .timeout_global(Some(self.options.timeout + ANSWER_MARGIN));
+        let trust = match &self.local {
+            Some(local) => local.trust_at(&self.url),
+            None => Trust::Authorities,
+        };
+        tls::agent(config.build(), trust)
     }
 
     pub fn request(&self, message: &str, idempotency_key: String) -> Result<HookRequest> {
@@ -147,7 +157,7 @@ impl HookClient {
     /// Returns when the turn has ended, or, on a release that does not wait, when it is admitted.
     pub fn post(&self, request: &HookRequest) -> Answer {
         let response = self
-            .http
+            .http()
             .post(&self.url)
             .header("Authorization", format!("Bearer {}", self.secret))
             .header("Idempotency-Key", &request.idempotency_key)

@@ -9,11 +9,12 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::address::{Address, PrivateNames, Scheme};
-use super::tls::Fingerprint;
+use super::tls::{self, Fingerprint};
 use crate::config::settings::{self, Settings};
 use crate::openclaw::discover::config::Config;
 use crate::openclaw::discover::home;
 use crate::openclaw::discover::resolver::Resolver;
+use crate::sys::tls::Trust;
 
 const DEFAULT_PORT: u16 = 18789;
 const DEV_PROFILE_PORT: u16 = 19001;
@@ -97,6 +98,47 @@ impl Endpoint {
         let secret = Some(secret.trim().to_owned());
         self.secret = SharedSecret::new(secret.clone(), secret);
         self
+    }
+}
+
+/// Where this machine's own gateway takes webhooks.
+pub(in crate::openclaw::gateway) struct LocalHooks {
+    pub url: String,
+    address: Address,
+    certificate_path: PathBuf,
+}
+
+impl LocalHooks {
+    pub fn find(settings: &Settings) -> Result<LocalHooks> {
+        let config = load_config(settings)?;
+        let finder = Finder::new(settings, &config);
+        let address = finder.local().address;
+        let scheme = match address.scheme {
+            Scheme::Cleartext => "http",
+            Scheme::Tls => "https",
+        };
+        let path = finder.field(&config.value["hooks"]["path"]);
+        let path = path.as_deref().unwrap_or("hooks").trim_matches('/');
+        Ok(LocalHooks {
+            url: format!("{scheme}://{}/{path}", address.authority()),
+            address,
+            certificate_path: finder.local_certificate_path(),
+        })
+    }
+
+    /// Whom to trust at `url`. The gateway's certificate is read each time, since it makes one only
+    /// at its first start.
+    pub fn trust_at(&self, url: &str) -> Trust {
+        let is_this_gateway = Address::parse(url).is_ok_and(|given| {
+            given.is_loopback()
+                && given.port == self.address.port
+                && self.address.scheme == Scheme::Tls
+        });
+        if is_this_gateway {
+            tls::trust(Fingerprint::of_pem_file(&self.certificate_path).as_ref())
+        } else {
+            Trust::Authorities
+        }
     }
 }
 

@@ -24,6 +24,7 @@ pub use address::Address;
 pub use backoff::Backoff;
 pub use connection::Connection;
 pub use endpoint::Endpoint;
+pub(super) use endpoint::LocalHooks;
 pub use error::{Fault, GatewayError};
 pub use events::{Event, Received, Topic};
 pub use login::Hello;

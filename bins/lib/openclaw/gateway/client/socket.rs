@@ -48,7 +48,8 @@ impl Stream {
         let transport: Box<dyn Transport> = match address.scheme {
             Scheme::Cleartext => Box::new(tcp.try_clone()?),
             Scheme::Tls => {
-                let client = tls::client(&address.host, endpoint.certificate.as_ref())
+                let client = tls::trust(endpoint.certificate.as_ref())
+                    .client(&address.host)
                     .map_err(|error| GatewayError::Certificate(error.to_string()))?;
                 Box::new(rustls::StreamOwned::new(client, tcp.try_clone()?))
             }

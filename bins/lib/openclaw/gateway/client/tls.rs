@@ -11,9 +11,9 @@ use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, Server
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::{
-    ClientConfig, ClientConnection, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
-};
+use rustls::{DigitallySignedStruct, Error, SignatureScheme};
+
+use crate::sys::tls::Trust;
 
 /// A SHA-256 in lower-case hex.
 #[derive(Clone, Debug, PartialEq)]
@@ -42,28 +42,15 @@ impl Fingerprint {
     }
 }
 
-/// A TLS client that trusts the pinned certificate alone, or else the public authorities.
-pub(super) fn client(host: &str, pinned: Option<&Fingerprint>) -> Result<ClientConnection, Error> {
-    let provider = Arc::new(crypto::aws_lc_rs::default_provider());
-    let algorithms = provider.signature_verification_algorithms;
-    let builder =
-        ClientConfig::builder_with_provider(provider).with_safe_default_protocol_versions()?;
-    let builder = match pinned {
-        Some(fingerprint) => {
-            let verifier = PinnedCertificate {
-                fingerprint: fingerprint.clone(),
-                algorithms,
-            };
-            builder
-                .dangerous()
-                .with_custom_certificate_verifier(Arc::new(verifier))
-        }
-        None => builder.with_root_certificates(RootCertStore {
-            roots: webpki_roots::TLS_SERVER_ROOTS.to_vec(),
-        }),
+/// Trust in the pinned certificate alone, or else in the authorities.
+pub(super) fn trust(pinned: Option<&Fingerprint>) -> Trust {
+    let Some(fingerprint) = pinned else {
+        return Trust::Authorities;
     };
-    let name = ServerName::try_from(host.to_owned()).map_err(|_| Error::UnsupportedNameType)?;
-    ClientConnection::new(Arc::new(builder.with_no_client_auth()), name)
+    Trust::Only(Arc::new(PinnedCertificate {
+        fingerprint: fingerprint.clone(),
+        algorithms: crypto::aws_lc_rs::default_provider().signature_verification_algorithms,
+    }))
 }
 
 #[derive(Debug)]
