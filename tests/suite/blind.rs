@@ -163,6 +163,22 @@ fn postgresql_is_named() {
 }
 
 #[test]
+fn postgresql_is_named_by_the_configuration_alone() {
+    let world = World::new();
+    world.write(
+        ".openclaw/openclaw.json",
+        "{ database: { engine: 'postgres' } }",
+    );
+    for line in READERS {
+        let done = world.run(line);
+        assert_ne!(done.status, 0, "{line}");
+        assert!(done.err.contains("PostgreSQL"), "{line}: {}", done.err);
+    }
+    let doctor = world.run("oc-monitor doctor").ends(1, "");
+    assert!(doctor.out.contains("PostgreSQL"), "{}", doctor.out);
+}
+
+#[test]
 fn a_damaged_database_comes_with_its_cure() {
     let world = World::new();
     world.write(DATABASE, "not a database ".repeat(100));

@@ -26,6 +26,7 @@ mod report;
 mod runtimes;
 mod sessions;
 mod store_database;
+mod store_setting;
 mod storm;
 mod tail_limits;
 mod tail_meaning;

@@ -7,13 +7,14 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::config::{Agent, Config};
 use super::home;
-use super::location::{ConfiguredModels, Location, resolved};
+use super::location::{ConfiguredModels, Location, parent_of, resolved};
+use super::resolver::Resolver;
 use crate::config::settings::{self, Settings};
-use crate::openclaw::storage::errors::{is_absent, may_exist};
+use crate::openclaw::storage::errors::{POSTGRESQL_ADVICE, is_absent};
 
 pub const AGENTS_DIR: &str = "agents";
 /// The agent that OpenClaw has even if its configuration lists none.
@@ -24,6 +25,12 @@ const AGENT_PLACEHOLDER: &str = "{agentId}";
 pub fn locations(state_dir: &Path, settings: &Settings) -> Result<Vec<Location>> {
     // The feed can do without display names, and `oc-monitor doctor` reports a bad configuration.
     let config = Config::load(settings, state_dir).unwrap_or_default();
+    if config.uses_postgresql() {
+        bail!(
+            "the OpenClaw in {} keeps its sessions in PostgreSQL (database.engine), {POSTGRESQL_ADVICE}",
+            state_dir.display()
+        );
+    }
     let listed = config.agents();
     let models = ConfiguredModels::of(&config);
     let agents_dir = state_dir.join(AGENTS_DIR);
@@ -40,12 +47,19 @@ pub fn locations(state_dir: &Path, settings: &Settings) -> Result<Vec<Location>>
     let Some(template) = config.session_store() else {
         return Ok(found);
     };
+    let Some(template) = Resolver::new(settings, &config).resolve_value(&template.into()) else {
+        bail!(
+            "session.store is {template}, and a variable in it is not set here: set it in {}, or name \
+             the sessions in SESSIONS_DIR",
+            state_dir.join(".env").display()
+        );
+    };
     ids.extend(listed.iter().map(|agent| agent.id.clone()));
     ids.insert(MAIN_AGENT.to_owned());
     for id in &ids {
-        for mut location in configured_locations(template, id, settings) {
+        for mut location in configured_locations(&template, id, settings) {
             let is_known = found.iter().any(|known| known.path == location.path);
-            if !is_known && may_exist(&location.sessions) {
+            if !is_known && location.may_exist() {
                 location.name = display_name(&listed, id);
                 location.models = Some(models.clone());
                 found.push(location);
@@ -95,31 +109,53 @@ fn display_name(listed: &[Agent], id: &str) -> Option<Arc<str>> {
 /// The stores that `session.store` selects for one agent.
 fn configured_locations(template: &str, id: &str, settings: &Settings) -> Vec<Location> {
     let index = settings::expand(
-        &template.replace(AGENT_PLACEHOLDER, id),
+        &template.trim().replace(AGENT_PLACEHOLDER, id),
         &home::home(settings),
     );
-    let mut selected = Location::of_index(&resolved(&index));
+    let mut selected = Location::of_setting(&resolved(&index));
     // Without the placeholder, all agents share the store, and it belongs to none.
     selected.agent = template.contains(AGENT_PLACEHOLDER).then(|| id.into());
-    match own_database(&selected, id) {
-        Some(own) => vec![own, selected],
-        None => vec![selected],
+    let mut found = own_databases(&selected, id);
+    // Two stores on one directory would both read its archives.
+    if found.is_empty() || selected.has_database() {
+        found.push(selected);
     }
+    found
 }
 
-/// Agents that share one index may get a database each, with the agent's id in its name.
-fn own_database(shared: &Location, id: &str) -> Option<Location> {
-    let database = shared
-        .database
-        .as_ref()?
-        .with_extension(format!("{id}.sqlite"));
-    if !may_exist(&database) {
-        return None;
+/// An agent that does not own the selected database gets one beside it, with its id in the name:
+/// `openclaw-agent.ops.sqlite`, or `openclaw-agent.ops.2.sqlite` if that was taken.
+fn own_databases(selected: &Location, id: &str) -> Vec<Location> {
+    let mut found = Vec::new();
+    let Some(shared) = &selected.database else {
+        return found;
+    };
+    let stem = shared.file_stem().unwrap_or_default().to_string_lossy();
+    let prefix = format!("{stem}.{id}");
+    for entry in parent_of(shared).read_dir().into_iter().flatten().flatten() {
+        if is_numbered_database(&entry.file_name().to_string_lossy(), &prefix) {
+            found.push(Location {
+                path: entry.path(),
+                agent: Some(id.into()),
+                database: Some(entry.path()),
+                ..selected.clone()
+            });
+        }
     }
-    Some(Location {
-        path: database.clone(),
-        agent: Some(id.into()),
-        database: Some(database),
-        ..shared.clone()
-    })
+    found.sort_by(|a, b| a.path.cmp(&b.path));
+    found
+}
+
+/// Whether a name is `PREFIX.sqlite` or `PREFIX.NUMBER.sqlite`.
+fn is_numbered_database(name: &str, prefix: &str) -> bool {
+    let middle = name
+        .strip_prefix(prefix)
+        .and_then(|rest| rest.strip_suffix(".sqlite"));
+    match middle {
+        Some("") => true,
+        Some(middle) => middle
+            .strip_prefix('.')
+            .is_some_and(|number| number.parse::<u32>().is_ok()),
+        None => false,
+    }
 }

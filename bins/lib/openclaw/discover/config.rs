@@ -13,7 +13,6 @@ pub(super) const CONFIG_FILE: &str = "openclaw.json";
 const OLD_CONFIG_FILE: &str = "clawdbot.json";
 /// This ends a circle of files that include each other.
 const DEEPEST_INCLUDE: usize = 10;
-const DEFAULT_GATEWAY_PORT: u64 = 18789;
 
 #[derive(Default)]
 pub struct Config {
@@ -84,15 +83,9 @@ impl Config {
         self.value["gateway"]["mode"] == "remote"
     }
 
-    /// Where the gateway takes webhooks.
-    pub fn hooks_url(&self, settings: &Settings) -> String {
-        let port = settings
-            .get("OPENCLAW_GATEWAY_PORT")
-            .and_then(|port| port.parse().ok())
-            .or(self.value["gateway"]["port"].as_u64())
-            .unwrap_or(DEFAULT_GATEWAY_PORT);
-        let path = self.value["hooks"]["path"].as_str().unwrap_or("hooks");
-        format!("http://127.0.0.1:{port}/{}", path.trim_matches('/'))
+    /// Whether `database.engine` puts the agents' databases in PostgreSQL, as it can after 2026.9.
+    pub(super) fn uses_postgresql(&self) -> bool {
+        self.value["database"]["engine"] == "postgres"
     }
 }
 

@@ -7,6 +7,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::agents::AGENTS_DIR;
 use super::config::Config;
 use super::runtimes::ConfiguredRuntimes;
 use super::windows::ConfiguredWindows;
@@ -56,10 +57,17 @@ impl ConfiguredModels {
 impl Location {
     /// The store in an agent's directory.
     pub(super) fn of_agent(dir: &Path) -> Location {
+        // Outside `agents/`, OpenClaw puts the database beside the index. A copy may have it in either place.
+        let beside_index = dir.join(SESSIONS_DIR).join(DATABASE);
+        let database = if !parent_of(dir).ends_with(AGENTS_DIR) && beside_index.exists() {
+            beside_index
+        } else {
+            dir.join(DATABASE_DIR).join(DATABASE)
+        };
         Location {
             path: dir.to_owned(),
             agent: dir.file_name().map(|name| name.to_string_lossy().into()),
-            database: Some(dir.join(DATABASE_DIR).join(DATABASE)),
+            database: Some(database),
             ..Location::of_plain_dir(&dir.join(SESSIONS_DIR))
         }
     }
@@ -101,6 +109,30 @@ impl Location {
             database: Some(index.with_extension("sqlite")),
             ..Location::of_plain_dir(dir)
         }
+    }
+
+    /// The store that OpenClaw uses when `session.store` is this path, by its own rules.
+    pub(super) fn of_setting(store: &Path) -> Location {
+        let dir = parent_of(store);
+        if store.extension().is_some_and(|found| found == "sqlite") {
+            return Location::of_database(store);
+        }
+        let mut location = Location::of_index(store);
+        let is_in_agents_dir =
+            dir.ends_with(SESSIONS_DIR) && parent_of(parent_of(dir)).ends_with(AGENTS_DIR);
+        if store.ends_with(INDEX) && !is_in_agents_dir {
+            location.database = Some(dir.join(DATABASE));
+        }
+        location
+    }
+
+    /// Whether OpenClaw may have made any of it yet.
+    pub(super) fn may_exist(&self) -> bool {
+        self.has_database() || (!self.is_database && may_exist(&self.sessions))
+    }
+
+    pub(super) fn has_database(&self) -> bool {
+        self.database.as_deref().is_some_and(may_exist)
     }
 
     /// The store in a database that the user named.

@@ -7,6 +7,10 @@ use rusqlite::ErrorCode;
 use rustix::fs::Access;
 use rustix::io::Errno;
 
+/// What follows the news that sessions are in PostgreSQL.
+pub const POSTGRESQL_ADVICE: &str =
+    "which oc cannot read: keep them in SQLite, or name only other agents in AGENTS";
+
 /// SQLite could not open or query an agent's database.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {}: {cause}", path.display())]
