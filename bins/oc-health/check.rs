@@ -70,6 +70,10 @@ fn check_store(
         }
         checked.push(one);
     }
+    // The index still has the size of a session whose archive cannot be read.
+    for problem in store.problems.drain(..) {
+        warn!("{}", openclaw::explain(&problem));
+    }
     Ok(checked)
 }
 

@@ -14,7 +14,7 @@ use oc::ledger::{Ledger, Lock, LockName, StateOwner, slots};
 use oc::openclaw::discover::config::Config;
 use oc::openclaw::discover::home;
 use oc::openclaw::gateway::client::{self, Endpoint, GatewayError, Scope};
-use oc::openclaw::{self, Location, Root, Store};
+use oc::openclaw::{self, Root, SchemaNumber, Store};
 use oc::sys::time::{self, Time};
 use oc::telegram::owners::Owners;
 use oc::text::mask::Masker;
@@ -115,7 +115,19 @@ impl Doctor {
             return self.fail("store", problem);
         }
         for location in locations {
-            self.report("store", examine_store(location))?;
+            let mut store = Store::new(location);
+            self.report("store", examine_store(&mut store))?;
+            if let Some(number) = store.schema_number()
+                && number > SchemaNumber::NEWEST_KNOWN
+            {
+                let note = format!(
+                    "{} has schema {}, which is newer than any that oc knows ({}): if messages are missing, upgrade oc",
+                    store.location.path.display(),
+                    number.0,
+                    SchemaNumber::NEWEST_KNOWN.0
+                );
+                self.note("store", note)?;
+            }
         }
         Ok(())
     }
@@ -279,10 +291,9 @@ fn examine_ledger(state_dir: &Path) -> Result<()> {
 }
 
 /// Reads a store, and says what it holds.
-fn examine_store(location: Location) -> Result<String> {
-    let path = location.path.display().to_string();
-    let mut store = Store::new(location);
-    let sessions = read_sessions(&mut store).map_err(|error| anyhow!(openclaw::explain(&error)))?;
+fn examine_store(store: &mut Store) -> Result<String> {
+    let path = store.location.path.display().to_string();
+    let sessions = read_sessions(store).map_err(|error| anyhow!(openclaw::explain(&error)))?;
     let is_empty = store.count() == 0 && !store.is_sqlite() && !store.location.sessions.exists();
     // An agent that nobody has talked to is empty too, and that is no mistake.
     if is_empty && store.location.agent.is_none() {

@@ -35,6 +35,7 @@ mod tail_once;
 mod tail_wording;
 mod tg;
 mod tls;
+mod upstream;
 mod wake;
 mod watchdog;
 mod wire;

@@ -281,7 +281,7 @@ fn insert_row(db: &Connection, session: &str, seq: i64, entry: &Value) {
     } else {
         text = Some(json);
     }
-    db.prepare_cached("INSERT INTO transcript_events VALUES (:session, :seq, :text, :frame)")
+    db.prepare_cached("INSERT INTO transcript_events (session_id, seq, event_json, event_zstd) VALUES (:session, :seq, :text, :frame)")
         .unwrap()
         .execute(named_params! { ":session": session, ":seq": seq, ":text": text, ":frame": frame })
         .unwrap();

@@ -29,6 +29,7 @@ pub use discover::location::{Location, resolved};
 pub use discover::root::Root;
 pub use discover::secrets::masker;
 pub use prices::Pricer;
+pub use storage::database::SchemaNumber;
 pub use storage::errors::explain;
 pub use storage::index::Effort;
 pub use transcript::deduplicator::Deduplicator;

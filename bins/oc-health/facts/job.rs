@@ -28,6 +28,7 @@ impl Facts {
 
     fn failure_of_run(&self) -> Option<Failure> {
         let text = match self.run_status()? {
+            RunStatus::Interrupted => "the job was cut short when the gateway stopped",
             RunStatus::Timeout => "the job ran out of time",
             RunStatus::Failed => "the job ended in an error that its transcript does not show",
             _ => return None,

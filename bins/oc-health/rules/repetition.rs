@@ -16,7 +16,9 @@ pub fn verdict(case: &Case) -> Verdict {
     let is_in_turn = case.facts.is_in_turn();
     let has_ended = match case.end_of_run(case.facts.latest_event_at()) {
         // A run that is cut short may leave nothing in the transcript to end its turn.
-        Some(RunStatus::Killed | RunStatus::Failed | RunStatus::Timeout) => true,
+        Some(
+            RunStatus::Killed | RunStatus::Interrupted | RunStatus::Failed | RunStatus::Timeout,
+        ) => true,
         Some(_) => !is_in_turn,
         None => false,
     };

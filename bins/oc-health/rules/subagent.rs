@@ -30,6 +30,7 @@ pub fn verdict(case: &Case) -> Verdict {
     match case.end_of_run(case.facts.latest_event_at()) {
         Some(RunStatus::Failed) => warning(case.session, "failed."),
         Some(RunStatus::Timeout) => warning(case.session, "failed: it ran out of time."),
+        Some(RunStatus::Interrupted) => warning(case.session, "failed: the gateway stopped."),
         _ => judge_parent(case, parent_key),
     }
 }
@@ -41,6 +42,7 @@ pub fn cause(case: &Case) -> Option<String> {
     match case.end_of_run(case.facts.latest_event_at()) {
         Some(RunStatus::Failed) => Some("failed".to_owned()),
         Some(RunStatus::Timeout) => Some("out_of_time".to_owned()),
+        Some(RunStatus::Interrupted) => Some("interrupted".to_owned()),
         _ => Some(format!("ignored:{}", case.session.parent.as_ref()?)),
     }
 }

@@ -108,16 +108,56 @@ pub fn contents<'a>(mut stream: impl BufRead + 'a) -> io::Result<Box<dyn Read + 
 }
 
 pub fn unpack_file(path: &Path, layout: Layout) -> Result<File> {
-    let size = path
-        .metadata()
-        .map_err(|error| classify(path, error))?
-        .len();
-    unpack(path, Packed::File(path), size, layout)
+    let mut unpacking = Unpacking::new(path, layout)?;
+    unpacking.add_file(path)?;
+    Ok(unpacking.into_file())
 }
 
-/// `path` only names the archive in errors.
-pub fn unpack_blob(path: &Path, blob: &[u8], layout: Layout) -> Result<File> {
-    unpack(path, Packed::Blob(blob), blob.len() as u64, layout)
+/// An archive that is being unpacked, one piece after another. The limit is on all of them together.
+pub struct Unpacking {
+    file: File,
+    layout: Layout,
+    packed_size: u64,
+    unpacked_size: u64,
+}
+
+impl Unpacking {
+    /// `path` only names the archive in errors.
+    pub fn new(path: &Path, layout: Layout) -> Result<Unpacking> {
+        let file = tempfile::tempfile()
+            .map_err(|error| anyhow!("cannot unpack {}: {error}", path.display()))?;
+        Ok(Unpacking {
+            file,
+            layout,
+            packed_size: 0,
+            unpacked_size: 0,
+        })
+    }
+
+    pub fn add_file(&mut self, path: &Path) -> Result<()> {
+        path.metadata()
+            .and_then(|file| self.add(Packed::File(path), file.len()))
+            .map_err(|error| classify(path, error))
+    }
+
+    /// `path` only names the piece in errors.
+    pub fn add_blob(&mut self, path: &Path, blob: &[u8]) -> Result<()> {
+        self.add(Packed::Blob(blob), blob.len() as u64)
+            .map_err(|error| classify(path, error))
+    }
+
+    fn add(&mut self, packed: Packed, size: u64) -> io::Result<()> {
+        self.packed_size = self.packed_size.saturating_add(size);
+        let limit = SIZE_LIMIT.max(self.packed_size.saturating_mul(RATIO_LIMIT));
+        let mut contents = LimitedContents::open(packed, self.unpacked_size, limit)?;
+        write_entries(&mut contents, self.layout, &self.file)?;
+        self.unpacked_size = contents.unpacked();
+        Ok(())
+    }
+
+    pub fn into_file(self) -> File {
+        self.file
+    }
 }
 
 /// Where an archive's bytes are.
@@ -136,15 +176,6 @@ impl<'a> Packed<'a> {
     }
 }
 
-fn unpack(path: &Path, packed: Packed, packed_size: u64, layout: Layout) -> Result<File> {
-    let limit = SIZE_LIMIT.max(packed_size.saturating_mul(RATIO_LIMIT));
-    let file = tempfile::tempfile()
-        .map_err(|error| anyhow!("cannot unpack {}: {error}", path.display()))?;
-    LimitedContents::open(packed, limit)
-        .and_then(|contents| write_entries(contents, layout, file))
-        .map_err(|error| classify(path, error))
-}
-
 /// An error from the system, such as a full disk, may pass. Any other is the archive's own.
 fn classify(path: &Path, error: io::Error) -> Error {
     if error.raw_os_error().is_some() {
@@ -158,26 +189,34 @@ fn classify(path: &Path, error: io::Error) -> Error {
 struct LimitedContents<'a> {
     packed: Packed<'a>,
     contents: io::Take<Box<dyn Read + 'a>>,
+    /// What the archive's earlier pieces have unpacked to.
+    before: u64,
     limit: u64,
     /// The size of all the contents, once it has been measured.
     size: Option<u64>,
 }
 
 impl<'a> LimitedContents<'a> {
-    fn open(packed: Packed<'a>, limit: u64) -> io::Result<LimitedContents<'a>> {
-        let contents = packed.open()?.take(limit);
+    fn open(packed: Packed<'a>, before: u64, limit: u64) -> io::Result<LimitedContents<'a>> {
+        let contents = packed.open()?.take(limit - before);
         Ok(LimitedContents {
             packed,
             contents,
+            before,
             limit,
             size: None,
         })
     }
 
+    /// The bytes so far, with those of the earlier pieces.
+    fn unpacked(&self) -> u64 {
+        self.limit - self.contents.limit()
+    }
+
     /// Unpacks the archive a second time, only to count its bytes.
     fn measure(&self) -> io::Result<u64> {
         let mut contents = self.packed.open()?.take(self.limit.saturating_add(1));
-        let size = io::copy(&mut contents, &mut io::sink())?;
+        let size = self.before + io::copy(&mut contents, &mut io::sink())?;
         if size > self.limit {
             let mebibytes = self.limit >> 20;
             return Err(io::Error::other(format!(
@@ -190,8 +229,7 @@ impl<'a> LimitedContents<'a> {
 
 impl Read for LimitedContents<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let unpacked = self.limit - self.contents.limit();
-        if self.size.is_none() && unpacked > MEASURE_AFTER {
+        if self.size.is_none() && self.unpacked() > MEASURE_AFTER {
             self.size = Some(self.measure()?);
         }
         self.contents.read(buffer)
@@ -199,7 +237,7 @@ impl Read for LimitedContents<'_> {
 }
 
 /// Writes an archive's entries to `file`, one on each line.
-fn write_entries(mut contents: impl Read, layout: Layout, file: File) -> io::Result<File> {
+fn write_entries(mut contents: impl Read, layout: Layout, file: &File) -> io::Result<()> {
     let mut out = BufWriter::with_capacity(WRITE_BUFFER_SIZE, file);
     match layout {
         Layout::Lines => {
@@ -207,7 +245,7 @@ fn write_entries(mut contents: impl Read, layout: Layout, file: File) -> io::Res
         }
         Layout::Rows => write_entries_of_rows(contents, &mut out)?,
     }
-    out.into_inner().map_err(io::IntoInnerError::into_error)
+    out.flush()
 }
 
 fn write_entries_of_rows(contents: impl Read, out: &mut impl Write) -> io::Result<()> {

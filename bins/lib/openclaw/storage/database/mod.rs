@@ -24,13 +24,14 @@ use anyhow::Result;
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
 
-use super::errors::unreadable_database;
+use super::errors::{POSTGRESQL_ADVICE, unreadable_database};
 pub use archives::{ArchiveKind, DbArchive};
 pub use changes::{ListedWindow, NewestEntries, Window};
 pub use lineage::Scope;
 pub use origins::Original;
 pub use rows::Order;
 use schema::Schema;
+pub use schema::SchemaNumber;
 
 /// How long a query waits for a writer that has the database locked.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
@@ -73,8 +74,7 @@ impl Database {
     pub fn holds_sessions(&self) -> Result<bool> {
         if self.schema.points_to_postgresql() {
             anyhow::bail!(
-                "{} only points to PostgreSQL, which oc cannot read: keep this agent's sessions in \
-                 SQLite, or name only the other agents in AGENTS",
+                "{} only points to sessions in PostgreSQL, {POSTGRESQL_ADVICE}",
                 self.path.display()
             );
         }
@@ -88,6 +88,10 @@ impl Database {
             );
         }
         Ok(true)
+    }
+
+    pub fn schema_number(&self) -> SchemaNumber {
+        self.schema.number
     }
 
     /// Drops the connection, and with it every lock. The next query makes another.

@@ -73,12 +73,30 @@ impl Database {
         self.page(session, seq..seq.saturating_add(1), Order::OldestFirst, 1)
     }
 
-    /// True in doubt, so that a locked database fails the read and does not pass for empty.
-    pub fn may_have_rows(&self, session: &str) -> bool {
-        match self.page(session, 0..u64::MAX, Order::OldestFirst, 1) {
-            Ok(page) => !page.is_empty(),
-            Err(_) => true,
-        }
+    /// Whether the rows of a transcript that has a cold archive hold anything that it lacks.
+    ///
+    /// Until schema 39 cold storage deletes the rows. From then on it keeps them and takes most of
+    /// their entries, a few at a time. True in doubt, so that a locked database fails the read and
+    /// does not pass for empty.
+    pub fn may_have_warm_rows(&self, session: &str) -> bool {
+        self.has_warm_rows(session).unwrap_or(true)
+    }
+
+    fn has_warm_rows(&self, session: &str) -> Result<bool> {
+        let params = named_params! { ":session": session };
+        let sql = "SELECT max(seq) FROM transcript_events WHERE session_id = :session";
+        let Some(last_seq) = self.value::<Option<i64>>(sql, params)?.flatten() else {
+            return Ok(false);
+        };
+        // The archive's row goes when the entries come back, which may be since the last listing.
+        let column = self
+            .schema
+            .column_or_null("session_transcript_cold_archives", "last_seq");
+        let sql = format!(
+            "SELECT {column} FROM session_transcript_cold_archives WHERE session_id = :session"
+        );
+        let last_cold_seq: Option<i64> = self.value(&sql, params)?.flatten();
+        Ok(last_cold_seq < Some(last_seq))
     }
 
     fn append_row(&self, row: &Row, page: &mut Page) -> rusqlite::Result<()> {

@@ -1,7 +1,7 @@
 //! Which of the tables and columns that we know a database has.
 //!
 //! OpenClaw changes its schema in most releases, mostly in ways that do not concern us. So we look for
-//! columns, and do not compare version numbers.
+//! columns, and the schema's number only tells a person whether we have seen its like.
 
 use std::collections::{HashMap, HashSet};
 
@@ -20,7 +20,17 @@ const NEEDED: [(&str, &[&str]); 3] = [
 /// The only table of the file that OpenClaw leaves in place of a database that is in PostgreSQL.
 const ENGINE_ANCHOR: &str = "openclaw_engine_anchor";
 
+/// OpenClaw's own number for the schema of an agent's database.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct SchemaNumber(pub i64);
+
+impl SchemaNumber {
+    /// The last one whose changes have been compared with what we read.
+    pub const NEWEST_KNOWN: SchemaNumber = SchemaNumber(45);
+}
+
 pub struct Schema {
+    pub number: SchemaNumber,
     /// SQLite's own count of changes to the schema.
     pub version: i64,
     /// The columns of each table that is about sessions or transcripts.
@@ -30,6 +40,7 @@ pub struct Schema {
 impl Schema {
     pub fn read(connection: &Connection) -> rusqlite::Result<Schema> {
         let version = connection.query_row("PRAGMA schema_version", [], |row| row.get(0))?;
+        let number = connection.query_row("PRAGMA user_version", [], |row| row.get(0))?;
         // A virtual table has no root page, and listing its columns may need an extension that we lack.
         let mut statement = connection.prepare(
             "SELECT t.name AS table_name, c.name AS column_name
@@ -43,7 +54,11 @@ impl Schema {
             let columns = tables.entry(row.get("table_name")?).or_default();
             columns.insert(row.get("column_name")?);
         }
-        Ok(Schema { version, tables })
+        Ok(Schema {
+            number: SchemaNumber(number),
+            version,
+            tables,
+        })
     }
 
     pub fn has(&self, table: &str, column: &str) -> bool {

@@ -153,12 +153,12 @@ fn add_rows(database: &Rc<Database>, id: &str, parts: &TranscriptParts, assembly
     let Some(window) = parts.window else {
         return;
     };
-    // Cold storage takes the rows and leaves the window. The archive must then be the last segment.
+    // Cold storage takes the entries and leaves the window. The archive must then be the last segment.
     let has_cold_archive = parts
         .archives
         .iter()
         .any(|archive| archive.kind == ArchiveKind::Cold);
-    if has_cold_archive && !database.may_have_rows(id) {
+    if has_cold_archive && !database.may_have_warm_rows(id) {
         return;
     }
     assembly.modified = match window.updated {

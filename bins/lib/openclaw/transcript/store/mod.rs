@@ -22,7 +22,7 @@ use super::gauge::Era;
 use crate::openclaw::discover::location::Location;
 use crate::openclaw::hashing::{hash, hash_on};
 use crate::openclaw::storage::archive::Refusals;
-use crate::openclaw::storage::database::{Database, DbArchive, Window};
+use crate::openclaw::storage::database::{Database, DbArchive, SchemaNumber, Window};
 use crate::openclaw::storage::files::Role;
 use crate::openclaw::storage::footprint::FileState;
 use crate::openclaw::storage::index::{Effort, Index};
@@ -114,6 +114,11 @@ impl Store {
 
     pub fn is_sqlite(&self) -> bool {
         self.database.is_some()
+    }
+
+    /// `None` unless the sessions are in a database.
+    pub fn schema_number(&self) -> Option<SchemaNumber> {
+        Some(self.database.as_ref()?.schema_number())
     }
 
     fn era(&self) -> Era {
