@@ -1,22 +1,18 @@
-//! Carrying out jobs, through OpenClaw's own commands.
-//!
-//! A session is changed only if it is idle and its backup holds all of it. An agent may write at
-//! any moment, so both are checked again after the backup, just before the change.
+//! Carrying out jobs, and telling how each has ended.
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Result, anyhow};
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
 use oc::ledger::StateStore;
 use oc::openclaw::Store;
-use oc::openclaw::gateway::command::{CommandError, Identity, OpenClaw, Owner, Standing};
-use oc::openclaw::transcript::backup;
+use oc::openclaw::clean::{BackedUp, Cleaned, Obstacle};
+use oc::openclaw::gateway::control::ControlError;
 use oc::sys::time::Time;
 use oc::wire::key;
 
-use crate::backups::{Backups, NewBackup};
-use crate::confirm::Claim;
+use crate::backups::Backups;
 use crate::cool_down;
 use crate::job::{Change, Job, Origin, Step};
 use crate::report::{Outcome, Reporter};
@@ -37,32 +33,6 @@ pub enum Completion {
     Incomplete,
     /// No later job could be done either.
     GatewayDown,
-}
-
-/// An attempt at a change that met no error.
-enum Attempt {
-    /// It worked, as this sentence says.
-    Done(String),
-    Skipped(Obstacle),
-}
-
-#[derive(strum::Display)]
-enum Obstacle {
-    #[strum(to_string = "it is busy")]
-    Busy,
-    #[strum(to_string = "it has changed since the plan was made")]
-    ChangedSincePlan,
-    #[strum(to_string = "it has changed since the backup")]
-    ChangedSinceBackup,
-}
-
-/// How far the steps before a change have got.
-enum Preparation {
-    BackedUp {
-        openclaw: Box<OpenClaw>,
-        backup: NewBackup,
-    },
-    Skipped(Obstacle),
 }
 
 impl Cleaner {
@@ -119,99 +89,41 @@ impl Cleaner {
     }
 
     fn clean(&mut self, store: &mut Store, job: &Job, change: Change) -> Result<Completion> {
-        match self.prepare(store, job) {
-            Ok(Preparation::BackedUp { openclaw, backup }) => {
-                let attempt = self.apply(store, job, change, &openclaw, &backup);
-                self.conclude(job, attempt, Some(backup.path))
+        let backed_up = match BackedUp::make(&self.settings, store, &job.session, job.stamp) {
+            Ok(backed_up) => backed_up,
+            Err(error) if ControlError::is_gateway_down(&error) => {
+                let text = format!("Changed nothing: {error:#}.");
+                self.reporter.tell(job, Outcome::Failed, text, None)?;
+                return Ok(Completion::GatewayDown);
             }
-            Ok(Preparation::Skipped(obstacle)) => {
-                self.conclude(job, Ok(Attempt::Skipped(obstacle)), None)
-            }
-            Err(error) if is_gateway_down(&error) => {
-                self.reporter.tell(
-                    job,
-                    Outcome::Failed,
-                    format!("Changed nothing: {error:#}."),
-                    None,
-                )?;
-                Ok(Completion::GatewayDown)
-            }
-            Err(error) => self.conclude(job, Err(error), None),
-        }
-    }
-
-    /// Finds the session's gateway, and backs the session up if it is as it was planned for.
-    fn prepare(&self, store: &mut Store, job: &Job) -> Result<Preparation> {
-        let Owner { openclaw, standing } = OpenClaw::owning(&self.settings, store, &job.session)?;
-        store.scan()?;
-        match standing {
-            Standing::Idle(_) if store.stamp(job.transcript_id()) == job.stamp => {}
-            Standing::Idle(_) | Standing::Changed => {
-                return Ok(Preparation::Skipped(Obstacle::ChangedSincePlan));
-            }
-            Standing::Busy => return Ok(Preparation::Skipped(Obstacle::Busy)),
-        }
-        let backup = self
-            .backups
-            .make(store, &job.session)
-            .context("no backup, so nothing was changed")?;
-        Ok(Preparation::BackedUp {
-            openclaw: Box::new(openclaw),
-            backup,
-        })
-    }
-
-    /// Makes the change, if the backup still holds all of the session.
-    fn apply(
-        &mut self,
-        store: &mut Store,
-        job: &Job,
-        change: Change,
-        openclaw: &OpenClaw,
-        backup: &NewBackup,
-    ) -> Result<Attempt> {
-        // Asking takes seconds, so it comes before the last look at the transcript.
-        let identity = match openclaw.standing(store, &job.session)? {
-            Standing::Idle(identity) => identity,
-            Standing::Busy => return Ok(Attempt::Skipped(Obstacle::Busy)),
-            Standing::Changed => return Ok(Attempt::Skipped(Obstacle::ChangedSinceBackup)),
+            Err(error) => return self.conclude(job, Err(error), None),
         };
-        store.scan()?;
-        let digest = backup::digest(store, job.transcript_id());
-        if !digest.is_ok_and(|digest| digest == backup.digest) {
-            return Ok(Attempt::Skipped(Obstacle::ChangedSinceBackup));
-        }
-
-        self.reporter
-            .log(job, Outcome::Started, &job.why, Some(&backup.path))?;
-        // A failure cools down too, because a compaction that does not help still costs tokens.
-        cool_down::start(&mut self.state, job)?;
-        let tokens_left = request_change(openclaw, &identity, change)?;
-
-        let claim = Claim {
-            change,
-            before: &job.session,
-            lines_before: backup.digest.lines,
-            tokens_left,
-        };
-        Ok(Attempt::Done(claim.confirm(store, &self.policy)?))
+        let backup = backed_up.path().to_owned();
+        let attempt = backed_up.change(change, &self.policy, || {
+            self.reporter
+                .log(job, Outcome::Started, &job.why, Some(&backup))?;
+            // A failure cools down too, because a compaction that does not help still costs tokens.
+            cool_down::start(&mut self.state, job)
+        });
+        self.conclude(job, attempt, Some(backup))
     }
 
     /// Tells how an attempt has ended.
     fn conclude(
         &mut self,
         job: &Job,
-        attempt: Result<Attempt>,
+        attempt: Result<Cleaned>,
         backup: Option<PathBuf>,
     ) -> Result<Completion> {
         let key = job.key();
         let backup = backup.as_deref();
         match attempt {
-            Ok(Attempt::Done(text)) => {
+            Ok(cleaned) => {
+                let text = cleaned.sentence(&format!(" {key}"));
                 self.reporter.tell(job, Outcome::Done, text, backup)?;
                 Ok(Completion::Complete)
             }
-            Ok(Attempt::Skipped(obstacle)) => {
+            Err(obstacle) if obstacle.is::<Obstacle>() => {
                 self.reporter.tell(
                     job,
                     Outcome::Skipped,
@@ -240,19 +152,4 @@ impl Cleaner {
             }
         }
     }
-}
-
-/// Returns the tokens left, if OpenClaw says.
-fn request_change(openclaw: &OpenClaw, session: &Identity, change: Change) -> Result<Option<u64>> {
-    match change {
-        Change::Compact => return openclaw.compact(session),
-        Change::Trim { kept_lines } => return openclaw.trim(session, kept_lines),
-        Change::Reset => openclaw.reset(session)?,
-        Change::Delete => openclaw.delete(session)?,
-    }
-    Ok(None)
-}
-
-fn is_gateway_down(error: &Error) -> bool {
-    matches!(error.downcast_ref(), Some(CommandError::GatewayDown { .. }))
 }

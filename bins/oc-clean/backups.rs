@@ -1,36 +1,26 @@
-//! The directory of backups: making one, listing them, and removing the old ones.
+//! The directory of backups: listing them, and removing the old ones.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, UNIX_EPOCH};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use oc::config::settings::Settings;
 use oc::ledger::{StateStore, slots};
-use oc::openclaw::transcript::backup::{self, Digest, Header};
-use oc::openclaw::{self, Store};
+use oc::openclaw::transcript::backup::Header;
+use oc::openclaw::{self, clean};
 use oc::sys::cli::Format;
-use oc::sys::files::private_dir;
 use oc::sys::time::{DAY, Time};
 use oc::text::{self, table};
-use oc::wire::{Session, print_all};
+use oc::wire::print_all;
 use serde_json::{Value, json};
-use tempfile::NamedTempFile;
 
 const DEFAULT_DAYS_KEPT: u16 = 7;
-/// The most characters of a key in a file's name, which may have 255 bytes in all.
-const MAX_KEY_IN_NAME: usize = 120;
 
 pub struct Backups {
     dir: PathBuf,
     kept_for: Duration,
-}
-
-/// A backup that has just been written and read back.
-pub struct NewBackup {
-    pub path: PathBuf,
-    pub digest: Digest,
 }
 
 /// A backup that was found in the directory.
@@ -45,31 +35,9 @@ impl Backups {
             .number("OC_BACKUP_DAYS", "days")?
             .unwrap_or(DEFAULT_DAYS_KEPT);
         Ok(Backups {
-            dir: settings.state_dir().join("backups"),
+            dir: clean::backups_dir(settings),
             kept_for: DAY * days.max(1).into(),
         })
-    }
-
-    /// Writes a backup, makes it durable, and reads it back. It has its name only once that has worked.
-    pub fn make(&self, store: &mut Store, session: &Session) -> Result<NewBackup> {
-        private_dir(&self.dir)?;
-        let mut file = NamedTempFile::new_in(&self.dir)
-            .with_context(|| format!("cannot write in {}", self.dir.display()))?;
-        let digest = backup::export(store, session, file.as_file_mut())?;
-        file.as_file().sync_all()?;
-        ensure!(digest.lines > 0, "the transcript is empty");
-        ensure!(
-            backup::read_back(file.path())? == digest,
-            "it does not read back as it was written"
-        );
-
-        let path = self
-            .dir
-            .join(file_name(session.session.handle(), Time::now()));
-        file.persist_noclobber(&path)?;
-        // The new name survives a power cut only once the directory has been synced.
-        File::open(&self.dir)?.sync_all()?;
-        Ok(NewBackup { path, digest })
     }
 
     /// Removes the backups that are too old.
@@ -177,12 +145,4 @@ impl BackupFile {
             "bytes": self.bytes(),
         })
     }
-}
-
-/// A key is untrusted, so only its letters, digits and hyphens reach the name.
-fn file_name(key: &str, made: Time) -> String {
-    let is_unsafe = |c: char| !c.is_ascii_alphanumeric() && c != '-';
-    let key = text::prefix(key, MAX_KEY_IN_NAME).replace(is_unsafe, "_");
-    let made = made.to_string().replace(':', "-");
-    format!("{key}.{made}.jsonl.zst")
 }

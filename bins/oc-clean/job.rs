@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+pub use oc::openclaw::clean::Change;
 use oc::wire::Session;
 
 pub struct Job {
@@ -25,15 +26,6 @@ pub enum Step {
     /// What was asked for cannot be done.
     Refuse,
     Change(Change),
-}
-
-/// What OpenClaw is asked to do to a session.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Change {
-    Compact,
-    Trim { kept_lines: u64 },
-    Reset,
-    Delete,
 }
 
 /// Who wants a job done.

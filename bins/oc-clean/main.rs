@@ -2,16 +2,16 @@
 //!
 //! [`plan`] turns sessions into [`Job`]s, by the policy or by `--action`. Without `--apply`,
 //! [`preview`] shows them. With it, a [`Cleaner`] backs each session up, has OpenClaw change it,
-//! and has [`confirm`] check the result.
+//! and checks the result. [`restore`] hands a backup back to its session.
 
 mod act;
 mod backups;
-mod confirm;
 mod cool_down;
 mod job;
 mod plan;
 mod preview;
 mod report;
+mod restore;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -30,6 +30,7 @@ use backups::Backups;
 use job::Job;
 use plan::{Candidate, Request};
 use report::Reporter;
+use restore::Restoration;
 
 /// Free the context of full sessions, after backing them up
 #[derive(clap::Parser)]
@@ -54,6 +55,9 @@ struct Args {
     /// List the backups
     #[arg(long, conflicts_with_all = ["session", "apply"])]
     backups: bool,
+    /// Hand this backup's conversation back to its session, as one message
+    #[arg(long, value_name = "BACKUP", conflicts_with_all = ["session", "backups"])]
+    restore: Option<PathBuf>,
     /// A store to look in, as for oc-tail
     #[arg(long, value_name = "PATH")]
     store: Vec<PathBuf>,
@@ -80,7 +84,15 @@ fn run(args: Args) -> Result<ExitCode> {
         mut stores,
         coverage,
     } = open_stores(&args.store, &settings)?;
-    let completion = if args.apply {
+    let completion = if let Some(backup) = &args.restore {
+        let restoration = Restoration::plan(backup, &mut stores, &settings, &policy)?;
+        if args.apply {
+            restoration.apply(&mut stores, &settings, format)?;
+        } else {
+            restoration.preview(format)?;
+        }
+        Completion::Complete
+    } else if args.apply {
         // The lock comes before the plan, so that two runs never plan the same job.
         let state = StateStore::claim(&settings.state_dir(), StateOwner::Clean)?;
         let jobs = plan_jobs(&args, &mut stores, &policy)?;

@@ -1,13 +1,11 @@
 //! Saying what was done: on standard output, and in the audit log.
 
-use std::fs::File;
-use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use oc::config::settings::Settings;
+use oc::ledger::audit;
 use oc::sys::cli::Format;
-use oc::sys::files::private_file;
 use oc::sys::time::Time;
 use oc::text::mask::Masker;
 use oc::wire::{Notice, Output};
@@ -34,7 +32,7 @@ pub fn notice(job: &Job, text: String) -> Notice {
 }
 
 pub struct Reporter {
-    audit_log: File,
+    state_dir: PathBuf,
     out: Output,
     format: Format,
     masker: Masker,
@@ -42,13 +40,8 @@ pub struct Reporter {
 
 impl Reporter {
     pub fn open(settings: &Settings, format: Format) -> Result<Reporter> {
-        let path = settings.state_dir().join("audit.log");
-        let audit_log = private_file()
-            .append(true)
-            .open(&path)
-            .with_context(|| format!("cannot open {}", path.display()))?;
         Ok(Reporter {
-            audit_log,
+            state_dir: settings.state_dir(),
             out: Output::stdout()?,
             format,
             masker: openclaw::masker(settings, &[])?,
@@ -73,9 +66,7 @@ impl Reporter {
             "backup": backup.map(Path::to_string_lossy),
             "text": text,
         });
-        self.audit_log
-            .write_all(format!("{line}\n").as_bytes())
-            .context("cannot write the audit log")
+        audit::append(&self.state_dir, &line)
     }
 
     /// Logs an outcome and prints it. A failure is printed even when the policy asks for quiet.

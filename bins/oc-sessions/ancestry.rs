@@ -1,37 +1,18 @@
 //! Which session was spawned under which, and by whom.
 //!
-//! OpenClaw does not always record the parent of a session that `spawn` makes, and never knows of
-//! `--as`. So `spawn` notes both in the ledger, and here the notes fill the gaps.
+//! Where OpenClaw has no record, the notes that `spawn` leaves in the ledger fill the gaps.
 
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
+use oc::ledger::spawns::SpawnNote;
 use oc::ledger::{Ledger, StateOwner, slots};
 use oc::wire::Session;
-use serde::{Deserialize, Serialize};
 
 /// Parents can form a cycle, so a walk up from a session ends after this many.
 const MAX_ANCESTORS: usize = 31;
-
-/// What the ledger holds about a session that `spawn` has made.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct SpawnNote {
-    /// The parent's key.
-    pub parent: Option<String>,
-    /// The agent of `--as`.
-    #[serde(rename = "by")]
-    pub spawner: Option<String>,
-}
-
-impl SpawnNote {
-    pub fn save(self, ledger: &Ledger, key: &str) -> Result<()> {
-        let slot = slots::sessions::SPAWNED.about(key);
-        ledger.amend(&StateOwner::Sessions, &slot, |note| *note = self)
-    }
-}
 
 /// Both maps are by the session's key.
 #[derive(Default)]

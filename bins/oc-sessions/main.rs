@@ -1,7 +1,7 @@
-//! oc-sessions: list, read, message, spawn.
+//! oc-sessions: list, read, message, spawn, stop.
 //!
 //! Each subcommand has a module, and finds its sessions through the [`Catalog`], which hides those
-//! that `--as` may not see. Only `send` and `spawn` need a running gateway.
+//! that `--as` may not see. Only `send`, `spawn` and `stop` need a running gateway.
 
 mod actor;
 mod ancestry;
@@ -12,6 +12,7 @@ mod list;
 mod search;
 mod send;
 mod spawn;
+mod stop;
 mod totals;
 mod tree;
 mod turn;
@@ -26,7 +27,7 @@ use oc::sys::cli::{self, Format};
 
 use catalog::Catalog;
 
-/// List, read, message and spawn OpenClaw's sessions
+/// List, read, message, spawn and stop OpenClaw's sessions
 #[derive(clap::Parser)]
 #[command(
     name = "oc-sessions",
@@ -69,6 +70,8 @@ enum Command {
     Send(send::Send),
     /// Start a new session on a task
     Spawn(spawn::Spawn),
+    /// End a session's run and its subagents', and check that they have ended
+    Stop(stop::Stop),
 }
 
 fn main() -> ExitCode {
@@ -87,6 +90,7 @@ fn run(args: Args) -> Result<ExitCode> {
         Command::Search(search) => search.run(&mut catalog, format)?,
         Command::Send(send) => send.run(&mut catalog, format)?,
         Command::Spawn(spawn) => spawn.run(&mut catalog, format)?,
+        Command::Stop(stop) => stop.run(&mut catalog, format)?,
     }
     match catalog.coverage {
         Coverage::Whole => Ok(ExitCode::SUCCESS),

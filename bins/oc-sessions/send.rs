@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use oc::openclaw::Store;
-use oc::openclaw::gateway::command::OpenClaw;
+use oc::openclaw::gateway::control::{OpenClaw, check_not_agents_shell};
 use oc::openclaw::transcript::history;
 use oc::sys::cli::Format;
 use oc::sys::time;
@@ -56,6 +56,7 @@ fn parse_field(text: &str) -> Result<Field, &'static str> {
 
 impl Send {
     pub fn run(&self, catalog: &mut Catalog, format: Format) -> Result<()> {
+        check_not_agents_shell()?;
         let found = catalog.find(&self.session, Scope::Listed)?;
         let session = &found.session;
         let key = session

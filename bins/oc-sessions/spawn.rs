@@ -2,12 +2,12 @@
 
 use anyhow::{Result, ensure};
 use oc::ledger::Ledger;
+use oc::ledger::spawns::SpawnNote;
 use oc::openclaw::Store;
-use oc::openclaw::gateway::command::{FIRST_AGENT, NewSession, OpenClaw};
+use oc::openclaw::gateway::control::{FIRST_AGENT, NewSession, OpenClaw, check_not_agents_shell};
 use oc::sys::cli::Format;
 use oc::wire::key;
 
-use crate::ancestry::SpawnNote;
 use crate::catalog::{Catalog, Found, Scope};
 use crate::turn;
 
@@ -31,6 +31,7 @@ pub struct Spawn {
 
 impl Spawn {
     pub fn run(&self, catalog: &mut Catalog, format: Format) -> Result<()> {
+        check_not_agents_shell()?;
         if let Some(actor) = &catalog.actor {
             actor.check_may_spawn()?;
         }
@@ -111,7 +112,7 @@ fn check_parent(parent: &Found, agent: Option<&str>) -> Result<()> {
     Ok(())
 }
 
-/// The command for the gateway that has the parent, or else the agent, or else the first store.
+/// The gateway that has the parent, or else the agent, or else the first store.
 fn gateway_for(
     catalog: &mut Catalog,
     agent: Option<&str>,

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use oc::openclaw::gateway::command::{CommandError, MAX_TEXT_BYTES};
+use oc::openclaw::gateway::control::{ControlError, MAX_TEXT_BYTES, fits_in_message};
 use oc::sys::cli::{self, Format};
 use oc::text;
 use oc::wire::{Output, Receipt};
@@ -15,7 +15,7 @@ pub fn text_or_stdin(argument: Option<&str>) -> Result<String> {
         Some(text) => text.to_owned(),
     };
     ensure!(
-        serde_json::to_string(&text)?.len() <= MAX_TEXT_BYTES,
+        fits_in_message(&text),
         "the text is over 100 kB: put it in a file, and send its path"
     );
     if text.trim().is_empty() {
@@ -38,7 +38,7 @@ fn read_stdin() -> Result<String> {
 
 /// Makes a call under the chosen idempotency key, or a random one.
 ///
-/// A call that timed out may still take effect. Its error names the key, with which it can be
+/// A call that got no answer may still take effect. Its error names the key, with which it can be
 /// repeated without starting a second turn.
 pub fn with_idempotency_key<T>(
     chosen: Option<&str>,
@@ -49,7 +49,7 @@ pub fn with_idempotency_key<T>(
         None => format!("oc-{:032x}", fastrand::u128(..)),
     };
     call(&key).map_err(|error| match error.downcast_ref() {
-        Some(CommandError::TimedOut(_)) => {
+        Some(ControlError::Unanswered(_)) => {
             anyhow!("{error}; it may still run, so retry with --idempotency-key {key}")
         }
         _ => error,

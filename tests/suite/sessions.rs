@@ -171,13 +171,8 @@ fn send_and_spawn_go_through_openclaw() {
         r#"sessions.create {"agentId":"main","parentSessionKey":"agent:main:main","label":"L","task":"do it","idempotencyKey":"j"}"#,
     ];
     assert_eq!(world.read("calls").lines().collect::<Vec<_>>(), expected);
-    world.script(
-        "bin/openclaw",
-        "echo \"refused for $OPENCLAW_SHELL\" >&2; exit 1",
-    );
-    world
-        .run("OPENCLAW_SHELL=exec oc-sessions send main hi")
-        .ends(1, "refused for exec");
+    world.script("bin/openclaw", "echo 'not today' >&2; exit 1");
+    world.run("oc-sessions send main hi").ends(1, "not today");
     world
         .run("OPENCLAW_BIN=./none oc-sessions send main hi")
         .ends(1, "set OPENCLAW_BIN");

@@ -17,9 +17,11 @@ const COMMAS: [char; 2] = [',', '，'];
 const COLONS: [char; 2] = [':', '：'];
 const BARS: [char; 2] = ['|', '｜'];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Settings {
     file: BTreeMap<String, String>,
+    /// These count in place of the environment's variables.
+    replaced: BTreeMap<String, String>,
 }
 
 /// Where the settings say that an agent is.
@@ -41,14 +43,30 @@ impl Settings {
             return Ok(Settings::default());
         };
         let file = parse(&text, &path)?;
-        Ok(Settings { file })
+        Ok(Settings {
+            file,
+            ..Settings::default()
+        })
+    }
+
+    /// Makes these settings read as if the environment had this value.
+    pub fn replace(&mut self, name: &str, value: &str) {
+        self.replaced.insert(name.to_owned(), value.to_owned());
+    }
+
+    /// A variable of the environment, whatever the file says.
+    pub fn in_environment(&self, name: &str) -> Option<String> {
+        self.replaced
+            .get(name)
+            .cloned()
+            .or_else(|| env::var(name).ok())
     }
 
     /// A setting's value. An empty one counts as not set.
     pub fn get(&self, name: &str) -> Option<String> {
-        let value = match env::var(name) {
-            Ok(value) => value,
-            Err(_) => self.file.get(name)?.clone(),
+        let value = match self.in_environment(name) {
+            Some(value) => value,
+            None => self.file.get(name)?.clone(),
         };
         match value.trim() {
             "" => None,

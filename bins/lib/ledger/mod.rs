@@ -13,6 +13,7 @@ mod lock;
 pub mod outbox;
 mod schema;
 pub mod slots;
+pub mod spawns;
 mod standing;
 mod state;
 #[cfg(test)]

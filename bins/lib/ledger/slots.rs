@@ -187,6 +187,8 @@ pub mod pulse {
 
     /// The gateway's version, its outage, and how far the jobs' runs have been judged.
     pub const FACTS: Slot = slot("facts");
+    /// The requests for approval that have been told of, by id.
+    pub const APPROVALS: Family = family("approval/");
     /// The level that was last said, by rule and subject.
     pub const RAISED: Family = family("raised/");
     /// The name has been part of a feed with acks.

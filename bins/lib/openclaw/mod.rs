@@ -13,7 +13,9 @@
 //! - `prices` estimates what a call cost, where OpenClaw did not record it.
 //! - [`transcript`] knows a store's transcripts, and reads each thing in them once.
 //! - [`follow`] keeps up with many stores, and [`gateway`] has OpenClaw itself make changes.
+//! - [`clean`] backs a session up before such a change, and looks for proof after it.
 
+pub mod clean;
 pub mod decode;
 pub mod discover;
 pub mod follow;

@@ -97,6 +97,12 @@ pub fn run_key(job: &str, transcript: &str) -> String {
     format!("{job}:run:{transcript}")
 }
 
+/// Whether this is the key of a job's run, and not of the one that has this transcript.
+pub fn is_other_run(key: &str, transcript: &str) -> bool {
+    let job = job_key(key);
+    job != key && key != run_key(job, transcript)
+}
+
 /// OpenClaw's own bookkeeping sessions, which it shows to nobody.
 pub fn is_internal(key: &str) -> bool {
     parse(key).rest.starts_with("internal-session-effects:")

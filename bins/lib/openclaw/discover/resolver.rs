@@ -201,7 +201,7 @@ impl<'a> Resolver<'a> {
         let inherited = if name == "BOT_TOKEN" {
             None
         } else {
-            std::env::var(name).ok()
+            self.settings.in_environment(name)
         };
         let block = &self.config["env"];
         let configured = block["vars"][name]

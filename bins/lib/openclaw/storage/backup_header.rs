@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::first_line::FirstLine;
+use super::index::IndexEntry;
 use crate::sys::time::Time;
 
 /// The `type` that tells a backup's header from the entries of a transcript.
@@ -42,6 +43,12 @@ impl Header {
             made: Time::now(),
             entry,
         }
+    }
+
+    /// The provider of the model that the session was using.
+    pub fn provider(&self) -> Option<String> {
+        let entry: IndexEntry = serde_json::from_str(self.entry.get()).ok()?;
+        entry.model_provider
     }
 
     /// `None` if the file is not a backup.

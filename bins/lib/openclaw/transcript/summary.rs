@@ -101,7 +101,11 @@ fn last_activity(last_entry_at: Option<Time>, index_updated_at: Option<Time>) ->
     Some(times.find(|&time| !is_future(time, now)).unwrap_or(now))
 }
 
-fn reference(id: &str, key: Option<String>, entry: &IndexEntry) -> SessionRef {
+pub(in crate::openclaw) fn reference(
+    id: &str,
+    key: Option<String>,
+    entry: &IndexEntry,
+) -> SessionRef {
     let parsed = key::parse(key.as_deref().unwrap_or_default());
     let kind = match parsed.kind {
         // Since 2026.8 a webhook's turn is stored under a cron key.

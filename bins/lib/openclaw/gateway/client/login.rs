@@ -109,8 +109,7 @@ fn attempt(
         "maxProtocol": PROTOCOLS.end(),
         "role": ROLE,
         "scopes": [scope.name()],
-        // Without this, 2026.9 streams every token of every reply to us.
-        "caps": ["session-scoped-events"],
+        "caps": scope.capabilities(),
         "client": {
             "id": CLIENT,
             "mode": CLIENT,

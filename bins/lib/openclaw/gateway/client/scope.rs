@@ -7,13 +7,24 @@ pub enum Scope {
     Read,
     /// Everything. Compacting, resetting and stopping another client's run need it.
     Admin,
+    /// Everything, and being asked for approvals. While such a connection is open, a command that
+    /// needs approval waits for one, and is not denied at once.
+    Approvals,
 }
 
 impl Scope {
     pub fn name(self) -> &'static str {
         match self {
             Scope::Read => "operator.read",
-            Scope::Admin => "operator.admin",
+            Scope::Admin | Scope::Approvals => "operator.admin",
+        }
+    }
+
+    pub(super) fn capabilities(self) -> &'static [&'static str] {
+        // Without the first, 2026.9 streams every token of every reply to us.
+        match self {
+            Scope::Read | Scope::Admin => &["session-scoped-events"],
+            Scope::Approvals => &["session-scoped-events", "approvals"],
         }
     }
 

@@ -12,7 +12,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::client::{Event, GatewayError, Topic};
-use crate::sys::time::Time;
+use super::fields::{items, text, time};
 
 pub use channels::{Channel, ChannelState};
 pub use jobs::{Job, JobKind, JobName, JobRun, JobState, RunOutcome};
@@ -55,21 +55,6 @@ impl News {
             None => News::JobsChanged,
         })
     }
-}
-
-// Answers are read field by field, so that one of an unexpected type costs only itself.
-
-fn text(value: &Value) -> Option<String> {
-    let text = value.as_str()?.trim();
-    (!text.is_empty()).then(|| text.to_owned())
-}
-
-fn time(value: &Value) -> Option<Time> {
-    value.as_f64().map(|millis| Time(millis as i64))
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// An answer without its main field must not read as "there are none".

@@ -3,6 +3,7 @@
 //! Entries form a tree through `parentId`. The active branch ends at the last entry, or wherever a
 //! `leaf` entry points. A [`page`] is a stretch of that branch, and [`kept`] is what a trim would leave.
 
+mod renewal;
 mod trim;
 
 use anyhow::{Result, bail};
@@ -14,6 +15,7 @@ use crate::openclaw::decode::events::{EntryEvents, EventDecoder, EventNumber, Nu
 use crate::openclaw::storage::page::Line;
 use crate::openclaw::values::some;
 use crate::wire::{Event, Kind};
+pub use renewal::is_renewed_since;
 pub use trim::{Kept, kept};
 
 /// How many entries before a page are decoded too, so that the decoder knows which of the page's first

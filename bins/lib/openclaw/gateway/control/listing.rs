@@ -44,10 +44,18 @@ pub enum Standing {
 }
 
 /// The agent that a session belongs to. Each agent may have the keys `global` and `unknown`.
-pub(super) fn agent_of(session: &Session) -> Option<&str> {
+fn agent_of(session: &Session) -> Option<&str> {
     key::parse(session.session.handle())
         .agent
         .or(session.agent.as_deref())
+}
+
+/// The agent to name beside a session's key, which is none if the key names its own.
+pub(super) fn agent_beside_key(session: &Session) -> Option<&str> {
+    match key::parse(session.session.handle()).agent {
+        Some(_) => None,
+        None => session.agent.as_deref(),
+    }
 }
 
 fn is_running(status: Option<&str>) -> bool {

@@ -1,21 +1,42 @@
-//! What we ask a gateway to do, and what its answers mean.
+//! Starting a turn: in a session that exists, or in a new one.
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use super::{CALL_TIMEOUT, CommandError, Identity, OpenClaw, QUOTE_LIMIT, listing};
+use super::{CALL_TIMEOUT, ControlError, NO_REASON, OpenClaw, listing};
+use crate::openclaw::gateway::fields::items;
 use crate::sys::time;
-use crate::wire::{Session, key};
+use crate::wire::Session;
 
-/// A compaction waits for a model to write a summary.
-const COMPACTION_TIMEOUT: Duration = Duration::from_secs(900);
-const NO_REASON: &str = "no reason given";
-
-/// The most bytes that a message or a task may have as a JSON string. It travels in one argument,
-/// which Linux limits to 128 KiB.
+/// The most bytes that a message or a task may have as a JSON string. With the `openclaw` command it
+/// travels in one argument, which Linux limits to 128 KiB.
 pub const MAX_TEXT_BYTES: usize = 100_000;
+/// A message is looked for among this many of a session's last ones.
+const SEARCHED_MESSAGES: u32 = 500;
+/// OpenClaw sets this to `exec` for the commands that an agent runs.
+const SHELL_VARIABLE: &str = "OPENCLAW_SHELL";
+
+/// The caller may be an agent, which must not be able to speak as its owner.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "an agent's own shell (OPENCLAW_SHELL=exec) may not send, spawn or approve. An agent has its \
+     sessions_send and sessions_spawn tools; for orders from a phone, run the monitor as a service"
+)]
+pub struct AgentsShell;
+
+/// The rule is in OpenClaw's command and not in its gateway, and 2026.7 lacks it, so we keep it ourselves.
+pub fn check_not_agents_shell() -> Result<(), AgentsShell> {
+    match std::env::var(SHELL_VARIABLE) {
+        Ok(shell) if shell.trim().eq_ignore_ascii_case("exec") => Err(AgentsShell),
+        _ => Ok(()),
+    }
+}
+
+pub fn fits_in_message(text: &str) -> bool {
+    Value::from(text).to_string().len() <= MAX_TEXT_BYTES
+}
 
 /// A session that is to be made.
 pub struct NewSession<'a> {
@@ -32,64 +53,31 @@ pub struct CreatedSession {
 }
 
 impl OpenClaw {
-    /// Has the model sum up the old turns. Returns the tokens left, if OpenClaw says.
-    pub fn compact(&self, session: &Identity) -> Result<Option<u64>> {
-        self.run_compact(session, &[])
-    }
-
-    /// Keeps only the last `lines` of the transcript. Returns the tokens left, if OpenClaw says.
-    pub fn trim(&self, session: &Identity, lines: u64) -> Result<Option<u64>> {
-        self.run_compact(session, &["--max-lines", &lines.to_string()])
-    }
-
-    /// Unlike a reset or a delete, this takes no expected session id in any release.
-    fn run_compact(&self, session: &Identity, flags: &[&str]) -> Result<Option<u64>> {
-        let mut args = vec!["sessions", "compact", &session.key, "--json"];
-        if let Some(agent) = &session.agent {
-            args.extend(["--agent", agent]);
-        }
-        args.extend(flags);
-        let answer = self.run(&args, COMPACTION_TIMEOUT)?;
-        if answer["compacted"] != true {
-            let reason = answer["reason"].as_str().unwrap_or(NO_REASON);
-            bail!("OpenClaw declined ({reason})");
-        }
-        Ok(answer["result"]["tokensAfter"].as_u64())
-    }
-
-    pub fn reset(&self, session: &Identity) -> Result<()> {
-        let mut params = json!({ "key": session.key, "agentId": session.agent, "reason": "reset" });
-        // No release that writes JSONL takes the expected id. Trying it anyway would cost a second
-        // call, and put seconds between the backup and the reset.
-        if session.is_in_sqlite {
-            params["expectedSessionId"] = json!(session.id);
-        }
-        self.call("sessions.reset", params, CALL_TIMEOUT)?;
-        Ok(())
-    }
-
-    pub fn delete(&self, session: &Identity) -> Result<()> {
-        let params = json!({
-            "key": session.key,
-            "agentId": session.agent,
-            "expectedSessionId": session.id,
-            "expectedSessionUpdatedAt": session.updated_at,
-        });
-        self.call("sessions.delete", params, CALL_TIMEOUT)?;
-        Ok(())
-    }
-
-    /// Starts a turn, and returns the run's id.
+    /// Starts a turn, and returns the run's id. The reply is not posted to the session's own chat.
     pub fn send(&self, session: &Session, message: &str, idempotency_key: &str) -> Result<String> {
-        let key = session.session.handle();
-        let mut params =
-            json!({ "key": key, "message": message, "idempotencyKey": idempotency_key });
-        if key::parse(key).agent.is_none() {
-            params["agentId"] = json!(listing::agent_of(session));
-        }
+        check_not_agents_shell()?;
+        let params = json!({
+            "key": session.session.handle(),
+            "message": message,
+            "idempotencyKey": idempotency_key,
+            "agentId": listing::agent_beside_key(session),
+        });
         let answer = self.call("sessions.send", params, CALL_TIMEOUT)?;
         let run_id = answer["runId"].as_str().unwrap_or(idempotency_key);
         Ok(run_id.to_owned())
+    }
+
+    /// Whether the message that was sent under this key is in the session's transcript.
+    pub fn has_message(&self, session: &Session, idempotency_key: &str) -> Result<bool> {
+        let params = json!({
+            "key": session.session.handle(),
+            "limit": SEARCHED_MESSAGES,
+            "agentId": listing::agent_beside_key(session),
+        });
+        let answer = self.call("sessions.get", params, CALL_TIMEOUT)?;
+        let stored_key = format!("{idempotency_key}:user");
+        let is_it = |message: &Value| message["idempotencyKey"] == *stored_key;
+        Ok(items(&answer["messages"]).iter().any(is_it))
     }
 
     /// Waits for a run to end. It is an error if it fails, or is still going after `timeout`.
@@ -108,12 +96,19 @@ impl OpenClaw {
                 time::brief(timeout)
             );
         }
-        let reason = self.masker.start(error.unwrap_or(status), QUOTE_LIMIT);
+        let reason = self.quote(error.unwrap_or(status));
         bail!("run {run_id} failed: {reason}")
+    }
+
+    /// With several agents, `sessions.create` of 2026.8 and later wants to be told which.
+    pub fn default_agent(&self) -> Result<Option<String>> {
+        let answer = self.call("agents.list", json!({}), CALL_TIMEOUT)?;
+        Ok(answer["defaultId"].as_str().map(str::to_owned))
     }
 
     /// Makes a session and starts its first turn.
     pub fn spawn(&self, new: &NewSession, idempotency_key: &str) -> Result<CreatedSession> {
+        check_not_agents_shell()?;
         let answer = self.create(new, idempotency_key)?;
         let key = answer["key"]
             .as_str()
@@ -124,7 +119,7 @@ impl OpenClaw {
                 .as_str()
                 .or(error.as_str())
                 .unwrap_or(NO_REASON);
-            let reason = self.masker.start(reason, QUOTE_LIMIT);
+            let reason = self.quote(reason);
             bail!("{key} was made, but its turn did not start: {reason}");
         }
         Ok(CreatedSession {
@@ -145,7 +140,7 @@ impl OpenClaw {
         // 2026.7 refuses the key, and so does a gateway that knows its caller only by a shared
         // secret. Labels are unique, so without a key a repeat fails and makes no second session.
         if let Err(error) = &answer
-            && let Some(CommandError::IdempotencyKeyRefused { .. }) = error.downcast_ref()
+            && let Some(ControlError::IdempotencyKeyRefused { .. }) = error.downcast_ref()
         {
             params["idempotencyKey"] = Value::Null;
             return self.call("sessions.create", params, CALL_TIMEOUT);

@@ -4,22 +4,43 @@
 //! enough.
 
 use anyhow::{Result, bail};
-use oc::config::policy::Policy;
-use oc::openclaw::Store;
-use oc::openclaw::decode::runtime::Runtime;
-use oc::openclaw::transcript::backup;
-use oc::text;
-use oc::wire::{Context, Level, Session};
 
-use crate::job::Change;
+use crate::config::policy::Policy;
+use crate::openclaw::Store;
+use crate::openclaw::decode::runtime::Runtime;
+use crate::openclaw::transcript::backup;
+use crate::text;
+use crate::wire::{Context, Level, Session};
+
+use super::Change;
 
 /// A change that OpenClaw says it has made.
-pub struct Claim<'a> {
+pub(super) struct Claim<'a> {
     pub change: Change,
     pub before: &'a Session,
     pub lines_before: u64,
     /// The tokens left, if OpenClaw said.
     pub tokens_left: Option<u64>,
+}
+
+/// A change that the store bears out.
+pub struct Cleaned {
+    change: Change,
+    /// The rest of the sentence, after the verb and the session's name.
+    effect: String,
+}
+
+impl Cleaned {
+    /// Says what was done. `after_verb` is empty or starts with a space, such as ` by Mina`.
+    pub fn sentence(&self, after_verb: &str) -> String {
+        let verb = match self.change {
+            Change::Compact => "Compacted",
+            Change::Trim { .. } => "Trimmed",
+            Change::Reset => "Reset",
+            Change::Delete => "Deleted",
+        };
+        format!("{verb}{after_verb}{}", self.effect)
+    }
 }
 
 /// What the store shows of a session that is still listed.
@@ -33,20 +54,24 @@ enum Finding {
 }
 
 impl Claim<'_> {
-    /// Returns the sentence that says what was done, or fails if the store does not bear it out.
-    pub fn confirm(&self, store: &mut Store, policy: &Policy) -> Result<String> {
+    /// Fails if the store does not bear it out.
+    pub fn confirm(&self, store: &mut Store, policy: &Policy) -> Result<Cleaned> {
         let key = self.before.session.handle();
         store.scan()?;
         let sessions = store.sessions()?;
         let after = sessions
             .iter()
             .find(|session| session.session.handle() == key);
-        match (self.change, after) {
-            (Change::Delete, None) => Ok(format!("Deleted {key}.")),
+        let effect = match (self.change, after) {
+            (Change::Delete, None) => ".".to_owned(),
             (Change::Delete, Some(_)) => bail!("OpenClaw said yes, but still lists it"),
             (_, None) => bail!("it is no longer listed"),
-            (_, Some(after)) => self.describe(self.examine(store, after), policy),
-        }
+            (_, Some(after)) => self.describe(self.examine(store, after), policy)?,
+        };
+        Ok(Cleaned {
+            change: self.change,
+            effect,
+        })
     }
 
     fn examine(&self, store: &Store, after: &Session) -> Finding {
@@ -87,13 +112,6 @@ impl Claim<'_> {
     }
 
     fn describe(&self, finding: Finding, policy: &Policy) -> Result<String> {
-        let key = self.before.session.handle();
-        let done = match self.change {
-            Change::Compact => "Compacted",
-            Change::Trim { .. } => "Trimmed",
-            Change::Reset => "Reset",
-            Change::Delete => "Deleted",
-        };
         let old_size = match self.before.context.used {
             Some(used) => format!(
                 "{} tokens ({})",
@@ -112,17 +130,15 @@ impl Claim<'_> {
                 } else {
                     ""
                 };
-                Ok(format!(
-                    "{done} {key} from {old_size} to {used} ({share}){warning}."
-                ))
+                Ok(format!(" from {old_size} to {used} ({share}){warning}."))
             }
             Finding::FewerLines(lines) => {
                 let lines_before = self.lines_before;
                 Ok(format!(
-                    "{done} {key} from {lines_before} lines to {lines}. {size_to_come}"
+                    " from {lines_before} lines to {lines}. {size_to_come}"
                 ))
             }
-            Finding::SizeUnknown => Ok(format!("{done} {key}. {size_to_come}")),
+            Finding::SizeUnknown => Ok(format!(". {size_to_come}")),
             Finding::NoEffect => {
                 bail!("OpenClaw said yes, but the context did not fall from {old_size}")
             }

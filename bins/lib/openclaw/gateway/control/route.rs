@@ -1,4 +1,4 @@
-//! The environment that leads the `openclaw` command to the gateway of a store.
+//! The environment that leads us, or the `openclaw` command, to the gateway of a store.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -48,26 +48,47 @@ impl Route {
     /// without them. They may also be the only way to it, as when it is a container's volume.
     pub fn candidates(settings: &Settings, store: &Location) -> Vec<Route> {
         let mut inherited = Route::inherited(settings);
-        let state_dir = match state_dir_of(store) {
-            Some(state_dir) if !is_callers(settings, state_dir) => state_dir,
-            _ => return vec![inherited],
+        let Some(state_dir) = other_state_dir(settings, store) else {
+            return vec![inherited];
         };
         inherited.set("OPENCLAW_STATE_DIR", state_dir);
-
-        let mut own = inherited.clone();
-        own.removed = SELECTORS.into_iter().chain(CREDENTIALS).collect();
-        own.variables.retain(|name, _| !SELECTORS.contains(name));
-        // A profile's name decides its gateway's default port.
-        if let Some(profile) = profile_of(state_dir) {
-            own.set("OPENCLAW_PROFILE", profile);
-        }
-
+        let own = Route::own(settings, state_dir);
         let routes_differ = own.removed.iter().any(|name| settings.get(name).is_some());
         if routes_differ {
             vec![own, inherited]
         } else {
             vec![own]
         }
+    }
+
+    /// The route that a state directory's own configuration describes.
+    pub fn own(settings: &Settings, state_dir: &Path) -> Route {
+        let mut own = Route::inherited(settings);
+        own.set("OPENCLAW_STATE_DIR", state_dir);
+        own.removed = SELECTORS.into_iter().chain(CREDENTIALS).collect();
+        own.variables.retain(|name, _| !SELECTORS.contains(name));
+        // A profile's name decides its gateway's default port.
+        if let Some(profile) = profile_of(state_dir) {
+            own.set("OPENCLAW_PROFILE", profile);
+        }
+        own
+    }
+
+    /// Only the `openclaw` command knows the way into a container.
+    pub fn leads_into_container(&self) -> bool {
+        self.variables.contains_key("OPENCLAW_CONTAINER")
+    }
+
+    /// The settings as they are on this route.
+    pub fn applied_to(&self, settings: &Settings) -> Settings {
+        let mut settings = settings.clone();
+        for name in &self.removed {
+            settings.replace(name, "");
+        }
+        for (name, value) in &self.variables {
+            settings.replace(name, &value.to_string_lossy());
+        }
+        settings
     }
 
     fn set(&mut self, name: &'static str, value: impl Into<OsString>) {
@@ -89,6 +110,11 @@ pub fn is_direct(settings: &Settings, store: &Location) -> bool {
     let is_local = Config::load(settings, &home::state_dir(settings))
         .is_ok_and(|config| !config.has_remote_gateway());
     is_own && !is_redirected && is_local
+}
+
+/// The store's state directory, unless that is the caller's own.
+pub fn other_state_dir<'a>(settings: &Settings, store: &'a Location) -> Option<&'a Path> {
+    state_dir_of(store).filter(|state_dir| !is_callers(settings, state_dir))
 }
 
 /// The `STATE` of `STATE/agents/ID/sessions`.

@@ -1,9 +1,9 @@
-//! Why the `openclaw` command failed.
+//! Why a call failed.
 //!
-//! The command exits 1 for every failure and gives the reason only in words. Those words are read
-//! here, once, and everything else matches on [`CommandError`].
+//! The `openclaw` command exits 1 for every failure, and the gateway has one code for most refusals,
+//! so the reason is only in their words. Those are read here, once, and everything else matches on
+//! [`ControlError`].
 
-use crate::sys::process::Unfinished;
 use crate::text;
 
 /// How the releases say, in lower case, that nothing answered at the gateway's address.
@@ -26,6 +26,8 @@ pub enum OptionalParam {
     ExpectedSessionId,
     ExpectedSessionUpdatedAt,
     AgentId,
+    ActiveOnly,
+    ClearQueued,
 }
 
 impl OptionalParam {
@@ -36,14 +38,17 @@ impl OptionalParam {
 
 /// In each variant, `said` is OpenClaw's own words, masked and on one line.
 #[derive(Debug, thiserror::Error)]
-pub enum CommandError {
+pub enum ControlError {
     #[error("{0}: put openclaw on PATH, or set OPENCLAW_BIN")]
     CannotStart(String),
     #[error("the gateway is not running ({said}): start it with `openclaw gateway start`")]
     GatewayDown { said: String },
-    /// The command, or the gateway behind it, ran out of time. The call may yet take effect.
+    /// It is there, but does not let us in or cannot be understood.
     #[error("{0}")]
-    TimedOut(String),
+    Unusable(String),
+    /// The time ran out, or the connection was lost. The call may yet take effect.
+    #[error("{0}")]
+    Unanswered(String),
     /// An older release does not know these parameters, or the agent that one of them names has
     /// been taken out of the configuration.
     #[error("openclaw: {said}")]
@@ -58,37 +63,39 @@ pub enum CommandError {
     Refused { said: String },
 }
 
-impl CommandError {
+impl ControlError {
+    pub fn is_gateway_down(error: &anyhow::Error) -> bool {
+        matches!(error.downcast_ref(), Some(ControlError::GatewayDown { .. }))
+    }
+
+    pub fn is_unanswered(error: &anyhow::Error) -> bool {
+        matches!(error.downcast_ref(), Some(ControlError::Unanswered(_)))
+    }
+
     /// Classifies the words of a command that ran to its end and failed.
-    pub(super) fn from_words(said: String) -> CommandError {
+    pub(super) fn from_command(said: String) -> ControlError {
         let lower_case = said.to_lowercase();
         if SIGNS_OF_NO_GATEWAY
             .iter()
             .any(|sign| lower_case.contains(sign))
         {
             let said = text::cut(&said, SHORT_QUOTE).into_owned();
-            return CommandError::GatewayDown { said };
+            return ControlError::GatewayDown { said };
         }
-        let params = refused_params(&said);
-        if !params.is_empty() {
-            CommandError::ParamsRefused { params, said }
-        } else if said.contains("timeout") || said.contains("timed out") {
-            CommandError::TimedOut(format!("openclaw: {said}"))
-        } else if said.contains("idempoten") {
-            CommandError::IdempotencyKeyRefused { said }
-        } else {
-            CommandError::Refused { said }
-        }
+        ControlError::from_refusal(said)
     }
 
-    /// Classifies the failure of a command that did not run to its end.
-    pub(super) fn from_unfinished(error: anyhow::Error) -> anyhow::Error {
-        match error.downcast_ref() {
-            Some(Unfinished::CannotStart { .. }) => {
-                CommandError::CannotStart(error.to_string()).into()
-            }
-            Some(Unfinished::TimedOut { .. }) => CommandError::TimedOut(error.to_string()).into(),
-            _ => error,
+    /// Classifies the words with which a gateway refused a call.
+    pub(super) fn from_refusal(said: String) -> ControlError {
+        let params = refused_params(&said);
+        if !params.is_empty() {
+            ControlError::ParamsRefused { params, said }
+        } else if said.contains("timeout") || said.contains("timed out") {
+            ControlError::Unanswered(format!("openclaw: {said}"))
+        } else if said.contains("idempoten") {
+            ControlError::IdempotencyKeyRefused { said }
+        } else {
+            ControlError::Refused { said }
         }
     }
 }
@@ -108,27 +115,27 @@ fn refused_params(said: &str) -> Vec<OptionalParam> {
 mod tests {
     use super::*;
 
-    fn classify(said: &str) -> CommandError {
-        CommandError::from_words(said.to_owned())
+    fn classify(said: &str) -> ControlError {
+        ControlError::from_command(said.to_owned())
     }
 
     #[test]
     fn each_kind_of_failure_is_told_by_its_words() {
         assert!(matches!(
             classify("connect ECONNREFUSED"),
-            CommandError::GatewayDown { .. }
+            ControlError::GatewayDown { .. }
         ));
         assert!(matches!(
             classify("gateway timeout after 60000ms"),
-            CommandError::TimedOut(_)
+            ControlError::Unanswered(_)
         ));
         assert!(matches!(
             classify("unexpected property 'idempotencyKey'"),
-            CommandError::IdempotencyKeyRefused { .. }
+            ControlError::IdempotencyKeyRefused { .. }
         ));
         assert!(matches!(
             classify("label already in use"),
-            CommandError::Refused { .. }
+            ControlError::Refused { .. }
         ));
     }
 

@@ -1,0 +1,38 @@
+//! Whether a conversation is still the one that it was at some earlier time.
+
+use anyhow::Result;
+
+use crate::openclaw::decode::entry::Entry;
+use crate::openclaw::decode::events::{EntryEvents, EventDecoder};
+use crate::openclaw::transcript::segments::Transcript;
+use crate::sys::time::Time;
+use crate::wire::Kind;
+
+/// Whether the transcript was begun, reset or compacted after `then`.
+pub fn is_renewed_since(transcript: &mut Transcript, then: Time) -> Result<bool> {
+    let Some(source) = transcript.last_source()? else {
+        return Ok(false);
+    };
+    let mut walk = source.walk_back();
+    while let Some(line) = walk.next_line()? {
+        let text = line.text();
+        let Ok(entry) = Entry::parse(&text) else {
+            continue;
+        };
+        match entry.time() {
+            Some(time) if time > then => {}
+            Some(_) => return Ok(false),
+            None => continue,
+        }
+        if entry.is_header() {
+            return Ok(true);
+        }
+        let mut events = EntryEvents::default();
+        EventDecoder::default().events(entry, &mut events);
+        let mut kinds = events.drain().map(|numbered| numbered.event.kind);
+        if kinds.any(|kind| matches!(kind, Kind::Compaction | Kind::Reset)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
