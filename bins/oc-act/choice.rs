@@ -3,18 +3,17 @@
 use std::cmp::Reverse;
 
 use anyhow::Result;
+use oc::openclaw::gateway::control::OpenClaw;
 use oc::openclaw::open_stores;
 use oc::sys::time::Time;
-use oc::text;
-use oc::wire::{Action, Button, Command, Notice, Session, key};
+use oc::wire::{Action, Button, Command, Notice, Owner, Session, key};
 
 use crate::context::Context;
 use crate::order;
 use crate::rules::refuse;
 
-/// The most sessions on offer, and the most characters in a label. More does not fit on a phone.
+/// The most sessions on offer. More do not fit on a phone.
 pub const MOST_CHOICES: usize = 8;
-const LONGEST_LABEL: usize = 32;
 
 /// Whether the command is to be answered by [`ask`], and not carried out.
 pub fn is_question(command: &Command) -> bool {
@@ -31,7 +30,14 @@ pub fn ask(context: &Context, command: &Command) -> Result<Notice> {
     if !lacks_session(command) {
         return Ok(whether_meant(context, command, Time::now()));
     }
-    let sessions = stored_sessions(context)?;
+    if command.action == Action::Stop {
+        return which_run(context, command);
+    }
+    let sessions = match stored_sessions(context) {
+        // A message needs no store, and the gateway may be on another host.
+        Err(_) if command.action == Action::Send => listed_sessions(context)?,
+        stored => stored?,
+    };
     if sessions.is_empty() {
         return refuse("there is no session");
     }
@@ -52,6 +58,31 @@ fn stored_sessions(context: &Context) -> Result<Vec<Session>> {
     Ok(sessions)
 }
 
+fn listed_sessions(context: &Context) -> Result<Vec<Session>> {
+    let listed = OpenClaw::inherited(&context.settings)?.newest(MOST_CHOICES)?;
+    Ok(listed.into_iter().map(|live| live.session).collect())
+}
+
+/// Each button is for the run that is going now, and not for a later one.
+fn which_run(context: &Context, command: &Command) -> Result<Notice> {
+    let runs = OpenClaw::inherited(&context.settings)?.runs()?;
+    if runs.is_empty() {
+        return Ok(context.notice_for(command, "Nothing is running."));
+    }
+    let sessions: Vec<Session> = runs.into_iter().map(|run| run.session).collect();
+    let mut notice = which_session(context, command, &sessions);
+    for (button, session) in notice.actions.iter_mut().zip(&sessions) {
+        // The gateway's clock may be ahead of ours.
+        button.command.as_of = session.started.max(Some(Time::now()));
+    }
+    let stop_all = Command {
+        text: Some(Command::ALL.to_owned()),
+        ..offered(command)
+    };
+    notice.actions.push(Button::new("Stop all", stop_all));
+    Ok(notice)
+}
+
 /// The command, to be given anew by whoever presses a button.
 fn offered(command: &Command) -> Command {
     Command {
@@ -70,15 +101,11 @@ pub fn which_session(context: &Context, command: &Command, sessions: &[Session])
     }
     let mut notice = Notice::new(order::heading(command.action), text);
     for session in sessions.iter().take(MOST_CHOICES) {
-        let agent_name = session.agent_name.as_deref();
-        let title = context
-            .names
-            .title(session.agent.as_deref(), agent_name, &session.session);
         let for_session = Command {
             session: Some(session.session.clone()),
             ..offered(command)
         };
-        let label = text::one_line(&context.masked(&title, LONGEST_LABEL));
+        let label = context.title_of(&Owner::of_session(session));
         notice.actions.push(Button::new(label, for_session));
     }
     notice
@@ -94,10 +121,7 @@ fn whether_meant(context: &Context, command: &Command, now: Time) -> Notice {
         _ if order::stops_all(command) => "Stop every run?".to_owned(),
         _ => format!("{heading}?"),
     };
-    let mut notice = match &command.session {
-        Some(session) => context.notice_about(session, text),
-        None => Notice::new(heading, text),
-    };
+    let mut notice = context.notice_for(command, text);
     let yes = Command {
         ask: false,
         ts: Some(now),

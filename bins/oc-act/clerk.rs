@@ -1,6 +1,7 @@
 //! Taking one order to its one answer.
 
 use anyhow::{Error, Result};
+use oc::openclaw::gateway::control::LaterRun;
 use oc::sys::time::Time;
 use oc::warn;
 use oc::wire::{Action, Command, Notice};
@@ -88,7 +89,7 @@ fn answer_once(context: &Context, command: &Command, id: &str, received: Time) -
 }
 
 fn attempt(context: &Context, command: &Command, received: Time) -> Answer {
-    let result = match rules::check_age(command, received) {
+    let result = match rules::check(command, received) {
         Err(refusal) => Err(refusal.into()),
         Ok(()) if choice::is_question(command) => choice::ask(context, command),
         Ok(()) => actions::carry_out(context, command),
@@ -115,18 +116,17 @@ fn judge(context: &Context, command: &Command, result: Result<Notice>) -> Answer
 }
 
 fn failure(context: &Context, command: &Command, error: &Error) -> Answer {
-    let (outcome, verb) = if error.is::<Refusal>() {
+    let (outcome, verb) = if error.is::<Refusal>() || error.is::<LaterRun>() {
         (Outcome::Refused, "was refused")
     } else {
         (Outcome::Failed, "failed")
     };
     let heading = order::heading(command.action);
-    let text = format!("{heading}{} {verb}: {error:#}.", order::by_whom(command));
+    let reason = format!("{error:#}");
+    let by = order::by_whom(command);
+    let text = format!("{heading}{by} {verb}: {}.", reason.trim_end_matches('.'));
     let text = context.masked(&text, LONGEST_RESULT);
-    let mut notice = match &command.session {
-        Some(session) => context.notice_about(session, text),
-        None => Notice::new(heading, text),
-    };
+    let mut notice = context.notice_for(command, text);
     notice.failed = true;
     Answer { notice, outcome }
 }

@@ -9,7 +9,9 @@ use oc::openclaw;
 use oc::text;
 use oc::text::mask::Masker;
 use oc::wire::names::Names;
-use oc::wire::{Notice, Owner, SessionRef};
+use oc::wire::{Command, Notice, Owner, Session, SessionRef};
+
+use crate::order;
 
 const LONGEST_TITLE: usize = 40;
 
@@ -53,6 +55,22 @@ impl Context {
             .names
             .title(agent, owner.agent_name.as_deref(), &session);
         text::one_line(&self.masked(&title, LONGEST_TITLE))
+    }
+
+    /// A notice about the command's session, or else under the action's name.
+    pub fn notice_for(&self, command: &Command, text: impl Into<String>) -> Notice {
+        match &command.session {
+            Some(session) => self.notice_about(session, text),
+            None => Notice::new(order::heading(command.action), text),
+        }
+    }
+
+    /// As [`notice_about`](Self::notice_about), for a session whose agent is known too.
+    pub fn notice_under(&self, session: &Session, text: impl Into<String>) -> Notice {
+        Notice {
+            session: Some(session.session.clone()),
+            ..Notice::new(self.title_of(&Owner::of_session(session)), text)
+        }
     }
 
     /// A notice about a session, under that session's name.

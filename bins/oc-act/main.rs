@@ -22,6 +22,7 @@ mod queue;
 mod relay;
 mod rules;
 mod siblings;
+mod target;
 mod workers;
 
 use std::process::ExitCode;

@@ -1,9 +1,12 @@
 //! A command as it has arrived, which may be one that cannot be read.
 
+use std::sync::Arc;
+
+use anyhow::Context;
 use oc::sys::json;
 use oc::sys::time::Time;
 use oc::text;
-use oc::wire::{Action, Command};
+use oc::wire::{Action, Command, SessionRef};
 use serde::Deserialize;
 
 /// The most bytes in a command's line. The longest text that can be sent fits, however it is escaped.
@@ -108,6 +111,11 @@ pub fn by_whom(command: &Command) -> String {
 pub fn heading(action: Action) -> String {
     let (initial, rest) = action.name().split_at(1);
     initial.to_ascii_uppercase() + rest
+}
+
+/// The session of a command that needs one.
+pub fn session(command: &Command) -> anyhow::Result<&Arc<SessionRef>> {
+    command.session.as_ref().context("it names no session")
 }
 
 /// Whether the command is the stop of every run.

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use oc::openclaw::gateway::control::{check_not_agents_shell, fits_in_message};
 use oc::sys::time::{self, MINUTE, Time};
-use oc::wire::Command;
+use oc::wire::{Action, Command};
 
 /// An older order may come from history that is read again, or from before an outage.
 const OLDEST_ORDER: Duration = MINUTE.saturating_mul(2);
@@ -15,6 +16,31 @@ pub struct Refusal(pub String);
 
 pub fn refuse<T>(reason: impl Into<String>) -> anyhow::Result<T> {
     Err(Refusal(reason.into()).into())
+}
+
+/// Applies every rule to a command that arrived at `received`.
+pub fn check(command: &Command, received: Time) -> Result<(), Refusal> {
+    check_age(command, received)?;
+    if matches!(
+        command.action,
+        Action::Send | Action::Spawn | Action::Approve
+    ) {
+        check_not_agents_shell().map_err(|refusal| Refusal(refusal.to_string()))?;
+    }
+    if matches!(command.action, Action::Send | Action::Spawn) {
+        check_text(command.text.as_deref().unwrap_or_default())?;
+    }
+    Ok(())
+}
+
+fn check_text(text: &str) -> Result<(), Refusal> {
+    if text.trim().is_empty() {
+        Err(Refusal("there is no text".to_owned()))
+    } else if !fits_in_message(text) {
+        Err(Refusal("the text is over 100 kB".to_owned()))
+    } else {
+        Ok(())
+    }
 }
 
 /// Refuses a command that would change something, unless it was given just now.
@@ -43,7 +69,6 @@ pub fn check_age(command: &Command, now: Time) -> Result<(), Refusal> {
 #[cfg(test)]
 mod tests {
     use oc::sys::time::DAY;
-    use oc::wire::Action;
 
     use super::*;
 

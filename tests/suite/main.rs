@@ -9,6 +9,7 @@ mod bot;
 mod buttons;
 mod chaos;
 mod clean;
+mod control;
 mod delivery;
 mod doctor;
 mod fmt;

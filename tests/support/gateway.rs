@@ -17,6 +17,7 @@ use oc::sys::time::Time;
 use serde_json::{Value, json};
 use tungstenite::{Message, WebSocket};
 
+use super::agents::Agents;
 use super::{PROJECT, World};
 
 pub const RELEASES: [&str; 2] = ["2026.9.6", "2026.7.35"];
@@ -41,13 +42,20 @@ pub enum Life {
     Dead,
 }
 
+/// It gets the name of each method that takes effect, such as to write to a store.
+type CallHook = Box<dyn FnMut(&str, &mut Agents) + Send>;
+
 pub struct State {
     /// The real frames, by name. `hello` is the one in use.
     pub frames: Value,
-    /// The payload of the reply to each method. A method that is not here is refused.
+    /// The payload of the reply to each method. Any other is left to `agents`, or else refused.
     pub answers: HashMap<String, Value>,
-    /// Replies to these methods are never sent.
+    pub agents: Agents,
+    /// Calls of these methods have no effect, and get no reply.
     pub unanswered: Vec<&'static str>,
+    /// Calls of these methods take effect, but get no reply.
+    pub unconfirmed: Vec<&'static str>,
+    pub on_call: CallHook,
     pub peer: Peer,
     pub life: Life,
     /// Every request so far.
@@ -81,7 +89,10 @@ impl Gateway {
             answers: answers
                 .map(|(method, answer)| (method.to_owned(), answer))
                 .into(),
+            agents: Agents::new(release),
             unanswered: Vec::new(),
+            unconfirmed: Vec::new(),
+            on_call: Box::new(|_, _| ()),
             peer: Peer::Loopback,
             life: Life::Running,
             requests: Vec::new(),
@@ -149,6 +160,18 @@ impl Gateway {
 
     pub fn emit(&self, name: &str, payload: Value) {
         self.send(event(name, &payload));
+    }
+
+    /// Changes the sessions or approvals, and sends the events that tell of it.
+    pub fn change(&self, change: impl FnOnce(&mut Agents)) {
+        let mut state = self.state();
+        change(&mut state.agents);
+        state.send_agents_events();
+    }
+
+    /// Ends every connection, and takes new ones.
+    pub fn hang_up(&self) {
+        self.state().clients.clear();
     }
 
     pub fn kill(&self) {
@@ -266,7 +289,7 @@ fn converse(
 }
 
 /// A payload, or an error.
-type Answer = Result<Value, Value>;
+pub(super) type Answer = Result<Value, Value>;
 
 fn reply(request: &Value, answer: &Answer) -> Message {
     let id = &request["id"];
@@ -305,15 +328,33 @@ impl State {
         if self.life == Life::Frozen || self.unanswered.contains(&method) {
             return None;
         }
+        (self.on_call)(method, &mut self.agents);
+        let answer = self.answer(method, &request["params"]);
+        self.send_agents_events();
+        if self.unconfirmed.contains(&method) {
+            return None;
+        }
+        Some(answer)
+    }
+
+    fn send_agents_events(&mut self) {
+        for (name, payload) in std::mem::take(&mut self.agents.events) {
+            self.clients
+                .retain(|client| client.send(event(&name, &payload)).is_ok());
+        }
+    }
+
+    fn answer(&mut self, method: &str, params: &Value) -> Answer {
         let Some(mut payload) = self.answers.get(method).cloned() else {
-            return Some(Err(self.frames["unknown_method"].clone()));
+            let answer = self.agents.answer(method, params);
+            return answer.unwrap_or_else(|| Err(self.frames["unknown_method"].clone()));
         };
-        if let Some(statuses) = request["params"]["statuses"].as_array()
+        if let Some(statuses) = params["statuses"].as_array()
             && let Some(entries) = payload["entries"].as_array_mut()
         {
             entries.retain(|entry| statuses.contains(&entry["status"]));
         }
-        Some(Ok(payload))
+        Ok(payload)
     }
 }
 

@@ -7,6 +7,7 @@
     reason = "each test program uses its own part"
 )]
 
+pub mod agents;
 pub mod gateway;
 pub mod http;
 pub mod phone;

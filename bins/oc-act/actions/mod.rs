@@ -3,26 +3,34 @@
 //! An action runs on a worker thread, and returns its notice. The clerk adds `answers`, and turns
 //! an error into a failed notice.
 
+mod approval;
+mod clean;
+mod stop;
+mod turn;
+
 use anyhow::{Result, bail};
+use oc::openclaw::clean::Change;
+use oc::openclaw::gateway::approvals::Decision;
 use oc::sys::time::Time;
 use oc::wire::{Action, Command, Notice};
 
 use crate::context::Context;
-use crate::rules::refuse;
 use crate::{answers, board, mute, order};
+
+const INTERRUPTED: &str = "it was interrupted";
 
 pub fn carry_out(context: &Context, command: &Command) -> Result<Notice> {
     match command.action {
         Action::Cancel => Ok(cancel(context, command)),
         Action::Lift => Ok(lift(command)),
 
-        Action::Stop
-        | Action::Compact
-        | Action::Reset
-        | Action::Send
-        | Action::Spawn
-        | Action::Approve
-        | Action::Deny => refuse("this oc-act cannot reach the gateway"),
+        Action::Stop => stop::stop(context, command),
+        Action::Compact => clean::clean(context, command, Change::Compact),
+        Action::Reset => clean::clean(context, command, Change::Reset),
+        Action::Send => turn::send(context, command),
+        Action::Spawn => turn::spawn(context, command),
+        Action::Approve => approval::decide(context, command, Decision::AllowOnce),
+        Action::Deny => approval::decide(context, command, Decision::Deny),
 
         Action::Status => board::status(context),
         Action::Sessions => answers::list(context, command),
@@ -35,8 +43,14 @@ pub fn carry_out(context: &Context, command: &Command) -> Result<Notice> {
 }
 
 /// Finds out what became of a command that began at `began` and has no answer.
-pub fn recover(_context: &Context, _command: &Command, _began: Time) -> Result<Notice> {
-    bail!("it was interrupted, and may or may not have taken effect")
+pub fn recover(context: &Context, command: &Command, began: Time) -> Result<Notice> {
+    match command.action {
+        Action::Stop => stop::recover(context, command, began),
+        Action::Send => turn::find_message(context, command),
+        Action::Spawn => turn::find_spawned(context, command),
+        Action::Approve | Action::Deny => approval::recover(context, command),
+        _ => bail!("{INTERRUPTED}, and may or may not have taken effect"),
+    }
 }
 
 /// `oc-health` has obeyed the command on its way here, so only the answer is left to give.
@@ -51,8 +65,5 @@ fn lift(command: &Command) -> Notice {
 
 fn cancel(context: &Context, command: &Command) -> Notice {
     let text = format!("Cancelled{}.", order::by_whom(command));
-    match &command.session {
-        Some(session) => context.notice_about(session, text),
-        None => Notice::new(order::heading(command.action), text),
-    }
+    context.notice_for(command, text)
 }
