@@ -5,8 +5,9 @@
 //! the [`watcher`], whose [`rules`] read no clock and no socket, and has the [`reporter`] print and
 //! remember what has changed.
 //!
-//! [`check`] applies the same rules to one look.
+//! With `OWNERS`, a fourth thread tells of [`approvals`]. [`check`] applies the same rules to one look.
 
+mod approvals;
 mod check;
 mod judge;
 mod observation;
@@ -23,13 +24,14 @@ use std::thread;
 use anyhow::Result;
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
-use oc::ledger::{StateOwner, StateStore};
+use oc::ledger::{StateOwner, StateStore, host};
 use oc::sys::cli::{self, CheckStatus, Format};
 use oc::sys::time::Time;
 use oc::wire::relay::Feed;
 use oc::wire::verdict::Remember;
 use oc::{openclaw, warn};
 
+use crate::approvals::{ApprovalWatch, Book};
 use crate::observer::Observer;
 use crate::reporter::Reporter;
 use crate::watcher::Watcher;
@@ -89,7 +91,19 @@ fn run(args: Args) -> Result<ExitCode> {
     let watcher = Watcher::new(policy, openclaw::masker(&settings, &[])?, memory, now);
     thread::spawn(|| observer.run());
 
+    let open_approvals = reporter.recall_approvals()?;
     let reporter = Arc::new(Mutex::new(reporter));
+    // Only where somebody can answer, since being asked turns a denial into a wait of 30 minutes.
+    if settings.get("OWNERS").is_some() {
+        let book = Book::new(&host::name(&settings), open_approvals);
+        let watch = ApprovalWatch::new(book, reporter.clone());
+        thread::spawn(|| {
+            let Err(error) = watch.run();
+            if !cli::is_closed_pipe(&error) {
+                warn!("approvals are not watched any more: {error:#}");
+            }
+        });
+    }
     if args.no_input {
         judge::run(watcher, &observed, &reporter)?;
         return Ok(ExitCode::SUCCESS);

@@ -3,6 +3,7 @@
 //! Nothing is remembered before it is printed, or with acks before it is delivered. So an alert that
 //! a crash loses is raised again from what the gateway says after the restart.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -12,9 +13,10 @@ use oc::sys::time::Time;
 use oc::warn;
 use oc::wire::relay::Feed;
 use oc::wire::verdict::Remember;
-use oc::wire::{Acks, Alert, Level, Mark};
+use oc::wire::{Acks, Alert, Approval, ApprovalState, Level, Mark};
 use serde::Serialize;
 
+use crate::approvals::{Entry, Stage};
 use crate::watcher::{Facts, Memory, Report};
 
 pub struct Reporter {
@@ -95,6 +97,52 @@ impl Reporter {
         }
         self.mark(facts_ack)?;
         self.flush()
+    }
+
+    /// The approvals that are open as far as the ledger knows. The closed ones are forgotten.
+    pub fn recall_approvals(&self) -> Result<BTreeMap<String, Entry>> {
+        let mut open = BTreeMap::new();
+        let Some(store) = &self.store else {
+            return Ok(open);
+        };
+        for (id, entry) in store.list::<Entry>(&slots::APPROVALS)? {
+            if entry.stage == Stage::Closed {
+                store.forget(&slots::APPROVALS.about(&id))?;
+            } else {
+                open.insert(id, entry);
+            }
+        }
+        Ok(open)
+    }
+
+    /// An approval carries no ack, so a mark follows it.
+    pub fn report_approval(&mut self, approval: &Approval) -> Result<()> {
+        self.notice_acks_in_input()?;
+        let slot = slots::APPROVALS.about(&approval.id);
+        let stage = match approval.state {
+            ApprovalState::Open => Stage::Announced,
+            _ => Stage::Closed,
+        };
+        if stage == Stage::Announced
+            && let Err(error) = self.note_seen(&slot, approval)
+        {
+            warn!("{error:#}");
+        }
+        self.print(approval)?;
+        let ack = self.remember(&slot, &Entry::to_store(approval, stage))?;
+        self.mark(ack)?;
+        self.flush()
+    }
+
+    /// This alone is saved ahead of the printing: a request that reaches the chat must get its end,
+    /// even if its ack never comes back.
+    fn note_seen(&mut self, slot: &Slot, approval: &Approval) -> Result<()> {
+        // Closed requests would otherwise pile up until a restart.
+        self.recall_approvals()?;
+        match &mut self.store {
+            Some(store) => store.save(slot, &Entry::to_store(approval, Stage::Seen)),
+            None => Ok(()),
+        }
     }
 
     fn notice_acks_in_input(&mut self) -> Result<()> {

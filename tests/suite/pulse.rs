@@ -1,5 +1,6 @@
 //! oc-pulse against a stand-in for the gateway. Its rules have unit tests for all that takes time.
 
+mod approvals;
 mod connecting;
 
 use oc::sys::time::Time;

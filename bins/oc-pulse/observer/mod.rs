@@ -23,7 +23,7 @@ use crate::rules;
 
 pub const NO_GATEWAY: &str = "there is no gateway to watch: OpenClaw has no openclaw.json here, and OPENCLAW_GATEWAY_URL is not set";
 /// A connection that lasts this long has worked, and the backoff starts over.
-const STEADY_AFTER: Duration = Duration::from_secs(10);
+pub const STEADY_AFTER: Duration = Duration::from_secs(10);
 const MOST_COMPLAINTS: usize = 100;
 
 /// Where observations and complaints go, from any thread.
