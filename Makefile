@@ -64,6 +64,8 @@ e2e: build
 	tests/e2e/run $(SQLITE) watch
 	tests/e2e/run $(SQLITE) pulse
 	tests/e2e/run $(JSONL) pulse
+	tests/e2e/run $(SQLITE) phone
+	tests/e2e/run $(JSONL) phone
 
 # The programs that `cargo bench` builds have the tests' crate features too, so measure the tarball's.
 bench: export OC_BIN = $(abspath $(TARGET)/$(DIST)/bin)
