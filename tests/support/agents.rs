@@ -183,8 +183,9 @@ impl Agents {
             Some(json!({
                 "id": row["key"],
                 "runtime": runtime,
+                "sourceId": row["key"].as_str()?.rsplit(':').next(),
                 "sessionKey": row["spawnedBy"],
-                "childSessionKey": row["key"],
+                "childSessionKey": if runtime == "cron" { &Value::Null } else { &row["key"] },
                 "startedAt": row["startedAt"],
             }))
         };

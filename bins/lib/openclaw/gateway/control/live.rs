@@ -89,17 +89,16 @@ fn run_began(row: &Value, is_running: bool) -> Option<Time> {
 
 /// The run of a job or a subagent.
 fn run_of_task(task: &Value) -> Option<Run> {
-    let child_key = text(&task["childSessionKey"])?;
-    let child = key::parse(&child_key);
     let (key, requester) = match task["runtime"].as_str()? {
-        // A job that an agent made has that agent's session as its child key, and not its own.
-        "cron" if child.kind != SessionKind::Cron => {
-            let agent = task["agentId"].as_str().or(child.agent)?;
-            let job = task["sourceId"].as_str()?;
-            (format!("agent:{agent}:cron:{job}"), None)
+        // A job's child key may be missing, or be that of the session in which the job was made.
+        "cron" => {
+            let job = format!("cron:{}", task["sourceId"].as_str()?);
+            match task["agentId"].as_str() {
+                Some(agent) => (format!("agent:{agent}:{job}"), None),
+                None => (job, None),
+            }
         }
-        "cron" => (key::job_key(&child_key).to_owned(), None),
-        "subagent" | "acp" => (child_key.clone(), text(&task["sessionKey"])),
+        "subagent" | "acp" => (text(&task["childSessionKey"])?, text(&task["sessionKey"])),
         _ => return None,
     };
     let reference = SessionRef {
@@ -135,16 +134,26 @@ impl Run {
     }
 }
 
+/// What tells a session from all others. A job's task may not name its agent, but its id is enough.
+fn identity(key: &str) -> &str {
+    let parts = key::parse(key::job_key(key));
+    match parts.kind {
+        SessionKind::Cron => parts.rest,
+        _ => key,
+    }
+}
+
 /// One run for each session that a task or its row shows at work.
 fn merge(rows: &[LiveSession], tasks: Vec<Run>) -> Vec<Run> {
+    let is_same = |task: &Run, live: &LiveSession| identity(task.key()) == identity(live.key());
     let mut runs = Vec::new();
     for live in rows.iter().filter(|live| live.is_running) {
-        if !tasks.iter().any(|task| task.key() == live.key()) {
+        if !tasks.iter().any(|task| is_same(task, live)) {
             runs.push(Run::of_row(live));
         }
     }
     for task in tasks {
-        let Some(live) = rows.iter().find(|live| live.key() == task.key()) else {
+        let Some(live) = rows.iter().find(|live| is_same(&task, live)) else {
             runs.push(task);
             continue;
         };
@@ -157,19 +166,20 @@ fn merge(rows: &[LiveSession], tasks: Vec<Run>) -> Vec<Run> {
 }
 
 /// Keeps the tasks of these sessions, and those that they have asked for, directly or not.
-fn tasks_under(mut keys: HashSet<String>, mut tasks: Vec<Run>) -> Vec<Run> {
+fn tasks_under(keys: HashSet<String>, mut tasks: Vec<Run>) -> Vec<Run> {
+    let mut keys: HashSet<String> = keys.iter().map(|key| identity(key).to_owned()).collect();
     let mut kept = Vec::new();
     loop {
         let belongs = |run: &Run| {
             let requester = run.task.as_ref().and_then(|task| task.requester.as_deref());
-            keys.contains(run.key())
-                || requester.is_some_and(|key| keys.contains(key::job_key(key)))
+            keys.contains(identity(run.key()))
+                || requester.is_some_and(|key| keys.contains(identity(key)))
         };
         let Some(index) = tasks.iter().position(belongs) else {
             return kept;
         };
         let task = tasks.remove(index);
-        keys.insert(task.key().to_owned());
+        keys.insert(identity(task.key()).to_owned());
         kept.push(task);
     }
 }
@@ -296,11 +306,7 @@ mod tests {
         assert_eq!(under("agent:a:main"), ["agent:a:subagent:3"]);
         assert_eq!(
             under("agent:a:cron:job"),
-            [
-                "agent:a:subagent:1",
-                "agent:a:subagent:2",
-                "agent:a:cron:job"
-            ]
+            ["agent:a:subagent:1", "agent:a:subagent:2", "cron:job"]
         );
     }
 }
