@@ -7,10 +7,8 @@ use std::sync::Arc;
 
 use oc::wire::{Action, Command, SessionRef, key};
 
-use crate::order::Order;
+use crate::order::{self, Order};
 
-/// How many orders of one lane run at once.
-const RUNNING_PER_LANE: usize = 4;
 /// How many orders of one lane may wait.
 pub const WAITING_PER_LANE: usize = 256;
 
@@ -24,6 +22,14 @@ enum Lane {
 }
 
 impl Lane {
+    /// How many of its orders run at once. A stop that does not work takes 20 seconds to give up.
+    fn width(self) -> usize {
+        match self {
+            Lane::Stop => 16,
+            Lane::Cleaning | Lane::Change | Lane::Answer => 4,
+        }
+    }
+
     fn of(order: &Order) -> Lane {
         match order.command() {
             Some(command) if command.ask => Lane::Answer,
@@ -92,7 +98,7 @@ impl Queue {
         };
         let running = self.in_lane(entry.lane).filter(|other| other.is_running);
         !entry.is_running
-            && running.take(RUNNING_PER_LANE).count() < RUNNING_PER_LANE
+            && running.count() < entry.lane.width()
             && !self.entries[..index].iter().any(holds_it_up)
     }
 
@@ -128,7 +134,7 @@ fn must_keep_order(earlier: &Command, later: &Command) -> bool {
     if !is_change(earlier) || !is_change(later) || later.action == Action::Stop {
         return false;
     }
-    if crate::order::stops_all(earlier) {
+    if order::stops_all(earlier) {
         return true;
     }
     match (&earlier.session, &later.session) {
@@ -199,7 +205,7 @@ mod tests {
             }
             start_all(&mut queue);
         }
-        assert_eq!(admitted, RUNNING_PER_LANE + WAITING_PER_LANE);
+        assert_eq!(admitted, Lane::Cleaning.width() + WAITING_PER_LANE);
         assert_eq!(queue.push(order("stop", "stop", "0")), Admission::Queued);
         assert_eq!(start_all(&mut queue), ["stop"]);
     }

@@ -81,6 +81,15 @@ fn main() -> ExitCode {
 fn run(args: Args) -> Result<ExitCode> {
     let settings = Settings::load()?;
     let format = Format::or_by_stdout(args.format);
+    if let Some(Command::Stop(stop)) = &args.command
+        && stop.is_of_all()
+    {
+        if args.actor.is_some() || !args.store.is_empty() {
+            return Err(cli::usage("`stop all` takes neither --as nor --store"));
+        }
+        stop::stop_all(&settings, format)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let mut catalog = Catalog::open(settings, &args.store, args.actor.as_deref())?;
     match args.command.unwrap_or(Command::List(list::List::default())) {
         Command::List(list) => list.run(&mut catalog, format)?,

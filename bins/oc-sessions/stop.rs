@@ -1,6 +1,7 @@
 //! `stop`: ending a session's run, or every run.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use oc::config::settings::Settings;
 use oc::openclaw::gateway::control::{Listed, OpenClaw, StopOrder, Stopped};
 use oc::sys::cli::Format;
 use oc::text;
@@ -15,42 +16,39 @@ pub struct Stop {
 }
 
 impl Stop {
+    pub fn is_of_all(&self) -> bool {
+        self.session.trim().eq_ignore_ascii_case(Command::ALL)
+    }
+
     pub fn run(&self, catalog: &mut Catalog, format: Format) -> Result<()> {
         let name = self.session.trim();
-        let notice = if name.eq_ignore_ascii_case(Command::ALL) {
-            stop_all(catalog)?
-        } else {
-            stop_one(catalog, name)?
+        let Listed { openclaw, live } = locate(catalog, key::job_key(name))?;
+        let order = StopOrder {
+            key: Some(name),
+            as_of: None,
         };
-        let mut out = Output::stdout()?;
-        match format {
-            Format::Json => out.put(&notice)?,
-            Format::Table => out.line(&text::clean(&notice.text))?,
-        }
-        Ok(out.flush()?)
+        let text = sentence(live.key(), &openclaw.stop(&live, order)?);
+        let notice = Notice {
+            session: Some(live.session.session.clone()),
+            ..Notice::new(catalog.title(&live.session), text)
+        };
+        print(&notice, format)
     }
 }
 
-fn stop_all(catalog: &Catalog) -> Result<Notice> {
-    ensure!(
-        catalog.actor.is_none(),
-        "an agent may not stop every run: name a session, or do without --as"
-    );
-    let stopped = OpenClaw::stop_everything(&catalog.settings, None)?;
-    Ok(Notice::new("Stop", sentence("all", &stopped)))
+/// This needs no store, so it works when none can be read.
+pub fn stop_all(settings: &Settings, format: Format) -> Result<()> {
+    let stopped = OpenClaw::stop_everything(settings, None)?;
+    print(&Notice::new("Stop", sentence("all", &stopped)), format)
 }
 
-fn stop_one(catalog: &mut Catalog, name: &str) -> Result<Notice> {
-    let Listed { openclaw, live } = locate(catalog, key::job_key(name))?;
-    let order = StopOrder {
-        key: Some(name),
-        as_of: None,
-    };
-    let stopped = openclaw.stop(&live, order)?;
-    Ok(Notice {
-        session: Some(live.session.session.clone()),
-        ..Notice::new(catalog.title(&live.session), sentence(live.key(), &stopped))
-    })
+fn print(notice: &Notice, format: Format) -> Result<()> {
+    let mut out = Output::stdout()?;
+    match format {
+        Format::Json => out.put(notice)?,
+        Format::Table => out.line(&text::clean(&notice.text))?,
+    }
+    Ok(out.flush()?)
 }
 
 fn locate(catalog: &mut Catalog, name: &str) -> Result<Listed> {

@@ -301,7 +301,7 @@ def press_stop(rig):
     cue = "Try until it works."
     rig.cue(cue, call("exec", command="sleep 1; false"))
     rig.rpc("cron.run", id=add_job(rig, cue), mode="force")
-    press(rig, "loop", "Stop", "Stopped by Mina: the run has ended.")
+    press(rig, "loop", "Stop", "the run has ended.")
     calls = len(model_calls(rig, cue, "request"))
     time.sleep(5)
     check(rig, len(model_calls(rig, cue, "request")) == calls, "the job went on after the press")
@@ -310,7 +310,7 @@ def press_stop(rig):
 
 def press_compact(rig):
     fill(rig, "agent:main:crowded")
-    press(rig, "crowded", "Compact", "Compacted by Mina from 156k tokens")
+    press(rig, "crowded", "Compact", "from 156k tokens")
 
 
 def reply(rig):

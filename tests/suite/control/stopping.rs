@@ -171,7 +171,7 @@ fn oc_sessions_stops_one_session_or_all() {
             .ends(1, "can_send");
         world
             .run("oc-sessions --as main stop all")
-            .ends(1, "may not stop every run");
+            .ends(2, "neither --as nor --store");
         assert!(world.ok("oc-sessions stop all").contains("1 run has ended"));
     }
 }

@@ -210,17 +210,31 @@ impl OpenClaw {
         let agent = listing::agent_beside_key(wanted);
         let rows = self.rows(json!({ "search": name, "agentId": agent }))?;
         let is_it = |live: &LiveSession| match wanted.session.key {
-            Some(_) => live.key().eq_ignore_ascii_case(name),
+            Some(_) => live.key().eq_ignore_ascii_case(name) || identity(live.key()) == name,
             None => live.session.session.id == name,
         };
         let exact = rows.iter().find(|live| live.key() == name);
         let mut found = exact.or(rows.iter().find(|live| is_it(live))).cloned();
+        if found.is_none() && key::parse(name).kind == SessionKind::Cron {
+            found = self.job_without_row(name)?;
+        }
         if let Some(live) = &mut found {
             // The rows of 2026.7 do not name their agent.
             live.session.agent = live.session.agent.take().or(wanted.agent.clone());
             live.session.agent_name = wanted.agent_name.clone();
         }
         Ok(found)
+    }
+
+    /// A job that runs a command has no session, and is known only while its task lasts.
+    fn job_without_row(&self, key: &str) -> Result<Option<LiveSession>> {
+        let mut tasks = self.tasks()?.into_iter();
+        let task = tasks.find(|task| identity(task.key()) == identity(key));
+        Ok(task.map(|task| LiveSession {
+            session: task.session,
+            is_running: false,
+            has_children: false,
+        }))
     }
 
     pub fn find_by_label(&self, label: &str) -> Result<Option<LiveSession>> {
