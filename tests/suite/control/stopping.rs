@@ -100,6 +100,32 @@ fn a_session_may_be_named_by_its_id_or_by_the_key_of_its_run() {
 }
 
 #[test]
+fn a_job_that_no_index_names_yet_is_stopped_by_the_session_of_its_events() {
+    let (world, gateway) = connected("2026.7.35");
+    let mut store = Store::new(&world, Era::Jsonl);
+    store.index(JOB, json!({ "label": "Cron: nightly" }));
+    store.append(
+        "run-2",
+        &[header("run-2"), user("[cron:nightly Nightly] Go.")],
+    );
+    store.append(
+        "other",
+        &[header("other"), user("[cron:unknown Unknown] Go.")],
+    );
+    gateway.state().agents.add(JOB, "run-2");
+    gateway.state().agents.start_run(JOB, Origin::Job);
+
+    let keys = pluck(
+        &world.records("oc-tail --all --once"),
+        "event",
+        "/session/key",
+    );
+    assert_eq!(keys, [format!("{JOB}:run:run-2")]);
+    let stop = on(&keys[0], "stop", json!({ "session": { "id": "run-2" } }));
+    done(&world, &stop, "the run has ended");
+}
+
+#[test]
 fn a_stop_without_a_session_offers_what_is_running_and_all() {
     for release in RELEASES {
         let (world, gateway) = connected(release);

@@ -14,5 +14,6 @@ pub mod files;
 pub mod first_line;
 pub mod footprint;
 pub mod index;
+pub mod job_prompt;
 pub mod page;
 pub mod source;

@@ -14,6 +14,7 @@ use super::Store;
 use crate::openclaw::decode::runtime::Runtime;
 use crate::openclaw::storage::archive::Refused;
 use crate::openclaw::storage::index::{CurrentTranscript, Effort, IndexEntry};
+use crate::openclaw::storage::job_prompt;
 use crate::openclaw::storage::{backup_header, files};
 use crate::openclaw::transcript::gauge::Latest;
 use crate::openclaw::transcript::pace;
@@ -208,7 +209,17 @@ impl Store {
                 .key_in_index(id)
                 .or_else(|| self.key_by_file_name(id, file?)),
         };
-        Ok(indexed.or_else(|| files::key_from_trajectory(file?)))
+        Ok(indexed
+            .or_else(|| files::key_from_trajectory(file?))
+            .or_else(|| self.key_by_job_prompt(id, file?)))
+    }
+
+    /// Anybody can write such a prompt, so it counts only if the index has that job.
+    fn key_by_job_prompt(&self, id: &str, file: &Path) -> Option<String> {
+        let agent = self.location.agent.as_deref()?;
+        let job = format!("agent:{agent}:cron:{}", job_prompt::job_of(file)?);
+        self.index.entry(&job)?;
+        Some(key::run_key(&job, id))
     }
 
     /// An entry's `sessionFile` may name a file whose header has another id.
