@@ -29,6 +29,11 @@ pub trait Format {
     /// Turns text in this format into plain text that is as safe to send.
     fn to_plain<'a>(&self, written: &'a str) -> Cow<'a, str>;
 
+    /// Whether the service can change a message that it has shown. If not, a message may only grow.
+    fn is_edited(&self) -> bool {
+        true
+    }
+
     /// Whether a label may hide this address.
     fn may_link_to(&self, address: &str) -> bool;
 }

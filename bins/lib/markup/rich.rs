@@ -22,16 +22,18 @@ pub enum Style {
 ///
 /// Styles do not nest. A service may allow a message only so many formatted spans, and count an
 /// outer style again on each side of an inner one.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Rich {
     pub text: String,
     /// The addresses of its links.
     pub links: Vec<String>,
     /// Each starts where the one before it ends, and none is empty.
     runs: Vec<RunEnd>,
+    /// The parts that a service may hide until they are tapped. They are in order, and apart.
+    collapsed: Vec<Range<usize>>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct RunEnd {
     /// A byte offset in the text.
     end: usize,
@@ -62,6 +64,36 @@ impl Rich {
     /// Appends text with no style.
     pub fn plain(&mut self, text: &str) -> &mut Rich {
         self.push(Style::Plain, text)
+    }
+
+    /// Appends another text, with its styles.
+    pub fn append(&mut self, other: &Rich) {
+        let offset = self.text.len();
+        let links_before = self.links.len();
+        self.links.extend_from_slice(&other.links);
+        for run in other.runs(other.whole()) {
+            match run.style {
+                Style::Link(link) => self.push(Style::Link(links_before + link), run.text),
+                style => self.push(style, run.text),
+            };
+        }
+        for part in &other.collapsed {
+            self.collapsed.push(offset + part.start..offset + part.end);
+        }
+    }
+
+    /// Collapses the text from this byte on. Nothing after that may be collapsed already.
+    pub fn collapse_from(&mut self, start: usize) {
+        self.collapsed.push(start..self.text.len());
+    }
+
+    /// The collapsed parts inside `range`, cut to it.
+    pub fn collapsed(&self, range: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+        let cut = move |part: &Range<usize>| part.start.max(range.start)..part.end.min(range.end);
+        self.collapsed
+            .iter()
+            .map(cut)
+            .filter(|part| !part.is_empty())
     }
 
     /// The range of the whole text.

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::commands::{WORD_JOINER, defuse, tappable_words};
 use super::escape::{escape_into, tag_name};
+use super::file_names::file_names;
 use super::strip::plain_text;
 use super::{limits, links};
 use crate::markup::format::Format;
@@ -29,15 +30,15 @@ impl Format for Html {
 
     fn write(&self, rich: &Rich, range: Range<usize>) -> String {
         let mut out = String::with_capacity(range.len() + USUAL_MARKUP_LEN);
-        let mut runs = rich.runs(range).peekable();
-        while let Some(run) = runs.next() {
-            write_run(&mut out, run, &rich.links);
-            // Telegram finds a command across styles too, as in `/<b>reset</b>`.
-            let ends_in_a_sign = is_prose(run.style) && run.text.ends_with(['/', '@']);
-            if ends_in_a_sign && runs.peek().is_some_and(|next| is_prose(next.style)) {
-                out.push(WORD_JOINER);
-            }
+        let mut written = range.start;
+        for part in rich.collapsed(range.clone()) {
+            write_runs(&mut out, rich, written..part.start);
+            written = part.end;
+            out.push_str("<blockquote expandable>");
+            write_runs(&mut out, rich, part);
+            out.push_str("</blockquote>");
         }
+        write_runs(&mut out, rich, written..range.end);
         out
     }
 
@@ -52,6 +53,18 @@ impl Format for Html {
 
     fn may_link_to(&self, address: &str) -> bool {
         links::is_ordinary_web_address(address)
+    }
+}
+
+fn write_runs(out: &mut String, rich: &Rich, range: Range<usize>) {
+    let mut runs = rich.runs(range).peekable();
+    while let Some(run) = runs.next() {
+        write_run(out, run, &rich.links);
+        // Telegram finds a command across styles too, as in `/<b>reset</b>`.
+        let ends_in_a_sign = is_prose(run.style) && run.text.ends_with(['/', '@']);
+        if ends_in_a_sign && runs.peek().is_some_and(|next| is_prose(next.style)) {
+            out.push(WORD_JOINER);
+        }
     }
 }
 
@@ -77,8 +90,18 @@ fn write_run(out: &mut String, run: Run, links: &[String]) {
     }
 }
 
-/// Writes text inside `tag`, but each command or mention in it as code, which cannot be tapped.
+/// Writes text inside `tag`, but each file's name, command or mention as code, which cannot be tapped.
 fn write_prose(out: &mut String, tag: Option<&str>, text: &str) {
+    let mut written = 0;
+    for name in file_names(text) {
+        write_words(out, tag, &text[written..name.start]);
+        written = name.end;
+        write_element(out, Some("code"), &text[name]);
+    }
+    write_words(out, tag, &text[written..]);
+}
+
+fn write_words(out: &mut String, tag: Option<&str>, text: &str) {
     let mut written = 0;
     for word in tappable_words(text) {
         write_element(out, tag, &text[written..word.start]);

@@ -6,6 +6,7 @@
 
 mod commands;
 mod escape;
+mod file_names;
 pub mod html;
 mod limits;
 mod links;
