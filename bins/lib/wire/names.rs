@@ -126,6 +126,16 @@ fn name_of_peer<'a>(
     name.or(session.label.as_ref()).map(String::as_str)
 }
 
+/// Whether a session is OpenClaw's own doing, and not a conversation that a person comes back to.
+pub fn is_short_lived(session: &SessionRef) -> bool {
+    use SessionKind::*;
+    match session.kind() {
+        Main | Direct | Group => false,
+        Cron | Hook | Node | Subagent | Heartbeat => true,
+        Other => session.label.is_none() && chosen_name(&key::parse(session.handle())).is_none(),
+    }
+}
+
 /// The end of a key, if it looks as if a person chose it.
 fn chosen_name<'a>(key: &Key<'a>) -> Option<&'a str> {
     let name = key.rest.trim_start_matches("explicit:");

@@ -16,6 +16,7 @@ mod folding;
 mod message;
 mod offers;
 mod piece;
+mod repeats;
 mod report;
 mod single;
 #[cfg(test)]
@@ -27,13 +28,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use lru::LruCache;
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::markup::Size;
+use crate::markup::{Size, format_of};
 use crate::sys::time::Time;
 use crate::wire::{Acks, Block, Op, Output, SessionRef, Topic, Verb};
 use alerts::Alerts;
 use message::{Addition, Message};
 use piece::Content;
+use repeats::Line;
 
 /// Past this many open messages, the one that was used longest ago is closed early.
 const OPEN_LIMIT: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
@@ -146,6 +149,8 @@ impl Planner {
     pub fn add(&mut self, mut block: Block, now: Time, out: &mut Output) -> io::Result<()> {
         if !block.text.trim().is_empty() {
             self.place_text(&mut block, now, out)?;
+        } else if block.title.is_some() {
+            self.retitle(&mut block, out)?;
         }
         // A report waits for the rest of a burst, so that a storm makes few ops.
         let stands_alone = self.stands_alone(&block) && block.alert.is_none();
@@ -237,15 +242,35 @@ impl Planner {
         block.urgent || self.quiet.is_zero()
     }
 
+    fn window_of(&self, block: &Block) -> WindowKey {
+        match self.layout {
+            Layout::Session => block.thread.clone(),
+            Layout::Board => None,
+        }
+    }
+
+    /// A block with only a title brings that of its thread's open message up to date.
+    fn retitle(&mut self, block: &mut Block, out: &mut Output) -> io::Result<()> {
+        let content = Content::take_from(block);
+        let key = self.window_of(block);
+        let Some(window) = self.windows.peek_mut(&key) else {
+            return Ok(());
+        };
+        if window
+            .message
+            .retitle(block.thread.as_deref(), content.title, content.limit)
+        {
+            self.hold_op_for(Changed::Window(key), out)?;
+        }
+        Ok(())
+    }
+
     fn place_text(&mut self, block: &mut Block, now: Time, out: &mut Output) -> io::Result<()> {
         let content = Content::take_from(block);
         let arrival = Arrival {
             block,
             time: block.ts.unwrap_or(now),
-            window: match self.layout {
-                Layout::Session => block.thread.clone(),
-                Layout::Board => None,
-            },
+            window: self.window_of(block),
             limit: content.limit,
         };
         match &block.alert {
@@ -263,11 +288,18 @@ impl Planner {
         content: Content,
         out: &mut Output,
     ) -> io::Result<()> {
-        for text in content.texts {
+        let block = arrival.block;
+        // The parts of one long text are no repeats, however alike they are.
+        let may_fold = content.texts.len() == 1 && format_of(block.format).is_edited();
+        let likeness = match &block.likeness {
+            Some(likeness) if may_fold => Some(xxh3_64(likeness.as_bytes())),
+            _ => None,
+        };
+        for piece in content.texts {
             let addition = Addition {
-                thread: arrival.block.thread.as_deref(),
+                thread: block.thread.as_deref(),
                 title: &content.title,
-                text,
+                line: Line { piece, likeness },
             };
             self.place(arrival, addition, out)?;
         }

@@ -17,9 +17,14 @@ pub(super) struct Piece {
 }
 
 impl Piece {
-    fn new(text: String, markup: Markup) -> Piece {
+    pub fn new(text: String, markup: Markup) -> Piece {
         let size = format_of(markup).measure(&text) + Size::of_newlines(1);
         Piece { text, markup, size }
+    }
+
+    /// The piece with words after it that read the same in every markup.
+    pub fn followed_by(&self, words: &str) -> Piece {
+        Piece::new(format!("{}{words}", self.text), self.markup)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -146,6 +146,8 @@ impl Report {
                 op.actions = offers::of_alert(&entry.buttons, &entry.id);
             }
         } else {
+            op.topic = self.home.topic.clone();
+            op.topic.take_if(|topic| *topic != Topic::for_alerts());
             op.actions = offers::of_many(self.standing.values());
         }
         self.next_verb = Verb::Edit;

@@ -1,15 +1,17 @@
-//! Blocks that share no message with any other: an answer, a pinned text, or one with buttons or a file.
+//! Blocks that share no message with any other: an answer, a named or pinned text, or one with buttons
+//! or a file.
 
 use std::io;
 
 use super::message::{Addition, Message};
 use super::piece::Content;
+use super::repeats::Line;
 use super::{Arrival, Planner};
 use crate::wire::{Block, Button, Op, Output, Verb};
 
 pub(super) fn is_single(block: &Block) -> bool {
     let has_extras = !block.actions.is_empty() || block.file.is_some();
-    has_extras || block.answers.is_some() || block.pin.is_some()
+    has_extras || block.answers.is_some() || block.pin.is_some() || block.replaces.is_some()
 }
 
 impl Planner {
@@ -28,14 +30,17 @@ impl Planner {
             self.windows.pop(&arrival.window);
         }
         let mut ops = Vec::new();
-        for text in content.texts {
+        for piece in content.texts {
             let mut message = Message::default();
             message.add(Addition {
                 thread: block.thread.as_deref(),
                 title: &content.title,
-                text,
+                line: Line {
+                    piece,
+                    likeness: None,
+                },
             });
-            ops.push(self.single_op(block, &message));
+            ops.push(self.single_op(block, &message, ops.len()));
         }
         if block.pin.is_some() {
             ops.truncate(1);
@@ -47,12 +52,13 @@ impl Planner {
         ops.iter().try_for_each(|op| out.put(op))
     }
 
-    /// A pinned message has the same key in every run, so that it is edited and not sent again.
-    fn single_op(&mut self, block: &Block, message: &Message) -> Op {
+    /// A named or pinned message has the same key in every run, so that it is edited and not sent again.
+    fn single_op(&mut self, block: &Block, message: &Message, part: usize) -> Op {
         self.messages_opened += 1;
-        let (verb, key) = match &block.pin {
-            Some(name) => (Verb::Edit, format!("pin/{name}")),
-            None => (
+        let (verb, key) = match (&block.pin, &block.replaces) {
+            (Some(name), _) => (Verb::Edit, format!("pin/{name}")),
+            (None, Some(name)) => (Verb::Edit, format!("named/{name}/{part}")),
+            (None, None) => (
                 Verb::Send,
                 format!("{}-{}", self.key_prefix, self.messages_opened),
             ),
@@ -68,6 +74,7 @@ impl Planner {
             session: block.session.clone(),
             answers: block.answers.clone(),
             pin: block.pin.clone(),
+            interim: block.interim,
             ..Op::default()
         }
     }

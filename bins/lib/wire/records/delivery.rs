@@ -32,6 +32,14 @@ pub struct Block {
     #[serde(default, skip_serializing_if = "Not::not")]
     pub urgent: bool,
     pub alert: Option<AlertTag>,
+    /// Names a message of its own, whose text this replaces.
+    pub replaces: Option<String>,
+    /// A later block will replace this one.
+    #[serde_as(deserialize_as = "DefaultOnNull")]
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub interim: bool,
+    /// Blocks with the same likeness are repeats, which may be folded.
+    pub likeness: Option<String>,
     /// The session that a reply goes to.
     pub session: Option<Arc<SessionRef>>,
     /// The id of the command whose result this is.
@@ -120,6 +128,15 @@ pub struct Topic {
     pub name: String,
 }
 
+impl Topic {
+    pub fn for_alerts() -> Topic {
+        Topic {
+            key: "alerts".to_owned(),
+            name: "🚨 Alerts".to_owned(),
+        }
+    }
+}
+
 /// An order to send a message, or to edit one.
 #[serde_as]
 #[skip_serializing_none]
@@ -149,6 +166,10 @@ pub struct Op {
     #[serde_as(deserialize_as = "DefaultOnNull")]
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ends: Vec<String>,
+    /// A later op for this key will replace this one, so a sink that cannot edit leaves it out.
+    #[serde_as(deserialize_as = "DefaultOnNull")]
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub interim: bool,
     /// The session that a reply goes to.
     pub session: Option<Arc<SessionRef>>,
     /// The id of the command whose result this is.
