@@ -108,6 +108,7 @@ fn deliver(args: &Args, settings: &Settings) -> Result<()> {
         },
         topics,
         interval: config::write_interval(settings)?,
+        quiet_hours: settings.quiet_hours()?,
         drain_timeout: args.drain_timeout,
     };
     let outbox = options.open_outbox()?;

@@ -5,3 +5,4 @@ mod env_file;
 pub mod policy;
 pub mod settings;
 pub mod subject;
+pub mod view;

@@ -11,6 +11,7 @@ use std::{env, fs, io};
 use anyhow::{Context, Result, bail};
 
 pub use super::env_file::{name_set_by, parse};
+use super::policy::Hours;
 
 // Each sign also has the full-width form that a Chinese or Japanese keyboard types.
 const COMMAS: [char; 2] = [',', '，'];
@@ -110,6 +111,17 @@ impl Settings {
             "1" | "on" | "yes" | "true" => Ok(true),
             "" | "0" | "off" | "no" | "false" => Ok(false),
             other => bail!("{name} is {other:?}: it must be on or off"),
+        }
+    }
+
+    /// The local hours in which only an emergency makes a sound.
+    pub fn quiet_hours(&self) -> Result<Option<Hours>> {
+        let Some(value) = self.get("OC_QUIET_HOURS") else {
+            return Ok(None);
+        };
+        match Hours::parse(&value) {
+            Some(hours) => Ok(Some(hours)),
+            None => bail!("OC_QUIET_HOURS is {value:?}: write it as 23:00-07:00"),
         }
     }
 

@@ -99,13 +99,30 @@ pub struct Hours {
     pub end: civil::Time,
 }
 
+impl Hours {
+    /// Reads `08:00-22:00`.
+    pub fn parse(text: &str) -> Option<Hours> {
+        let (start, end) = text.split_once(['-', '–', '—', '－', '~', '～'])?;
+        Some(Hours {
+            start: time::clock(start)?,
+            end: time::clock(end)?,
+        })
+    }
+
+    /// They may span midnight. Those that end when they start last all day.
+    pub fn contain(self, moment: time::Time) -> bool {
+        let clock = moment.zoned().time();
+        if self.start < self.end {
+            self.start <= clock && clock < self.end
+        } else {
+            self.start <= clock || clock < self.end
+        }
+    }
+}
+
 pub fn hours<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Hours>, D::Error> {
-    let text = String::deserialize(from)?;
-    if let Some((start, end)) = text.split_once(['-', '–'])
-        && let Some(start) = time::clock(start)
-        && let Some(end) = time::clock(end)
-    {
-        return Ok(Some(Hours { start, end }));
+    if let Some(hours) = Hours::parse(&String::deserialize(from)?) {
+        return Ok(Some(hours));
     }
     Err(D::Error::custom(
         "expected local times, such as 08:00-22:00",

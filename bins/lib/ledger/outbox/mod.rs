@@ -128,6 +128,10 @@ impl Row {
         self.revision.row
     }
 
+    pub fn own_topic_key(&self) -> Option<&str> {
+        self.own_topic.as_ref().map(|topic| &*topic.key)
+    }
+
     /// Whether it is only text for the feed's chat, so that a catch-up file can stand in for it.
     pub fn is_plain_feed(&self) -> bool {
         let has_extras = !self.buttons.is_empty() || self.file.is_some();

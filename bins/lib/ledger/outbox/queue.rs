@@ -49,8 +49,14 @@ impl ChatStore {
         })
     }
 
-    /// The oldest rows for one topic that may go in a file, up to the one that brings them to `bytes`.
-    pub fn oldest_in_backlog(&self, topic: Option<i64>, bytes: usize) -> Result<Vec<Row>> {
+    /// The oldest rows for one topic that may go in a file and are `wanted`, up to the one that brings
+    /// them to `bytes`.
+    pub fn oldest_in_backlog(
+        &self,
+        topic: Option<i64>,
+        bytes: usize,
+        wanted: impl Fn(&Row) -> bool,
+    ) -> Result<Vec<Row>> {
         let sql = format!(
             "{} WHERE chat = :chat AND state = 'waiting' AND urgent = 0 AND topic IS :topic
              ORDER BY turn, id",
@@ -66,7 +72,7 @@ impl ChatStore {
                 && let Some(stored) = waiting.next()?
             {
                 let row = Row::read(db, stored)?;
-                if row.is_plain_feed() {
+                if row.is_plain_feed() && wanted(&row) {
                     bytes_so_far += row.text.len();
                     rows.push(row);
                 }
@@ -90,6 +96,15 @@ impl ChatStore {
             db.prepare_cached(sql)?
                 .query_row(named_params! { ":chat": self.chat }, read)
         })
+    }
+
+    /// How many topics of their own the rows that are not urgent are for.
+    pub fn topics_in_backlog(&self) -> Result<u32> {
+        let sql = "SELECT count(DISTINCT topic_key) FROM outbox
+                   WHERE chat = :chat AND state = 'waiting' AND urgent = 0";
+        let values = named_params! { ":chat": self.chat };
+        self.ledger
+            .read(|db| db.query_row(sql, values, |count| count.get(0)))
     }
 
     pub fn count(&self, state: RowState) -> Result<u32> {

@@ -21,6 +21,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 
 use super::{Outbox, Sink, Topics};
+use crate::config::policy::Hours;
 use crate::ledger::outbox::{ChatAddress, Revision};
 use crate::sys::{cli, time};
 use crate::text::plural;
@@ -38,6 +39,7 @@ pub struct Options {
     pub topics: Topics,
     /// The time between calls.
     pub interval: Duration,
+    pub quiet_hours: Option<Hours>,
     /// How long to go on sending after the end of the input.
     pub drain_timeout: Duration,
 }

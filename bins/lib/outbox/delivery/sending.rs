@@ -31,6 +31,7 @@ pub(super) fn run<S: Sink>(
     };
     let interval = shared.options.interval;
     let mut sender = Sender::new(sink, outbox, &Time::now, interval, fastrand::Rng::new())?;
+    sender.quiet_hours = shared.options.quiet_hours;
     let mut drain = Drain::default();
     while !drain.is_complete(store, &mut shared.progress())? {
         // If the lock's file was deleted, another process could take the lock too.

@@ -6,15 +6,53 @@ use super::Sender;
 use crate::ledger::outbox::{LaterText, Priority, Row};
 use crate::outbox::caller::Attempt;
 use crate::outbox::catch_up::Backlog;
-use crate::outbox::sink::{Ability, File, ServiceId, Sink};
+use crate::outbox::sink::{Ability, Failure, File, Gone, ServiceId, Sink};
 use crate::sys::time::Time;
 use crate::text::plural;
 use crate::warn;
 use crate::wire::{Markup, Receipt};
 
+/// A file for each of more topics than this would take as long as the messages, so they share one.
+const MOST_TOPICS: u32 = 10;
+
+/// A catch-up file that is due.
+pub(super) struct Filing {
+    backlog: Backlog,
+    rows: Vec<Row>,
+    topic: Option<i64>,
+}
+
 impl<S: Sink> Sender<'_, S> {
-    /// The backlog, if it is to go in a file now. `next` is the row whose turn it is.
-    pub(super) fn backlog_for_file(&self, next: &Row, now: Time) -> Result<Option<Backlog>> {
+    /// The file to send now, if any. `next` is the row whose turn it is.
+    pub(super) fn plan_file(&self, next: &Row, now: Time) -> Result<Option<Filing>> {
+        let Some(backlog) = self.backlog_for_file(next, now)? else {
+            return Ok(None);
+        };
+        let file_bytes = self.caller.sink().limits().file_bytes;
+        let is_by_topic = self.store().topics_in_backlog()? <= MOST_TOPICS;
+        let mut topic = next.topic;
+        if is_by_topic && let Some(own_topic) = &next.own_topic {
+            match self.store().topic_id(&own_topic.key)? {
+                Some(id) => topic = Some(id),
+                None if self.may_make_topic() => return Ok(None),
+                None => {}
+            }
+        }
+        let belongs = |row: &Row| !is_by_topic || row.own_topic_key() == next.own_topic_key();
+        let rows = self
+            .store()
+            .oldest_in_backlog(next.topic, file_bytes, belongs)?;
+        if rows.len() < 2 {
+            return Ok(None);
+        }
+        Ok(Some(Filing {
+            backlog,
+            rows,
+            topic,
+        }))
+    }
+
+    fn backlog_for_file(&self, next: &Row, now: Time) -> Result<Option<Backlog>> {
         let gap = self.caller.gap();
         let can_fall_behind = !gap.is_zero();
         let may_upload = self.can(Ability::Upload) && self.catch_up.may_upload(now);
@@ -29,13 +67,12 @@ impl<S: Sink> Sender<'_, S> {
         Ok(Some(backlog))
     }
 
-    pub(super) fn send_file(
-        &mut self,
-        topic: Option<i64>,
-        backlog: Backlog,
-    ) -> Result<Vec<Receipt>> {
-        let file_bytes = self.caller.sink().limits().file_bytes;
-        let rows = self.store().oldest_in_backlog(topic, file_bytes)?;
+    pub(super) fn send_file(&mut self, filing: Filing) -> Result<Vec<Receipt>> {
+        let Filing {
+            backlog,
+            rows,
+            topic,
+        } = filing;
         let file = File {
             name: &self.now().local("catch-up-%Y%m%d-%H%M%S.txt"),
             text: &file_text::<S>(&rows),
@@ -60,6 +97,9 @@ impl<S: Sink> Sender<'_, S> {
                     .iter()
                     .map(|row| file_receipt(row, message_id))
                     .collect());
+            }
+            Attempt::Refused(Failure::Gone(Gone::Topic(why))) if topic != rows[0].topic => {
+                self.leave_lost_topic(&rows[0], &why)?;
             }
             // If the fault is the chat's, the next message finds it too.
             Attempt::Refused(_) => {

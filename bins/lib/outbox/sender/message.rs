@@ -69,14 +69,21 @@ impl<S: Sink> Sender<'_, S> {
             content,
             topic: topic.map(ServiceId::from),
             reply_to: row.reply_to.map(ServiceId::from),
-            notification: if row.priority.rings() {
-                Notification::WithSound
-            } else {
-                Notification::Silent
-            },
+            notification: self.notification(row.priority),
             idempotency_key: &self.store().unique_name(row.revision),
         };
         self.call_for(row, |sink, chat| sink.send(chat, &message))
+    }
+
+    fn notification(&self, priority: Priority) -> Notification {
+        let is_quiet = self
+            .quiet_hours
+            .is_some_and(|hours| hours.contain(self.now()));
+        if priority == Priority::Emergency || priority.rings() && !is_quiet {
+            Notification::WithSound
+        } else {
+            Notification::Silent
+        }
     }
 
     /// Makes a call in the chat that the row is for.

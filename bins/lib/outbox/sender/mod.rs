@@ -20,6 +20,7 @@ use super::caller::Caller;
 use super::catch_up::{CatchUp, Period};
 use super::sink::{Ability, ErrorCause};
 use super::{Outbox, Sink};
+use crate::config::policy::Hours;
 use crate::ledger::outbox::{ChatStore, Priority, Row};
 use crate::ledger::slots;
 use crate::sys::time::Time;
@@ -40,6 +41,8 @@ pub enum Step {
 }
 
 pub struct Sender<'a, S> {
+    /// In these, only an emergency makes a sound.
+    pub quiet_hours: Option<Hours>,
     outbox: &'a Outbox,
     clock: &'a dyn Fn() -> Time,
     caller: Caller<'a, S>,
@@ -72,6 +75,7 @@ impl<'a, S: Sink> Sender<'a, S> {
         }
         outbox.prune(clock())?;
         Ok(Sender {
+            quiet_hours: None,
             outbox,
             clock,
             caller: Caller::new(sink, store, clock, interval, random)?,
@@ -104,8 +108,8 @@ impl<'a, S: Sink> Sender<'a, S> {
         let receipts = if self.caller.needs_probe() {
             self.caller.probe()?;
             Vec::new()
-        } else if let Some(backlog) = self.backlog_for_file(&row, now)? {
-            self.send_file(row.topic, backlog)?
+        } else if let Some(filing) = self.plan_file(&row, now)? {
+            self.send_file(filing)?
         } else {
             Vec::from_iter(self.send_row(row)?)
         };
