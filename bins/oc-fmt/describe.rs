@@ -7,6 +7,9 @@ use oc::text;
 use oc::text::mask::Masker;
 use oc::wire::{Alert, Event, Kind, Notice, Origin, SessionKind};
 
+use crate::headline;
+use crate::turns::Step;
+
 /// How much of each text is shown.
 #[derive(Clone, Copy, Debug, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -41,6 +44,7 @@ impl Length {
     const ERROR: Length = Length::new(150, 400);
     const RESET_REASON: Length = Length::new(60, 100);
     const MODEL: Length = Length::new(100, 100);
+    const STEP: Length = Length::new(40, 60);
     const NOTE: Length = Length::new(80, 300);
 
     const fn new(brief: usize, normal: usize) -> Length {
@@ -94,7 +98,7 @@ impl Describer {
     pub fn alert(&self, alert: &Alert) -> Rich {
         let mut words = plain(alert.level.icon());
         words.plain(" ");
-        let headline = format!("{} {}", self.name(&alert.rule), alert.level.name());
+        let headline = headline::of(&self.name(&alert.rule), alert.level);
         words.push(Style::Bold, &headline).plain("\n");
         push_with_commands_as_code(&mut words, &self.masker.all(&alert.text));
         words
@@ -221,18 +225,44 @@ impl Describer {
         if event.silent && !self.is_full() {
             return words;
         }
-        let tool = event.tool.as_ref();
-        let name = tool.map_or("tool", |tool| &tool.name);
-        let argument = match tool.and_then(|tool| tool.args.as_ref()) {
-            // An event that oc-tail did not make may have only the arguments.
-            Some(args) if event.text.is_none() => {
-                self.excerpt(&tools::main_argument(name, &args.0), Length::TOOL_CALL)
-            }
-            _ => self.excerpt(event.text(), Length::TOOL_CALL),
-        };
-        words.push(Style::Bold, &self.name(name)).plain(" ");
-        words.push(Style::Code, &argument);
+        words.push(Style::Bold, &self.tool_name(event)).plain(" ");
+        words.push(Style::Code, &self.argument(event, Length::TOOL_CALL));
         words
+    }
+
+    fn tool_name(&self, call: &Event) -> String {
+        self.name(call.tool.as_ref().map_or("tool", |tool| &tool.name))
+    }
+
+    fn argument(&self, call: &Event, length: Length) -> String {
+        // An event that oc-tail did not make may have only the arguments.
+        if let (None, Some(tool)) = (&call.text, &call.tool)
+            && let Some(args) = &tool.args
+        {
+            return self.excerpt(&tools::main_argument(&tool.name, &args.0), length);
+        }
+        self.excerpt(call.text(), length)
+    }
+
+    /// A tool call, as a turn's list of steps has it.
+    pub fn step(&self, call: &Event) -> Step {
+        Step {
+            label: self.tool_name(call),
+            argument: self.argument(call, Length::STEP),
+            call: call.tool.as_ref().and_then(|tool| tool.id.clone()),
+            ..Step::default()
+        }
+    }
+
+    /// Why a step failed, from its result.
+    pub fn step_failure(&self, result: &Event) -> String {
+        match result.tool.as_ref().and_then(|tool| tool.exit) {
+            Some(status) if status != 0 => format!("exit {status}"),
+            _ => {
+                let reason = tools::failure_reason(result.text());
+                self.excerpt(reason.as_deref().unwrap_or(result.text()), Length::STEP)
+            }
+        }
     }
 
     fn tool_result(&self, event: &Event) -> Rich {
@@ -254,6 +284,11 @@ impl Describer {
         }
         let shown = if event.failed() {
             self.tool_failure(output)
+        } else if !self.is_full()
+            && let Some(tool) = &event.tool
+            && let Some(gist) = tools::session_result(&tool.name, output)
+        {
+            self.excerpt(&gist, Length::TOOL_RESULT)
         } else {
             self.excerpt(output, Length::TOOL_RESULT)
         };
@@ -284,7 +319,9 @@ impl Describer {
             words.plain(" from ").plain(&text::count(tokens));
         }
         if let Some(tokens) = event.tokens_after {
+            // OpenClaw counts only the conversation that is left.
             words.plain(" to ").plain(&text::count(tokens));
+            words.plain(", plus the system prompt");
         }
         let summary = event.text();
         if self.is_full() && !summary.is_empty() {

@@ -1,50 +1,47 @@
 //! From records to what is said: which thread each belongs to, and where its acks go.
 
+use std::collections::VecDeque;
 use std::io;
 use std::mem::take;
 
-use oc::config::policy::Rule;
-use oc::markup::rich::Rich;
-use oc::wire::names::Names;
+use oc::config::view::View;
+use oc::sys::time::Time;
 use oc::wire::{
-    Alert, AlertTag, Approval, ApprovalState, Attachment, Block, Event, Level, Mark, Notice,
-    Output, Owner, Record, Refusals, Session,
+    Acks, Alert, Approval, Block, Event, Kind, Mark, Notice, Output, Owner, Record, Refusals,
+    Session,
 };
 use serde::Deserialize;
+use serde_json::Value;
 
-use crate::approval;
-use crate::buttons::{self, Listener};
-use crate::describe::Describer;
-use crate::heading::HeadingWriter;
+use crate::buttons::Listener;
 use crate::hidden::Hidden;
-use crate::target::Target;
-use crate::threads::Threads;
+use crate::speaker::Speaker;
+use crate::turns::{Draft, Turns};
+use crate::{collapse, likeness, news};
+
+/// How many ended turns are kept in case the size of their context comes after them.
+const MOST_UNSIZED_TURNS: usize = 16;
 
 pub struct Formatter {
-    describer: Describer,
-    names: Names,
+    speaker: Speaker,
+    view: View,
     hidden: Hidden,
-    target: Target,
     listener: Listener,
-    threads: Threads,
+    /// It stays empty in the other views.
+    turns: Turns,
+    unsized_turns: VecDeque<Draft>,
     refusals: Refusals,
 }
 
 impl Formatter {
-    pub fn new(
-        describer: Describer,
-        names: Names,
-        hidden: Hidden,
-        target: Target,
-        listener: Listener,
-    ) -> Formatter {
+    pub fn new(speaker: Speaker, view: View, hidden: Hidden, listener: Listener) -> Formatter {
         Formatter {
-            describer,
-            names,
+            speaker,
+            view,
             hidden,
-            target,
             listener,
-            threads: Threads::new(),
+            turns: Turns::new(Time::now()),
+            unsized_turns: VecDeque::new(),
             refusals: Refusals::default(),
         }
     }
@@ -61,6 +58,17 @@ impl Formatter {
         }
     }
 
+    /// Brings the turns' messages up to date, once the input has run dry.
+    pub fn pause(&mut self, out: &mut Output) -> io::Result<()> {
+        let drafts = self.turns.pause(Time::now());
+        self.say_turns(drafts, out)
+    }
+
+    pub fn end(&mut self, out: &mut Output) -> io::Result<()> {
+        let drafts = self.turns.end(Time::now());
+        self.say_turns(drafts, out)
+    }
+
     /// Hands a record to `handle`, unless it is malformed.
     fn read_then<'a, T: Deserialize<'a>>(
         &mut self,
@@ -75,7 +83,7 @@ impl Formatter {
     }
 
     fn read<'a, T: Deserialize<'a>>(&mut self, record: &'a Record) -> anyhow::Result<Option<T>> {
-        if self.target.passes_records_on() {
+        if self.speaker.passes_records_on() {
             Ok(self.refusals.read(record)?)
         } else {
             // No later ack can cover a malformed record here, so it costs only itself.
@@ -83,205 +91,159 @@ impl Formatter {
         }
     }
 
+    /// Passes on a record that is not ours, without the acks that an open turn holds back.
     fn pass_on(&mut self, record: &Record, out: &mut Output) -> anyhow::Result<()> {
-        let is_well_formed = self.read::<Mark>(record)?.is_some();
-        if is_well_formed && self.target.passes_records_on() {
+        let Some(Mark { ack }) = self.read(record)? else {
+            return Ok(());
+        };
+        if !self.speaker.passes_records_on() {
+            return Ok(());
+        }
+        let count = ack.len();
+        let free = self.turns.sift(ack);
+        if free.len() == count {
             out.line(&record.line)?;
+        } else if record.kind() == "mark" {
+            out.mark(free)?;
+        } else {
+            let mut fields: Value = serde_json::from_str(&record.line)?;
+            fields["ack"] = free.into();
+            out.put(&fields)?;
         }
         Ok(())
+    }
+
+    fn mark(&mut self, acks: Acks, out: &mut Output) -> io::Result<()> {
+        self.speaker.mark(self.turns.sift(acks), out)
     }
 
     /// A session record says nothing, but changes the titles that follow it.
     fn session(&mut self, record: Session, out: &mut Output) -> io::Result<()> {
         let owner = Owner::of_session(&record);
         let name = owner.thread();
+        let threads = &mut self.speaker.threads;
         // After a reset, the old transcript's last record must not speak for the new one.
-        let known_session = self.threads.get(&name).and_then(|thread| thread.session());
+        let known_session = threads.get(&name).and_then(|thread| thread.session());
         let is_another_transcript =
             known_session.is_some_and(|known| known.id != record.session.id);
         let is_superseded = record.archived && is_another_transcript;
         if !is_superseded {
-            let thread = self.threads.touch(&name, owner);
+            let thread = threads.touch(&name, owner);
             thread.set_model(record.model.as_deref());
             thread.set_percent(record.context.percent());
+            // A new session's size is known only after its first reply, which is often its last.
+            if thread.percent().is_some() && take(&mut thread.title_lacks_percent) {
+                self.retitle(name, out)?;
+            }
         }
-        self.target.mark(record.ack, out)
+        self.mark(record.ack, out)
+    }
+
+    fn retitle(&mut self, name: String, out: &mut Output) -> io::Result<()> {
+        let turn = self
+            .unsized_turns
+            .iter()
+            .rposition(|draft| draft.thread == name);
+        match turn.and_then(|index| self.unsized_turns.remove(index)) {
+            Some(draft) if self.speaker.passes_records_on() => self.say_turns([draft], out),
+            Some(_) => Ok(()),
+            None => self.speaker.retitle(name, out),
+        }
     }
 
     fn event(&mut self, mut event: Event, out: &mut Output) -> io::Result<()> {
         let ack = take(&mut event.ack);
         let owner = Owner::of_event(&event);
         let name = owner.thread();
-        let thread = self.threads.touch(&name, owner);
+        if self.view == View::Turns {
+            let drafts = self.turns.close_before(&name, &event);
+            self.say_turns(drafts, out)?;
+        }
+        let thread = self.speaker.threads.touch(&name, owner);
         thread.set_model(event.model.as_deref());
         let turn = thread.follow_turn(&event);
-        if self.hidden.hides(&event, turn) {
-            return self.target.mark(ack, out);
-        }
-        let Some(words) = self.describer.event(&event) else {
-            return self.target.mark(ack, out);
+        let is_hidden = self.view == View::Alerts || self.hidden.hides(&event, turn);
+        let describer = &self.speaker.describer;
+        let words = if is_hidden {
+            None
+        } else {
+            describer.event(&event)
         };
+
+        if self.view == View::Turns && self.turns.takes(&name, &event) {
+            self.turns.add(&name, &event, words, ack, describer);
+            return Ok(());
+        }
+        // A turn may end with a tool's call, whose result is then of no interest.
+        if self.view == View::Turns && event.kind == Kind::ToolResult {
+            return self.mark(ack, out);
+        }
+        let Some(mut words) = words else {
+            return self.mark(ack, out);
+        };
+        thread.title_lacks_percent = thread.percent().is_none();
         let block = Block {
             ts: event.ts,
-            ack,
+            likeness: likeness::of(&event, &words.text),
+            ack: self.turns.sift(ack),
             ..Block::default()
         };
-        self.say_in_thread(name, &words, block, out)
+        collapse::if_long(&mut words);
+        self.speaker.say_in_thread(name, &words, block, out)
     }
 
-    fn alert(&mut self, alert: Alert, out: &mut Output) -> io::Result<()> {
-        let mut words = self.describer.alert(&alert);
-        if alert.muted {
-            words.plain(" 🔕");
-        }
-        let offered = buttons::of_alert(&alert, self.listener);
-        let actions = buttons::without_secrets(&self.describer, offered, &mut words);
-        let cause = alert.cause.as_deref();
-        let tag = AlertTag {
-            rule: self.describer.masker.all(&alert.rule),
-            level: alert.level,
-            cause: cause.map(|cause| self.describer.masker.all(cause)),
-            of_session: alert.session.is_some(),
-        };
-        let owner = Owner {
-            host: alert.host,
-            agent: alert.agent,
-            agent_name: alert.agent_name,
-            session: alert.session,
-        };
-        let name = owner.thread();
-        let thread = self.threads.touch(&name, owner);
-        if alert.rule == Rule::Context.name() {
-            // The alert comes before the record with the new percentage, so the old one is wrong.
-            thread.set_percent(None);
-        }
-        let block = Block {
-            ts: alert.ts,
-            urgent: alert.level > Level::Resolved && !alert.muted,
-            actions,
-            alert: Some(tag),
-            ack: alert.ack,
-            ..Block::default()
-        };
-        self.say_in_thread(name, &words, block, out)
-    }
-
-    /// An approval is shown as an alert is: it rings, and its buttons go when it ends.
-    fn approval(&mut self, approval: Approval, out: &mut Output) -> io::Result<()> {
-        let owner = Owner {
-            host: approval.host.clone(),
-            agent: approval.agent.clone(),
-            agent_name: None,
-            session: approval.session.clone(),
-        };
-        let name = owner.thread();
-        // The gateway gives only the key, so the thread's own records make a better title.
-        if self.threads.get(&name).is_none() {
-            self.threads.touch(&name, owner);
-        }
-        let mut tag = AlertTag {
-            rule: AlertTag::APPROVAL.to_owned(),
-            level: Level::Resolved,
-            cause: Some(self.describer.masker.all(&approval.id)),
-            of_session: false,
-        };
-        let mut block = Block {
-            ts: approval.ts,
-            ..Block::default()
-        };
-        if approval.state != ApprovalState::Open {
-            block.alert = Some(tag);
-            let words = approval::ending(&self.describer, &approval);
-            return self.say_in_thread(name, &words, block, out);
-        }
-
-        let mut request = approval::request(&self.describer, &approval);
-        tag.level = Level::Critical;
-        let question = Block {
-            alert: Some(tag),
-            urgent: true,
-            actions: buttons::without_secrets(
-                &self.describer,
-                approval.actions,
-                &mut request.words,
-            ),
-            ..block.clone()
-        };
-        self.say_in_thread(name.clone(), &request.words, question, out)?;
-        if request.whole.is_some() {
-            let mut caption = Rich::default();
-            caption.plain("🔐 All that waits for approval");
-            block.file = request.whole;
-            self.say_in_thread(name, &caption, block, out)?;
+    fn say_turns(
+        &mut self,
+        drafts: impl IntoIterator<Item = Draft>,
+        out: &mut Output,
+    ) -> io::Result<()> {
+        for mut draft in drafts {
+            let Some(words) = &draft.words else {
+                self.speaker.mark(draft.block.ack, out)?;
+                continue;
+            };
+            let ack = take(&mut draft.block.ack);
+            let block = Block {
+                ack,
+                ..draft.block.clone()
+            };
+            self.speaker
+                .say_in_thread(draft.thread.clone(), words, block, out)?;
+            if !draft.block.interim {
+                self.keep_if_unsized(draft);
+            }
         }
         Ok(())
     }
 
+    fn keep_if_unsized(&mut self, draft: Draft) {
+        if let Some(thread) = self.speaker.threads.get_mut(&draft.thread)
+            && thread.percent().is_none()
+        {
+            thread.title_lacks_percent = true;
+            if self.unsized_turns.len() == MOST_UNSIZED_TURNS {
+                self.unsized_turns.pop_front();
+            }
+            self.unsized_turns.push_back(draft);
+        }
+    }
+
+    fn alert(&mut self, mut alert: Alert, out: &mut Output) -> io::Result<()> {
+        alert.ack = self.turns.sift(alert.ack);
+        news::alert(&mut self.speaker, alert, self.listener, out)
+    }
+
+    fn notice(&mut self, mut notice: Notice, out: &mut Output) -> io::Result<()> {
+        notice.ack = self.turns.sift(notice.ack);
+        news::notice(&mut self.speaker, notice, out)
+    }
+
+    fn approval(&mut self, approval: Approval, out: &mut Output) -> io::Result<()> {
+        news::approval(&mut self.speaker, approval, out)
+    }
+
     /// A command says nothing itself: oc-act's notice tells what came of it.
     fn command(&mut self, command: Mark, out: &mut Output) -> io::Result<()> {
-        self.target.mark(command.ack, out)
-    }
-
-    /// Notices that have the same title make a thread.
-    fn notice(&mut self, notice: Notice, out: &mut Output) -> io::Result<()> {
-        let mut words = self.describer.notice(&notice);
-        let masker = &self.describer.masker;
-        let file = notice.file.map(|file| Attachment {
-            name: self.describer.name(&file.name),
-            text: masker.all(&file.text),
-        });
-        if words.text.trim().is_empty()
-            && let Some(file) = &file
-        {
-            words.plain("📎 ").plain(&file.name);
-        }
-        let name = notice.title.as_deref().unwrap_or_default();
-        let title = self.heading_writer().title(name, "");
-        let block = Block {
-            thread: Some(format!("notice/{}", title.bare)),
-            ts: notice.ts,
-            urgent: notice.failed,
-            session: notice.session.map(|session| session.for_replies().into()),
-            answers: notice.answers,
-            pin: notice.pin,
-            file,
-            actions: buttons::without_secrets(&self.describer, notice.actions, &mut words),
-            ack: notice.ack,
-            ..Block::default()
-        };
-        self.target.say(title, &words, block, out)
-    }
-
-    /// Says `words` under a thread's heading. `block` has the time, the urgency and the acks.
-    fn say_in_thread(
-        &mut self,
-        name: String,
-        words: &Rich,
-        mut block: Block,
-        out: &mut Output,
-    ) -> io::Result<()> {
-        let Some(thread) = self.threads.get(&name) else {
-            return Ok(());
-        };
-        let heading = match thread.heading() {
-            Some(heading) => heading.clone(),
-            None => {
-                let heading = self.heading_writer().heading(thread, &self.threads);
-                self.threads.keep_heading(&name, heading.clone());
-                heading
-            }
-        };
-        block.thread = Some(name);
-        block.topic = heading.topic;
-        block.session = heading.session;
-        self.target.say(heading.title, words, block, out)
-    }
-
-    fn heading_writer(&self) -> HeadingWriter<'_> {
-        HeadingWriter {
-            describer: &self.describer,
-            names: &self.names,
-            format: self.target.format(),
-        }
+        self.mark(command.ack, out)
     }
 }

@@ -6,7 +6,7 @@ use oc::markup::Format;
 use oc::markup::rich::{Rich, Style};
 use oc::text;
 use oc::wire::names::{self, Names};
-use oc::wire::{Owner, SessionKind, SessionRef, Topic};
+use oc::wire::{Owner, SessionRef, Topic};
 
 use crate::describe::Describer;
 use crate::threads::{Heading, Thread, Threads, Title};
@@ -86,15 +86,14 @@ impl HeadingWriter<'_> {
         }
     }
 
-    /// Short-lived sessions get no topic of their own. A subagent is filed under its parent, and
-    /// all of an agent's webhooks are filed together.
+    /// A subagent is filed under its parent. Jobs, webhooks and the like are too many and too
+    /// short-lived to have a topic each, so they share one.
     fn topic(&self, owner: &Owner, threads: &Threads) -> Option<Topic> {
         let Ancestor { owner, session } = first_ancestor(owner, threads)?;
-        if session.kind() == SessionKind::Hook {
-            let name = format!("🪝 {}∙hooks", self.name(owner, None));
+        if names::is_short_lived(&session) {
             return Some(Topic {
-                key: owner.thread_of("hooks"),
-                name: self.describer.name(&name),
+                key: "background".to_owned(),
+                name: "⚙️ Background".to_owned(),
             });
         }
         Some(Topic {

@@ -1,23 +1,32 @@
 //! oc-fmt: says events, alerts and notices in words for a person, with secrets masked.
 //!
-//! The [`Formatter`] takes each record. `describe` gives it its words, `threads` knows its session,
-//! and `heading` makes a title of that. The result goes to a [`Target`]: blocks, or a terminal.
+//! The [`Formatter`] takes each record, and `describe` gives it its words; in one view, `turns`
+//! gathers those first. The [`Speaker`] says them under their thread's `heading`, to a [`Target`]:
+//! blocks, or a terminal.
 
 mod approval;
 mod buttons;
+mod collapse;
 mod describe;
 mod formatter;
 mod heading;
+mod headline;
 mod hidden;
+mod likeness;
+mod news;
+mod speaker;
 mod target;
 mod terminal;
 mod threads;
+mod turns;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use lexopt::prelude::*;
 use oc::config::settings::Settings;
+use oc::config::view::View;
 use oc::openclaw;
 use oc::sys::cli;
 use oc::wire::names::Names;
@@ -27,6 +36,7 @@ use buttons::Listener;
 use describe::{Describer, Detail};
 use formatter::Formatter;
 use hidden::Hidden;
+use speaker::Speaker;
 use target::Target;
 use terminal::Terminal;
 
@@ -38,6 +48,7 @@ Usage: oc-fmt [OPTIONS]
 Options:
       --markup <MARKUP>  The blocks' format: html or plain [default: html]
       --text             Print lines for a terminal instead of blocks
+      --view <VIEW>      What to show: all, turns or alerts [default: OC_VIEW, or all]
       --detail <DETAIL>  How much to show: brief, normal or full [default: normal]
       --hide <KINDS>     Leave out these kinds of event or session, with commas between
       --mask <REGEX>     Mask what matches this too
@@ -50,6 +61,7 @@ Example:
 struct Args {
     markup: Markup,
     text: bool,
+    view: Option<View>,
     detail: Detail,
     hidden: Hidden,
     masks: Vec<String>,
@@ -59,6 +71,7 @@ fn parse() -> Result<Args, lexopt::Error> {
     let mut args = Args {
         markup: Markup::Html,
         text: false,
+        view: None,
         detail: Detail::Normal,
         hidden: Hidden::default(),
         masks: Vec::new(),
@@ -68,6 +81,7 @@ fn parse() -> Result<Args, lexopt::Error> {
         match arg {
             Long("markup") => args.markup = parser.value()?.parse()?,
             Long("text") => args.text = true,
+            Long("view") => args.view = Some(parser.value()?.parse()?),
             Long("detail") => args.detail = parser.value()?.parse()?,
             Long("hide") => args.hidden.add(&parser.value()?.string()?)?,
             Long("mask") => args.masks.push(parser.value()?.string()?),
@@ -91,6 +105,12 @@ fn run(args: Args) -> Result<ExitCode> {
         masker: openclaw::masker(&settings, &args.masks)?,
         detail: args.detail,
     };
+    let view = match args.view {
+        Some(view) => view,
+        // The saved view is the chat's. Somebody at a terminal has not asked for it.
+        None if args.text => View::load(&Settings::default())?,
+        None => View::load(&settings)?,
+    };
     let target = if args.text {
         Target::Terminal(Terminal::new())
     } else {
@@ -100,8 +120,8 @@ fn run(args: Args) -> Result<ExitCode> {
         Some(_) => Listener::Present,
         None => Listener::Absent,
     };
-    let names = Names::new(&settings)?;
-    let mut formatter = Formatter::new(describer, names, args.hidden, target, listener);
+    let speaker = Speaker::new(describer, Names::new(&settings)?, target);
+    let mut formatter = Formatter::new(speaker, view, args.hidden, listener);
     let mut input = Input::stdin();
     let mut output = Output::stdout()?;
     cli::exit_when_unread();
@@ -109,7 +129,12 @@ fn run(args: Args) -> Result<ExitCode> {
         while let Some(record) = input.take() {
             formatter.take(&record, &mut output)?;
         }
+        if view == View::Turns && !input.ready(Duration::ZERO) {
+            formatter.pause(&mut output)?;
+        }
         output.flush()?;
     }
+    formatter.end(&mut output)?;
+    output.flush()?;
     Ok(ExitCode::SUCCESS)
 }

@@ -46,12 +46,27 @@ impl Target {
                 }
                 write_blocks(words, block, out)
             }
+            // A terminal cannot take a line back.
+            Target::Terminal(_) if block.interim => Ok(()),
             Target::Terminal(terminal) => {
                 let thread = block.thread.as_deref().unwrap_or_default();
                 let time = block.ts.filter(|&time| time > Time(0));
                 terminal.print(thread, &title.bare, time, words, out)
             }
         }
+    }
+
+    /// Gives a thread's open message a better title.
+    pub fn retitle(&self, thread: String, title: Title, out: &mut Output) -> io::Result<()> {
+        let Target::Blocks(markup) = self else {
+            return Ok(());
+        };
+        out.put(&Block {
+            format: *markup,
+            thread: Some(thread),
+            title: Some(title.marked_up),
+            ..Block::default()
+        })
     }
 
     /// Passes on the acks of a record for which nothing is said.
@@ -82,12 +97,17 @@ fn write_blocks(words: &Rich, mut block: Block, out: &mut Output) -> io::Result<
         pieces.clear();
     }
     for piece in pieces {
+        // The parts of one long text are no repeats.
+        block.likeness = None;
         block.text = piece;
         out.put(&block)?;
         // A long alert counts once and rings once.
         block.alert = None;
         block.urgent = false;
         block.actions.clear();
+        if let Some(name) = &mut block.replaces {
+            name.push('+');
+        }
     }
     block.text = last;
     block.ack = acks;

@@ -10,14 +10,14 @@ use oc::wire::{Event, Kind, Origin, Owner, SessionRef, Topic};
 const THREAD_LIMIT: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 
 /// What a thread's blocks are filed under.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Heading {
     pub title: Title,
     pub topic: Option<Topic>,
     pub session: Option<Arc<SessionRef>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Title {
     pub bare: String,
     pub marked_up: String,
@@ -38,6 +38,8 @@ pub struct Thread {
     /// How full the context is.
     percent: Option<f64>,
     turn: Turn,
+    /// Its last event was shown under a title that had no percentage.
+    pub title_lacks_percent: bool,
     /// Kept until something in it changes, because masking a title for every event is slow.
     heading: Option<Heading>,
 }
@@ -114,6 +116,10 @@ impl Threads {
             thread.heading = None;
         }
         thread
+    }
+
+    pub fn get_mut(&mut self, name: &str) -> Option<&mut Thread> {
+        self.0.peek_mut(name)
     }
 
     pub fn keep_heading(&mut self, name: &str, heading: Heading) {

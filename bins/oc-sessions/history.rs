@@ -57,7 +57,7 @@ pub fn print_events(
         return print_all(events);
     }
     let mut formatter = Command::new(process::sibling("oc-fmt"))
-        .args(["--text", "--detail", detail])
+        .args(["--text", "--view", "all", "--detail", detail])
         .stdin(Stdio::piped())
         .spawn()
         .context("cannot start oc-fmt")?;

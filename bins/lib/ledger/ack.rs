@@ -30,7 +30,23 @@ pub struct StateWrite {
     pub(super) value: Box<RawValue>,
 }
 
+/// The slot that a write is for, in whichever ledger.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct WriteTarget {
+    ledger: String,
+    owner: String,
+    slot: String,
+}
+
 impl StateWrite {
+    pub fn target(self) -> WriteTarget {
+        WriteTarget {
+            ledger: self.ledger,
+            owner: self.owner,
+            slot: self.slot,
+        }
+    }
+
     /// The write as an ack: a prefix, then its fields as a JSON array in Base64.
     pub fn encode(&self) -> String {
         let fields = (

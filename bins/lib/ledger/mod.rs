@@ -27,7 +27,7 @@ use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 use crate::sys::cli::Transient;
 use crate::sys::files::private_dir;
-pub use ack::{PendingAcks, Redeemed, StateWrite};
+pub use ack::{PendingAcks, Redeemed, StateWrite, WriteTarget};
 pub use files::Displaced;
 use files::{OpenFiles, Paths};
 pub use lock::{Lock, LockState};

@@ -1,11 +1,13 @@
 //! What OpenClaw's own tools do, what they are called with, and how they word their results.
 
 mod main_argument;
+mod session_results;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 pub use main_argument::main_argument;
+pub use session_results::session_result;
 
 /// The tool with which an agent answers a heartbeat.
 const HEARTBEAT_RESPOND: &str = "heartbeat_respond";
@@ -64,4 +66,9 @@ pub fn failure_reason(result: &str) -> Option<String> {
     }
     let failure: Failure = serde_json::from_str(result).ok()?;
     Some(failure.error)
+}
+
+/// Whether an agent writes to a person with this tool. Its own reply is then often `NO_REPLY`.
+pub fn sends_a_message(tool: &str) -> bool {
+    tool == "message"
 }
