@@ -10,6 +10,7 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow, bail};
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
+use oc::config::view::View;
 use oc::ledger::{Ledger, Lock, LockName, StateOwner, slots};
 use oc::openclaw::discover::config::Config;
 use oc::openclaw::discover::home;
@@ -264,6 +265,8 @@ fn examine_settings(settings: &Settings) -> Result<String> {
     settings.number::<f64>("TELEGRAM_RATE", "writes a minute")?;
     settings.number::<u32>("POLL", "milliseconds")?;
     settings.is_on("OC_TOPICS")?;
+    settings.quiet_hours()?;
+    View::load(settings)?;
     settings.agents()?;
     Owners::load(settings)?;
     Names::new(settings)?;

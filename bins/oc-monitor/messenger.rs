@@ -32,6 +32,7 @@ pub struct Messenger {
     /// The ways to the chat, which are tried in turn.
     routes: Vec<Vec<Stage>>,
     scratch_places: Vec<PathBuf>,
+    has_valid_quiet_hours: bool,
     launcher: Launcher,
     attempt: Option<Attempt>,
     /// How many attempts have failed since the last that succeeded.
@@ -62,6 +63,7 @@ impl Messenger {
                 SHARED_MEMORY.into(),
                 settings.state_dir(),
             ],
+            has_valid_quiet_hours: settings.quiet_hours().is_ok(),
             launcher,
             attempt: None,
             failures: 0,
@@ -124,6 +126,11 @@ impl Messenger {
             command.env("OC_TOPICS", "off");
             // Nobody would find its buttons there either.
             command.env("OWNERS", "");
+            // A mistake in these may be what the alert is about.
+            command.env("OC_VIEW", "");
+            if !self.has_valid_quiet_hours {
+                command.env("OC_QUIET_HOURS", "");
+            }
         })?;
         Ok(Attempt {
             alert: alert.clone(),

@@ -6,12 +6,14 @@
 mod file;
 mod gateway;
 mod owner;
+mod view;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use oc::config::settings::Settings;
+use oc::config::view::View;
 use oc::openclaw::discover::secrets;
 use oc::warn;
 
@@ -40,6 +42,9 @@ pub struct Setup {
     /// Let one more person give orders from the chat, by a one-time code
     #[arg(long, conflicts_with = "gateway")]
     owner: bool,
+    /// What the chat shows: all, turns or alerts [default: ask]
+    #[arg(long, conflicts_with = "gateway")]
+    view: Option<View>,
 }
 
 impl Setup {
@@ -47,8 +52,9 @@ impl Setup {
         if let Some(url) = &self.gateway {
             return gateway::run(url, settings);
         }
-        let names_a_chat = self.import.is_some() || self.chat.is_some() || self.exclusive;
-        if self.owner && settings.is_saved("CHAT_ID") && !names_a_chat {
+        let asks_for_more =
+            self.import.is_some() || self.chat.is_some() || self.exclusive || self.view.is_some();
+        if self.owner && settings.is_saved("CHAT_ID") && !asks_for_more {
             owner::add()?;
             return say("next: oc-monitor restart");
         }
@@ -72,6 +78,9 @@ impl Setup {
         };
         values.insert("CHAT_ID".into(), chat);
         send_test_message(&values)?;
+        if let Some(view) = self.chosen_view(&values)? {
+            values.insert("OC_VIEW".into(), view.name().into());
+        }
 
         add_route_variables(&mut values);
         let path = Settings::path();
@@ -84,6 +93,13 @@ impl Setup {
             owner::offer()?;
         }
         say("next: oc-monitor start")
+    }
+
+    fn chosen_view(&self, imported: &Values) -> Result<Option<View>> {
+        if self.view.is_some() || imported.contains_key("OC_VIEW") {
+            return Ok(self.view);
+        }
+        view::choose()
     }
 
     fn given_chat(&self, values: &Values, settings: &Settings) -> Option<String> {
