@@ -199,7 +199,7 @@ fn an_alert_that_never_arrived_is_raised_again() {
     let world = World::new();
     world.filter("oc-health --ack", &[context(72)]);
     world.ok(&format!("oc-health --ack | {FEED}"));
-    assert_eq!(world.telegram.count("context warning"), 1);
+    assert_eq!(world.telegram.count("context is filling up"), 1);
     assert_eq!(world.ok("oc-health --ack"), "");
 }
 

@@ -37,6 +37,7 @@ mod tail_wording;
 mod tg;
 mod tls;
 mod upstream;
+mod views;
 mod wake;
 mod watchdog;
 mod wire;

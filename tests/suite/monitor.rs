@@ -68,7 +68,7 @@ fn start_status_stop() {
 
     wait_until_following(&world);
     store.append("s", &[sized("one", 145_000)]);
-    world.telegram.sees("context warning");
+    world.telegram.sees("context is filling up");
     until("the delivery is noted", || {
         status(&world)["last_delivery"].is_string()
     });
@@ -84,7 +84,7 @@ fn start_status_stop() {
     world.telegram.sees("while stopped");
     assert_eq!(world.telegram.count("history"), 0);
     assert_eq!(world.telegram.count("🤖 one"), 1);
-    assert_eq!(world.telegram.count("context warning"), 1);
+    assert_eq!(world.telegram.count("context is filling up"), 1);
     assert!(world.ok("oc-monitor logs").contains("oc-monitor: stopped"));
 }
 
@@ -221,7 +221,7 @@ fn print_dry_run_and_demo_touch_nothing() {
         .ends(0, "sample")
         .out;
     assert!(demo.contains("✈ Ops↔Alice · sonnet · 72%\n👤 is the release ready?"));
-    assert!(demo.contains("context warning"));
+    assert!(demo.contains("context is filling up"));
     assert_eq!(demo, world.run("oc-monitor demo").out);
 
     assert!(!world.path(".local").exists());

@@ -91,7 +91,7 @@ fn one_cause_is_one_message_whatever_the_flags() {
         let texts = world.telegram.texts();
         assert_eq!(texts.len(), 1, "{feed}");
         assert_eq!(rings(&world), texts);
-        assert!(texts[0].starts_with("200 sessions\n🔴 failure critical\n"));
+        assert!(texts[0].starts_with("200 sessions\n🔴 A turn failed\n"));
         assert_eq!(texts[0].matches(CAUSE).count(), 1);
         assert!(texts[0].ends_with("k9\nand 190 more"), "{}", texts[0]);
     }
@@ -105,8 +105,8 @@ fn a_lone_alert_and_its_end_are_shown_under_the_sessions_title() {
     assert_eq!(
         texts,
         [
-            format!("{title}\n🔴 failure critical\n{CAUSE}"),
-            format!("{title}\n✅ failure resolved\nThe model answers again."),
+            format!("{title}\n🔴 A turn failed\n{CAUSE}"),
+            format!("{title}\n✅ The failure is over\nThe model answers again."),
         ]
     );
 }
@@ -127,9 +127,9 @@ fn alerts_without_a_cause_share_a_message_and_a_rise_rings_again() {
     alerts.push(alert(7, "stall", "warning", "No progress."));
     let rings = rings(&after_outage(&[alerts]));
     assert_eq!(rings.len(), 3);
-    assert!(rings[0].ends_with("k7\n🚨 context emergency\nNearly over."));
+    assert!(rings[0].ends_with("k7\n🚨 The context is about to overflow\nNearly over."));
     assert!(rings[1].starts_with("200 sessions"));
-    assert!(rings[1].contains("k2\n⚠️ context warning\nFull: 2."));
+    assert!(rings[1].contains("k2\n⚠️ The context is filling up\nFull: 2."));
 }
 
 #[test]
@@ -189,7 +189,7 @@ fn alerts_about_no_session_share_a_message_only_by_their_cause() {
     let offline = |name| with(job(name), json!({ "cause": "offline" }));
     let texts = planned(PLAIN, &[job("a"), job("b"), offline("c"), offline("d")]);
     assert_eq!(texts.len(), 3);
-    assert_eq!(texts[0], "🔴 cron critical\nJob a failed.");
+    assert_eq!(texts[0], "🔴 A job is in trouble\nJob a failed.");
     assert!(texts[2].starts_with("2 alerts"));
     assert!(texts[2].contains("Job c") && texts[2].contains("Job d"));
 }

@@ -233,7 +233,7 @@ fn a_pipeline_is_kept_running_whichever_stage_dies() {
     let monitor = world.start("exec oc-monitor run");
     unwell(&world, "pipeline");
     world.telegram.sees("pipeline inbox keeps dying");
-    assert!(rang(&world, "pipeline critical"));
+    assert!(rang(&world, "🔴 A pipeline keeps dying"));
     assert!(monitor.err().contains("pipeline inbox: out of order"));
     store.append("s", &[reply("the feed goes on")]);
     world.telegram.sees("the feed goes on");
