@@ -7,6 +7,7 @@
 //! | [`sys`] | starting and exiting, child processes, lines, JSON, time, private files |
 //! | [`text`] | cleaning, cutting and masking untrusted text; numbers and tables |
 //! | [`config`] | the settings and the policy |
+//! | [`http`] | the HTTP client, and its proxy |
 //! | [`wire`] | the records between the programs, and session keys |
 //! | [`ledger`] | what survives a restart |
 //! | [`markup`] | styled text, and each chat service's way to write it |
@@ -17,6 +18,7 @@
 //! The programs are the product: this library's interface may change in any release.
 
 pub mod config;
+pub mod http;
 pub mod ledger;
 pub mod markup;
 pub mod openclaw;

@@ -6,6 +6,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use oc::config::service::takes_orders;
 use oc::sys::time::{HOUR, Time};
 use oc::warn;
 use oc::wire::{Alert, Output, Record};
@@ -33,8 +34,10 @@ impl Observer {
         if let Err(error) = muffler.recall() {
             warn!("{error:#}");
         }
-        let board = match (name, context.settings.get("OWNERS")) {
-            (Some(name), Some(_)) => Some(Board::start(context.clone(), feed.clone(), name)),
+        let board = match name {
+            Some(name) if takes_orders(&context.settings) => {
+                Some(Board::start(context.clone(), feed.clone(), name))
+            }
             _ => None,
         };
         Observer {

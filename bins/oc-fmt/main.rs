@@ -25,6 +25,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use lexopt::prelude::*;
+use oc::config::service::takes_orders;
 use oc::config::settings::Settings;
 use oc::config::view::View;
 use oc::openclaw;
@@ -46,7 +47,7 @@ Say events, alerts and notices for a person, with secrets masked
 Usage: oc-fmt [OPTIONS]
 
 Options:
-      --markup <MARKUP>  The blocks' format: html or plain [default: html]
+      --markup <MARKUP>  The blocks' format: html, plain, discord, slack, feishu or ntfy [default: html]
       --text             Print lines for a terminal instead of blocks
       --view <VIEW>      What to show: all, turns or alerts [default: OC_VIEW, or all]
       --detail <DETAIL>  How much to show: brief, normal or full [default: normal]
@@ -116,9 +117,10 @@ fn run(args: Args) -> Result<ExitCode> {
     } else {
         Target::Blocks(args.markup)
     };
-    let listener = match settings.get("OWNERS") {
-        Some(_) => Listener::Present,
-        None => Listener::Absent,
+    let listener = if takes_orders(&settings) {
+        Listener::Present
+    } else {
+        Listener::Absent
     };
     let speaker = Speaker::new(describer, Names::new(&settings)?, target);
     let mut formatter = Formatter::new(speaker, view, args.hidden, listener);

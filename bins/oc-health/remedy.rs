@@ -3,6 +3,7 @@
 //! A button's command has no `id` and no `ts`, since the press supplies those. Its `as_of` is the
 //! moment that the alert is about, so that a late press cannot hit a later run or conversation.
 
+use oc::config::service::takes_orders;
 use oc::config::settings::Settings;
 use oc::sys::time::Time;
 use oc::wire::{Action, Alert, Button, Command, SessionRef};
@@ -14,11 +15,12 @@ pub enum Remedies {
 }
 
 impl Remedies {
-    /// Without `OWNERS` nothing listens for a press.
+    /// Buttons are offered only where something listens for a press.
     pub fn from_settings(settings: &Settings) -> Remedies {
-        match settings.get("OWNERS") {
-            Some(_) => Remedies::Buttons,
-            None => Remedies::ShellCommands,
+        if takes_orders(settings) {
+            Remedies::Buttons
+        } else {
+            Remedies::ShellCommands
         }
     }
 

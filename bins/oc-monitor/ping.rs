@@ -7,10 +7,10 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use oc::config::settings::Settings;
+use oc::http;
 use oc::sys::tls::{self, Trust};
-use oc::telegram::config::proxy;
 use ureq::Agent;
 use ureq::http::Uri;
 
@@ -41,12 +41,9 @@ impl Ping {
         let Some(text) = settings.get("OC_PING_URL") else {
             return Ok(None);
         };
-        let url = match text.parse::<Uri>() {
-            Ok(url) if matches!(url.scheme_str(), Some("http" | "https")) => url,
-            _ => bail!("OC_PING_URL is not a URL: write it as https://host/path"),
-        };
+        let url = http::parse_url("OC_PING_URL", &text, "https://host/path")?;
         let config = Agent::config_builder()
-            .proxy(proxy(settings, &url)?)
+            .proxy(http::proxy(settings, &url)?)
             .timeout_global(Some(TIMEOUT));
         let agent = tls::agent(config.build(), Trust::Authorities);
         Ok(Some(Ping { url, agent }))

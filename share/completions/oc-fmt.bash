@@ -2,7 +2,7 @@
 _oc_fmt() {
     local words
     case $3 in
-    --markup) words="html plain" ;;
+    --markup) words="html plain discord slack feishu ntfy" ;;
     --view) words="all turns alerts" ;;
     --detail) words="brief normal full" ;;
     --hide) words="user system assistant thinking tool_call tool_result error compaction reset model_change silent main direct group cron hook node subagent heartbeat other" ;;

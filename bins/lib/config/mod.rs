@@ -3,6 +3,7 @@
 pub mod choice;
 mod env_file;
 pub mod policy;
+pub mod service;
 pub mod settings;
 pub mod subject;
 pub mod view;

@@ -1,4 +1,12 @@
--- Format 2 adds what acting from the chat needs. Nothing of format 1 changes.
+-- Format 2 adds what other services and acting from the chat need.
+
+-- A message's id is a number or a text. A column of a strict table cannot change its type.
+ALTER TABLE outbox RENAME COLUMN message_id TO message_number;
+ALTER TABLE outbox ADD COLUMN message_id ANY;
+ALTER TABLE outbox ADD COLUMN markup TEXT NOT NULL DEFAULT 'plain';
+UPDATE outbox SET message_id = message_number, markup = iif(html, 'html', 'plain');
+ALTER TABLE outbox DROP COLUMN message_number;
+ALTER TABLE outbox DROP COLUMN html;
 
 ALTER TABLE outbox ADD COLUMN session TEXT;    -- JSON: the session that a reply goes to
 ALTER TABLE outbox ADD COLUMN recipient TEXT;  -- an owner's private chat, in place of the row's chat

@@ -23,38 +23,46 @@ pub trait Format {
     /// Writes a part of `rich`, so that the service takes nothing in it for a command or a mention.
     fn write(&self, rich: &Rich, range: Range<usize>) -> String;
 
+    /// Reads text in this format back. A link becomes its label and its address.
+    fn read(&self, written: &str) -> Rich;
+
     /// Appends plain text, so that none of it is taken for markup.
     fn escape_into(&self, out: &mut String, plain: &str);
 
     /// Turns text in this format into plain text that is as safe to send.
-    fn to_plain<'a>(&self, written: &'a str) -> Cow<'a, str>;
+    fn to_plain<'a>(&self, written: &'a str) -> Cow<'a, str> {
+        Cow::Owned(self.read(written).text)
+    }
 
     /// Whether the service can change a message that it has shown. If not, a message may only grow.
     fn is_edited(&self) -> bool {
         true
     }
 
-    /// Whether a label may hide this address.
-    fn may_link_to(&self, address: &str) -> bool;
+    /// Whether a label may hide this address. In a format that shows every address, it hides nothing.
+    fn may_link_to(&self, _address: &str) -> bool {
+        true
+    }
 }
 
-/// Writes all of `rich`, in pieces that are each within the limit of a block.
-pub(super) fn write_in_pieces(format: &dyn Format, rich: &Rich) -> Vec<String> {
+/// Writes `rich` from the byte `start` on, in pieces that are each within the limit of a block.
+pub(super) fn write_in_pieces(format: &dyn Format, rich: &Rich, mut start: usize) -> Vec<String> {
     let limit = format.limits().block;
     let mut pieces = Vec::new();
-    let mut start = 0;
     // Only the length is known before a piece is written. A piece that has too much markup is tried
-    // again at half the length, and the room grows back after it.
+    // again at the length that should fit, and the room grows back after it.
     let mut room = limit.units;
     while start < rich.text.len() {
         let visible = text::fitting(&rich.text[start..], room);
         let end = start + visible.len();
         let piece = format.write(rich, start..end);
-        let fits = piece.len() <= SURELY_FITS_BYTES || format.measure(&piece).within(limit);
-        if !fits && room > SMALLEST_PIECE_UNITS {
-            let half = text::units(visible).min(room) / 2;
-            room = half.max(SMALLEST_PIECE_UNITS);
-            continue;
+        if piece.len() > SURELY_FITS_BYTES && room > SMALLEST_PIECE_UNITS {
+            let size = format.measure(&piece);
+            if !size.within(limit) {
+                let length = text::units(visible).min(room);
+                room = size.shorten(length, limit).max(SMALLEST_PIECE_UNITS);
+                continue;
+            }
         }
         if !visible.trim().is_empty() {
             pieces.push(piece);

@@ -48,6 +48,12 @@ pub struct Run<'a> {
 }
 
 impl Rich {
+    pub fn of_plain(text: &str) -> Rich {
+        let mut rich = Rich::default();
+        rich.plain(text);
+        rich
+    }
+
     pub fn push(&mut self, style: Style, text: &str) -> &mut Rich {
         if text.is_empty() {
             return self;

@@ -25,6 +25,38 @@ pub struct Limits {
 }
 
 impl Size {
+    /// A limit on nothing but units.
+    pub(super) const fn of_units(units: usize) -> Size {
+        const MOST_BYTES_IN_UNIT: usize = 3;
+        Size {
+            units,
+            ..Size::of_bytes(units * MOST_BYTES_IN_UNIT)
+        }
+    }
+
+    /// A limit on nothing but bytes.
+    pub(super) const fn of_bytes(bytes: usize) -> Size {
+        Size {
+            units: bytes,
+            bytes,
+            entities: bytes,
+            links: bytes,
+        }
+    }
+
+    /// A text of this size and `length` is over `limit`. Returns a shorter length at which it should
+    /// be within it. That is a little less than in proportion, so that few tries are needed.
+    pub fn shorten(self, length: usize, limit: Size) -> usize {
+        let scaled = |size: usize, most: usize| length * most / size.max(1);
+        let lengths = [
+            scaled(self.units, limit.units),
+            scaled(self.bytes, limit.bytes),
+            scaled(self.entities, limit.entities),
+            scaled(self.links, limit.links),
+        ];
+        lengths.into_iter().fold(length, usize::min) * 15 / 16
+    }
+
     pub fn of_newlines(count: usize) -> Size {
         Size {
             units: count,

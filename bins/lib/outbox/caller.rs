@@ -100,7 +100,7 @@ impl<'a, S: Sink> Caller<'a, S> {
             self.last_call,
             LastCall::AnsweredProbe | LastCall::UnansweredProbe
         );
-        keeps_failing && !has_just_probed && self.sink.can(Ability::Probe)
+        keeps_failing && !has_just_probed && self.sink.abilities().contains(&Ability::Probe)
     }
 
     /// Finds out whether the service answers at all.

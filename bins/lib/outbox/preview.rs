@@ -5,11 +5,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::fitter::Fitter;
+use super::sink::Ability;
 use super::{Sink, intake};
-use crate::ledger::outbox::{Incoming, SentPrefix};
+use crate::ledger::outbox::SentPrefix;
 use crate::sys::cli;
-use crate::text;
-use crate::wire::{Button, Input, Markup, Op, Output, Refusals, Verb};
+use crate::wire::{Button, Input, Op, Output, Refusals, Verb};
+use crate::{markup, text};
 
 /// Messages are kept back until the input pauses for this long, so that each is printed once and whole.
 const PAUSE: Duration = Duration::from_millis(400);
@@ -24,13 +26,16 @@ pub fn run<S: Sink>() -> Result<()> {
     let mut out = Output::stdout()?;
     let mut refusals = Refusals::default();
     let mut preview = Preview::default();
+    let mut fitter = Fitter::<S>::new(S::ABILITIES);
     cli::exit_when_unread();
     loop {
         let has_more = input.fill()?;
         while let Some(record) = input.take() {
             // A dry run redeems no acks, so it can go on past a refused record.
-            if let Ok(Some(Incoming { op: Some(op), .. })) = intake::accept(&record, &mut refusals)
-            {
+            let Ok(Some(accepted)) = intake::accept(&record, &mut refusals) else {
+                continue;
+            };
+            for op in fitter.fit(accepted).into_iter().filter_map(|it| it.op) {
                 preview.add(op);
             }
         }
@@ -73,19 +78,21 @@ impl Preview {
         if self.printed.len() > MOST_REMEMBERED {
             self.printed.clear();
         }
+        let verb_for_more = if S::ABILITIES.contains(&Ability::Edit) {
+            "edit"
+        } else {
+            "send"
+        };
         for op in self.pending.drain(..) {
             let printed_before = self.printed.insert(op.key, SentPrefix::of(&op.text));
             let (verb, unseen) = match printed_before {
-                Some(printed) if op.op == Verb::Edit => ("edit", printed.rest(&op.text)),
+                Some(printed) if op.op == Verb::Edit => (verb_for_more, printed.rest(&op.text)),
                 _ => ("send", Some(op.text)),
             };
             let Some(unseen) = unseen else {
                 continue;
             };
-            let plain = match op.format {
-                Markup::Html => S::plain_text(&unseen),
-                Markup::Plain => unseen,
-            };
+            let plain = markup::visible_text(&unseen, op.format);
             let updates_an_alert = op.level.is_some() && op.op == Verb::Edit;
             let sound = if op.urgent && !updates_an_alert {
                 ", with sound"

@@ -5,32 +5,41 @@
 
 use std::time::Duration;
 
-pub use crate::ledger::outbox::{ErrorCause, OfferedButton};
+pub use crate::ledger::outbox::{ErrorCause, OfferedButton, ServiceId};
+use crate::markup::{escaped_for, format_of};
+use crate::text;
 use crate::wire::Markup;
 
 /// One chat service. In every call, `chat` is the chat's name as the user or the service gave it.
 pub trait Sink {
     const NAMES: Names;
 
-    /// The sender makes no call that the sink says it cannot make.
-    fn can(&self, ability: Ability) -> bool;
+    /// The service's markup. Every text that the sink is given is in this one, or is plain.
+    const MARKUP: Markup;
+
+    /// What the service can do at best. A dry run goes by this.
+    const ABILITIES: &[Ability];
+
+    /// What this chat can do. The sender makes no other call.
+    fn abilities(&self) -> &[Ability] {
+        Self::ABILITIES
+    }
 
     fn limits(&self) -> Limits;
 
     /// The size of plain text, in the unit that the service limits, such as bytes or code points.
     fn size_of(text: &str) -> usize;
 
-    /// What a reader sees of text with the service's markup.
-    fn plain_text(marked_up: &str) -> String;
-
-    /// Plain text in which the service will find no command and no mention.
-    fn defuse(plain: &str) -> String;
+    /// Whether to offer the service this text as one message. Some would cut or mishandle a longer one.
+    fn fits(text: &str, markup: Markup) -> bool {
+        let format = format_of(Self::MARKUP);
+        let size = format.measure(&escaped_for(Self::MARKUP, text, markup));
+        size.within(format.limits().message)
+    }
 
     /// The text without the sink's own credentials, so that it may be stored and sent.
     fn without_secrets(&self, text: &str) -> String;
 
-    /// If the service would cut or mishandle an oversized text, the sink answers
-    /// [`Permanent::TooLong`] itself.
     fn send(&mut self, chat: &str, message: &NewMessage) -> Answer;
 
     /// An edit that changes nothing is a success, since the first try's answer may have been lost.
@@ -73,6 +82,10 @@ pub struct Names {
 pub enum Ability {
     /// Without it, the lines that are added to a message go out in a further message.
     Edit,
+    /// Without it there is a small quota: lines are gathered, and no call is spent on a passing state.
+    CallFreely,
+    /// Without it, an op's buttons are left out.
+    ShowButtons,
     /// Without it, a backlog goes out message by message, and a message goes without its file.
     Upload,
     /// Without it, a message that is to be pinned is an ordinary one.
@@ -92,32 +105,10 @@ pub struct Limits {
     pub caption_size: usize,
 }
 
-/// The service's name for a message or a topic. Only the sink knows what it means.
-///
-/// The ledger keeps ids that are whole numbers. Any other is forgotten after the call, so a
-/// sink with such ids can claim neither [`Ability::Edit`] nor [`Ability::MakeTopics`].
-#[derive(Clone, Debug, PartialEq)]
-pub struct ServiceId(pub String);
-
-impl ServiceId {
-    /// The id as a number, if that number spells the same id again.
-    pub fn as_number(&self) -> Option<i64> {
-        let number = self.0.parse::<i64>().ok();
-        number.filter(|number| number.to_string() == self.0)
-    }
-}
-
-impl From<i64> for ServiceId {
-    fn from(number: i64) -> ServiceId {
-        ServiceId(number.to_string())
-    }
-}
-
 #[derive(Clone, Copy)]
 pub struct Content<'a> {
     pub text: &'a str,
     pub markup: Markup,
-    /// A service that has no buttons ignores them.
     pub buttons: &'a [OfferedButton],
 }
 
@@ -125,6 +116,8 @@ pub struct Content<'a> {
 pub enum Notification {
     Silent,
     WithSound,
+    /// It is an emergency, and gets the loudest sound that the service has.
+    Alarm,
 }
 
 pub struct NewMessage<'a> {
@@ -143,6 +136,18 @@ pub struct File<'a> {
     pub caption: &'a str,
     pub topic: Option<ServiceId>,
     pub reply_to: Option<ServiceId>,
+}
+
+impl File<'_> {
+    /// The name goes into a header of the upload, so only harmless characters stay.
+    pub fn safe_name(&self) -> String {
+        const MOST_UNITS: usize = 100;
+        let is_harmless = |c: char| c.is_alphanumeric() || matches!(c, '.' | '-' | '_');
+        match text::prefix(self.name, MOST_UNITS) {
+            "" => "file.txt".to_owned(),
+            name => name.replace(|c| !is_harmless(c), "_"),
+        }
+    }
 }
 
 pub type Answer = Result<Accepted, Failure>;

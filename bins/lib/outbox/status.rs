@@ -4,8 +4,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::Sink;
+use crate::config::service::Service;
 use crate::ledger::Ledger;
+use crate::markup;
 use crate::sys::time::Time;
 use crate::text::mask::Masker;
 use crate::text::table;
@@ -23,12 +24,14 @@ const ASIDE_HEADER: [&str; 3] = ["SET ASIDE", "WHY", "TEXT"];
 /// How much of a message that was set aside the table shows.
 const TEXT_UNITS_SHOWN: usize = 40;
 
-/// The state of each chat. Where there is no ledger, none is made.
-pub fn read<S: Sink>(state_dir: &Path) -> Result<Vec<OutboxState>> {
-    match Ledger::existing(state_dir)? {
-        Some(ledger) => ledger.outbox_states(S::plain_text, Time::now()),
-        None => Ok(Vec::new()),
-    }
+/// The state of each chat of a service. Where there is no ledger, none is made.
+pub fn read(state_dir: &Path, service: Service) -> Result<Vec<OutboxState>> {
+    let Some(ledger) = Ledger::existing(state_dir)? else {
+        return Ok(Vec::new());
+    };
+    let mut chats = ledger.outbox_states(markup::visible_text, Time::now())?;
+    chats.retain(|chat| Service::of_bot(&chat.bot) == service);
+    Ok(chats)
 }
 
 /// Prints a table of the chats, and one of the messages that were set aside if there are any.

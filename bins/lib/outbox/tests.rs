@@ -48,9 +48,9 @@ impl Sink for Pager<'_> {
         chat_setting: "PAGER_NUMBER",
     };
 
-    fn can(&self, _: Ability) -> bool {
-        false
-    }
+    const MARKUP: Markup = Markup::Discord;
+
+    const ABILITIES: &'static [Ability] = &[];
 
     fn limits(&self) -> Limits {
         Limits {
@@ -62,14 +62,6 @@ impl Sink for Pager<'_> {
 
     fn size_of(text: &str) -> usize {
         text.len()
-    }
-
-    fn plain_text(marked_up: &str) -> String {
-        marked_up.replace('*', "")
-    }
-
-    fn defuse(plain: &str) -> String {
-        plain.replace('@', "(at)")
     }
 
     fn without_secrets(&self, text: &str) -> String {
@@ -151,7 +143,7 @@ impl Scene {
             op: Verb::Edit,
             key: key.into(),
             text: text.into(),
-            format: Markup::Html,
+            format: Markup::Discord,
             thread: Some("session".into()),
             ..Op::default()
         };
@@ -207,6 +199,36 @@ fn lines_that_are_added_to_a_message_arrive_once_under_its_title() {
 }
 
 #[test]
+fn lines_are_gathered_and_a_last_line_that_changes_repeats_no_other() {
+    let scene = Scene::new();
+    let clock = || scene.now.get();
+    let random = fastrand::Rng::with_seed(1);
+    let mut sender = Sender::new(Pager(&scene), &scene.outbox, &clock, INTERVAL, random).unwrap();
+    let mut pass = |calls: u32| {
+        scene.now.set(scene.now.get() + INTERVAL * calls);
+        while let Step::Worked(_) = sender.step().unwrap() {}
+    };
+    for revision in ["title\none", "title\none\ntwo", "title\none\ntwo\nthree"] {
+        scene.put("a", revision);
+        pass(2);
+    }
+    assert!(scene.texts().is_empty());
+    pass(20);
+    for revision in [
+        "title\none\ntwo\nthree ×2",
+        "title\none\ntwo\nthree ×3\nfour",
+    ] {
+        scene.put("a", revision);
+        pass(2);
+    }
+    pass(20);
+    assert_eq!(
+        scene.texts(),
+        ["title\none\ntwo\nthree", "title\nthree ×3\nfour"]
+    );
+}
+
+#[test]
 fn a_growing_message_is_split_by_bytes_and_each_line_arrives_once() {
     let scene = Scene::new();
     let lines: Vec<String> = (0..120)
@@ -235,7 +257,8 @@ fn a_backlog_goes_out_message_by_message() {
     let receipts = scene.send_all().unwrap();
     assert_eq!(scene.texts(), texts);
     assert_eq!(receipts.len(), texts.len());
-    assert!(receipts.iter().all(|receipt| receipt.message_id.is_none()));
+    assert_eq!(receipts[0].message_id, None);
+    assert_eq!(receipts[0].message.as_deref(), Some("page_1"));
 }
 
 #[test]
@@ -267,9 +290,9 @@ fn a_wait_that_is_announced_on_success_is_kept() {
 fn refused_markup_is_dropped_in_the_sinks_own_way() {
     let scene = Scene::new();
     scene.expect(Twist::Fail(Permanent::Other("bad markup".into()).into()));
-    scene.put("a", "*hello* @all");
+    scene.put("a", r"*hello* \[all\]");
     scene.send_all().unwrap();
-    assert_eq!(scene.texts(), ["hello (at)all"]);
+    assert_eq!(scene.texts(), ["hello [all]"]);
 }
 
 #[test]

@@ -11,16 +11,9 @@ use ureq::{Agent, Body, RequestBuilder};
 use super::config::Bot;
 use super::errors::{self, ErrorResponse};
 use super::updates::POLL_SECONDS;
+use crate::http::{self, TIMEOUT};
 use crate::outbox::sink::{Failure, Transient};
 use crate::sys::json;
-use crate::sys::tls::{self, Trust};
-
-/// Telegram may keep a request waiting for 8 seconds rather than answer 429.
-const TIMEOUT: Duration = Duration::from_secs(20);
-const UPLOAD_TIMEOUT: Duration = Duration::from_secs(180);
-/// How long an unused connection is kept for the next call.
-const IDLE_CONNECTION: Duration = Duration::from_secs(90);
-const BUFFER_BYTES: usize = 32 << 10;
 
 /// A text file that goes with a call.
 pub struct Document<'a> {
@@ -58,17 +51,8 @@ impl Http {
     }
 
     fn with_timeout(bot: Bot, timeout: Duration) -> Http {
-        let config = Agent::config_builder()
-            .http_status_as_error(false)
-            .proxy(bot.proxy.clone())
-            // A redirect would take the bot token elsewhere.
-            .max_redirects(0)
-            .timeout_global(Some(timeout))
-            .max_idle_age(IDLE_CONNECTION)
-            .input_buffer_size(BUFFER_BYTES)
-            .output_buffer_size(BUFFER_BYTES);
         Http {
-            agent: tls::agent(config.build(), Trust::Authorities),
+            agent: http::agent(bot.proxy.clone(), timeout),
             bot,
         }
     }
@@ -120,7 +104,6 @@ impl Api for Http {
     }
 }
 
-/// An upload may take long as a whole, but a link that stalls is noticed as soon as for any call.
 fn send_form(
     request: RequestBuilder<WithBody>,
     params: &Value,
@@ -145,14 +128,7 @@ fn send_form(
     let file = Part::text(document.text)
         .file_name(document.name)
         .mime_str(media_type)?;
-    request
-        .config()
-        .timeout_global(Some(UPLOAD_TIMEOUT))
-        .timeout_connect(Some(TIMEOUT))
-        .timeout_per_read(Some(TIMEOUT))
-        .timeout_per_write(Some(TIMEOUT))
-        .build()
-        .send(form.part("document", file))
+    http::for_upload(request).send(form.part("document", file))
 }
 
 fn retry_after(response: &Response<Body>) -> Option<u64> {

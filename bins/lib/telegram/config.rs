@@ -5,15 +5,15 @@
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
-use ureq::http::Uri;
-use ureq::{Proxy, ProxyProtocol};
+use ureq::Proxy;
 
 use crate::config::settings::Settings;
+use crate::http;
+use crate::outbox::program;
 
 const DEFAULT_URL: &str = "https://api.telegram.org";
 /// Telegram allows a group 20 writes a minute, counting sends, edits and new topics alike.
 const DEFAULT_RATE: f64 = 20.0;
-const SLOWEST_RATE: f64 = 0.01;
 /// A shorter secret is no real one, and replacing it would spoil ordinary words.
 const SHORTEST_SECRET: usize = 8;
 /// Telegram refuses this topic by its number. Leaving the number out sends a message there.
@@ -40,13 +40,9 @@ impl Bot {
             Some(url) => url.trim_end_matches('/').to_owned(),
             None => DEFAULT_URL.to_owned(),
         };
-        let uri = match url.parse::<Uri>() {
-            Ok(uri) if matches!(uri.scheme_str(), Some("http" | "https")) => uri,
-            _ => {
-                bail!("TELEGRAM_API_URL is not a URL: write it as https://host or http://host:port")
-            }
-        };
-        let proxy = proxy(settings, &uri)?;
+        let example = "https://host or http://host:port";
+        let uri = http::parse_url("TELEGRAM_API_URL", &url, example)?;
+        let proxy = http::proxy(settings, &uri)?;
         Ok(Bot { token, url, proxy })
     }
 
@@ -72,44 +68,6 @@ fn is_bot_token(text: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '-' || c == '_';
     let is_secret = !secret.is_empty() && secret.chars().all(is_allowed);
     id.parse::<u64>().is_ok() && is_secret
-}
-
-/// The proxy that curl would use. A service has no login environment, so the settings file counts too.
-pub fn proxy(settings: &Settings, server: &Uri) -> Result<Option<Proxy>> {
-    let get = |name: &str| {
-        settings
-            .get(&name.to_lowercase())
-            .or_else(|| settings.get(name))
-    };
-    let for_scheme = match server.scheme_str() {
-        Some("https") => "HTTPS_PROXY",
-        _ => "HTTP_PROXY",
-    };
-    for name in [for_scheme, "ALL_PROXY"] {
-        let Some(address) = get(name) else {
-            continue;
-        };
-        if is_exempt(server, &get("NO_PROXY").unwrap_or_default()) {
-            return Ok(None);
-        }
-        return Proxy::new(&address).map(Some).map_err(|_| {
-            anyhow!("{name} is not a proxy: write it as http://host:port or socks5h://host:port")
-        });
-    }
-    Ok(None)
-}
-
-/// As in curl, each host in `no_proxy` stands for its subdomains too.
-fn is_exempt(server: &Uri, no_proxy: &str) -> bool {
-    let mut matcher = Proxy::builder(ProxyProtocol::Http);
-    for host in no_proxy.split(',').map(str::trim) {
-        if !host.is_empty() {
-            matcher = matcher.no_proxy(host).no_proxy(&format!(".{host}"));
-        }
-    }
-    matcher
-        .build()
-        .is_ok_and(|matcher| matcher.is_no_proxy(server))
 }
 
 /// A chat as `CHAT_ID` names it: a number or `@name`, perhaps with `:42` or `:topic:42` after it.
@@ -163,12 +121,5 @@ fn is_channel_name(text: &str) -> bool {
 
 /// The time between writes. A rate of 0 turns the pacing off.
 pub fn write_interval(settings: &Settings) -> Result<Duration> {
-    let rate: f64 = settings
-        .number("TELEGRAM_RATE", "writes a minute")?
-        .unwrap_or(DEFAULT_RATE);
-    if rate > 0.0 {
-        Ok(Duration::from_secs_f64(60.0 / rate.max(SLOWEST_RATE)))
-    } else {
-        Ok(Duration::ZERO)
-    }
+    program::write_interval(settings, "TELEGRAM_RATE", DEFAULT_RATE)
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, Document, Http};
 use super::keyboard;
-use crate::markup::telegram::{self as markup, Size};
+use crate::markup::Size;
 use crate::outbox::sink::{
     Ability, Accepted, Answer, Content, Failure, File, Limits, Names, NewMessage, Notification,
     ServiceId, Sink,
@@ -18,7 +18,6 @@ use crate::wire::Markup;
 /// is long overdue.
 const FILE_BYTES: usize = 4 << 20;
 const CAPTION_UNITS: usize = 1024;
-const FILE_NAME_UNITS: usize = 100;
 const TOPIC_NAME_UNITS: usize = 128;
 /// How long Telegram waits for a first update before it answers that there is none.
 const UPDATES_WAIT_SECONDS: u32 = 10;
@@ -43,15 +42,17 @@ impl<A: Api> Sink for Telegram<A> {
         chat_setting: "CHAT_ID",
     };
 
-    fn can(&self, ability: Ability) -> bool {
-        match ability {
-            Ability::Edit
-            | Ability::Upload
-            | Ability::Pin
-            | Ability::MakeTopics
-            | Ability::Probe => true,
-        }
-    }
+    const MARKUP: Markup = Markup::Html;
+
+    const ABILITIES: &[Ability] = &[
+        Ability::Edit,
+        Ability::CallFreely,
+        Ability::ShowButtons,
+        Ability::Upload,
+        Ability::Pin,
+        Ability::MakeTopics,
+        Ability::Probe,
+    ];
 
     fn limits(&self) -> Limits {
         Limits {
@@ -65,12 +66,9 @@ impl<A: Api> Sink for Telegram<A> {
         text::units(text)
     }
 
-    fn plain_text(html: &str) -> String {
-        markup::plain_text(html)
-    }
-
-    fn defuse(plain: &str) -> String {
-        markup::defuse(plain)
+    /// Telegram refuses what is too long, and counts more exactly than we do.
+    fn fits(_text: &str, _markup: Markup) -> bool {
+        true
     }
 
     fn without_secrets(&self, text: &str) -> String {
@@ -99,7 +97,7 @@ impl<A: Api> Sink for Telegram<A> {
         add_topic(&mut params, file.topic.as_ref());
         add_reply(&mut params, file.reply_to.as_ref());
         let document = Document {
-            name: &file_name(file.name),
+            name: &file.safe_name(),
             text: file.text,
         };
         let sent = self.call_in(chat, "sendDocument", params, Some(document))?;
@@ -211,15 +209,6 @@ fn add_reply(params: &mut Value, message: Option<&ServiceId>) {
     if let Some(message) = message {
         params["reply_parameters"] =
             json!({ "message_id": message.as_number(), "allow_sending_without_reply": true });
-    }
-}
-
-/// The name goes into a header of the upload, so only harmless characters stay.
-fn file_name(name: &str) -> String {
-    let is_harmless = |c: char| c.is_alphanumeric() || matches!(c, '.' | '-' | '_');
-    match text::prefix(name, FILE_NAME_UNITS) {
-        "" => "file.txt".to_owned(),
-        name => name.replace(|c| !is_harmless(c), "_"),
     }
 }
 

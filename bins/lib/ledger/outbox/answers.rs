@@ -111,7 +111,7 @@ impl ChatStore {
 
 /// Returns `None` if the row has been pruned, or its message can no longer be edited.
 fn pressed_message(db: &Connection, row: i64, op: &Op) -> rusqlite::Result<Option<PressedMessage>> {
-    let sql = "SELECT text || coalesce(outcome, '') AS text, html,
+    let sql = "SELECT text || coalesce(outcome, '') AS text, markup,
                       coalesce(session ->> 'key' = :key, 0) AS is_about_same_session
                FROM outbox WHERE id = :row AND message_id IS NOT NULL";
     let key = op.session.as_ref().map(|session| session.handle());

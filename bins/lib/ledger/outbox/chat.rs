@@ -42,8 +42,10 @@ pub enum ErrorCause {
     Other,
 }
 
-/// A chat that has messages waiting and has never taken one. Its name may be mistyped.
+/// A chat that has messages waiting, and has never taken one or refuses the credentials. Its name may
+/// be mistyped, or its webhook deleted.
 pub struct StrandedChat {
+    pub bot: String,
     pub name: String,
     pub waiting: i64,
 }
@@ -103,20 +105,26 @@ impl ChatStore {
     }
 
     pub fn stranded_chats(&self) -> Result<Vec<StrandedChat>> {
-        let sql = "SELECT chats.chat AS name, count(*) AS waiting
+        let sql = "SELECT chats.id, bot, chats.chat AS name, count(*) AS waiting,
+                          delivered_at IS NOT NULL AS has_delivered
                    FROM chats JOIN outbox ON outbox.chat = chats.id AND outbox.state = 'waiting'
-                   WHERE chats.id != :chat AND chats.error IS NOT NULL AND chats.delivered_at IS NULL
+                   WHERE chats.id != :chat AND chats.error IS NOT NULL
                    GROUP BY chats.id";
-        let read = |chat: &rusqlite::Row| {
-            Ok(StrandedChat {
-                name: chat.get("name")?,
-                waiting: chat.get("waiting")?,
-            })
-        };
         self.ledger.read(|db| {
-            db.prepare(sql)?
-                .query_map(named_params! { ":chat": self.chat }, read)?
-                .collect()
+            let mut statement = db.prepare(sql)?;
+            let mut failing = statement.query(named_params! { ":chat": self.chat })?;
+            let mut stranded = Vec::new();
+            while let Some(chat) = failing.next()? {
+                let has_delivered: bool = chat.get("has_delivered")?;
+                if !has_delivered || were_credentials_refused(db, chat.get("id")?)? {
+                    stranded.push(StrandedChat {
+                        bot: chat.get("bot")?,
+                        name: chat.get("name")?,
+                        waiting: chat.get("waiting")?,
+                    });
+                }
+            }
+            Ok(stranded)
         })
     }
 

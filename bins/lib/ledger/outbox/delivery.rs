@@ -6,7 +6,7 @@
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, named_params};
 
-use super::{ChatStore, Priority, Revision, Row, SentPrefix, subjects};
+use super::{ChatStore, Priority, Revision, Row, SentPrefix, ServiceId, subjects};
 use crate::sys::time::Time;
 
 /// Where the lines go that are added to a row after it has gone out.
@@ -23,7 +23,7 @@ pub enum LaterText {
 pub struct DeliveryResult {
     /// It is empty if the row has been pruned.
     pub key: String,
-    pub message_id: Option<i64>,
+    pub message_id: Option<ServiceId>,
     /// Why the row was set aside.
     pub error: Option<String>,
 }
@@ -56,7 +56,7 @@ impl ChatStore {
     pub fn mark_sent(
         &self,
         rows: &[Row],
-        message_id: Option<i64>,
+        message_id: Option<&ServiceId>,
         later_text: LaterText,
         now: Time,
     ) -> Result<()> {
@@ -76,7 +76,7 @@ impl ChatStore {
         &self,
         db: &Connection,
         row: &Row,
-        message_id: Option<i64>,
+        message_id: Option<&ServiceId>,
         later_text: LaterText,
         now: Time,
     ) -> rusqlite::Result<()> {
@@ -123,7 +123,7 @@ impl ChatStore {
     }
 
     /// Records the message that a row has got, and leaves the row waiting for its pin.
-    pub fn keep_for_pinning(&self, row: &Row, message_id: i64) -> Result<()> {
+    pub fn keep_for_pinning(&self, row: &Row, message_id: &ServiceId) -> Result<()> {
         let shown = SentPrefix::of(&row.text);
         self.execute(
             "UPDATE outbox SET message_id = :message_id, shown = :shown, shown_hash = :shown_hash
@@ -157,7 +157,7 @@ impl ChatStore {
     /// after it. When the row is split again, each piece edits the message that it had before.
     pub fn split_in_place(&self, row: &Row, pieces: &[&str], now: Time) -> Result<()> {
         let shorten =
-            "UPDATE outbox SET text = :text, outcome = NULL, html = 0, filed = 0, shown = 0
+            "UPDATE outbox SET text = :text, outcome = NULL, markup = 'plain', filed = 0, shown = 0
                        WHERE id = :row AND revision = :revision";
         let revise_piece = "UPDATE outbox
                             SET text = :text, state = 'waiting', revision = revision + 1,
@@ -262,9 +262,9 @@ fn insert_piece(
     text: &str,
     now: Time,
 ) -> rusqlite::Result<()> {
-    let sql = "INSERT INTO outbox (chat, key, thread, state, turn, urgent, html, lines,
+    let sql = "INSERT INTO outbox (chat, key, thread, state, turn, urgent, markup, lines,
                                    topic, topic_key, topic_name, session, recipient, changed_at, text)
-               SELECT chat, :key, thread, state, turn, urgent, 0, 1,
+               SELECT chat, :key, thread, state, turn, urgent, 'plain', 1,
                       topic, topic_key, topic_name, session, recipient, :now, :text
                FROM outbox WHERE id = :row";
     let values = named_params! { ":key": key, ":now": now.0, ":text": text, ":row": row.id() };

@@ -5,11 +5,12 @@ use rusqlite::{Connection, OptionalExtension, named_params};
 
 use super::answers::Routed;
 use super::{
-    ChatStore, OwnTopic, Place, PressedMessage, Priority, Revision, SentPrefix, buttons, subjects,
+    ChatStore, OwnTopic, Place, PressedMessage, Priority, Revision, SentPrefix, ServiceId, buttons,
+    subjects,
 };
 use crate::ledger::ack::Standing;
 use crate::sys::time::Time;
-use crate::wire::{Acks, Markup, Op, Verb};
+use crate::wire::{Acks, Op, Verb};
 
 /// An op with its acks, or the acks of a mark.
 pub struct Incoming {
@@ -40,7 +41,7 @@ struct EditTarget {
     shown: SentPrefix,
     priority: Priority,
     has_gone_out: bool,
-    message_id: Option<i64>,
+    message_id: Option<ServiceId>,
 }
 
 impl EditTarget {
@@ -192,15 +193,15 @@ impl ChatStore {
             None => 0,
         };
         let sql = "UPDATE outbox
-                   SET text = :text, html = :html, lines = :lines, urgent = :urgent,
-                       session = :session, outcome = iif(html = :html, outcome, NULL),
+                   SET text = :text, markup = :markup, lines = :lines, urgent = :urgent,
+                       session = :session, outcome = iif(markup = :markup, outcome, NULL),
                        revision = revision + 1, changed_at = :now, error = NULL,
                        turn = iif(state = 'waiting', turn, :back_of_queue), state = 'waiting'
                    WHERE id = :row
                    RETURNING id, revision";
         let values = named_params! {
             ":text": op.text,
-            ":html": op.format == Markup::Html,
+            ":markup": op.format.name(),
             ":lines": new_lines,
             ":session": subjects::stored_form(op),
             ":urgent": target.priority_after(op).number(),
@@ -219,10 +220,10 @@ impl ChatStore {
         own_topic: Option<OwnTopic>,
         now: Time,
     ) -> rusqlite::Result<Revision> {
-        let sql = "INSERT INTO outbox (chat, key, thread, state, turn, urgent, html, lines,
+        let sql = "INSERT INTO outbox (chat, key, thread, state, turn, urgent, markup, lines,
                                        topic, topic_key, topic_name, changed_at, text,
                                        session, pin, file_name, file_text)
-                   VALUES (:chat, :key, :thread, 'waiting', :turn, :urgent, :html, :lines,
+                   VALUES (:chat, :key, :thread, 'waiting', :turn, :urgent, :markup, :lines,
                            :topic, :topic_key, :topic_name, :now, :text,
                            :session, :pin, :file_name, :file_text)
                    RETURNING id, revision";
@@ -232,7 +233,7 @@ impl ChatStore {
             ":thread": op.thread,
             ":turn": self.next_turn(db)?,
             ":urgent": Priority::of(op).number(),
-            ":html": op.format == Markup::Html,
+            ":markup": op.format.name(),
             ":lines": op.text.lines().count() as i64,
             ":topic": self.default_topic,
             ":topic_key": own_topic.as_ref().map(|topic| &topic.key),

@@ -11,6 +11,7 @@ mod answers;
 mod buttons;
 mod chat;
 mod delivery;
+mod id;
 mod intake;
 mod orders;
 mod prefix;
@@ -29,6 +30,7 @@ pub use answers::PressedMessage;
 pub use buttons::OfferedButton;
 pub use chat::{ChatAddress, ErrorCause, Pace, StrandedChat};
 pub use delivery::{DeliveryResult, LaterText};
+pub use id::ServiceId;
 pub use intake::{Incoming, Placement, Stored};
 pub use orders::{Order, Place, Pressed};
 pub use prefix::SentPrefix;
@@ -98,8 +100,9 @@ pub struct Row {
     pub text: String,
     pub markup: Markup,
     pub priority: Priority,
+    pub turn: i64,
     /// The message in the chat that shows an earlier revision.
-    pub message_id: Option<i64>,
+    pub message_id: Option<ServiceId>,
     /// Where it goes if it has no topic of its own.
     pub topic: Option<i64>,
     pub own_topic: Option<OwnTopic>,
@@ -118,7 +121,7 @@ pub struct Row {
 
 impl Row {
     /// The start of a query whose results [`Row::read`] takes.
-    const SELECT: &str = "SELECT id, revision, key, thread, html, urgent, message_id,
+    const SELECT: &str = "SELECT id, revision, key, thread, turn, markup, urgent, message_id,
                                  text || coalesce(outcome, '') AS text,
                                  topic, topic_key, topic_name, filed, filed_hash, shown, shown_hash,
                                  recipient, reply_to, pin, file_name, file_text
@@ -158,6 +161,7 @@ impl Row {
             text: stored.get("text")?,
             markup: read_markup(stored)?,
             priority: Priority::read(stored)?,
+            turn: stored.get("turn")?,
             message_id: stored.get("message_id")?,
             topic: stored.get("topic")?,
             own_topic,
@@ -173,8 +177,8 @@ impl Row {
 }
 
 fn read_markup(stored: &rusqlite::Row) -> rusqlite::Result<Markup> {
-    let is_html: bool = stored.get("html")?;
-    Ok(if is_html { Markup::Html } else { Markup::Plain })
+    let name: String = stored.get("markup")?;
+    Ok(name.parse().unwrap_or_default())
 }
 
 impl ChatStore {

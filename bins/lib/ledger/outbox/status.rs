@@ -12,7 +12,7 @@ impl Ledger {
     /// `plain_text` takes the markup out of the messages that were set aside.
     pub fn outbox_states(
         &self,
-        plain_text: fn(&str) -> String,
+        plain_text: fn(&str, Markup) -> String,
         now: Time,
     ) -> Result<Vec<OutboxState>> {
         let sql =
@@ -46,19 +46,16 @@ impl Ledger {
 fn rows_set_aside(
     db: &Connection,
     chat: i64,
-    plain_text: fn(&str) -> String,
+    plain_text: fn(&str, Markup) -> String,
 ) -> rusqlite::Result<Vec<Aside>> {
-    let sql = "SELECT key, error, text, html FROM outbox
+    let sql = "SELECT key, error, text, markup FROM outbox
                WHERE chat = :chat AND state = 'aside' ORDER BY id";
     let read = |stored: &rusqlite::Row| {
         let text: String = stored.get("text")?;
         Ok(Aside {
             key: stored.get("key")?,
             error: stored.get("error")?,
-            text: match read_markup(stored)? {
-                Markup::Html => plain_text(&text),
-                Markup::Plain => text,
-            },
+            text: plain_text(&text, read_markup(stored)?),
         })
     };
     db.prepare_cached(sql)?

@@ -52,7 +52,7 @@ pub(super) fn note(db: &Connection, row: i64) -> rusqlite::Result<()> {
                   )";
     let keep = "INSERT OR IGNORE INTO subjects (chat, recipient, message_id, session)
                 SELECT chat, coalesce(recipient, ''), message_id, session FROM outbox
-                WHERE id = :row AND message_id IS NOT NULL AND session IS NOT NULL";
+                WHERE id = :row AND typeof(message_id) = 'integer' AND session IS NOT NULL";
     for sql in [forget, keep] {
         db.prepare_cached(sql)?
             .execute(named_params! { ":row": row })?;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::commands::{WORD_JOINER, defuse, tappable_words};
 use super::escape::{escape_into, tag_name};
 use super::file_names::file_names;
-use super::strip::plain_text;
+use super::strip::{plain_text, read_html};
 use super::{limits, links};
 use crate::markup::format::Format;
 use crate::markup::rich::{Rich, Run, Style};
@@ -40,6 +40,10 @@ impl Format for Html {
         }
         write_runs(&mut out, rich, written..range.end);
         out
+    }
+
+    fn read(&self, written: &str) -> Rich {
+        read_html(written)
     }
 
     fn escape_into(&self, out: &mut String, plain: &str) {
@@ -111,7 +115,7 @@ fn write_words(out: &mut String, tag: Option<&str>, text: &str) {
     write_element(out, tag, &text[written..]);
 }
 
-fn write_element(out: &mut String, tag: Option<&str>, text: &str) {
+pub fn write_element(out: &mut String, tag: Option<&str>, text: &str) {
     match tag {
         // Telegram drops an entity that holds only white space.
         Some(tag) if !text.trim().is_empty() => {

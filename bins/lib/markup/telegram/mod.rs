@@ -17,5 +17,6 @@ pub use super::size::Size;
 pub use commands::defuse;
 pub use escape::escape_into;
 pub use html::Html;
+pub(super) use html::write_element;
 pub use plain::Plain;
-pub use strip::{plain_text, strip_html};
+pub use strip::{plain_text, read_html, strip_html};

@@ -31,16 +31,15 @@ impl Format for Plain {
         commands::defuse(&rich.bare(range))
     }
 
+    fn read(&self, written: &str) -> Rich {
+        Rich::of_plain(written)
+    }
+
     fn escape_into(&self, out: &mut String, plain: &str) {
         out.push_str(plain);
     }
 
     fn to_plain<'a>(&self, written: &'a str) -> Cow<'a, str> {
         Cow::Borrowed(written)
-    }
-
-    /// Plain text shows every address, so a label hides nothing.
-    fn may_link_to(&self, _address: &str) -> bool {
-        true
     }
 }

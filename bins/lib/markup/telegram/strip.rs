@@ -1,6 +1,7 @@
-//! Reading Telegram HTML back as plain text, for wherever markup cannot go.
+//! Reading Telegram HTML back, for wherever markup cannot go.
 
 use super::escape::{tag_name, unescape};
+use crate::markup::rich::{Rich, Style};
 
 /// The tags that Telegram knows.
 const TAGS: &[&str] = &[
@@ -59,6 +60,48 @@ impl OpenLink<'_> {
 
 /// What a reader sees, with each link's address in brackets after its label.
 pub fn plain_text(html: &str) -> String {
+    strip_html(&with_addresses(html))
+}
+
+/// [`plain_text`] with its styles. Of nested ones the innermost counts.
+pub fn read_html(html: &str) -> Rich {
+    let html = with_addresses(html);
+    let mut pieces = html.split('<');
+    let mut rich = Rich::of_plain(&unescape(pieces.next().unwrap_or_default().to_owned()));
+    let mut open_styles = Vec::new();
+    for piece in pieces {
+        let text = match piece.split_once('>') {
+            Some((tag, text)) if is_known_tag(tag) => {
+                follow_tag(tag, &mut open_styles);
+                text.to_owned()
+            }
+            _ => ["<", piece].concat(),
+        };
+        let style = open_styles.last().copied().unwrap_or_default();
+        rich.push(style, &unescape(text));
+    }
+    rich
+}
+
+fn follow_tag(tag: &str, open_styles: &mut Vec<Style>) {
+    let style = match tag_name(tag).to_ascii_lowercase().as_str() {
+        "b" | "strong" => Style::Bold,
+        "i" | "em" => Style::Italic,
+        "s" | "strike" | "del" => Style::Struck,
+        // A block names its language in a `code` tag.
+        "code" if open_styles.last() != Some(&Style::Pre) => Style::Code,
+        "code" | "pre" => Style::Pre,
+        _ => return,
+    };
+    if tag.starts_with('/') {
+        open_styles.pop();
+    } else {
+        open_styles.push(style);
+    }
+}
+
+/// The HTML with each link's address in brackets after its label.
+fn with_addresses(html: &str) -> String {
     let mut pieces = html.split('<');
     let mut out = pieces.next().unwrap_or_default().to_owned();
     let mut open: Option<OpenLink> = None;
@@ -81,7 +124,7 @@ pub fn plain_text(html: &str) -> String {
     if let Some(link) = open {
         link.close(&mut out);
     }
-    strip_html(&out)
+    out
 }
 
 /// The `href` of an `a` tag, still escaped.

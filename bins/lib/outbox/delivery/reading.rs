@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::{Role, Shared, Source};
 use crate::ledger::outbox::{Incoming, Stored};
+use crate::outbox::fitter::Fitter;
 use crate::outbox::{Outbox, Sink, intake};
 use crate::sys::time::Time;
 use crate::wire::{Input, Receipt, Refusals, Undelivered};
@@ -25,9 +26,10 @@ pub(super) fn run(
 }
 
 /// The records of each read are stored in one transaction.
-fn read_stdin(sink: &impl Sink, outbox: &Outbox, shared: &Shared) -> Result<()> {
+fn read_stdin<S: Sink>(sink: &S, outbox: &Outbox, shared: &Shared) -> Result<()> {
     let mut input = Input::stdin();
     let mut refusals = Refusals::default();
+    let mut fitter = Fitter::<S>::new(sink.abilities());
     while input.fill()? {
         let mut batch = Vec::new();
         let accepted = accept_all(&mut input, &mut refusals, &mut batch);
@@ -40,6 +42,7 @@ fn read_stdin(sink: &impl Sink, outbox: &Outbox, shared: &Shared) -> Result<()> 
                 button.label = sink.without_secrets(&button.label);
             }
         }
+        let batch: Vec<Incoming> = batch.into_iter().flat_map(|it| fitter.fit(it)).collect();
         // What came before a refused record is stored before the refusal ends the reading.
         if !batch.is_empty() {
             store(batch, outbox, shared)?;

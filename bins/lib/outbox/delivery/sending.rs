@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::{InputState, Progress, Role, Shared};
 use crate::ledger::Lock;
 use crate::ledger::outbox::{ChatStore, Revision};
+use crate::outbox::sender::receipt_with_id;
 use crate::outbox::{Outbox, Sender, Sink, Step};
 use crate::sys::cli::Transient;
 use crate::sys::time::Time;
@@ -37,6 +38,9 @@ pub(super) fn run<S: Sink>(
         // If the lock's file was deleted, another process could take the lock too.
         lock.check_in_place()
             .map_err(|displaced| Transient(displaced.to_string()))?;
+        if drain.has_begun() {
+            sender.stop_gathering();
+        }
         match sender.step()? {
             Step::Worked(receipts) => shared.receipts.print(receipts)?,
             Step::WaitUntil(due) => pause(woken, (due - Time::now()).min(IDLE_POLL)),
@@ -81,9 +85,8 @@ fn report_finished_rows(store: &ChatStore, progress: &mut Progress, shared: &Sha
         shared.receipts.print([Receipt {
             key: Some(result.key),
             op: Some("send".into()),
-            message_id: result.message_id,
             error: result.error,
-            ..Receipt::default()
+            ..receipt_with_id(result.message_id.as_ref())
         }])?;
     }
     Ok(())
@@ -98,6 +101,10 @@ struct Drain {
 }
 
 impl Drain {
+    fn has_begun(&self) -> bool {
+        self.last_turn.is_some()
+    }
+
     /// The first call after the end of the input fixes which rows must go out. Each call strikes
     /// off those that have, and says whether none is left.
     fn is_complete(&mut self, store: &ChatStore, progress: &mut Progress) -> Result<bool> {

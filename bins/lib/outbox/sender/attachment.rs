@@ -3,12 +3,14 @@
 use anyhow::Result;
 
 use super::Sender;
+use super::file::file_receipt;
 use crate::ledger::outbox::{LaterText, Row};
+use crate::markup::format_of;
 use crate::outbox::blame::Verdict;
 use crate::outbox::caller::Attempt;
 use crate::outbox::sink::{Ability, File, ServiceId, Sink};
 use crate::warn;
-use crate::wire::{Attachment, Markup, Receipt};
+use crate::wire::{Attachment, Receipt};
 
 /// It ends a message that goes without its file, and reads the same in every markup.
 const WITHOUT_FILE: &str = "\n📎 The file could not be sent.";
@@ -34,12 +36,9 @@ impl<S: Sink> Sender<'_, S> {
         };
         match self.call_for(row, |sink, chat| sink.upload(chat, &file))? {
             Attempt::Accepted(accepted) if caption.is_some() => {
-                let message_id = accepted.id.and_then(|id| id.as_number());
                 // A caption cannot be edited as a message's text can.
-                let mut receipt = self.finish(row, None, LaterText::SentAnew)?;
-                receipt.op = Some("file".to_owned());
-                receipt.message_id = message_id;
-                Ok(Some(receipt))
+                self.finish(row, None, LaterText::SentAnew)?;
+                Ok(Some(file_receipt(row, accepted.id.as_ref())))
             }
             Attempt::Accepted(_) => {
                 self.store().drop_file(row, "")?;
@@ -57,10 +56,7 @@ impl<S: Sink> Sender<'_, S> {
 
     /// A caption is short and plain, has no buttons and makes no sound.
     fn caption(&self, row: &Row) -> Option<String> {
-        let plain = match row.markup {
-            Markup::Html => S::defuse(&S::plain_text(&row.text)),
-            Markup::Plain => row.text.clone(),
-        };
+        let plain = format_of(row.markup).to_plain(&row.text).into_owned();
         let is_too_long = S::size_of(&plain) > self.caller.sink().limits().caption_size;
         if is_too_long || row.priority.rings() || !row.buttons.is_empty() {
             return None;

@@ -2,15 +2,16 @@
 
 use anyhow::Result;
 
-use super::Sender;
+use super::{Sender, receipt_with_id};
 use crate::ledger::outbox::{LaterText, Priority, Row};
+use crate::markup;
 use crate::outbox::caller::Attempt;
 use crate::outbox::catch_up::Backlog;
 use crate::outbox::sink::{Ability, Failure, File, Gone, ServiceId, Sink};
 use crate::sys::time::Time;
 use crate::text::plural;
 use crate::warn;
-use crate::wire::{Markup, Receipt};
+use crate::wire::Receipt;
 
 /// A file for each of more topics than this would take as long as the messages, so they share one.
 const MOST_TOPICS: u32 = 10;
@@ -75,7 +76,7 @@ impl<S: Sink> Sender<'_, S> {
         } = filing;
         let file = File {
             name: &self.now().local("catch-up-%Y%m%d-%H%M%S.txt"),
-            text: &file_text::<S>(&rows),
+            text: &file_text(&rows),
             caption: &format!(
                 "⏩ The feed fell behind. This file holds {}.",
                 plural(rows.len(), "message")
@@ -92,7 +93,7 @@ impl<S: Sink> Sender<'_, S> {
                     .mark_sent(&rows, None, LaterText::SentAnew, now)?;
                 self.catch_up.uploaded(backlog, now);
                 self.note_delivery(&rows)?;
-                let message_id = accepted.id.and_then(|id| id.as_number());
+                let message_id = accepted.id.as_ref();
                 return Ok(rows
                     .iter()
                     .map(|row| file_receipt(row, message_id))
@@ -114,26 +115,22 @@ impl<S: Sink> Sender<'_, S> {
 }
 
 /// What the chat has not yet seen of each row, as plain text.
-fn file_text<S: Sink>(rows: &[Row]) -> String {
+fn file_text(rows: &[Row]) -> String {
     let mut file = String::new();
     for row in rows {
         let Some(unseen) = row.shown.rest(&row.text) else {
             continue;
         };
-        match row.markup {
-            Markup::Html => file.push_str(&S::plain_text(&unseen)),
-            Markup::Plain => file.push_str(&unseen),
-        }
+        file.push_str(&markup::visible_text(&unseen, row.markup));
         file.push_str("\n\n");
     }
     file
 }
 
-fn file_receipt(row: &Row, message_id: Option<i64>) -> Receipt {
+pub(super) fn file_receipt(row: &Row, message_id: Option<&ServiceId>) -> Receipt {
     Receipt {
         key: Some(row.key.clone()),
         op: Some("file".to_owned()),
-        message_id,
-        ..Receipt::default()
+        ..receipt_with_id(message_id)
     }
 }

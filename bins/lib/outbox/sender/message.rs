@@ -6,8 +6,10 @@ use anyhow::Result;
 
 use super::{Sender, message_receipt};
 use crate::ledger::outbox::{LaterText, Pin, Priority, Row, SentPrefix};
+use crate::markup::{format_of, visible_text};
 use crate::outbox::blame::Verdict;
 use crate::outbox::caller::Attempt;
+use crate::outbox::gathering;
 use crate::outbox::sink::{
     Ability, Answer, Content, Failure, Gone, NewMessage, Notification, Permanent, ServiceId, Sink,
 };
@@ -17,19 +19,20 @@ impl<S: Sink> Sender<'_, S> {
     /// Returns a receipt if the row was delivered or set aside. Otherwise it gets another turn.
     pub(super) fn send_row(&mut self, mut row: Row) -> Result<Option<Receipt>> {
         if row.pin == Pin::Wanted
-            && let Some(message_id) = row.message_id
+            && let Some(message_id) = &row.message_id
         {
             return self.pin(&row, message_id);
         }
-        let Some(mut text) = row.fixed.rest(&row.text) else {
+        let Some(mut text) = self.unsent_text(&row) else {
             // The revision adds nothing to what has gone out.
             let rows = slice::from_ref(&row);
+            let message_id = row.message_id.as_ref();
             self.store()
-                .mark_sent(rows, row.message_id, LaterText::Edited, self.now())?;
+                .mark_sent(rows, message_id, LaterText::Edited, self.now())?;
             return Ok(None);
         };
-        if row.markup == Markup::Html && self.row_to_try_plain == Some(row.id()) {
-            text = S::defuse(&S::plain_text(&text));
+        if row.markup != Markup::Plain && self.row_to_try_plain == Some(row.id()) {
+            text = format_of(row.markup).to_plain(&text).into_owned();
             row.markup = Markup::Plain;
         }
         if !self.can(Ability::Edit) {
@@ -40,9 +43,12 @@ impl<S: Sink> Sender<'_, S> {
             markup: row.markup,
             buttons: &row.buttons,
         };
+        if !S::fits(content.text, content.markup) {
+            return self.handle_refusal(&row, content, Permanent::TooLong.into());
+        }
 
-        let attempt = match row.message_id.map(ServiceId::from) {
-            Some(id) => self.call_for(&row, |sink, chat| sink.edit(chat, &id, content))?,
+        let attempt = match &row.message_id {
+            Some(id) => self.call_for(&row, |sink, chat| sink.edit(chat, id, content))?,
             None => {
                 let mut topic = row.topic;
                 if let Some(own_topic) = &row.own_topic {
@@ -64,6 +70,14 @@ impl<S: Sink> Sender<'_, S> {
         self.conclude(&row, content, attempt)
     }
 
+    /// What the row's message is to say. `None` if all of that has gone out in another form.
+    fn unsent_text(&self, row: &Row) -> Option<String> {
+        match self.sent_lines.of(row.id()) {
+            Some(sent) => gathering::changed_lines(sent, &row.text),
+            None => row.fixed.rest(&row.text),
+        }
+    }
+
     fn send_new(&mut self, row: &Row, content: Content, topic: Option<i64>) -> Result<Attempt> {
         let message = NewMessage {
             content,
@@ -79,7 +93,9 @@ impl<S: Sink> Sender<'_, S> {
         let is_quiet = self
             .quiet_hours
             .is_some_and(|hours| hours.contain(self.now()));
-        if priority == Priority::Emergency || priority.rings() && !is_quiet {
+        if priority == Priority::Emergency {
+            Notification::Alarm
+        } else if priority.rings() && !is_quiet {
             Notification::WithSound
         } else {
             Notification::Silent
@@ -105,8 +121,10 @@ impl<S: Sink> Sender<'_, S> {
     ) -> Result<Option<Receipt>> {
         match attempt {
             Attempt::Accepted(accepted) => {
-                let new_id = accepted.id.and_then(|id| id.as_number());
-                let message_id = row.message_id.or(new_id);
+                let message_id = row.message_id.as_ref().or(accepted.id.as_ref());
+                if !self.can(Ability::Edit) {
+                    self.sent_lines.note(row.id(), &row.text);
+                }
                 if row.pin == Pin::Wanted
                     && self.can(Ability::Pin)
                     && let Some(message_id) = message_id
@@ -121,11 +139,9 @@ impl<S: Sink> Sender<'_, S> {
                 };
                 self.finish(row, message_id, later_text).map(Some)
             }
-            Attempt::Refused(Failure::Permanent(Permanent::Empty))
-                if may_be_blank::<S>(content) =>
-            {
+            Attempt::Refused(Failure::Permanent(Permanent::Empty)) if may_be_blank(content) => {
                 // There is nothing to lose, so the row is not set aside.
-                let mut receipt = self.finish(row, row.message_id, LaterText::Edited)?;
+                let mut receipt = self.finish(row, row.message_id.as_ref(), LaterText::Edited)?;
                 receipt.error = Some("the text is empty".to_owned());
                 Ok(Some(receipt))
             }
@@ -145,7 +161,7 @@ impl<S: Sink> Sender<'_, S> {
     pub(super) fn finish(
         &mut self,
         row: &Row,
-        message_id: Option<i64>,
+        message_id: Option<&ServiceId>,
         later_text: LaterText,
     ) -> Result<Receipt> {
         let rows = slice::from_ref(row);
@@ -154,10 +170,7 @@ impl<S: Sink> Sender<'_, S> {
         self.catch_up.message_delivered();
         self.topics_lost_since_delivery = 0;
         self.note_delivery(rows)?;
-        Ok(Receipt {
-            message_id,
-            ..message_receipt(row)
-        })
+        Ok(message_receipt(row, message_id))
     }
 }
 
@@ -169,9 +182,9 @@ fn only_loses_buttons(row: &Row) -> bool {
 
 /// Whether to believe a service that calls this content empty. Markup can hide text that plain text
 /// would show, such as the address of a link without a label.
-fn may_be_blank<S: Sink>(content: Content) -> bool {
+fn may_be_blank(content: Content) -> bool {
     match content.markup {
         Markup::Plain => true,
-        Markup::Html => S::plain_text(content.text).trim().is_empty(),
+        markup => visible_text(content.text, markup).trim().is_empty(),
     }
 }

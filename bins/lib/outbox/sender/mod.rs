@@ -18,7 +18,8 @@ use anyhow::{Result, anyhow};
 use super::blame::{RefusalStreak, Unanswered};
 use super::caller::Caller;
 use super::catch_up::{CatchUp, Period};
-use super::sink::{Ability, ErrorCause};
+use super::gathering::{Rounds, SentLines};
+use super::sink::{Ability, ErrorCause, ServiceId};
 use super::{Outbox, Sink};
 use crate::config::policy::Hours;
 use crate::ledger::outbox::{ChatStore, Priority, Row};
@@ -31,6 +32,9 @@ const PRUNE_EVERY: usize = 256;
 
 /// While the feed is busy, it gets this many turns for each edit of an alert's message.
 const TURNS_BETWEEN_UPDATES: u32 = 3;
+
+/// JavaScript and jq round a larger number.
+const LARGEST_EXACT_NUMBER: u64 = 1 << 53;
 
 pub enum Step {
     /// Nothing waits.
@@ -47,6 +51,10 @@ pub struct Sender<'a, S> {
     clock: &'a dyn Fn() -> Time,
     caller: Caller<'a, S>,
     catch_up: CatchUp,
+    /// `None` if each row goes out as soon as it can.
+    rounds: Option<Rounds>,
+    /// It is used only where nothing can be edited.
+    sent_lines: SentLines,
     unanswered: Unanswered,
     refusals: RefusalStreak,
     /// The row whose next try is as plain text. The outbox keeps its markup, which may not be at fault.
@@ -74,12 +82,20 @@ impl<'a, S: Sink> Sender<'a, S> {
             store.queue_again(refusals.rows())?;
         }
         outbox.prune(clock())?;
+        let can = |ability| sink.abilities().contains(&ability);
+        let rounds = if can(Ability::Edit) && can(Ability::CallFreely) {
+            None
+        } else {
+            Some(Rounds::default())
+        };
         Ok(Sender {
             quiet_hours: None,
             outbox,
             clock,
             caller: Caller::new(sink, store, clock, interval, random)?,
             catch_up: CatchUp::default(),
+            rounds,
+            sent_lines: SentLines::new(),
             unanswered: Unanswered::default(),
             refusals,
             row_to_try_plain: None,
@@ -100,6 +116,9 @@ impl<'a, S: Sink> Sender<'a, S> {
         let Some(row) = self.next_row()? else {
             return Ok(Step::Idle);
         };
+        if let Some(round) = self.later_round_for(&row, now)? {
+            return Ok(Step::WaitUntil(round));
+        }
         if self.rows_finished_since_pruning >= PRUNE_EVERY {
             self.rows_finished_since_pruning = 0;
             self.outbox.prune(now)?;
@@ -114,6 +133,26 @@ impl<'a, S: Sink> Sender<'a, S> {
             Vec::from_iter(self.send_row(row)?)
         };
         Ok(Step::Worked(receipts))
+    }
+
+    /// Says that no further lines will come, so that none is waited for.
+    pub fn stop_gathering(&mut self) {
+        self.rounds = None;
+    }
+
+    /// When the round begins that a row has to wait for.
+    fn later_round_for(&mut self, row: &Row, now: Time) -> Result<Option<Time>> {
+        let Some(rounds) = &mut self.rounds else {
+            return Ok(None);
+        };
+        if row.priority > Priority::Ordinary || rounds.includes(row.turn) {
+            return Ok(None);
+        }
+        let start = rounds.next_start(self.caller.gap(), now);
+        if start.is_none() {
+            rounds.begin(self.outbox.store().last_turn()?);
+        }
+        Ok(start)
     }
 
     /// Edits of alerts' messages are last in the queue, and are brought forward now and then.
@@ -144,7 +183,7 @@ impl<'a, S: Sink> Sender<'a, S> {
     }
 
     fn can(&self, ability: Ability) -> bool {
-        self.caller.sink().can(ability)
+        self.caller.sink().abilities().contains(&ability)
     }
 
     /// A delivery shows that the chat works, which clears it of blame.
@@ -169,7 +208,7 @@ impl<'a, S: Sink> Sender<'a, S> {
 }
 
 /// The receipt for a row that went out in a message, or was to.
-fn message_receipt(row: &Row) -> Receipt {
+fn message_receipt(row: &Row, message_id: Option<&ServiceId>) -> Receipt {
     let op = match row.message_id {
         Some(_) => "edit",
         None => "send",
@@ -177,6 +216,18 @@ fn message_receipt(row: &Row) -> Receipt {
     Receipt {
         key: Some(row.key.clone()),
         op: Some(op.to_owned()),
-        ..Receipt::default()
+        ..receipt_with_id(message_id)
     }
+}
+
+/// A receipt that says nothing but which message it is about.
+pub(super) fn receipt_with_id(id: Option<&ServiceId>) -> Receipt {
+    let mut receipt = Receipt::default();
+    match id.and_then(ServiceId::as_number) {
+        Some(number) if number.unsigned_abs() <= LARGEST_EXACT_NUMBER => {
+            receipt.message_id = Some(number);
+        }
+        _ => receipt.message = id.map(|id| id.0.clone()),
+    }
+    receipt
 }

@@ -12,9 +12,8 @@ use crate::wire::Receipt;
 
 impl<S: Sink> Sender<'_, S> {
     /// Returns a receipt unless the row has changed meanwhile, or the pin is to be tried again.
-    pub(super) fn pin(&mut self, row: &Row, message_id: i64) -> Result<Option<Receipt>> {
-        let message = ServiceId::from(message_id);
-        let problem = match self.call_for(row, |sink, chat| sink.pin(chat, &message))? {
+    pub(super) fn pin(&mut self, row: &Row, message_id: &ServiceId) -> Result<Option<Receipt>> {
+        let problem = match self.call_for(row, |sink, chat| sink.pin(chat, message_id))? {
             Attempt::Accepted(_) => None,
             Attempt::Refused(failure) => Some(failure.to_string()),
             Attempt::Unanswered(why) => match self.unanswered.strike(row.id()) {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use super::{Sender, message_receipt};
 use crate::ledger::outbox::{Row, RowState};
 use crate::ledger::slots;
+use crate::markup::format_of;
 use crate::outbox::blame::Blame;
 use crate::outbox::sink::{Ability, Content, ErrorCause, Failure, Gone, Permanent, Sink};
 use crate::wire::{Markup, Receipt};
@@ -26,10 +27,7 @@ impl<S: Sink> Sender<'_, S> {
         refused: Content,
         failure: Failure,
     ) -> Result<Option<Receipt>> {
-        let plain = match refused.markup {
-            Markup::Html => S::defuse(&S::plain_text(refused.text)),
-            Markup::Plain => refused.text.to_owned(),
-        };
+        let plain = format_of(refused.markup).to_plain(refused.text);
         match failure {
             // An owner who has blocked the bot must not stop the feed.
             Failure::NeedsOperator { advice, cause }
@@ -50,7 +48,7 @@ impl<S: Sink> Sender<'_, S> {
             Failure::Permanent(Permanent::TooLong) if S::size_of(&plain) > TOO_SHORT_TO_SPLIT => {
                 self.split_row(row, &plain)?;
             }
-            _ if refused.markup == Markup::Html => {
+            _ if refused.markup != Markup::Plain => {
                 warn!(
                     "{} refused {} with its markup: sending it as plain text",
                     S::NAMES.service,
@@ -63,11 +61,13 @@ impl<S: Sink> Sender<'_, S> {
         Ok(None)
     }
 
-    fn split_row(&self, row: &Row, plain: &str) -> Result<()> {
+    fn split_row(&mut self, row: &Row, plain: &str) -> Result<()> {
         let pieces = split::<S>(plain, self.caller.sink().limits().message_size);
         if self.can(Ability::Edit) {
             self.store().split_in_place(row, &pieces, self.now())
         } else {
+            // If the row has changed meanwhile it is not split, so only the ledger knows what went out.
+            self.sent_lines.forget(row.id());
             self.store().split_into_new_rows(row, &pieces, self.now())
         }
     }
@@ -104,7 +104,7 @@ impl<S: Sink> Sender<'_, S> {
         self.rows_finished_since_pruning += 1;
         Ok(Receipt {
             error: Some(why),
-            ..message_receipt(row)
+            ..message_receipt(row, None)
         })
     }
 }

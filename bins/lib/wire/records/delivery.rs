@@ -104,9 +104,19 @@ impl AlertTag {
 #[strum(serialize_all = "snake_case")]
 pub enum Markup {
     Html,
+    Discord,
+    Slack,
+    Feishu,
+    Ntfy,
     #[default]
     #[serde(other)]
     Plain,
+}
+
+impl Markup {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
 }
 
 impl FromStr for Markup {
@@ -225,6 +235,8 @@ pub struct Receipt {
     pub key: Option<String>,
     pub op: Option<String>,
     pub message_id: Option<i64>,
+    /// The message's id, where that is no number that JSON holds exactly.
+    pub message: Option<String>,
     pub run_id: Option<String>,
     pub error: Option<String>,
     #[serde_as(deserialize_as = "DefaultOnNull")]
@@ -244,7 +256,7 @@ pub struct Mark {
     pub ack: Acks,
 }
 
-/// One chat, from `oc-tg --status`.
+/// One chat, from a sending program's `--status`.
 #[skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename = "outbox")]
@@ -258,7 +270,7 @@ pub struct OutboxState {
     pub error: Option<String>,
 }
 
-/// A message that Telegram refused.
+/// A message that the service refused.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Aside {
     pub key: String,

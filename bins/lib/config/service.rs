@@ -1,0 +1,78 @@
+//! The chat services, and which of them `OC_TO` chooses for the monitor.
+
+use std::fmt;
+use std::str::FromStr;
+
+use anyhow::{Result, anyhow};
+use strum::{IntoStaticStr, VariantArray};
+
+use super::choice;
+use super::settings::Settings;
+
+#[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Service {
+    Telegram,
+    Discord,
+    Slack,
+    Feishu,
+    Ntfy,
+}
+
+impl Service {
+    /// Where the monitor sends its feed.
+    pub fn of_feed(settings: &Settings) -> Result<Service> {
+        match settings.get("OC_TO") {
+            Some(name) => name.parse().map_err(|error| anyhow!("OC_TO: {error}")),
+            None => Ok(Service::Telegram),
+        }
+    }
+
+    /// The service of a chat in the ledger. A Telegram bot goes by its number there, and the
+    /// writer to any other service by that service's name.
+    pub fn of_bot(bot: &str) -> Service {
+        bot.parse().unwrap_or(Service::Telegram)
+    }
+
+    /// The word that chooses it.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    /// The settings without which nothing can be sent.
+    pub fn required_settings(self) -> &'static [&'static str] {
+        match self {
+            Service::Telegram => &["BOT_TOKEN", "CHAT_ID"],
+            Service::Discord => &["DISCORD_WEBHOOK_URL"],
+            Service::Slack => &["SLACK_BOT_TOKEN", "SLACK_CHANNEL"],
+            Service::Feishu => &["FEISHU_WEBHOOK_URL"],
+            Service::Ntfy => &["NTFY_URL"],
+        }
+    }
+}
+
+/// Whether anybody can give orders from the feed's chat, which only Telegram allows.
+pub fn takes_orders(settings: &Settings) -> bool {
+    settings.get("OWNERS").is_some() && matches!(Service::of_feed(settings), Ok(Service::Telegram))
+}
+
+impl FromStr for Service {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Service, String> {
+        choice::parse(text)
+    }
+}
+
+/// The name as the service spells it.
+impl fmt::Display for Service {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Service::Telegram => "Telegram",
+            Service::Discord => "Discord",
+            Service::Slack => "Slack",
+            Service::Feishu => "Feishu",
+            Service::Ntfy => "ntfy",
+        })
+    }
+}
