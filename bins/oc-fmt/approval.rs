@@ -3,6 +3,7 @@
 //! A person allows what they see. So the text is shown as code, with no markup of its own, and the
 //! message says in which ways it differs from what would run.
 
+use oc::markup::Format;
 use oc::markup::rich::{Rich, Style};
 use oc::sys::time::Time;
 use oc::text;
@@ -10,8 +11,8 @@ use oc::wire::{Approval, ApprovalState, Attachment};
 
 use crate::describe::Describer;
 
-/// With the lines around it, this much fits in one block however it has to be escaped.
-const TEXT_UNITS: usize = 3000;
+/// No more of the text is shown, however much a block holds.
+const MOST_TEXT_UNITS: usize = 3000;
 const DIRECTORY_UNITS: usize = 200;
 /// How much of the text the line about its answer repeats.
 const REMINDER_UNITS: usize = 60;
@@ -22,11 +23,26 @@ pub struct Request {
     pub whole: Option<Attachment>,
 }
 
-pub fn request(describer: &Describer, approval: &Approval) -> Request {
+/// The words fit in one block of `format`, so that the buttons are under all that they allow.
+pub fn request(describer: &Describer, approval: &Approval, format: &dyn Format) -> Request {
+    let limit = format.limits().block;
+    let mut units = MOST_TEXT_UNITS;
+    loop {
+        let request = request_showing(describer, approval, units);
+        let words = &request.words;
+        let size = format.measure(&format.write(words, words.whole()));
+        if size.within(limit) || units == 0 {
+            return request;
+        }
+        units = size.shorten(units.min(text::units(&words.text)), limit);
+    }
+}
+
+fn request_showing(describer: &Describer, approval: &Approval, units: usize) -> Request {
     let original = approval.text.as_deref().unwrap_or_default();
     let visible = text::clean(original);
     let masked = describer.masker.all(&visible);
-    let shown = text::prefix(&masked, TEXT_UNITS);
+    let shown = text::prefix(&masked, units);
 
     let mut words = Rich::default();
     words.plain("🔐 ").push(Style::Bold, "Waiting for approval");

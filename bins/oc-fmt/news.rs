@@ -89,7 +89,7 @@ pub fn approval(speaker: &mut Speaker, approval: Approval, out: &mut Output) -> 
         return speaker.say_in_thread(name, &words, block, out);
     }
 
-    let mut request = approval::request(&speaker.describer, &approval);
+    let mut request = approval::request(&speaker.describer, &approval, speaker.format());
     tag.level = Level::Critical;
     let question = Block {
         alert: Some(tag),

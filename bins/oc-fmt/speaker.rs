@@ -2,6 +2,7 @@
 
 use std::io;
 
+use oc::markup::Format;
 use oc::markup::rich::Rich;
 use oc::wire::names::Names;
 use oc::wire::{Acks, Block, Output};
@@ -26,6 +27,10 @@ impl Speaker {
             names,
             target,
         }
+    }
+
+    pub fn format(&self) -> &'static dyn Format {
+        self.target.format()
     }
 
     pub fn passes_records_on(&self) -> bool {
