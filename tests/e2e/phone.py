@@ -205,7 +205,9 @@ def send_and_spawn(rig):
 def forget_answer(rig, command_id):
     """Leave the ledger as it is after a kill between the gateway's call and the answer."""
     with sqlite3.connect(rig.home / ".local/state/oc/ledger.sqlite") as ledger:
-        ledger.execute("UPDATE memory SET value = json_remove(value, '$.answer') WHERE slot = ?", [f"taken/{command_id}"])
+        ledger.execute(
+            "UPDATE memory SET value = json_remove(value, '$.answer') WHERE slot = ?", [f"taken/{command_id}"]
+        )
 
 
 def start_pulse(rig):
@@ -280,7 +282,9 @@ def shown(rig, words, button=None):
         return [message for message in with_words if not button or button in rig.telegram.buttons(message)]
 
     if not soon(rig, matches, f"a message with {words!r} and the button {button}"):
-        sys.exit("the feed ends in:\n" + "\n".join(message["text"] for message in list(rig.telegram.sent.values())[-8:]))
+        sys.exit(
+            "the feed ends in:\n" + "\n".join(message["text"] for message in list(rig.telegram.sent.values())[-8:])
+        )
     return matches()[-1]
 
 
@@ -323,36 +327,26 @@ def reply(rig):
 
 
 def press_allow(rig):
-    rig.chat(OPS, "Make pressed.", call("exec", command="touch pressed.txt"), "That is settled.", wait=False)
+    rig.cue("Make pressed.", call("exec", command="touch pressed.txt"), "That is settled.")
+    write(rig, f"/send {OPS} Make pressed.")
     press(rig, "touch pressed.txt", "Allow once", "Mina")
     soon(rig, (rig.home / f"workspace-{OTHER_AGENT}/pressed.txt").exists, "the allowed command")
 
 
 def compare_speed(rig):
-    """Print how long it takes until OpenClaw hangs up on a model that writes every 10 ms. Nothing is checked."""
+    """Print how soon after a press OpenClaw hangs up on a model that writes every 10 ms. No time is checked."""
+    cue = "Hurry up."
+    rig.cue(cue, {"text": "Quickly. " * 3000, "delay": 0.01, "chunk": 9})
+    rig.chat(WEB, cue, wait=False)
+    soon(rig, lambda: model_calls(rig, cue, "request"), f"the run of {cue!r}")
+    write(rig, "/stop")
+    choice = shown(rig, "Which session?", "Stop all")
+    pressed = now()
+    rig.telegram.press(OWNER, choice, "🗂 main∙web")
+    check_stopped(rig, cue)
+    print(f"from a press to the end of the run: {model_calls(rig, cue, 'done')[0]['ms'] - pressed} ms")
 
-    def measure(name, order):
-        cue = f"Hurry for {name}."
-        rig.cue(cue, {"text": "Quickly. " * 3000, "delay": 0.01, "chunk": 9})
-        rig.chat(WEB, cue, wait=False)
-        soon(rig, lambda: model_calls(rig, cue, "request"), f"the run of {cue!r}")
-        time.sleep(1)
-        ordered = order()
-        check_stopped(rig, cue)
-        print(f"{name}: {model_calls(rig, cue, 'done')[0]['ms'] - ordered} ms to the end of the run", flush=True)
-
-    def by_press():
-        write(rig, "/stop")
-        choice = shown(rig, "Which session?", "Stop all")
-        pressed = now()
-        rig.telegram.press(OWNER, choice, "🗂 main∙web")
-        return pressed
-
-    def by_command():
-        began = now()
-        rig.openclaw("gateway", "call", "sessions.abort", "--params", json.dumps({"key": WEB}))
-        return began
-
-    measure("a press", by_press)
-    time.sleep(2)
-    measure("openclaw gateway call", by_command)
+    # The command may not abort another client's run, so it gets an idle session.
+    began = now()
+    rig.openclaw("gateway", "call", "sessions.abort", "--params", json.dumps({"key": MAIN}))
+    print(f"openclaw gateway call sessions.abort: {now() - began} ms", flush=True)

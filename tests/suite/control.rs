@@ -248,6 +248,14 @@ fn an_approval_is_answered_only_by_its_whole_id_and_as_it_allows() {
 }
 
 #[test]
+fn a_request_that_the_openclaw_command_does_not_list_is_not_called_closed() {
+    let world = World::new();
+    world.script("bin/openclaw", "echo '[plugins] loaded'; echo '[]'");
+    let deny = command("deny", json!({ "approval": "a" }));
+    refused(&world, &deny, "unset OPENCLAW_BIN");
+}
+
+#[test]
 fn a_command_without_a_session_offers_the_newest_and_keeps_its_text() {
     let (world, _gateway) = connected(RELEASES[0]);
     let send = command(

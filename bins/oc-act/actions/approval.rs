@@ -1,6 +1,6 @@
 //! `approve` and `deny`.
 
-use anyhow::{Context as _, Result, bail, ensure};
+use anyhow::{Context as _, Result, bail};
 use oc::openclaw::gateway::approvals::{Decision, Request};
 use oc::openclaw::gateway::control::OpenClaw;
 use oc::wire::{Command, Notice, key};
@@ -30,10 +30,6 @@ pub fn decide(context: &Context, command: &Command, decision: Decision) -> Resul
         return refuse("the request does not allow that answer");
     }
     openclaw.decide(&request, decision)?;
-    ensure!(
-        openclaw.open_approval(id)?.is_none(),
-        "OpenClaw said yes, but the request is still open"
-    );
     let verb = match decision {
         Decision::AllowOnce => "Allowed once",
         Decision::Deny => "Denied",

@@ -118,6 +118,8 @@ impl OpenClaw {
 }
 
 /// A call may fail only because its run has just ended, so an error counts only if a run goes on.
+///
+/// A look through the `openclaw` command takes many seconds, and so `patience` may be overrun.
 fn tell_until_ended(
     mut runs: Vec<Run>,
     look: impl Fn() -> Result<Vec<Run>>,
