@@ -243,7 +243,16 @@ impl Turn {
             new_line(&mut words);
             words.append(&self.replies);
         }
-        let summary = self.summary(has_last_words);
+        let summary = self.summary();
+        let lack = match self.ending {
+            Ending::NotYet if !has_last_words => "⏸ no reply",
+            Ending::Silent if self.replies.text.is_empty() => "💤 no reply",
+            _ => "",
+        };
+        if !lack.is_empty() {
+            new_line(&mut words);
+            words.plain(lack);
+        }
         if !summary.is_empty() {
             new_line(&mut words);
             words.push(Style::Italic, &summary);
@@ -258,15 +267,10 @@ impl Turn {
     }
 
     /// `2m · 7 steps, 1 failed · $0.12`.
-    fn summary(&self, has_last_words: bool) -> String {
+    fn summary(&self) -> String {
         let mut parts = Vec::new();
-        match self.ending {
-            Ending::NotYet if !has_last_words => parts.push("⏸ no reply".to_owned()),
-            Ending::Silent if self.replies.text.is_empty() => parts.push("💤 no reply".to_owned()),
-            _ => {}
-        }
         if self.prompts > 0 && self.has_called_the_model || !self.steps.is_empty() {
-            parts.push(time::brief(self.length()));
+            parts.push(time::brief(self.length().max(Duration::from_secs(1))));
         }
         match (self.steps.calls, self.steps.failures) {
             (0, _) => {}

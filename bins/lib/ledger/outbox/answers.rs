@@ -74,11 +74,11 @@ impl ChatStore {
                 if order.alert.is_none() {
                     adopt_session(db, row, op)?;
                 }
-                add_buttons(db, row, &op.actions, order.alert)?;
             }
             self.queue_edit(db, row, Priority::Answer)?;
             let would_go_unseen = op.urgent && now - order.received_at > ATTENTION;
             if outcome.is_some() && !would_go_unseen {
+                add_buttons(db, row, &op.actions, order.alert)?;
                 let sql = "SELECT id, revision FROM outbox WHERE id = :row";
                 let revision = db.query_row(sql, named_params! { ":row": row }, Revision::read)?;
                 return Ok(Routed::Added(revision));
