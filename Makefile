@@ -62,6 +62,8 @@ e2e: build
 	tests/e2e/run $(SQLITE) control
 	tests/e2e/run $(JSONL) control
 	tests/e2e/run $(SQLITE) watch
+	tests/e2e/run $(SQLITE) views
+	tests/e2e/run $(JSONL) views
 	tests/e2e/run $(SQLITE) pulse
 	tests/e2e/run $(JSONL) pulse
 	tests/e2e/run $(SQLITE) phone

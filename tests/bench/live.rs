@@ -22,7 +22,9 @@ pub fn latency() {
             let written = Instant::now();
             store.append(&format!("s{}", number % 10), &[reply(&text)]);
             world.telegram.sees(&text);
-            (world.telegram.chats().calls.last().unwrap().at - written).as_secs_f64() * 1e3
+            let chats = world.telegram.chats();
+            let has_text = |call: &&Call| call.params["text"].to_string().contains(&text);
+            (chats.calls.iter().find(has_text).unwrap().at - written).as_secs_f64() * 1e3
         };
         let times: Vec<f64> = (0..100).map(once).collect();
         println!(

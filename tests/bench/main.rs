@@ -6,14 +6,16 @@ mod support;
 mod generate;
 mod live;
 mod measure;
+mod press;
 mod soak;
 mod stream;
 
 fn main() {
-    let parts: [(&str, fn()); 6] = [
+    let parts: [(&str, fn()); 7] = [
         ("stream", stream::throughput),
         ("list", stream::listing),
         ("latency", live::latency),
+        ("press", press::run),
         ("scale", live::scale),
         ("burst", live::burst),
         ("soak", soak::run),

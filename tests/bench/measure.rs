@@ -68,15 +68,19 @@ pub fn descriptors(pids: &[u32]) -> usize {
 
 pub struct Monitor {
     _process: Running,
-    _gateway: Gateway,
+    pub gateway: Gateway,
     /// The supervisor and its stages.
     pub pids: Vec<u32>,
 }
 
-/// Starts the monitor beside a stand-in for the gateway, and waits until it has its positions.
+/// Starts the monitor with an owner, beside a stand-in for the gateway, and waits until it is ready.
 pub fn monitor(world: &mut World) -> Monitor {
     let gateway = Gateway::start(RELEASES[0]);
     gateway.serve_to(world);
+    world.unset("OPENCLAW_BIN");
+    world.unset("OC_STAGE_PULSE");
+    world.set("OWNERS", &phone::OWNER.to_string());
+    world.telegram.chats().longest_poll = Some(Duration::from_secs(25));
     let monitor = world.start("exec oc-monitor run");
     until("the monitor is ready", || {
         world
@@ -84,10 +88,11 @@ pub fn monitor(world: &mut World) -> Monitor {
             .out
             .contains("agents/main")
     });
+    world.telegram.sees("📌");
     let pids = family(monitor.pid());
     Monitor {
         _process: monitor,
-        _gateway: gateway,
+        gateway,
         pids,
     }
 }

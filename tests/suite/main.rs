@@ -20,6 +20,7 @@ mod layout;
 mod manual;
 mod merge;
 mod monitor;
+mod phone;
 mod prices;
 mod pulse;
 mod real;

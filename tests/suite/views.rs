@@ -171,7 +171,7 @@ fn a_turn_that_is_cut_short_keeps_what_it_has() {
     let messages = chat(TURNS, &story.take());
     assert_eq!(
         messages[0].text,
-        "🏠 main\n👤 first\n⏸ no reply · 2s · 1 step · $0.25\nexec one"
+        "🏠 main\n👤 first\n⏸ no reply\n2s · 1 step · $0.25\nexec one"
     );
     assert!(
         messages[1]
@@ -197,6 +197,10 @@ fn a_turn_that_a_kill_interrupts_is_completed_in_its_message() {
         phone.reads("⏳ 1 step");
         store.append("s2", &[user("Hello?"), reply("Hello.")]);
         phone.reads("Hello.");
+        // A kill during a send would repeat that message, as in any view.
+        until("the send is on record", || {
+            world.records("oc-tg --status")[0]["waiting"] == 0
+        });
         drop(feed);
 
         store.append("s1", &[call("second"), reply("Done.")]);
@@ -378,4 +382,50 @@ fn results_and_names_read_as_a_person_would_say_them() {
             "✅ <b>The context has room again</b>\nIt is 9% full."
         ]
     );
+}
+
+#[test]
+fn under_kills_every_turn_ends_up_whole_in_one_message() {
+    const TURNS_WRITTEN: usize = 40;
+    let world = World::new();
+    let mut random = fastrand::Rng::with_seed(17);
+    let mut store = Store::new(&world, Era::Sqlite);
+    store.open(MAIN, "s0", &[]);
+    store.open("agent:main:other", "s1", &[]);
+    let line = format!("oc-tail --ack --from start | oc-health --ack | {TURNS}");
+    let mut feed = world.start(&line);
+    for pair in 0..TURNS_WRITTEN / 2 {
+        for part in 0..4 {
+            for session in 0..2 {
+                let turn = 2 * pair + session;
+                let entry = match part {
+                    0 => user(&format!("ask{turn}.")),
+                    3 => reply(&format!("reply{turn}.")),
+                    _ => call(&format!("step{turn}/{part}")),
+                };
+                store.append(&format!("s{session}"), &[entry]);
+            }
+            // This is the writer's pace, and no wait for anything.
+            std::thread::sleep(std::time::Duration::from_millis(random.u64(..40)));
+            if random.u8(..6) == 0 {
+                drop(feed);
+                feed = world.start(&line);
+            }
+        }
+    }
+    drop(feed);
+    world
+        .run(&line.replace("--from", "--once --from"))
+        .ends(0, "");
+
+    // A kill during a send leaves a message that its sender never heard of.
+    let texts = world.telegram.texts();
+    for turn in 0..TURNS_WRITTEN {
+        let parts = [
+            format!("ask{turn}.\n🤖 reply{turn}."),
+            format!("step{turn}/1\nexec step{turn}/2"),
+        ];
+        let is_whole = |text: &String| parts.iter().all(|part| text.contains(part));
+        assert!(texts.iter().any(is_whole), "turn {turn}: {texts:?}");
+    }
 }

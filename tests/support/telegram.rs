@@ -14,7 +14,7 @@ const MOST_CHARACTERS: usize = 4096;
 const MOST_BYTES: usize = 32_768;
 const MOST_ENTITIES: usize = 100;
 const MOST_DATA_BYTES: usize = 64;
-const LONGEST_POLL: Duration = Duration::from_millis(500);
+const USUAL_POLL: Duration = Duration::from_millis(500);
 /// The id of the first topic that is made. A lower id is taken for a topic that exists.
 const FIRST_TOPIC: usize = 100;
 
@@ -96,6 +96,8 @@ pub struct Chats {
     pub always: Vec<(&'static str, Fault)>,
     pub calls: Vec<Call>,
     pub moved: Option<Migration>,
+    /// How long a poll waits for an update, if not the usual half second.
+    pub longest_poll: Option<Duration>,
     /// Those that have an `update_id` go once a poll's offset has passed it.
     pub updates: Vec<Value>,
 }
@@ -379,9 +381,10 @@ impl Telegram {
             if method == "getUpdates" {
                 // As Telegram does, a poll waits for an update, though not as long.
                 let offset = params["offset"].as_i64();
+                let longest = chats.longest_poll.unwrap_or(USUAL_POLL);
                 let has_none = |chats: &mut Chats| chats.updates_from(offset) == json!([]);
                 chats = (arrived
-                    .wait_timeout_while(chats, LONGEST_POLL, has_none)
+                    .wait_timeout_while(chats, longest, has_none)
                     .unwrap())
                 .0;
             }
