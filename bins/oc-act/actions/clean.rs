@@ -21,11 +21,10 @@ pub fn clean(context: &Context, command: &Command, change: Change) -> Result<Not
     if is_earlier_run(wanted, id) {
         return refuse("that run of the job is over, and the job has run again since");
     }
-    if let Some(as_of) = command.as_of {
-        let has_new_transcript = !wanted.id.is_empty() && wanted.id != *id;
-        if has_new_transcript || history::is_renewed_since(&mut store.transcript(id), as_of)? {
-            return refuse("the session has been reset or compacted since");
-        }
+    if let Some(as_of) = command.as_of
+        && history::is_renewed_since(&mut store.transcript(id), as_of)?
+    {
+        return refuse("the session has been reset or compacted since");
     }
 
     let backed_up =

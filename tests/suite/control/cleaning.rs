@@ -12,11 +12,13 @@ fn full_session(release: &str) -> (World, Gateway) {
         _ => Era::Sqlite,
     };
     let mut store = Store::new(&world, era);
-    store.open(
-        MAIN,
-        "s",
-        &[user("Where is the key?"), sized("Under the mat.", 160_000)],
-    );
+    store.index(MAIN, json!({ "sessionId": "s", "contextTokens": 200_000 }));
+    let conversation = [
+        with(header("s"), json!({ "timestamp": Time::now() - DAY })),
+        aged(1, user("Where is the key?")),
+        aged(1, sized("Under the mat.", 160_000)),
+    ];
+    store.append("s", &conversation);
     gateway.answer("sessions.compact", json!({ "ok": true, "compacted": true }));
     gateway.answer("sessions.reset", json!({ "ok": true }));
     gateway.state().on_call = Box::new(move |method, agents| match (method, era) {
@@ -39,7 +41,7 @@ fn full_session(release: &str) -> (World, Gateway) {
 fn a_compaction_is_backed_up_and_checked_and_its_button_works_once() {
     for release in RELEASES {
         let (world, gateway) = full_session(release);
-        let button = on(MAIN, "compact", json!({ "as_of": Time(tick()) }));
+        let button = on(MAIN, "compact", json!({ "as_of": Time::now() }));
         done(
             &world,
             &button,
@@ -58,7 +60,9 @@ fn a_compaction_is_backed_up_and_checked_and_its_button_works_once() {
 fn a_reset_asks_first_and_its_yes_works_once() {
     for release in RELEASES {
         let (world, gateway) = full_session(release);
-        let reset = on(MAIN, "reset", json!({ "ask": true, "id": "1" }));
+        // The order may be a reply to a message from an earlier transcript.
+        let fields = json!({ "ask": true, "id": "1", "session": { "id": "earlier" } });
+        let reset = on(MAIN, "reset", fields);
         let question = done(&world, &reset, "Reset this session?");
         assert_eq!(labels(&question), ["Yes, reset", "Cancel"]);
         done(&world, &question["actions"][1]["command"], "Cancelled");

@@ -13,6 +13,14 @@ pub fn is_renewed_since(transcript: &mut Transcript, then: Time) -> Result<bool>
     let Some(source) = transcript.last_source()? else {
         return Ok(false);
     };
+    // A new transcript may end in entries that were copied, with their times, from the one before.
+    if let Some(line) = source.walk_from(0).next_line()?
+        && let Ok(header) = Entry::parse(&line.text())
+        && header.is_header()
+        && header.time() > Some(then)
+    {
+        return Ok(true);
+    }
     let mut walk = source.walk_back();
     while let Some(line) = walk.next_line()? {
         let text = line.text();
@@ -23,9 +31,6 @@ pub fn is_renewed_since(transcript: &mut Transcript, then: Time) -> Result<bool>
             Some(time) if time > then => {}
             Some(_) => return Ok(false),
             None => continue,
-        }
-        if entry.is_header() {
-            return Ok(true);
         }
         let mut events = EntryEvents::default();
         EventDecoder::default().events(entry, &mut events);
