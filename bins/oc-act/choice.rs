@@ -93,6 +93,10 @@ fn offered(command: &Command) -> Command {
     }
 }
 
+pub fn another_try(command: &Command) -> Button {
+    Button::new("Try again", offered(command))
+}
+
 /// Offers the command for each of the first few sessions.
 pub fn which_session(context: &Context, command: &Command, sessions: &[Session]) -> Notice {
     let mut text = "Which session?".to_owned();

@@ -128,6 +128,11 @@ fn failure(context: &Context, command: &Command, error: &Error) -> Answer {
     let text = context.masked(&text, LONGEST_RESULT);
     let mut notice = context.notice_for(command, text);
     notice.failed = true;
+    // An approval has no command to type, so its answer would otherwise have no second chance.
+    let is_decision = matches!(command.action, Action::Approve | Action::Deny);
+    if is_decision && matches!(outcome, Outcome::Failed) {
+        notice.actions.push(choice::another_try(command));
+    }
     Answer { notice, outcome }
 }
 

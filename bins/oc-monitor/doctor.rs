@@ -28,7 +28,7 @@ use crate::console::say;
 use crate::oc_tg::{self, Values};
 use crate::pace::Pace;
 use crate::ping::Ping;
-use crate::{condition, lock, progress, setting_names, trial};
+use crate::{condition, lock, orders, progress, setting_names, trial};
 
 /// The permission bits of a file's group and of everybody else.
 const NOT_THE_OWNER: u32 = 0o077;
@@ -63,6 +63,9 @@ impl Doctor {
         }
         self.check_gateway(settings)?;
         self.check_telegram(settings)?;
+        if let Some(examined) = orders::examine(settings).transpose() {
+            self.report("orders", examined)?;
+        }
 
         let state_dir = settings.state_dir();
         // This is asked first, so that a monitor whose lock has just gone has put its files back.

@@ -20,6 +20,7 @@ mod lock;
 mod log;
 mod messenger;
 mod oc_tg;
+mod orders;
 mod pace;
 mod ping;
 mod pipeline;

@@ -166,3 +166,31 @@ fn whenever_the_stages_are_killed_each_order_is_answered_and_none_is_carried_out
         );
     }
 }
+
+#[test]
+fn an_answer_to_an_approval_that_did_not_get_through_can_be_given_again() {
+    let scene = scene(RELEASES[0]);
+    let phone = Phone::of_owner(&scene.world.telegram);
+    let request = json!({"request": {"command": "ls", "sessionKey": MAIN}});
+    scene.gateway.state().agents.request_approval("a1", request);
+    scene.world.ok("oc-monitor start");
+    phone.reads("Waiting for approval");
+    scene.gateway.kill();
+    phone.presses("Deny");
+    phone.reads("Deny by Mina (1001) failed");
+    scene.gateway.revive();
+    phone.presses("Try again");
+    phone.reads("Denied by Mina");
+}
+
+#[test]
+fn doctor_says_whether_orders_would_work() {
+    let mut scene = scene(RELEASES[0]);
+    let findings = |world: &World| world.run("oc-monitor doctor").out;
+    assert!(findings(&scene.world).contains("ok    orders    1 owner may give orders"));
+    scene.world.set("OC_STAGE_ACT", "off");
+    assert!(findings(&scene.world).contains("FAIL  orders    OC_STAGE_ACT is off"));
+    scene.world.unset("OC_STAGE_ACT");
+    scene.world.set("TELEGRAM_BOT_TOKEN", TOKEN);
+    assert!(findings(&scene.world).contains("FAIL  orders    OpenClaw listens to this bot"));
+}

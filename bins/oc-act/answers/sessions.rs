@@ -1,6 +1,7 @@
 //! `sessions` and `history`.
 
 use anyhow::{Context as _, Result};
+use oc::openclaw::decode::status::RunStatus;
 use oc::sys::time::{self, Time};
 use oc::text;
 use oc::wire::{Action, Command, Notice, Owner, Session};
@@ -53,7 +54,7 @@ pub fn list(context: &Context, command: &Command) -> Result<Notice> {
         .collect();
     if total > latest.len() {
         let more = total - latest.len();
-        lines.push(format!("and {more} more: add a part of a name to find one"));
+        lines.push(format!("and {more} more: add a name to find one"));
     }
     lines.push(match total {
         0 => "There is no such session.".to_owned(),
@@ -66,17 +67,20 @@ pub fn list(context: &Context, command: &Command) -> Result<Notice> {
     })
 }
 
-/// `✈ Ops↔Alice · 72% · running · 3m ago`.
+/// `✈ Ops↔Alice · 72% · running · 3m`, which fits a phone's line.
 fn line(context: &Context, session: &Session, now: Time) -> String {
     let mut parts = vec![context.title_of(&Owner::of_session(session))];
-    if session.context.percent().is_some() {
-        parts.push(session.context.share());
+    if let Some(percent) = session.context.percent() {
+        parts.push(format!("{}%", percent.floor()));
     }
-    if let Some(status) = &session.status {
+    if let Some(status) = &session.status
+        && RunStatus::of(Some(status)) != Some(RunStatus::Done)
+    {
         parts.push(text::one_line(status));
     }
     if let Some(updated) = session.updated {
-        parts.push(format!("{} ago", time::brief(now - updated)));
+        let age = time::brief(now - updated);
+        parts.extend(age.split(' ').next().map(str::to_owned));
     }
     parts.join(" · ")
 }

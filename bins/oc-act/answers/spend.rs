@@ -13,7 +13,7 @@ pub fn cost(command: &Command) -> Result<Notice> {
     let start = start_of_period(command, now, now.start_of_day())?;
     let digest = Source::events_since(start)?.through("oc-report", &[])?;
     let mut notice: Notice = serde_json::from_str(&digest.text)?;
-    notice.title = Some(title(start));
+    notice.title = Some(title(start, now));
     notice.text += siblings::caveat(digest.coverage);
     Ok(notice)
 }
@@ -29,12 +29,16 @@ pub fn report(command: &Command) -> Result<Notice> {
             name: now.local("oc-report-%Y%m%d-%H%M.html"),
             text: page.text,
         }),
-        ..Notice::new(title(start), text)
+        ..Notice::new(title(start, now), text)
     })
 }
 
-fn title(start: Time) -> String {
-    start.local("📊 Since %b %-d, %R")
+fn title(start: Time, now: Time) -> String {
+    if start == now.start_of_day() {
+        "📊 Today".to_owned()
+    } else {
+        format!("📊 The last {}", time::brief(now - start))
+    }
 }
 
 fn start_of_period(command: &Command, now: Time, usual: Time) -> Result<Time> {
