@@ -205,6 +205,12 @@ pub mod health {
     pub const HEARTBEATS: Family = family("beats/");
     /// What was spent under each budget's scope.
     pub const SPEND: Family = family("spend/");
+    /// What each session under a budget has spent.
+    pub const SPENDERS: Family = family("spenders/");
+    /// Which calls were counted from the stores, and so not from the input.
+    pub const EARLIER_SPEND: Slot = slot("earlier_spend");
+    /// The exceeded budgets that an owner has lifted.
+    pub const LIFTS: Slot = slot("lifts");
     /// The level that was last said, by rule and subject.
     pub const RAISED: Family = family("raised/");
     /// When the name first started.

@@ -135,6 +135,17 @@ impl Health {
         self.patterns.is_empty() || self.patterns.match_session(session)
     }
 
+    /// Whether the table limits what its sessions may spend together in an hour or a day.
+    pub fn has_budget(&self) -> bool {
+        let limits = [
+            self.cost_per_day,
+            self.cost_per_hour,
+            self.tokens_per_day,
+            self.tokens_per_hour,
+        ];
+        limits.iter().any(Option::is_some)
+    }
+
     /// The patterns as written, or an empty string for a table about every session.
     pub fn scope(&self) -> String {
         self.patterns.to_string()

@@ -2,7 +2,8 @@
 //!
 //! A [`Policy`] has a part for each of three programs: [`Health`] for `oc-health`, [`Clean`] for
 //! `oc-clean` and [`Permissions`] for `oc-sessions`. Each says with [`Globs`] which sessions it means.
-//! It also lists each [`Pipeline`] that `oc-monitor` keeps running, and the user's own [`Prices`].
+//! It also lists each [`Pipeline`] that `oc-monitor` keeps running, and the user's own [`Prices`]
+//! and [`Risk`] rules.
 
 mod clean;
 mod globs;
@@ -10,10 +11,12 @@ mod health;
 mod permissions;
 mod pipeline;
 mod prices;
+mod risk;
 mod thresholds;
 mod values;
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use anyhow::{Error, Result, anyhow, bail};
 use serde::Deserialize;
@@ -26,6 +29,7 @@ pub use health::{Health, Rule};
 pub use permissions::Permissions;
 pub use pipeline::Pipeline;
 pub use prices::{Price, Prices};
+pub use risk::{Act, Risk, RiskLevel};
 pub use thresholds::Thresholds;
 pub use values::Hours;
 
@@ -43,23 +47,31 @@ pub struct Policy {
     pub agents: BTreeMap<String, Permissions>,
     pub pipeline: Vec<Pipeline>,
     pub prices: Prices,
+    pub risk: Vec<Risk>,
 }
 
-/// Where in the file each `[[clean]]` and `[[pipeline]]` table is.
+/// Where in the file each `[[clean]]`, `[[pipeline]]` and `[[risk]]` table is.
 #[derive(Deserialize)]
 struct Places {
     #[serde(default)]
     clean: Vec<toml::Spanned<IgnoredAny>>,
     #[serde(default)]
     pipeline: Vec<toml::Spanned<IgnoredAny>>,
+    #[serde(default)]
+    risk: Vec<toml::Spanned<IgnoredAny>>,
 }
 
 impl Policy {
+    /// The policy file, which need not exist.
+    pub fn path(settings: &Settings) -> PathBuf {
+        let chosen = settings.place("OC_POLICY");
+        chosen.unwrap_or_else(|| settings::config_home().join("oc/policy.toml"))
+    }
+
     /// The user's policy, with the default cleanup rules if it has none.
     pub fn load(settings: &Settings) -> Result<Policy> {
-        let chosen = settings.place("OC_POLICY");
-        let must_exist = chosen.is_some();
-        let path = chosen.unwrap_or_else(|| settings::config_home().join("oc/policy.toml"));
+        let path = Policy::path(settings);
+        let must_exist = settings.get("OC_POLICY").is_some();
         let mut policy = match settings::read_optional(&path)? {
             Some(text) => {
                 Policy::parse(&text).map_err(|error| anyhow!("{}:{error}", path.display()))?
@@ -85,6 +97,11 @@ impl Policy {
         }
         for (index, (entry, place)) in policy.pipeline.iter().zip(places.pipeline).enumerate() {
             if let Err(error) = entry.check(&policy.pipeline[..index]) {
+                bail!("{}: {error}", line_number(text, place.span().start));
+            }
+        }
+        for (rule, place) in policy.risk.iter().zip(places.risk) {
+            if let Err(error) = rule.check() {
                 bail!("{}: {error}", line_number(text, place.span().start));
             }
         }

@@ -13,3 +13,4 @@ pub mod root;
 pub mod runtimes;
 pub mod secrets;
 pub mod windows;
+pub mod workspaces;

@@ -18,6 +18,7 @@ pub mod reader;
 mod recognise;
 mod seek;
 pub mod segments;
+mod spending;
 pub mod store;
 pub mod stores;
 pub mod summary;
