@@ -16,9 +16,12 @@ use oc::sys::time::Time;
 use oc::wire::verdict::Change;
 use oc::wire::verdict::Remember;
 use oc::wire::{
-    Acks, Alert, Approval, Event, Input, Mark, Output, Record, Refusals, Session, Undelivered,
+    Acks, Alert, Approval, Command, Event, Input, Mark, Output, Record, Refusals, Session,
+    Undelivered,
 };
 
+use crate::earlier::{self, InputStores};
+use crate::risk::Places;
 use crate::rules::Outlook;
 use crate::schedule::{RecordAge, Schedule, Wakeup};
 use crate::storage::Storage;
@@ -40,6 +43,8 @@ struct Filter<'a> {
     schedule: Schedule,
     refusals: Refusals,
     ack_user: AckUser,
+    /// A budget lacks its earlier spend, and the first event of this host will show where that is.
+    awaits_own_event: bool,
     out: Output,
     /// The lines to pass on, once the facts are saved.
     unwritten_lines: String,
@@ -52,8 +57,10 @@ pub fn run(
     watcher: Watcher,
     storage: Option<Storage>,
     remember: Remember,
+    stores: InputStores,
 ) -> Result<()> {
     let mut filter = Filter::start(settings, watcher, storage, remember)?;
+    filter.count_earlier_spend(stores);
     let mut input = Input::stdin();
     loop {
         let wakeup = filter.wait_for(&input);
@@ -84,6 +91,7 @@ impl<'a> Filter<'a> {
             schedule: Schedule::new(Instant::now()),
             refusals: Refusals::default(),
             ack_user: AckUser::Nobody,
+            awaits_own_event: false,
             out: Output::stdout()?,
             unwritten_lines: String::new(),
             unsaved_levels: Vec::new(),
@@ -106,8 +114,21 @@ impl<'a> Filter<'a> {
 
     /// The rules can do without OpenClaw's configuration, and `oc-monitor doctor` reports a bad one.
     fn read_configuration(&mut self) {
-        if let Ok(config) = Config::load(self.settings, &home::state_dir(self.settings)) {
-            self.watcher.heartbeat_plans = HeartbeatPlans::of(&config);
+        let config =
+            Config::load(self.settings, &home::state_dir(self.settings)).unwrap_or_default();
+        self.watcher.heartbeat_plans = HeartbeatPlans::of(&config);
+        self.watcher.places = Places::new(self.settings, &config);
+    }
+
+    fn count_earlier_spend(&mut self, stores: InputStores) {
+        if !self.watcher.lacks_earlier_spend() {
+            return;
+        }
+        match stores {
+            InputStores::Given(paths) => {
+                earlier::count_given(&mut self.watcher, &paths, self.settings)
+            }
+            InputStores::Unknown => self.awaits_own_event = true,
         }
     }
 
@@ -178,6 +199,12 @@ impl<'a> Filter<'a> {
                 }
                 self.acks_of(record)
             }
+            "command" => {
+                if let Ok(command) = serde_json::from_str::<Command>(&record.line) {
+                    self.watcher.note_command(&command, now);
+                }
+                self.acks_of(record)
+            }
             _ => self.acks_of(record),
         }
     }
@@ -187,12 +214,13 @@ impl<'a> Filter<'a> {
     }
 
     fn show_event(&mut self, event: &Event, now: Time) {
-        let subject = self.watcher.note_event(event, now);
-        let age = RecordAge::of(event.ts, now);
-        self.schedule.note_record(age);
-        if age == RecordAge::Live {
-            self.watcher.judge_after_event(&subject, now);
+        if self.awaits_own_event && earlier::is_of_this_host(event) {
+            self.awaits_own_event = false;
+            earlier::count_if_source_of(&mut self.watcher, event, self.settings);
         }
+        let subject = self.watcher.note_event(event, now);
+        self.schedule.note_record(RecordAge::of(event.ts, now));
+        self.watcher.judge_after_event(&subject, event, now);
     }
 
     fn show_session(&mut self, session: &Session, now: Time) {
@@ -242,10 +270,13 @@ impl<'a> Filter<'a> {
         self.flush()
     }
 
-    /// Queues an alert for each of the watcher's changes, or a mark if it has only an ack.
+    /// Queues what the watcher has made. A change makes an alert, or a mark if it has only an ack.
     fn queue_changes(&mut self) -> Result<()> {
         for stop in self.watcher.take_stops() {
             self.queue_line(&serde_json::to_string(&stop)?);
+        }
+        for command in self.watcher.take_commands() {
+            self.queue_line(&serde_json::to_string(&command)?);
         }
         for change in self.watcher.take_changes() {
             let ack = self.arrange_to_remember(&change)?;

@@ -5,13 +5,16 @@
 //! was last said, with a [`remedy`]. None of these reads a clock or a file: the [`filter`] does the input and output,
 //! when its [`schedule`] says so, and [`storage`] keeps what must survive a restart.
 //!
+//! [`risk`] finds what is dangerous in a tool call, and [`earlier`] reads what a new budget has missed.
 //! [`check`] stands apart: it reads the stores once, and applies only the context rule.
 
 mod check;
 mod dormancy;
+mod earlier;
 mod facts;
 mod filter;
 mod remedy;
+mod risk;
 mod rules;
 mod schedule;
 mod storage;
@@ -32,6 +35,7 @@ use oc::sys::time::Time;
 use oc::wire::verdict::Remember;
 use oc::{openclaw, warn};
 
+use crate::earlier::InputStores;
 use crate::remedy::Remedies;
 use crate::storage::Storage;
 use crate::watcher::Watcher;
@@ -62,6 +66,9 @@ struct Args {
     /// Remember an alert only when its ack comes back [default: once the input has acks]
     #[arg(long, conflicts_with = "check")]
     ack: bool,
+    /// The stores that the input is from, so that a new budget counts their last day at once
+    #[arg(long, value_name = "PATH", num_args = 0.., conflicts_with = "check")]
+    stores: Option<Vec<PathBuf>>,
 }
 
 fn main() -> ExitCode {
@@ -85,6 +92,7 @@ fn run(args: Args) -> Result<ExitCode> {
         watcher,
         storage,
         Remember::from_flags(args.ack, args.name.as_deref()),
+        args.stores.map_or(InputStores::Unknown, InputStores::Given),
     )?;
     Ok(ExitCode::SUCCESS)
 }

@@ -35,6 +35,12 @@ impl RecordAge {
             _ => RecordAge::Live,
         }
     }
+
+    /// Whether a record may be acted on. One that is ahead of the clock would be live each time it is read.
+    pub fn is_fresh(dated: Option<Time>, now: Time) -> bool {
+        let is_ahead = dated.is_some_and(|dated| dated.is_ahead_of(now));
+        RecordAge::of(dated, now) == RecordAge::Live && !is_ahead
+    }
 }
 
 /// How a wait for input ended.

@@ -42,6 +42,10 @@ impl Storage {
             .heartbeats
             .extend(self.store.list(&slots::HEARTBEATS)?);
         state.spend.extend(self.store.list(&slots::SPEND)?);
+        state.spenders.extend(self.store.list(&slots::SPENDERS)?);
+        state.earlier = self.store.get(&slots::EARLIER_SPEND)?.unwrap_or_default();
+        state.lifts = self.store.get(&slots::LIFTS)?.unwrap_or_default();
+        watcher.forget_dropped_scopes();
         for (key, level) in self.store.list(&slots::RAISED)? {
             match level {
                 Level::Resolved => self.forget_level(&key)?,
@@ -73,6 +77,17 @@ impl Storage {
                     let slot = slots::SPEND.about(&scope);
                     writes.push(store.prepare(&slot, &state.spend.get(&scope))?);
                 }
+                StatePart::Spender(subject) => {
+                    let slot = slots::SPENDERS.about(&subject);
+                    match state.spenders.get(&subject) {
+                        Some(spender) => writes.push(store.prepare(&slot, spender)?),
+                        None => store.forget(&slot)?,
+                    }
+                }
+                StatePart::Earlier => {
+                    writes.push(store.prepare(&slots::EARLIER_SPEND, &state.earlier)?)
+                }
+                StatePart::Lifts => writes.push(store.prepare(&slots::LIFTS, &state.lifts)?),
                 StatePart::Sweeps => writes.push(store.prepare(&slots::SWEEPS, &state.sweeps)?),
             }
         }

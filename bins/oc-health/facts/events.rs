@@ -15,7 +15,10 @@ use oc::text::mask::Masker;
 use oc::wire::{Context, Event, Kind, Origin, Owner, SessionKind};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use super::{Facts, Failure, Freed, Growth, Novelty, OpenCall, RecentCalls};
+use super::calls::Batch;
+use super::{
+    Facts, Failure, Freed, Growth, Novelty, OpenCall, Outline, RecentCalls, Starter, Turn,
+};
 
 const LONGEST_FAILURE_TEXT: usize = 200;
 const LONGEST_TOOL_NAME: usize = 40;
@@ -90,10 +93,15 @@ impl Facts {
             self.note_persons_message(event.text(), at);
         } else if self.in_job || self.in_heartbeat {
             self.turn_began.get_or_insert(at);
-            self.recent_calls = RecentCalls::default();
+            self.count_anew(Starter::Machine);
         } else if !self.is_in_turn() {
-            self.recent_calls = RecentCalls::default();
+            self.count_anew(Starter::Machine);
         }
+    }
+
+    fn count_anew(&mut self, starter: Starter) {
+        self.recent_calls = RecentCalls::default();
+        self.turn = Turn::begun_by(starter);
     }
 
     fn note_persons_message(&mut self, message: &str, at: Time) {
@@ -104,7 +112,7 @@ impl Facts {
             None => {
                 self.turn_began.get_or_insert(at);
                 self.unanswered_since.get_or_insert(at);
-                self.recent_calls = RecentCalls::default();
+                self.count_anew(Starter::Person);
             }
         }
     }
@@ -154,7 +162,12 @@ impl Facts {
     fn note_answer(&mut self, event: &Event, at: Time, masker: &Masker) {
         self.unanswered_since = None;
         self.acted_at = Some(at);
+        self.turn.note_work();
         if let Some(usage) = event.usage {
+            self.turn.note_call(&usage);
+            if event.ends_turn {
+                self.turn.note_last_call();
+            }
             self.note_context_size(usage.prompt(), at);
         }
         match event.kind {
@@ -244,6 +257,7 @@ impl Facts {
             tool: text::cut(&tool.name, LONGEST_TOOL_NAME).into_owned(),
             id: call_id(event),
             fingerprint: xxh3_64_with_seed(arguments.as_bytes(), tool_hash),
+            outline: Outline::of(event.text()),
         });
     }
 
@@ -265,13 +279,12 @@ impl Facts {
         if tools::ends_turn(&call.tool) {
             self.stop_waiting();
         }
-        // Waiting for a command that is still running gives the same result each time, and is no loop.
-        let is_still_running = event.tool.as_ref().is_some_and(|tool| tool.running);
-        if tools::waits(&call.tool) || is_still_running {
-            return;
-        }
-        let fingerprint = xxh3_64_with_seed(event.text().as_bytes(), call.fingerprint);
-        self.recent_calls.push(&call.tool, fingerprint);
+        let batch = if self.open_calls.is_empty() {
+            Batch::Finished
+        } else {
+            Batch::Unfinished
+        };
+        self.recent_calls.note_result(call, event, batch);
     }
 }
 

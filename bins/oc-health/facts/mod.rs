@@ -2,7 +2,8 @@
 //!
 //! [`Facts`] takes in `session` records here, and events in [`events`]. Its larger parts are types
 //! of their own: how far it has read ([`progress`]), how the context grows ([`Growth`]), which
-//! model answers ([`models`]), which calls repeat ([`calls`]), and what waits for a person ([`approvals`]).
+//! model answers ([`models`]), which calls repeat ([`calls`]), what the [`turn`] has cost, and what
+//! waits for a person ([`approvals`]).
 //!
 //! Facts are stored in the ledger, so their stored names never change and fields are only ever added.
 //! No time here is later than the clock, because one that was would hide all that happens until then.
@@ -14,6 +15,7 @@ mod job;
 mod models;
 mod progress;
 mod stop;
+mod turn;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -27,10 +29,11 @@ use oc::wire::{Context, Forecast, Owner, Session, SessionKind, SessionRef};
 use serde::{Deserialize, Serialize};
 
 use approvals::Approvals;
-pub use calls::Cycle;
-use calls::RecentCalls;
+pub use calls::{Cycle, Likeness};
+use calls::{Outline, RecentCalls};
 use models::Models;
 use progress::Progress;
+pub use turn::{Starter, StopOrder, Turn};
 
 /// An error that no good answer has followed.
 #[derive(Clone, Serialize, Deserialize)]
@@ -55,6 +58,8 @@ pub struct OpenCall {
     /// A hash of the tool and its arguments.
     #[serde(rename = "call")]
     fingerprint: u64,
+    #[serde(default, skip_serializing_if = "Outline::is_empty")]
+    outline: Outline,
 }
 
 /// What has made room in a context.
@@ -113,6 +118,8 @@ pub struct Facts {
     /// When the turn began, if one is going on.
     #[serde(skip_serializing_if = "Option::is_none")]
     turn_began: Option<Time>,
+    #[serde(skip_serializing_if = "Turn::is_blank")]
+    pub turn: Turn,
     /// When a run was stopped, until it is clear whether the transcript shows that; see [`stop`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped_at: Option<Time>,

@@ -1,7 +1,8 @@
 //! The rules, one in each file. A rule reads what is known and the time, and returns a [`Verdict`].
 //!
 //! Most rules are about one session, and are given a [`Case`]. [`heartbeat`] is about an agent and
-//! [`spend`] about all the sessions under a budget, so those two keep their own figures.
+//! [`spend`] about all the sessions under a budget, so those two keep their own figures. The
+//! spend of one session is judged in [`turn`].
 
 pub mod context;
 mod failure;
@@ -11,6 +12,7 @@ mod repetition;
 pub mod spend;
 mod stall;
 mod subagent;
+mod turn;
 
 use std::time::Duration;
 
@@ -65,10 +67,25 @@ impl Case<'_> {
             Rule::Stall => self.leave_to_job_alert(stall::verdict(self)),
             Rule::Subagent => subagent::verdict(self),
             Rule::Fallback => fallback::verdict(self),
-            Rule::Heartbeat | Rule::Spend | Rule::Risk => Verdict::Unchanged,
+            Rule::Spend => turn::verdict(self),
+            Rule::Heartbeat | Rule::Risk => Verdict::Unchanged,
             // These are oc-pulse's.
             Rule::Gateway | Rule::Channel | Rule::Cron | Rule::Quota => Verdict::Unchanged,
         }
+    }
+
+    /// Whether a turn is going on, as far as the transcript and the index show.
+    pub fn is_running(&self) -> bool {
+        let has_ended = self.end_of_run(self.facts.latest_event_at()).is_some();
+        self.facts.is_in_turn() && !self.facts.archived && !has_ended
+    }
+
+    pub fn is_looping(&self) -> bool {
+        matches!(repetition::verdict(self), Verdict::Trouble(..))
+    }
+
+    pub fn has_passed_a_set_limit(&self) -> bool {
+        turn::has_passed_a_set_limit(self)
     }
 
     fn is_job(&self) -> bool {
@@ -106,6 +123,8 @@ impl Case<'_> {
     pub fn may_change_without_a_record(&self, rule: Rule, verdict: &Verdict) -> bool {
         match verdict {
             Verdict::Pending => true,
+            // The news of a turn that is over gets old.
+            Verdict::Trouble(..) if rule == Rule::Spend => !self.is_running(),
             // What clears an ignored subagent is in its parent's records.
             Verdict::Trouble(..) => rule == Rule::Subagent && self.facts.finished_at.is_some(),
             Verdict::Fine(_) => rule == Rule::Stall && self.facts.approvals.is_waiting(self.now),

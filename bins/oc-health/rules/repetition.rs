@@ -5,7 +5,7 @@ use oc::wire::Level;
 use oc::wire::verdict::Verdict;
 
 use super::Case;
-use crate::facts::Cycle;
+use crate::facts::{Cycle, Likeness};
 
 const DEFAULT_REPEATS: usize = 5;
 /// A loop is critical once it has made this many times the calls that raise a warning.
@@ -30,14 +30,15 @@ pub fn verdict(case: &Case) -> Verdict {
         .map_or(DEFAULT_REPEATS, |repeats| repeats.get().into());
     let calls = &case.facts.recent_calls;
     match calls.cycle(repeats) {
-        Some(cycle) => Verdict::Trouble(level(&cycle, repeats), alert_text(&cycle)),
+        Some(cycle) => Verdict::Trouble(level(&cycle), alert_text(&cycle)),
         None if calls.has_moved_on() || !is_in_turn => Verdict::fine(STOPPED),
         None => Verdict::Unchanged,
     }
 }
 
-fn level(cycle: &Cycle, repeats: usize) -> Level {
-    if cycle.rounds * cycle.length >= CRITICAL_FACTOR * repeats {
+fn level(cycle: &Cycle) -> Level {
+    let calls = cycle.rounds.count * cycle.rounds.length;
+    if calls >= CRITICAL_FACTOR * cycle.repeats_needed {
         Level::Critical
     } else {
         Level::Warning
@@ -46,11 +47,20 @@ fn level(cycle: &Cycle, repeats: usize) -> Level {
 
 fn alert_text(cycle: &Cycle) -> String {
     let tool = cycle.last_tool;
-    let what = match cycle.length {
+    let what = match cycle.rounds.length {
         1 => format!("The same {tool} call"),
         length => format!("A cycle of {length} calls, ending in {tool},"),
     };
-    format!("{what} has given the same result {} times.", cycle.rounds)
+    let times = cycle.rounds.count;
+    match cycle.likeness {
+        Likeness::Exact => format!("{what} has given the same result {times} times."),
+        Likeness::SameGist => {
+            format!("{what} has given the same result {times} times, but for times and ids.")
+        }
+        Likeness::SameFailure => {
+            format!("{what} has failed in the same way {times} times, with small changes.")
+        }
+    }
 }
 
 #[cfg(test)]

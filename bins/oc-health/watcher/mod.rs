@@ -1,15 +1,21 @@
 //! All that is known, and what has been said about it.
 //!
 //! The [`Watcher`] takes records into its [`State`] in [`notes`]. It applies the rules to each of the
-//! [`sessions`], to the [`agents`] and to the [`budgets`], and collects the changes that their
-//! verdicts make. What has long been quiet goes in [`prune`]. Time is an argument, and there is no I/O.
+//! [`sessions`], to the [`agents`], to the [`budgets`] and to tool calls' [`risks`], and collects the
+//! changes that their verdicts make. Where the policy says so, it gives [`orders`] to stop a run, and
+//! an exceeded budget [`holds`] new ones. What has long been quiet goes in [`prune`]. Time is an
+//! argument, and there is no I/O.
 //!
 //! A *subject* names a session across its resets and, for a job, across its runs.
 
 mod agents;
 mod budgets;
+mod earlier;
+mod holds;
 mod notes;
+mod orders;
 mod prune;
+mod risks;
 mod sessions;
 mod state;
 
@@ -18,15 +24,20 @@ use std::collections::BTreeSet;
 use oc::config::policy::{Policy, Rule};
 use oc::openclaw::discover::heartbeats::HeartbeatPlans;
 use oc::sys::time::Time;
+use oc::text;
 use oc::text::mask::Masker;
 use oc::wire::verdict::{Change, RaisedAlerts};
-use oc::wire::{Event, Session};
+use oc::wire::{Command, Event, Session};
 
 use crate::dormancy::{ListedSessions, Watch};
 use crate::facts::Facts;
 use crate::remedy::Remedies;
+use crate::risk::Places;
 use crate::rules::Outlook;
 use crate::rules::spend::{self, Budget};
+use crate::schedule::RecordAge;
+pub use earlier::EarlierCalls;
+use risks::RiskWatch;
 pub use state::{State, StatePart};
 
 pub struct Watcher {
@@ -35,6 +46,8 @@ pub struct Watcher {
     pub watch: Watch,
     /// What the configuration of this host's OpenClaw says.
     pub heartbeat_plans: HeartbeatPlans,
+    pub places: Places,
+    risks: RiskWatch,
     listed: ListedSessions,
     policy: Policy,
     remedies: Remedies,
@@ -46,6 +59,7 @@ pub struct Watcher {
     changes: Vec<Change>,
     /// An event for each stop that its transcript does not show.
     stops: Vec<Event>,
+    commands: Vec<Command>,
     /// The clock's last reading in this run.
     clock: Option<Time>,
 }
@@ -67,6 +81,8 @@ impl Watcher {
             watch: Watch::FirstRun(now),
             budgets: spend::budgets(&policy),
             heartbeat_plans: HeartbeatPlans::default(),
+            places: Places::default(),
+            risks: RiskWatch::default(),
             listed: ListedSessions::default(),
             policy,
             remedies,
@@ -75,6 +91,7 @@ impl Watcher {
             unsaved: BTreeSet::new(),
             changes: Vec::new(),
             stops: Vec::new(),
+            commands: Vec::new(),
             clock: None,
         }
     }
@@ -99,8 +116,17 @@ impl Watcher {
         std::mem::take(&mut self.stops)
     }
 
+    pub fn take_commands(&mut self) -> Vec<Command> {
+        std::mem::take(&mut self.commands)
+    }
+
     pub fn take_unsaved(&mut self) -> BTreeSet<StatePart> {
         std::mem::take(&mut self.unsaved)
+    }
+
+    /// Untrusted text as an alert may hold it. There, backticks mark a command for the reader to run.
+    fn quote(&self, untrusted: &str, most: usize) -> String {
+        text::one_line(&self.masker.start(untrusted, most)).replace('`', "'")
     }
 
     /// Brings back the times that are in the future, at the first reading and whenever the clock goes back.
@@ -117,13 +143,18 @@ impl Watcher {
         }
     }
 
-    /// Judges the session of an event that has just been noted, and the spend of all.
-    pub fn judge_after_event(&mut self, subject: &str, now: Time) {
+    /// Judges an event that has just been noted: its risk and, unless it is history, its session and all spend.
+    pub fn judge_after_event(&mut self, subject: &str, event: &Event, now: Time) {
+        self.judge_risk(subject, event, now);
+        if RecordAge::of(event.ts, now) == RecordAge::History {
+            return;
+        }
+        self.stop_runaway(subject, event, now);
         self.judge_session(subject, Rule::OF_TRANSCRIPTS, now, Outlook::MoreMayCome);
         self.judge_spend(now);
     }
 
-    /// The same for a `session` record.
+    /// Judges the session of a `session` record that has just been noted, and all spend.
     ///
     /// Such a record says how things are now, but comes before the events that led there. Until they
     /// have come, only the size of the context can be judged.

@@ -70,10 +70,8 @@ impl Watcher {
         if heartbeat::is_heartbeat(event, &session) && !at.is_ahead_of(now) {
             self.note_heartbeat(owner, at);
         }
-        if let Some(usage) = &event.usage
-            && novelty == Novelty::New
-        {
-            self.note_spend(usage, &session, at, now);
+        if novelty == Novelty::New {
+            self.note_spend(&subject, event, now);
         }
         subject
     }

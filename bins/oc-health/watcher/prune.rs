@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use oc::config::policy::Rule;
-use oc::sys::time::Time;
+use oc::sys::time::{DAY, Time};
 use oc::wire::Level;
 
 use super::{StatePart, Watcher, alert_key};
@@ -21,7 +21,8 @@ impl Watcher {
         let Some(last_sweep) = self.state.sweeps.begin(now) else {
             return Vec::new();
         };
-        let mut dropped_alerts = Vec::new();
+        self.forget_spend_before(last_sweep - DAY);
+        let mut dropped_alerts = self.forget_risks_before(last_sweep - DAY);
         for subject in self.subjects_stale_at(last_sweep) {
             for key in self.raised_keys(&subject) {
                 self.raised.set(key.clone(), Level::Resolved);

@@ -156,9 +156,9 @@ impl Watcher {
                 let as_of = facts.last_known_at().unwrap_or(now);
                 self.remedies.offer_to_free(alert, as_of);
             }
-            Rule::Loop => {
+            Rule::Loop | Rule::Spend => {
                 let as_of = facts.last_known_at().unwrap_or(now);
-                self.remedies.offer_to_stop(alert, as_of);
+                self.tell_of_stop_or_offer_one(alert, rule, facts, as_of);
             }
             // A run may begin long after the message that waits for it, and is stalled as of now.
             Rule::Stall => self.remedies.offer_to_stop(alert, now),

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use oc::sys::time::{Sweeps, Time};
 
+use super::earlier::CountedEarlier;
 use crate::facts::Facts;
 use crate::rules::heartbeat::Heartbeats;
-use crate::rules::spend::Spend;
+use crate::rules::spend::{Spend, Spender};
 
 #[derive(Default)]
 pub struct State {
@@ -16,6 +17,11 @@ pub struct State {
     pub heartbeats: BTreeMap<String, Heartbeats>,
     /// By the scope of a budget.
     pub spend: BTreeMap<String, Spend>,
+    /// By subject.
+    pub spenders: BTreeMap<String, Spender>,
+    pub earlier: CountedEarlier,
+    /// When an owner lifted each budget, by the budget's subject.
+    pub lifts: BTreeMap<String, Time>,
     pub sweeps: Sweeps,
 }
 
@@ -25,6 +31,9 @@ pub enum StatePart {
     Facts(String),
     Heartbeats(String),
     Spend(String),
+    Spender(String),
+    Earlier,
+    Lifts,
     Sweeps,
 }
 
@@ -46,6 +55,15 @@ impl State {
             if spend.rewind(now) {
                 changed.push(StatePart::Spend(scope.clone()));
             }
+        }
+        for (subject, spender) in &mut self.spenders {
+            if spender.spend.rewind(now) {
+                changed.push(StatePart::Spender(subject.clone()));
+            }
+        }
+        for lifted_at in self.lifts.values_mut().filter(|at| **at > now) {
+            *lifted_at = now;
+            changed.push(StatePart::Lifts);
         }
         changed
     }

@@ -1,41 +1,43 @@
-//! Finding a tool call, or a short cycle of calls, that keeps giving the same result.
+//! Finding a cycle at the end of a series of fingerprints.
 
 use serde::{Deserialize, Serialize};
 
-const LONGEST_CYCLE: usize = 4;
+const LONGEST_CYCLE: usize = 8;
 /// Whatever the policy says, one round is no repetition.
 const FEWEST_ROUNDS: usize = 2;
 /// A loop is over after this many new calls in a row. One between two bouts is not enough.
 const NEW_CALLS_TO_MOVE_ON: usize = 3;
 
-/// The calls of one turn. Each is known by a fingerprint: a hash of its tool, arguments and result.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct RecentCalls {
+pub struct Repeats {
     /// The last few, newest first.
     #[serde(rename = "last")]
     fingerprints: Vec<u64>,
     /// For each length of cycle, how many calls in a row were the same as the one that far back.
     #[serde(rename = "runs")]
-    matches_in_a_row: [usize; LONGEST_CYCLE],
+    matches_in_a_row: Vec<usize>,
     #[serde(rename = "tool")]
-    last_tool: String,
+    pub last_tool: String,
     /// How many calls in a row have been like none just before them.
     #[serde(rename = "fresh")]
     new_in_a_row: usize,
 }
 
-/// Calls that repeat.
-#[derive(Debug, PartialEq)]
-pub struct Cycle<'a> {
-    pub last_tool: &'a str,
+#[derive(Clone, Copy)]
+pub struct Rounds {
     /// How many calls make one round.
     pub length: usize,
-    pub rounds: usize,
+    pub count: usize,
 }
 
-impl RecentCalls {
-    pub(super) fn push(&mut self, tool: &str, fingerprint: u64) {
+impl Repeats {
+    pub fn is_empty(&self) -> bool {
+        self.fingerprints.is_empty()
+    }
+
+    pub fn push(&mut self, tool: &str, fingerprint: u64) {
+        self.matches_in_a_row.resize(LONGEST_CYCLE, 0);
         for (back, matches) in self.matches_in_a_row.iter_mut().enumerate() {
             if self.fingerprints.get(back) == Some(&fingerprint) {
                 *matches += 1;
@@ -54,18 +56,16 @@ impl RecentCalls {
     }
 
     /// The shortest cycle that counts as a loop, given that `repeats` of a single call do.
-    pub fn cycle(&self, repeats: usize) -> Option<Cycle<'_>> {
+    pub fn cycle(&self, repeats: usize) -> Option<Rounds> {
         (1..)
-            .zip(self.matches_in_a_row)
-            .map(|(length, matches)| Cycle {
-                last_tool: &self.last_tool,
+            .zip(&self.matches_in_a_row)
+            .map(|(length, matches)| Rounds {
                 length,
-                rounds: matches / length + 1,
+                count: matches / length + 1,
             })
-            .find(|cycle| cycle.rounds >= rounds_needed(cycle.length, repeats))
+            .find(|rounds| rounds.count >= rounds_needed(rounds.length, repeats))
     }
 
-    /// Whether the turn has ended, or has gone on to other calls.
     pub fn has_moved_on(&self) -> bool {
         self.fingerprints.is_empty() || self.new_in_a_row >= NEW_CALLS_TO_MOVE_ON
     }
@@ -86,11 +86,11 @@ mod tests {
 
     /// The length and the rounds of the loop that these calls end in.
     fn after(fingerprints: &[u64]) -> Option<(usize, usize)> {
-        let mut calls = RecentCalls::default();
+        let mut calls = Repeats::default();
         for fingerprint in fingerprints {
             calls.push("exec", *fingerprint);
         }
-        calls.cycle(5).map(|cycle| (cycle.length, cycle.rounds))
+        calls.cycle(5).map(|cycle| (cycle.length, cycle.count))
     }
 
     #[test]
@@ -99,6 +99,7 @@ mod tests {
         assert_eq!(after(&[7, 1, 1, 1, 1, 1]), Some((1, 5)));
         assert_eq!(after(&[1, 2, 1, 2, 1]), None);
         assert_eq!(after(&[1, 2, 3, 1, 2, 3, 1, 2, 3]), Some((3, 3)));
+        assert_eq!(after(&[1, 2, 3, 4, 5, 6].repeat(3)), Some((6, 3)));
         assert_eq!(after(&[1, 2, 1, 3, 1, 4, 1, 5, 1, 6]), None);
     }
 }

@@ -2,27 +2,31 @@
 //!
 //! A [`Budget`] comes from a `[[health]]` table of the policy, and covers the sessions that the table
 //! matches. The table's patterns are its *scope*. Each scope has one [`Spend`], which its budgets share.
+//! Each [`Spender`] has one too, so that an alert can say where the money went.
+
+mod sums;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use oc::config::policy::{Health, Policy};
 use oc::sys::time::{DAY, HOUR, Time};
 use oc::text;
 use oc::wire::verdict::Verdict;
-use oc::wire::{Level, SessionRef, Usage};
+use oc::wire::{Level, Money, Owner, SessionRef};
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
+use crate::facts::Turn;
+pub use sums::Spend;
+use sums::Total;
+
+/// The rate of spending is that of this long.
+pub const RECENT: Duration = Duration::from_mins(15);
 /// The share of a budget from which an alert is critical.
 const CRITICAL_SHARE: f64 = 2.0;
 /// An alert clears under this share of its budget, so spend that hovers there alerts once.
 const CLEARING_SHARE: f64 = 0.8;
-/// What is more than an hour old is summed in steps of this many minutes.
-const COARSE_STEP: i64 = 15;
-/// A day takes 60 sums for its last hour and 93 for the rest.
-const SUMS_KEPT: usize = 160;
-const MILLIS_PER_MINUTE: i64 = 60_000;
-
 /// What a budget limits. Its name is that of its setting, and is stored in the ledger.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -47,17 +51,36 @@ impl Measure {
         matches!(self, Measure::CostPerDay | Measure::CostPerHour)
     }
 
-    fn is_hourly(self) -> bool {
-        matches!(self, Measure::CostPerHour | Measure::TokensPerHour)
+    fn period(self) -> Duration {
+        match self {
+            Measure::CostPerHour | Measure::TokensPerHour => HOUR,
+            Measure::CostPerDay | Measure::TokensPerDay => DAY,
+        }
     }
 
-    fn show(self, amount: f64) -> String {
-        if !self.is_money() {
-            return format!("{} tokens", text::count(amount as u64));
+    fn amount_in(self, total: Total) -> f64 {
+        if self.is_money() {
+            total.money.dollars().unwrap_or(0.0)
+        } else {
+            total.tokens
         }
-        // An empty sum is -0.0, which would be shown with its sign.
-        text::dollars(if amount > 0.0 { amount } else { 0.0 })
     }
+
+    fn show(self, total: Total) -> String {
+        if self.is_money() {
+            total.money.text().unwrap_or_else(|| text::dollars(0.0))
+        } else {
+            format!("{} tokens", text::count(total.tokens as u64))
+        }
+    }
+}
+
+/// A session that is under some budget. It is stored in the ledger.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spender {
+    pub owner: Owner,
+    pub spend: Spend,
 }
 
 pub struct Budget {
@@ -89,15 +112,10 @@ pub fn budgets(policy: &Policy) -> Vec<Budget> {
 
 /// The scopes whose budgets a session's spend counts against.
 pub fn scopes_covering(policy: &Policy, session: &SessionRef) -> BTreeSet<String> {
-    let has_budget = |table: &Health| {
-        Measure::VARIANTS
-            .iter()
-            .any(|measure| measure.limit_in(table).is_some())
-    };
     policy
         .health
         .iter()
-        .filter(|table| has_budget(table) && table.covers(session))
+        .filter(|table| table.has_budget() && table.covers(session))
         .map(Health::scope)
         .collect()
 }
@@ -108,116 +126,75 @@ impl Budget {
         format!("{} {}", self.measure, self.scope)
     }
 
-    fn describe(&self, spent: f64) -> String {
+    /// What counts against the budget now, in its own unit.
+    pub fn spent(&self, spend: &Spend, now: Time) -> f64 {
+        self.measure
+            .amount_in(spend.total(self.measure.period(), now))
+    }
+
+    /// The same, for a person.
+    pub fn show_spent(&self, spend: &Spend, now: Time) -> String {
+        self.measure.show(spend.total(self.measure.period(), now))
+    }
+
+    pub fn is_exceeded(&self, spend: &Spend, now: Time) -> bool {
+        self.spent(spend, now) > self.limit
+    }
+
+    /// Whether the budget would be exceeded even if this turn had not happened.
+    pub fn is_exceeded_without(&self, turn: &Turn, spend: &Spend, now: Time) -> bool {
+        let of_turn = self.measure.amount_in(Total {
+            tokens: turn.tokens as f64,
+            money: turn.money,
+        });
+        self.spent(spend, now) - of_turn > self.limit
+    }
+
+    /// `raised` is the level that was last said of this budget.
+    pub fn verdict(&self, spend: &Spend, raised: Level, now: Time) -> Verdict {
+        let share = self.spent(spend, now) / self.limit;
+        if share >= CRITICAL_SHARE {
+            Verdict::Trouble(Level::Critical, self.describe(spend, now))
+        } else if share > 1.0 {
+            // A critical alert stays so until it clears.
+            Verdict::Trouble(raised.max(Level::Warning), self.describe(spend, now))
+        } else if share >= CLEARING_SHARE || raised == Level::Resolved {
+            Verdict::Unchanged
+        } else {
+            Verdict::Fine(self.describe(spend, now))
+        }
+    }
+
+    fn describe(&self, spend: &Spend, now: Time) -> String {
         let whose = match self.scope.as_str() {
             "" => String::new(),
             scope => format!(" by {scope}"),
         };
-        let period = if self.measure.is_hourly() {
-            "hour"
-        } else {
-            "24 hours"
+        let period = match self.measure.period() {
+            HOUR => "hour",
+            _ => "24 hours",
         };
-        let spent = self.measure.show(spent);
-        let limit = self.measure.show(self.limit);
+        let spent = self.show_spent(spend, now);
+        let limit = self.measure.show(Total {
+            tokens: self.limit,
+            money: Money::recorded(self.limit),
+        });
         format!("{spent} spent{whose} in the last {period}; the budget is {limit}.")
     }
-}
 
-/// It is stored as a pair.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
-#[serde(from = "(f64, f64)", into = "(f64, f64)")]
-struct Amount {
-    tokens: f64,
-    cost: f64,
-}
-
-impl From<(f64, f64)> for Amount {
-    fn from((tokens, cost): (f64, f64)) -> Amount {
-        Amount { tokens, cost }
-    }
-}
-
-impl From<Amount> for (f64, f64) {
-    fn from(amount: Amount) -> (f64, f64) {
-        (amount.tokens, amount.cost)
-    }
-}
-
-/// What one scope has spent in the last day. It is stored in the ledger.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Spend {
-    /// By minute since 1970: each minute for the last hour, and in coarse steps before that.
-    minutes: BTreeMap<i64, Amount>,
-}
-
-fn minute_of(time: Time) -> i64 {
-    time.0.div_euclid(MILLIS_PER_MINUTE)
-}
-
-impl Spend {
-    pub fn note(&mut self, usage: &Usage, at: Time, now: Time) {
-        // Adding the sums anew merges those that have become more than an hour old.
-        for (minute, amount) in std::mem::take(&mut self.minutes) {
-            self.add(minute, amount, now);
+    /// A sentence that gives the rate, unless nothing has been spent of late.
+    pub fn describe_rate(&self, spend: &Spend, now: Time) -> Option<String> {
+        let recent = spend.total(RECENT, now);
+        if self.measure.amount_in(recent) <= 0.0 {
+            return None;
         }
-        let amount = Amount {
-            tokens: usage.total() as f64,
-            cost: usage.cost.unwrap_or(0.0),
-        };
-        self.add(minute_of(at.min(now)), amount, now);
-        // Old sums go by their number and not their age, since the clock may be ahead.
-        while self.minutes.len() > SUMS_KEPT {
-            self.minutes.pop_first();
-        }
-    }
-
-    fn add(&mut self, minute: i64, amount: Amount, now: Time) {
-        let step_start = if minute > minute_of(now - HOUR) {
-            minute
-        } else {
-            minute - minute % COARSE_STEP
-        };
-        let sum = self.minutes.entry(step_start).or_default();
-        sum.tokens += amount.tokens;
-        sum.cost += amount.cost;
-    }
-
-    /// Counts what was spent while the clock was ahead as spent now. Returns whether there was any.
-    pub fn rewind(&mut self, now: Time) -> bool {
-        let ahead = self.minutes.split_off(&(minute_of(now) + 1));
-        for amount in ahead.values() {
-            self.add(minute_of(now), *amount, now);
-        }
-        !ahead.is_empty()
-    }
-
-    fn spent(&self, measure: Measure, now: Time) -> f64 {
-        let period = if measure.is_hourly() { HOUR } else { DAY };
-        let first_minute = minute_of(now - period) + 1;
-        let amounts = self.minutes.range(first_minute..).map(|(_, amount)| amount);
-        if measure.is_money() {
-            amounts.map(|amount| amount.cost).sum()
-        } else {
-            amounts.map(|amount| amount.tokens).sum()
-        }
-    }
-
-    /// `raised` is the level that was last said of this budget.
-    pub fn verdict(&self, budget: &Budget, raised: Level, now: Time) -> Verdict {
-        let spent = self.spent(budget.measure, now);
-        let share = spent / budget.limit;
-        if share >= CRITICAL_SHARE {
-            Verdict::Trouble(Level::Critical, budget.describe(spent))
-        } else if share > 1.0 {
-            // A critical alert stays so until it clears.
-            Verdict::Trouble(raised.max(Level::Warning), budget.describe(spent))
-        } else if share >= CLEARING_SHARE || raised == Level::Resolved {
-            Verdict::Unchanged
-        } else {
-            Verdict::Fine(budget.describe(spent))
-        }
+        let hourly = self
+            .measure
+            .show(recent.times(HOUR.div_duration_f64(RECENT)));
+        let minutes = RECENT.as_secs() / 60;
+        Some(format!(
+            "The rate of the last {minutes} minutes is {hourly} an hour."
+        ))
     }
 }
 
@@ -276,13 +253,5 @@ mod tests {
         spend(&mut story, NOON + 30 * DAY, 600);
         story.raises(NOON + HOUR, &["spend warning"]);
         story.raises(NOON + 2 * DAY, &["spend resolved"]);
-    }
-
-    #[test]
-    fn stored_spend_keeps_its_shape() {
-        let stored = r#"{"minutes":{"29715120":[600.0,0.5]}}"#;
-        let spend: Spend = serde_json::from_str(stored).unwrap();
-        assert_eq!(spend.spent(Measure::CostPerHour, NOON), 0.5);
-        assert_eq!(serde_json::to_string(&spend).unwrap(), stored);
     }
 }
