@@ -28,7 +28,7 @@ use crate::console::say;
 use crate::oc_tg::{self, Values};
 use crate::pace::Pace;
 use crate::ping::Ping;
-use crate::{condition, lock, orders, progress, setting_names, trial};
+use crate::{budgets, condition, lock, orders, progress, setting_names, trial};
 
 /// The permission bits of a file's group and of everybody else.
 const NOT_THE_OWNER: u32 = 0o077;
@@ -60,6 +60,9 @@ impl Doctor {
         self.check_settings(settings)?;
         for root in Root::all(&[], settings).unwrap_or_default() {
             self.check_root(&root, settings)?;
+        }
+        for doubt in budgets::doubts(settings) {
+            self.note("budget", doubt)?;
         }
         self.check_gateway(settings)?;
         self.check_telegram(settings)?;

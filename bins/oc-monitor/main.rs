@@ -7,6 +7,7 @@
 
 mod absence;
 mod alerts;
+mod budgets;
 mod chores;
 mod complaints;
 mod condition;

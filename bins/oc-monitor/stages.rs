@@ -223,7 +223,12 @@ pub fn feed(settings: &Settings, pace: Pace, resume_from: Option<Time>) -> Vec<S
         tail_args.extend(["--from", time]);
     }
     let tail = Stage::ours("oc-tail", &tail_args);
-    let health = Stage::ours("oc-health", &["--ack", "--name", NAME]);
+    let mut health_args = vec!["--ack", "--name", NAME];
+    // A source of the user's own may read other stores than the usual ones.
+    if settings.get("OC_STAGE_TAIL").is_none() {
+        health_args.push("--stores");
+    }
+    let health = Stage::ours("oc-health", &health_args);
     let mut sources = vec![required(settings, "OC_STAGE_TAIL", tail)];
     sources.extend(optional(settings, "OC_STAGE_PULSE", pulse(settings)));
     let bot = optional(settings, "OC_STAGE_BOT", bot(settings));

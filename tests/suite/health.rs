@@ -8,6 +8,7 @@ use oc::sys::time::Time;
 use crate::support::*;
 
 mod remedies;
+mod runaway;
 
 /// For [`minutes_ago`]: a day ahead of the clock.
 const TOMORROW: i64 = -24 * 60;
@@ -478,7 +479,8 @@ fn spend_counts_its_period_and_nothing_twice() {
     let said = raises("[[health]]\ncost_per_day = 2.5", &calls, &["spend warning"]);
     assert_eq!(
         said,
-        "$3.00 spent in the last 24 hours; the budget is $2.50."
+        "$3.00 spent in the last 24 hours; the budget is $2.50. Most went to agent:main:main ($3.00). \
+         The rate of the last 15 minutes is $8.00 an hour. To end the run: `oc-sessions stop agent:main:main`"
     );
 
     let world = World::new();

@@ -3,6 +3,7 @@
 //! It gets the bot token and checks it, finds the chat, sends a test message, and only then saves.
 //! It then offers to add an [`owner`]. With `--gateway` it sets up the [`gateway`] instead.
 
+mod budget;
 mod file;
 mod gateway;
 mod owner;
@@ -45,6 +46,9 @@ pub struct Setup {
     /// What the chat shows: all, turns or alerts [default: ask]
     #[arg(long, conflicts_with = "gateway")]
     view: Option<View>,
+    /// Add a daily budget of this many dollars to the policy [default: ask]
+    #[arg(long, value_name = "DOLLARS", value_parser = budget::parse_dollars, conflicts_with = "gateway")]
+    budget: Option<f64>,
 }
 
 impl Setup {
@@ -52,8 +56,11 @@ impl Setup {
         if let Some(url) = &self.gateway {
             return gateway::run(url, settings);
         }
-        let asks_for_more =
-            self.import.is_some() || self.chat.is_some() || self.exclusive || self.view.is_some();
+        let asks_for_more = self.import.is_some()
+            || self.chat.is_some()
+            || self.exclusive
+            || self.view.is_some()
+            || self.budget.is_some();
         if self.owner && settings.is_saved("CHAT_ID") && !asks_for_more {
             owner::add()?;
             return say("next: oc-monitor restart");
@@ -91,6 +98,10 @@ impl Setup {
             owner::add()?;
         } else {
             owner::offer()?;
+        }
+        match self.budget {
+            Some(dollars) => budget::add(dollars, settings)?,
+            None => budget::offer(settings)?,
         }
         say("next: oc-monitor start")
     }
