@@ -66,6 +66,8 @@ e2e: build
 	tests/e2e/run $(JSONL) views
 	tests/e2e/run $(SQLITE) pulse
 	tests/e2e/run $(JSONL) pulse
+	tests/e2e/run $(SQLITE) runaway
+	tests/e2e/run $(JSONL) runaway
 	tests/e2e/run $(SQLITE) phone
 	tests/e2e/run $(JSONL) phone
 
