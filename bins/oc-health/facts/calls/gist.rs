@@ -5,6 +5,7 @@
 //! word such as `attempt` or `pid` stands before it. The order of the lines does not count, since
 //! tests that run in parallel print theirs in any.
 
+use oc::sys::time::{DAY, Time};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// A number after one of these changes by itself.
@@ -33,11 +34,14 @@ const COUNTERS: &[&str] = &[
     "duration",
     "uptime",
     "latency",
+    "after",
     "age",
     "ms",
 ];
 /// The same, as the end of a name such as `requestId`.
 const COUNTER_ENDINGS: &[&str] = &["Id", "ID", "Ms", "At", "Time", "Seconds"];
+/// Before `id`, these make it the place that a job has reached.
+const CURSORS: &[&str] = &["last", "next", "max", "latest"];
 /// A number beside one of these says how far the work has come.
 const TALLIES: &[&str] = &[
     "%",
@@ -88,32 +92,35 @@ enum Figure {
     Number,
 }
 
-pub fn of(result: &str, outcome: Outcome) -> u64 {
+/// `at` is when the call was made.
+pub fn of(result: &str, outcome: Outcome, at: Time) -> u64 {
     let mut words = Vec::new();
     let mut sum = 0u64;
     for line in result.lines() {
         words.clear();
         split(line, outcome, &mut words);
-        sum = sum.wrapping_add(of_line(&words, outcome));
+        sum = sum.wrapping_add(of_line(&words, outcome, at));
     }
     sum
 }
 
-fn of_line(words: &[&str], outcome: Outcome) -> u64 {
+fn of_line(words: &[&str], outcome: Outcome, at: Time) -> u64 {
     let mut hash = 0;
     let mut is_forecast = None;
     let mut index = 0;
     while let Some(word) = words.get(index) {
         let before = index.checked_sub(1).map_or("", |before| words[before]);
         let after = words.get(index + 1).copied().unwrap_or_default();
-        let figure = figure(word, after);
+        let figure = figure(word, after, at);
         let counts = match figure {
             None => true,
             Some(Figure::Id) => false,
             Some(Figure::Time) => *is_forecast.get_or_insert_with(|| {
                 outcome == Outcome::Success && words.iter().any(|word| is_one_of(word, FORECASTS))
             }),
-            Some(Figure::Number) => is_progress(before, after, outcome),
+            Some(Figure::Number) => {
+                is_cursor(&words[..index]) || is_progress(before, after, outcome)
+            }
         };
         if counts {
             hash = xxh3_64_with_seed(word.as_bytes(), hash);
@@ -126,6 +133,10 @@ fn of_line(words: &[&str], outcome: Outcome) -> u64 {
 
 fn is_one_of(word: &str, list: &[&str]) -> bool {
     list.iter().any(|listed| listed.eq_ignore_ascii_case(word))
+}
+
+fn is_cursor(words_before: &[&str]) -> bool {
+    matches!(words_before, [.., which, id] if is_one_of(id, &["id"]) && is_one_of(which, CURSORS))
 }
 
 fn is_progress(before: &str, after: &str, outcome: Outcome) -> bool {
@@ -141,13 +152,13 @@ fn is_progress(before: &str, after: &str, outcome: Outcome) -> bool {
     outcome == Outcome::Success || is_share || is_tally()
 }
 
-fn figure(word: &str, after: &str) -> Option<Figure> {
+fn figure(word: &str, after: &str, at: Time) -> Option<Figure> {
     let is_temporary_name = word.len() > SHORTEST_ID && word.starts_with("tmp");
     if is_temporary_name {
         Some(Figure::Id)
     } else if !word.bytes().any(|byte| byte.is_ascii_digit()) {
         None
-    } else if is_time(word, after) {
+    } else if is_time(word, after) || is_epoch_near(word, at) {
         Some(Figure::Time)
     } else if is_id(word.as_bytes()) {
         Some(Figure::Id)
@@ -172,11 +183,17 @@ fn is_time(word: &str, after: &str) -> bool {
     has_clock || is_date || is_duration
 }
 
+/// Whether a number is a time since 1970, in any unit, within a day of `at`.
+fn is_epoch_near(word: &str, at: Time) -> bool {
+    let seconds = word
+        .get(..DIGITS_IN_EPOCH)
+        .and_then(|start| start.parse::<i64>().ok());
+    seconds.is_some_and(|seconds| seconds.abs_diff(at.0 / 1000) < DAY.as_secs())
+}
+
 fn is_id(word: &[u8]) -> bool {
     if !word.iter().any(u8::is_ascii_alphabetic) {
-        let digits = word.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        let is_epoch = digits >= DIGITS_IN_EPOCH && matches!(word, [b'1', b'7'..=b'9', ..]);
-        return is_epoch || has_shape(word, UUID_SHAPE);
+        return has_shape(word, UUID_SHAPE);
     }
     let is_change = |pair: &&[u8]| pair[0].is_ascii_digit() != pair[1].is_ascii_digit();
     let is_jumble = word.windows(2).filter(is_change).count() > 2;
@@ -244,6 +261,7 @@ fn word_length(text: &[u8]) -> usize {
 mod tests {
     use super::Outcome::{Failure, Success};
     use super::*;
+    use crate::story::NOON;
 
     #[test]
     fn what_changes_by_itself_is_left_out() {
@@ -287,7 +305,7 @@ mod tests {
                 Success,
             ),
         ] {
-            assert_eq!(of(one, outcome), of(other, outcome), "{one}");
+            assert_eq!(of(one, outcome, NOON), of(other, outcome, NOON), "{one}");
         }
     }
 
@@ -300,10 +318,12 @@ mod tests {
             ("12:00:01 has 120 rows", "12:00:02 has 240 rows", Success),
             ("time 40%", "time 45%", Success),
             ("[##   ]", "[###  ]", Success),
+            ("last id 500", "last id 1000", Success),
+            ("1700000000 a.iso", "1709000000 a.iso", Success),
             ("ETA 5m", "ETA 4m", Success),
             ("part12 of the upload", "part13 of the upload", Success),
         ] {
-            assert_ne!(of(one, outcome), of(other, outcome), "{one}");
+            assert_ne!(of(one, outcome, NOON), of(other, outcome, NOON), "{one}");
         }
     }
 }

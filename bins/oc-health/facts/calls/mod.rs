@@ -108,7 +108,7 @@ impl RecentCalls {
         } else {
             Outcome::Success
         };
-        let gist = gist::of(text, outcome);
+        let gist = gist::of(text, outcome, call.at);
         let with_text = xxh3_64_with_seed(text.as_bytes(), call.fingerprint);
         let with_gist = xxh3_64_with_seed(&gist.to_le_bytes(), call.fingerprint);
         self.exact.push(&call.tool, with_text);
