@@ -41,7 +41,7 @@ struct Args {
     /// Whose position to use [default: default]
     #[arg(long)]
     name: Option<String>,
-    /// Where a name with no position begins: now, start, a date, or an age such as 2h [default: now]
+    /// Where a name with no position begins: now, start, a date, yesterday, 22:00, or an age such as 2h [default: now]
     #[arg(long, value_name = "WHEN", value_parser = parse_begin)]
     from: Option<Begin>,
     /// Stop at the end

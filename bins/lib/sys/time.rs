@@ -29,20 +29,27 @@ impl Time {
         self - now > CLOCK_SKEW
     }
 
-    /// Parses an age such as `2h`, or a date with an optional time, local unless it names an offset.
+    /// Parses an age such as `2h`, a date with an optional time, `yesterday`, `today 9:00` or `22:00`.
+    /// It is local unless it names an offset.
     pub fn parse(text: &str) -> Result<Time, String> {
+        const EXPECTED: &str = "expected a date such as 2026-07-01T12:30, an age such as 2h, \
+                                a time of day such as 22:00, today or yesterday";
+        Time::parse_from(text.trim(), &Time::now().zoned()).ok_or_else(|| EXPECTED.to_owned())
+    }
+
+    fn parse_from(text: &str, now: &jiff::ZonedDateTime) -> Option<Time> {
         if let Ok(instant) = text.parse::<Timestamp>() {
-            return Ok(Time(instant.as_millisecond()));
+            return Some(Time(instant.as_millisecond()));
         }
-        if let Ok(local) = text.parse::<civil::DateTime>()
-            && let Ok(zoned) = local.to_zoned_datetime(TimeZone::system())
-        {
-            return Ok(Time(zoned.timestamp().as_millisecond()));
+        if let Ok(age) = duration(text) {
+            return Some(Time(now.timestamp().as_millisecond()) - age);
         }
-        match duration(text) {
-            Ok(age) => Ok(Time::now() - age),
-            Err(_) => Err("expected a date such as 2026-07-01T12:30, or an age such as 2h".into()),
-        }
+        let local = match text.parse::<civil::DateTime>() {
+            Ok(local) => local,
+            Err(_) => recent_moment(&text.to_lowercase(), now.datetime())?,
+        };
+        let zoned = local.to_zoned_datetime(now.time_zone().clone()).ok()?;
+        Some(Time(zoned.timestamp().as_millisecond()))
     }
 
     /// Formats in the local time zone, as strftime(3) does.
@@ -78,6 +85,23 @@ impl Time {
     fn timestamp(self) -> Timestamp {
         Timestamp::from_millisecond(self.0).unwrap_or(Timestamp::UNIX_EPOCH)
     }
+}
+
+/// `today` or `yesterday` with an optional time of day, or else the last time that the clock read so.
+fn recent_moment(text: &str, now: civil::DateTime) -> Option<civil::DateTime> {
+    let today = now.date();
+    let yesterday = today.yesterday().ok()?;
+    for (word, day) in [("today", today), ("yesterday", yesterday)] {
+        match text.strip_prefix(word).map(str::trim_start) {
+            Some("") => return Some(day.to_datetime(civil::Time::midnight())),
+            Some("24:00") => return Some(day.tomorrow().ok()?.into()),
+            Some(rest) => return Some(day.to_datetime(clock(rest)?)),
+            None => {}
+        }
+    }
+    let time = clock(text)?;
+    let day = if time <= now.time() { today } else { yesterday };
+    Some(day.to_datetime(time))
 }
 
 /// When old things were last looked for, so that one wrong reading of the clock deletes nothing.
@@ -220,4 +244,39 @@ pub fn clock(text: &str) -> Option<civil::Time> {
     let minute: i8 = minute.parse().ok()?;
     let hour = if hour == 24 && minute == 0 { 0 } else { hour };
     civil::Time::new(hour, minute, 0, 0).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// In Berlin the clocks went forward that morning, at 02:00.
+    fn parsed(text: &str) -> Option<String> {
+        let berlin = TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").unwrap();
+        let now = Time::parse("2026-03-29T08:30:00+02:00").unwrap();
+        let time = Time::parse_from(text, &now.in_zone(berlin))?;
+        Some(time.to_string())
+    }
+
+    #[test]
+    fn days_and_times_of_day_are_local_and_recent() {
+        for (text, utc) in [
+            ("today", "28T23:00"),
+            ("Yesterday", "27T23:00"),
+            ("yesterday 9:15", "28T08:15"),
+            ("yesterday 24:00", "28T23:00"),
+            ("today 22:00", "29T20:00"),
+            ("22:00", "28T21:00"),
+            ("8:30", "29T06:30"),
+            ("08：31", "28T07:31"),
+            ("2h", "29T04:30"),
+            ("2026-03-01 12:30", "01T11:30"),
+        ] {
+            let expected = format!("2026-03-{utc}:00.000Z");
+            assert_eq!(parsed(text), Some(expected), "{text}");
+        }
+        for text in ["", "25:00", "2200", "tomorrow", "todays", "today noon"] {
+            assert_eq!(parsed(text), None, "{text}");
+        }
+    }
 }
