@@ -14,7 +14,7 @@ use crate::log::Log;
 use crate::pace::Pace;
 use crate::ping::Ping;
 use crate::run_note::RunNote;
-use crate::{lock, presence, service, setting_names};
+use crate::{lock, presence, service, setting_names, stages};
 
 const TIME_TO_START: Duration = Duration::from_secs(10);
 /// A bad setting stops a new monitor well within this.
@@ -29,6 +29,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(25);
 /// Fails on settings that a monitor in the background would have nobody to complain to about.
 pub fn check_settings(settings: &Settings) -> Result<()> {
     setting_names::check(settings)?;
+    stages::check(settings)?;
     Chores::new(settings)?;
     Log::new(settings)?;
     Pace::load(settings)?;

@@ -28,7 +28,7 @@ use crate::console::say;
 use crate::oc_tg::{self, Values};
 use crate::pace::Pace;
 use crate::ping::Ping;
-use crate::{budgets, condition, lock, orders, progress, setting_names, trial};
+use crate::{budgets, condition, lock, orders, progress, setting_names, stages, trial};
 
 /// The permission bits of a file's group and of everybody else.
 const NOT_THE_OWNER: u32 = 0o077;
@@ -278,6 +278,7 @@ fn examine_settings(settings: &Settings) -> Result<String> {
     Names::new(settings)?;
     openclaw::masker(settings, &[])?;
     Policy::load(settings)?;
+    stages::check(settings)?;
     Chores::new(settings)?;
     Pace::load(settings)?;
     Ping::load(settings)?;

@@ -67,6 +67,7 @@ pub enum AtEnd {
 
 /// Prints the feed as a line for the shell.
 pub fn print_pipeline(settings: &Settings) -> Result<()> {
+    stages::check(settings)?;
     let mut commands = Vec::new();
     for stage in stages::feed(settings, Pace::load(settings)?, None) {
         commands.push(stage.shell_line()?);

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
 use oc::openclaw::gateway::client::Endpoint;
@@ -15,6 +15,14 @@ use crate::pace::Pace;
 
 /// The name under which the monitor's stages keep their positions and state.
 pub const NAME: &str = "monitor";
+
+/// The settings of the stages that a feed cannot do without, and what each of those does.
+const REQUIRED: [(&str, &str); 4] = [
+    ("OC_STAGE_TAIL", "reads the sessions"),
+    ("OC_STAGE_FMT", "puts events into words"),
+    ("OC_STAGE_MERGE", "makes messages of the lines"),
+    ("OC_STAGE_TG", "sends the messages"),
+];
 
 #[derive(Clone, PartialEq)]
 pub enum Stage {
@@ -108,6 +116,11 @@ fn is_list(line: &str) -> bool {
 
 /// The first word of a command that does not set a variable.
 fn program_of(command: &str) -> Option<&str> {
+    for quote in ['"', '\''] {
+        if let Some(quoted) = command.trim_start().strip_prefix(quote) {
+            return quoted.split(quote).next();
+        }
+    }
     command.split_whitespace().find(|word| !word.contains('='))
 }
 
@@ -124,15 +137,31 @@ fn path_with_our_programs() -> OsString {
     std::env::join_paths(dirs).unwrap_or(path)
 }
 
-/// The stage that a setting names, or else `default`.
+fn is_off(line: &str) -> bool {
+    line.eq_ignore_ascii_case("off")
+}
+
+/// Fails if a setting leaves out a stage that the feed needs.
+pub fn check(settings: &Settings) -> Result<()> {
+    for (setting, job) in REQUIRED {
+        if settings.get(setting).is_some_and(|line| is_off(&line)) {
+            bail!(
+                "{setting} cannot be off, since that stage {job}: remove the setting, or give a command in its place"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// The stage that a setting names, or else `default`. [`check`] reports an `off`.
 fn required(settings: &Settings, setting: &str, default: Stage) -> Stage {
-    settings.get(setting).map_or(default, Stage::Shell)
+    optional(settings, setting, None).unwrap_or(default)
 }
 
 /// As [`required`], for a stage that `off` leaves out.
 fn optional(settings: &Settings, setting: &str, default: Option<Stage>) -> Option<Stage> {
     match settings.get(setting) {
-        Some(line) if line.eq_ignore_ascii_case("off") => None,
+        Some(line) if is_off(&line) => None,
         Some(line) => Some(Stage::Shell(line)),
         None => default,
     }

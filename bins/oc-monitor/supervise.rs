@@ -102,6 +102,7 @@ struct Supervisor {
 impl Supervisor {
     fn new(settings: Arc<Settings>) -> Result<Supervisor> {
         let state_dir = settings.state_dir();
+        stages::check(&settings)?;
         let chores = Chores::new(&settings)?;
         let pace = Pace::load(&settings)?;
         let ping = Ping::load(&settings)?;

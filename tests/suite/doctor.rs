@@ -150,3 +150,28 @@ fn setup_leaves_alone_a_gateway_that_openclaw_configures() {
     assert!(said.contains("nothing to save"), "{said}");
     assert_eq!(world.read(".config/oc/env"), "");
 }
+
+#[test]
+fn a_stage_that_the_feed_needs_cannot_be_off() {
+    for stage in ["TAIL", "FMT", "MERGE", "TG"] {
+        let mut world = sound_world();
+        world.set(&format!("OC_STAGE_{stage}"), "Off");
+        let complaint = format!("OC_STAGE_{stage} cannot be off");
+        doctor_says(&world, 1, &complaint);
+        for command in ["start", "run", "run --print"] {
+            world
+                .run(&format!("oc-monitor {command}"))
+                .ends(1, &complaint);
+        }
+    }
+}
+
+#[test]
+fn a_stage_in_the_settings_file_keeps_its_quotes() {
+    let world = sound_world();
+    world.script("'bin/my stage'", r#"printf '%s|' "$@" >arguments; cat"#);
+    let line = "OC_STAGE_FILTER=\"my stage\" --flag \"x #1\" # mine\r\n";
+    world.write(".config/oc/env", line);
+    doctor_says(&world, 0, "my stage starts");
+    assert_eq!(world.read("arguments"), "--flag|x #1|");
+}
