@@ -186,3 +186,16 @@ fn a_damaged_database_comes_with_its_cure() {
         .run("oc-tail --all")
         .ends(1, "restore it from a backup");
 }
+
+#[test]
+fn doctor_has_the_cure_for_a_read_only_directory() {
+    let world = World::new();
+    drop(store_with_a_session(&world, Era::Sqlite));
+    let directory = world.path(".openclaw/agents/main/agent");
+    let cure = format!("chmod u+w {}", directory.display());
+    world.ok(&format!("chmod 555 {}", directory.display()));
+    let done = world.run(&unprivileged("oc-monitor doctor")).ends(1, "");
+    assert!(done.out.contains(&cure), "{}", done.out);
+    world.ok(&cure);
+    world.run(&unprivileged("oc-monitor doctor")).ends(0, "");
+}

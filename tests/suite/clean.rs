@@ -1,6 +1,6 @@
 //! oc-clean, with a script in the place of `openclaw`. `make e2e` has the real one.
 
-use oc::ledger::{Family, Ledger, StateOwner};
+use oc::ledger::{Family, Ledger, StateOwner, StateStore};
 use oc::sys::time::{DAY, HOUR, MINUTE, Time};
 
 use crate::support::*;
@@ -468,4 +468,15 @@ fn a_clock_that_is_ahead_for_a_moment_prunes_no_backup() {
     assert_eq!(left_after_a_run(), 2);
     store_time(&world, "backups/overdue", Time::now() - 25 * HOUR);
     assert_eq!(left_after_a_run(), 0);
+}
+
+#[test]
+fn a_second_cleaner_is_told_to_wait() {
+    let world = World::new();
+    Store::new(&world, Era::Jsonl).open(MAIN, "s", &[user("hello")]);
+    let _first = StateStore::claim(&world.path(".local/state/oc"), StateOwner::Clean).unwrap();
+    let done = world
+        .run("oc-clean --apply")
+        .ends(1, "wait until it has finished");
+    assert!(!done.err.contains("name"), "{}", done.err);
 }

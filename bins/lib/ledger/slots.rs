@@ -27,7 +27,7 @@ pub enum StateOwner {
 }
 
 impl StateOwner {
-    fn program(&self) -> &'static str {
+    pub(super) fn program(&self) -> &'static str {
         match self {
             StateOwner::Tail(_) => "tail",
             StateOwner::Pulse(_) => "pulse",
@@ -44,7 +44,19 @@ impl StateOwner {
         }
     }
 
-    pub(super) fn name(&self) -> Cow<'_, str> {
+    /// The `--name`, for a program that takes one.
+    pub(super) fn chosen_name(&self) -> Option<&str> {
+        match self {
+            StateOwner::Tail(name)
+            | StateOwner::Pulse(name)
+            | StateOwner::Health(name)
+            | StateOwner::Gate(name)
+            | StateOwner::Wake(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    fn name(&self) -> Cow<'_, str> {
         match self {
             StateOwner::Tail(name)
             | StateOwner::Pulse(name)

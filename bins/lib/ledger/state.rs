@@ -41,9 +41,19 @@ pub struct StateStore {
 }
 
 fn take_lock(state_dir: &Path, owner: &StateOwner) -> Result<Lock> {
-    let what = format!("the name {:?}", owner.name());
-    let advice = "stop it, or choose another --name";
-    Lock::take(state_dir, &LockName::Of(owner.clone()), &what, advice)
+    let lock = LockName::Of(owner.clone());
+    match owner.chosen_name() {
+        Some(name) => {
+            let what = format!("the name {name:?}");
+            let advice = "stop it, or choose another --name";
+            Lock::take(state_dir, &lock, &what, advice)
+        }
+        None => {
+            let what = format!("the state of oc-{}", owner.program());
+            let advice = "wait until it has finished, or stop it";
+            Lock::take(state_dir, &lock, &what, advice)
+        }
+    }
 }
 
 impl StateStore {

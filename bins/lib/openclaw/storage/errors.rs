@@ -1,6 +1,7 @@
 //! Failures to read a store that callers treat in a way of their own.
 
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rusqlite::ErrorCode;
@@ -17,6 +18,25 @@ pub const POSTGRESQL_ADVICE: &str =
 struct UnreadableDatabase {
     path: PathBuf,
     cause: rusqlite::Error,
+}
+
+/// A database cannot be read, because nothing can be made in its directory.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "cannot read {}, since SQLite must make its -wal and -shm files beside it",
+    database.display()
+)]
+struct ReadOnlyDirectory {
+    database: PathBuf,
+    directory: PathBuf,
+}
+
+impl ReadOnlyDirectory {
+    fn is_ours(&self) -> bool {
+        let user = rustix::process::geteuid().as_raw();
+        let metadata = self.directory.metadata();
+        metadata.is_ok_and(|metadata| metadata.uid() == user)
+    }
 }
 
 pub(super) fn unreadable_database(path: &Path, cause: rusqlite::Error) -> anyhow::Error {
@@ -41,14 +61,15 @@ fn find_denial(database: &Path) -> Option<anyhow::Error> {
             return Some(anyhow::Error::from(io::Error::from(denied)).context(what));
         }
     }
-    let denied = rustix::fs::access(database.parent()?, Access::WRITE_OK).err()?;
+    let directory = database.parent()?;
+    let denied = rustix::fs::access(directory, Access::WRITE_OK).err()?;
     if !matches!(denied, Errno::ACCESS | Errno::ROFS) {
         return None;
     }
-    let what = format!(
-        "cannot read {}, since SQLite must make its -wal and -shm files beside it",
-        database.display()
-    );
+    let what = ReadOnlyDirectory {
+        database: database.to_owned(),
+        directory: directory.to_owned(),
+    };
     Some(anyhow::Error::from(io::Error::from(denied)).context(what))
 }
 
@@ -90,7 +111,12 @@ pub fn explain(error: &anyhow::Error) -> String {
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
     );
     let kind = system_error(error).map(io::Error::kind);
-    let way_out = if is_access_denied(error) {
+    let way_out = if let Some(read_only) = error.downcast_ref::<ReadOnlyDirectory>()
+        && kind == Some(io::ErrorKind::PermissionDenied)
+        && read_only.is_ours()
+    {
+        &format!("run `chmod u+w {}`", read_only.directory.display())
+    } else if is_access_denied(error) {
         "run oc as the user that runs OpenClaw"
     } else if is_damaged {
         "run `openclaw doctor`, or restore it from a backup"
