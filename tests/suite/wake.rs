@@ -204,3 +204,36 @@ fn a_turn_in_the_future_does_not_count() {
     let receipts = world.filter("oc-wake --max-per-hour 1", &[notice("x")]);
     assert_eq!(pluck(&receipts, "receipt", "/run_id"), ["r1"]);
 }
+
+#[test]
+fn the_configurations_secret_goes_only_to_its_own_gateway() {
+    let mut world = World::new();
+    let (requests, _) = gateway(&mut world);
+    let url = world.ok("printf %s \"$HOOK_URL\"");
+    let port: u16 = url.rsplit(':').next().unwrap().parse().unwrap();
+    world.unset("HOOK_TOKEN");
+    world.write(".openclaw/.env", "HOOKS=from-dotenv\n");
+    let config = json!({
+        "gateway": { "port": port },
+        "hooks": { "enabled": true, "token": "${HOOKS}" },
+    });
+    let wake = |hook_url: &str, change: Value| {
+        let config = with(config.clone(), change);
+        world.write(".openclaw/openclaw.json", config.to_string());
+        world.feed(
+            &format!("HOOK_URL={hook_url} oc-wake"),
+            lines(&[notice("news")]),
+        )
+    };
+    wake("", json!({})).ends(0, "");
+    wake(&url, json!({})).ends(0, "");
+
+    wake(&world.telegram.url, json!({})).ends(1, "not this machine's gateway");
+    wake("", json!({ "gateway": { "mode": "remote" } })).ends(1, "HOOK_TOKEN is not set");
+    wake("", json!({ "hooks": { "enabled": false } })).ends(1, "hooks.enabled");
+    let requests = requests.lock().unwrap();
+    assert_eq!(requests.len(), 2);
+    for request in requests.iter() {
+        assert_eq!(request.headers["authorization"], "Bearer from-dotenv");
+    }
+}

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use serde::Serialize;
 use serde_json::Value;
 use serde_with::skip_serializing_none;
@@ -96,12 +96,6 @@ pub struct HookClient {
 
 impl HookClient {
     pub fn new(settings: &Settings, options: TurnOptions) -> Result<HookClient> {
-        let secret = settings.require("HOOK_TOKEN", "OpenClaw's hooks.token")?;
-        if !secret.chars().all(|c| c.is_ascii_graphic()) {
-            bail!(
-                "HOOK_TOKEN has a space or a character that cannot be in a header: copy OpenClaw's hooks.token again"
-            );
-        }
         let local = LocalHooks::find(settings);
         let (base_url, local) = match settings.get("HOOK_URL") {
             Some(url) => (url, local.ok()),
@@ -110,10 +104,11 @@ impl HookClient {
                 (local.url.clone(), Some(local))
             }
         };
+        let url = agent_hook_url(&base_url)?;
         Ok(HookClient {
-            url: agent_hook_url(&base_url)?,
+            secret: find_secret(settings, local.as_ref(), &url)?,
+            url,
             local,
-            secret,
             options,
         })
     }
@@ -221,6 +216,24 @@ impl HookClient {
         let said = text::one_line(&said.replace(&self.secret, "***"));
         text::cut(&said, QUOTE_LIMIT).into_owned()
     }
+}
+
+/// `HOOK_TOKEN`, or else the secret in the configuration of the gateway at `url`.
+fn find_secret(settings: &Settings, local: Option<&LocalHooks>, url: &str) -> Result<String> {
+    let given = settings.require("HOOK_TOKEN", "OpenClaw's hooks.token");
+    let secret = match (given, local) {
+        (Ok(secret), _) => secret,
+        (Err(unset), Some(local)) => local
+            .secret_for(url)
+            .map_err(|reason| anyhow!("{reason}, and {unset}"))?,
+        (Err(unset), None) => return Err(unset),
+    };
+    if !secret.chars().all(|c| c.is_ascii_graphic()) {
+        bail!(
+            "HOOK_TOKEN or hooks.token has a space or a character that cannot be in a header: correct it"
+        );
+    }
+    Ok(secret)
 }
 
 /// People give the gateway's address, the base of its webhooks, or the URL of either webhook.

@@ -5,7 +5,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::address::{Address, PrivateNames, Scheme};
@@ -106,6 +106,8 @@ pub(in crate::openclaw::gateway) struct LocalHooks {
     pub url: String,
     address: Address,
     certificate_path: PathBuf,
+    /// `hooks.token`, if webhooks are on and the gateway runs on this machine.
+    secret: Option<String>,
 }
 
 impl LocalHooks {
@@ -119,11 +121,35 @@ impl LocalHooks {
         };
         let path = finder.field(&config.value["hooks"]["path"]);
         let path = path.as_deref().unwrap_or("hooks").trim_matches('/');
+        let hooks = &config.value["hooks"];
+        let secret = if hooks["enabled"] == true && !config.has_remote_gateway() {
+            finder.field(&hooks["token"])
+        } else {
+            None
+        };
         Ok(LocalHooks {
+            secret,
             url: format!("{scheme}://{}/{path}", address.authority()),
             address,
             certificate_path: finder.local_certificate_path(),
         })
+    }
+
+    /// The secret from the configuration, which belongs to this gateway and goes to no other address.
+    pub fn secret_for(&self, url: &str) -> Result<String> {
+        let is_this_gateway = Address::parse(url).is_ok_and(|given| {
+            matches!(&*given.host, "127.0.0.1" | "localhost")
+                && given.port == self.address.port
+                && given.scheme == self.address.scheme
+        });
+        ensure!(
+            is_this_gateway,
+            "HOOK_URL is not this machine's gateway ({})",
+            self.url
+        );
+        self.secret.clone().context(
+            "no gateway on this machine has hooks.enabled and a hooks.token that can be read",
+        )
     }
 
     /// Whom to trust at `url`. The gateway's certificate is read each time, since it makes one only
