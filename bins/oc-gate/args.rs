@@ -53,6 +53,9 @@ pub struct LookArgs {
     /// Leave dates and times of day out of the comparison
     #[arg(long, requires = "command")]
     pub ignore_times: bool,
+    /// Compare only whether the command succeeds, and not its output
+    #[arg(long, requires = "command", conflicts_with_all = ["ignore", "ignore_times"])]
+    pub pass_fail: bool,
     /// Believe a change only after this many equal looks
     #[arg(long, value_name = "N", default_value = "1")]
     pub confirm: NonZeroU32,

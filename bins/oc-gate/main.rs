@@ -30,7 +30,7 @@ use oc::wire::self_wake::SelfWakeGuard;
 use args::Args;
 use batch::Batcher;
 use printer::{Mode, Printer};
-use probe::Probe;
+use probe::{Compared, Probe};
 use stream::{Picker, StreamGate};
 use watch::{SaidWhen, Schedule, Watcher};
 
@@ -85,7 +85,13 @@ fn look_at_command(args: Args, settings: &Settings, masker: Masker) -> Result<Ex
     if look.ignore_times {
         ignore.push(args::pattern(probe::TIMES)?);
     }
+    let compared = if look.pass_fail {
+        Compared::Success
+    } else {
+        Compared::Output
+    };
     let probe = Probe {
+        compared,
         command: args.command,
         timeout: look.timeout,
         expect: look.expect,

@@ -33,18 +33,15 @@ struct State {
 
 impl State {
     /// Records a look that worked, and returns the lines that there are to say.
-    fn saw(&mut self, look: &Look, confirm: u32) -> Vec<String> {
-        let verdict = self.gate.saw(&look.hash, confirm);
+    fn saw(&mut self, look: &Look, probe: &Probe) -> Vec<String> {
+        probe.prime(&mut self.gate);
+        let verdict = self.gate.saw(&look.hash, probe.confirm);
         let mut news = Vec::new();
         if verdict.has_recovered {
             news.push(judge::RECOVERY_TEXT.to_owned());
         }
         if let Belief::Changed { .. } = verdict.belief {
-            news.push(change::describe(
-                self.believed_text().as_deref(),
-                &look.text,
-                KEPT_BYTES,
-            ));
+            news.push(probe.describe(self.believed_text().as_deref(), look, KEPT_BYTES));
         }
         if verdict.belief != Belief::Unchanged {
             self.text = BASE64.encode(change::kept_part(&look.text, KEPT_BYTES));
@@ -76,7 +73,7 @@ pub fn run(probe: &Probe, name: Option<&str>, previous: &str) -> Result<ExitCode
     })?;
     let look = probe.look();
     let news = match &look {
-        Ok(look) => state.saw(look, probe.confirm),
+        Ok(look) => state.saw(look, probe),
         Err(reason) => {
             warn!("{}", with_name(name, reason));
             state.failed(reason)

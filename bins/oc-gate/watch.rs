@@ -59,6 +59,7 @@ impl Watcher {
         let mut gate: Gate = state.get(&slots::gate::LOOKS)?.unwrap_or_default();
         gate.believed = state.get(&slots::gate::BELIEVED)?;
         gate.failures_at_alert = state.get(&slots::gate::ALERTED)?.unwrap_or(0);
+        probe.prime(&mut gate);
         let stats = state.get(&slots::gate::STATS)?.unwrap_or_default();
         Ok(Watcher {
             probe,
@@ -120,7 +121,9 @@ impl Watcher {
         self.stats.changes += 1;
         let old_text: Option<String> = self.state.get(&slots::gate::TEXTS.about(old_hash))?;
         self.store_text(look, Some(old_hash))?;
-        let description = change::describe(old_text.as_deref(), &look.text, MAX_KEPT_BYTES);
+        let description = self
+            .probe
+            .describe(old_text.as_deref(), look, MAX_KEPT_BYTES);
         let acks = self.write_when_said(&slots::gate::BELIEVED, &look.hash)?;
         self.printer.notice(description, acks)?;
         Ok(())

@@ -244,3 +244,37 @@ fn a_match_far_along_a_line_is_shown_with_secrets_masked() {
     let out = World::new().filter("oc-gate --match ERROR", &[event]);
     assert_eq!(notice_texts(&out), ["***: …*** ERROR"]);
 }
+
+#[test]
+fn pass_fail_tells_only_of_a_change_between_the_two() {
+    let said = looks(
+        "--pass-fail --expect ok",
+        &["ok 1", "ok 2", "bad 3", "bad 4", "ok 5"],
+    );
+    let failure = r#"pass -> fail: the output does not match --expect: "bad 3""#;
+    assert_eq!(said, ["", "", failure, "", "fail -> pass"]);
+    assert_eq!(
+        looks(
+            "--pass-fail --expect ok --confirm 2",
+            &["bad 1", "ok", "bad 2", "bad 3"]
+        ),
+        ["", "", "", failure]
+    );
+}
+
+#[test]
+fn pass_fail_tells_of_a_first_failure_but_a_missing_command_is_a_broken_probe() {
+    let world = World::new();
+    let down = "--pass-fail -- sh -c 'echo refused >&2; exit 7'";
+    let first = world.records(&format!("oc-gate --name api {down}"));
+    assert_eq!(
+        notice_texts(&first),
+        ["pass -> fail: sh failed (exit status: 7): refused"]
+    );
+    assert_eq!(world.ok(&format!("oc-gate --name api {down}")), "");
+    let trigger = world.records(&format!("oc-gate --output trigger {down}"));
+    assert_eq!(trigger[0]["fire"], true);
+    world
+        .run("oc-gate --name typo --pass-fail -- ./no-such-probe")
+        .ends(1, "cannot start");
+}
