@@ -5,18 +5,22 @@ use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use oc::config::policy::Globs;
 use oc::config::settings::Settings;
+use oc::openclaw::transcript::history;
 use oc::openclaw::transcript::naming::LookupError;
-use oc::openclaw::{
-    self, Coverage, Deduplicator, OpenedStores, Pricer, Reader, Store, find_session, open_stores,
-};
+use oc::openclaw::{self, Coverage, OpenedStores, Pricer, Store, find_session, open_stores};
+use oc::sys::time::Time;
 use oc::text::mask::Masker;
 use oc::warn;
 use oc::wire::names::Names;
-use oc::wire::{Event, Session, key};
+use oc::wire::{Event, Session, SessionKind, key};
 
 use crate::actor::Actor;
 use crate::ancestry::Ancestry;
+
+/// The status of a run whose transcript shows no end. It goes on, or it was cut short.
+const UNFINISHED: &str = "unfinished";
 
 /// Which sessions count.
 #[derive(Clone, Copy, PartialEq)]
@@ -40,6 +44,13 @@ impl Found {
 
     pub fn parent_key(&self) -> Option<&str> {
         self.session.session.parent.as_deref()
+    }
+
+    /// Whether a pattern fits its agent's id or name. No pattern means every agent.
+    pub fn is_of_any(&self, agents: &Globs) -> bool {
+        let session = &self.session;
+        let mut names = [&session.agent, &session.agent_name].into_iter().flatten();
+        agents.is_empty() || names.any(|name| agents.match_word(name))
     }
 
     pub fn transcript_id(&self) -> &str {
@@ -146,25 +157,35 @@ impl Catalog {
         Ok(sessions.swap_remove(index))
     }
 
-    /// Visits every event of a session, each once.
+    /// Visits a session's events, each once, from `since` on or else from its start.
     pub fn each_event(
         &self,
         found: &Found,
-        mut visit: impl FnMut(Event) -> Result<()>,
+        since: Option<Time>,
+        visit: impl FnMut(Event) -> Result<()>,
     ) -> Result<()> {
         let store = &self.stores[found.store_index];
-        let mut transcript = store.transcript(found.transcript_id());
-        let mut deduplicator = Deduplicator::default();
-        let mut reader = Reader::new(&mut transcript, &mut deduplicator);
-        let mut take = |mut event: Event| {
-            let sessions_dir = Some(&*store.location.sessions);
-            self.pricer
-                .borrow_mut()
-                .add_estimate(&mut event, sessions_dir);
-            visit(event.of(&found.session))
-        };
-        while reader.read(&mut |event, _| take(event))? {}
-        Ok(())
+        store.each_event(&found.session, since, &mut self.pricer.borrow_mut(), visit)
+    }
+
+    /// Gives a job or a webhook the status that its transcript shows, if OpenClaw has kept none.
+    pub fn fill_in_status(&mut self, found: &mut Found) {
+        let kind = found.session.session.kind();
+        let is_run = matches!(kind, SessionKind::Cron | SessionKind::Hook);
+        if !is_run || found.session.status.is_some() {
+            return;
+        }
+        let mut transcript = self.stores[found.store_index].transcript(found.transcript_id());
+        match history::ending(&mut transcript) {
+            Ok(ending) => {
+                let status = ending.map_or(UNFINISHED, <&str>::from);
+                found.session.status = Some(status.to_owned());
+            }
+            Err(error) => {
+                warn!("{error:#}");
+                self.coverage = Coverage::Partial;
+            }
+        }
     }
 }
 
@@ -177,12 +198,7 @@ fn read_sessions(store: &mut Store, scope: Scope) -> Vec<Result<Session>> {
             Err(error) => results.push(Err(error)),
         },
         Scope::WithArchives => {
-            let ids: Vec<_> = store
-                .ids()
-                .into_iter()
-                .filter(|id| !store.is_leftover(id))
-                .collect();
-            for id in ids {
+            for id in store.ids_with_archives() {
                 let mut transcript = store.transcript(&id);
                 results.push(store.session(&mut transcript));
             }

@@ -9,6 +9,7 @@ use oc::text::{self, table};
 use oc::wire::{Context, Forecast, print_all};
 use serde::Serialize;
 
+use crate::activity::{Activity, Recorder};
 use crate::catalog::{Catalog, Scope};
 use crate::list;
 use crate::totals::{SessionTotals, Spend};
@@ -23,17 +24,27 @@ struct Info {
     totals: SessionTotals,
     #[serde(skip_serializing_if = "Option::is_none")]
     forecast: Option<Forecast>,
+    #[serde(flatten)]
+    activity: Activity,
 }
 
 pub fn run(catalog: &mut Catalog, name: &str, format: Format) -> Result<()> {
-    let found = catalog.find(name, Scope::WithArchives)?;
-    let totals = SessionTotals::read(catalog, &found)?;
+    let mut found = catalog.find(name, Scope::WithArchives)?;
+    catalog.fill_in_status(&mut found);
+    let masker = catalog.masker()?;
+    let mut recorder = Recorder::new(&masker);
+    let totals = SessionTotals::read_and_visit(catalog, &found, |event| recorder.add(event))?;
+    let activity = recorder.finish();
     let session = &found.session;
     let store = &catalog.stores[found.store_index];
     let now = Time::now();
     let forecast = store.forecast(session, now)?;
     if format == Format::Json {
-        return print_all([Info { totals, forecast }]);
+        return print_all([Info {
+            totals,
+            forecast,
+            activity,
+        }]);
     }
     let fields = [
         ("name", Some(catalog.title(session))),
@@ -57,14 +68,13 @@ pub fn run(catalog: &mut Catalog, name: &str, format: Format) -> Result<()> {
         ("spend", Some(describe_spend(&totals.spend))),
         ("store", Some(store.location.path.display().to_string())),
     ];
-    let masker = catalog.masker()?;
     for (label, value) in fields {
         if let Some(value) = value {
             let value = table::cell(&masker, &value, VALUE_WIDTH);
             writeln!(io::stdout(), "{label:8} {value}")?;
         }
     }
-    Ok(())
+    Ok(activity.print(&masker, now)?)
 }
 
 fn describe_context(context: Context) -> String {

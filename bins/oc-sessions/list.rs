@@ -36,13 +36,16 @@ impl List {
     pub fn run(&self, catalog: &mut Catalog, format: Format) -> Result<()> {
         let agents = Globs::new(&self.agent);
         let now = Time::now();
-        let sessions = catalog
-            .sessions(Scope::Listed)
-            .into_iter()
-            .map(|found| found.session)
-            .filter(|session| self.kind_fits(session))
-            .filter(|session| agent_fits(&agents, session))
-            .filter(|session| self.activity_fits(session, now));
+        let mut sessions = catalog.sessions(Scope::Listed);
+        sessions.retain(|found| {
+            self.kind_fits(&found.session)
+                && found.is_of_any(&agents)
+                && self.activity_fits(&found.session, now)
+        });
+        for found in &mut sessions {
+            catalog.fill_in_status(found);
+        }
+        let sessions = sessions.into_iter().map(|found| found.session);
         if format == Format::Json {
             return print_all(sessions);
         }
@@ -64,11 +67,6 @@ impl List {
             .updated
             .is_some_and(|updated| now - updated <= within)
     }
-}
-
-fn agent_fits(agents: &Globs, session: &Session) -> bool {
-    let mut names = [&session.agent, &session.agent_name].into_iter().flatten();
-    agents.is_empty() || names.any(|name| agents.match_word(name))
 }
 
 /// The word in a table's STATUS column.

@@ -3,6 +3,7 @@
 //! Each subcommand has a module, and finds its sessions through the [`Catalog`], which hides those
 //! that `--as` may not see. Only `send`, `spawn` and `stop` need a running gateway.
 
+mod activity;
 mod actor;
 mod ancestry;
 mod catalog;

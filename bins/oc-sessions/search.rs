@@ -1,7 +1,9 @@
 //! `search`: the events of every session and archive that match a pattern.
 
 use anyhow::Result;
+use oc::config::policy::Globs;
 use oc::sys::cli::{self, Format};
+use oc::sys::time::Time;
 use oc::text::mask::Masker;
 use oc::text::{self, table};
 use oc::wire::{Event, Kind, Output};
@@ -11,9 +13,10 @@ use crate::catalog::{Catalog, Scope};
 
 /// How many bytes before a match are shown.
 const LEAD_IN: usize = 40;
-/// The most characters that are shown of a text, and of a key.
+/// The most characters that are shown of a text, a key and a tool's name.
 const EXCERPT_WIDTH: usize = 120;
 const KEY_WIDTH: usize = 120;
+const TOOL_WIDTH: usize = 40;
 
 #[derive(clap::Args)]
 pub struct Search {
@@ -25,16 +28,35 @@ pub struct Search {
     /// Never count letter case
     #[arg(long, short)]
     ignore_case: bool,
+    /// Only from this time on: a date, yesterday, 22:00, or an age such as 2h
+    #[arg(long, value_name = "TIME", value_parser = Time::parse)]
+    from: Option<Time>,
+    /// Only before this time
+    #[arg(long, value_name = "TIME", value_parser = Time::parse)]
+    until: Option<Time>,
+    /// Only this agent, by id or name
+    #[arg(long, value_name = "GLOB")]
+    agent: Vec<String>,
 }
 
 impl Search {
     pub fn run(&self, catalog: &mut Catalog, format: Format) -> Result<()> {
         let pattern = self.compile().map_err(cli::usage)?;
+        if let (Some(from), Some(until)) = (self.from, self.until)
+            && from >= until
+        {
+            return Err(cli::usage("--from must be before --until"));
+        }
         let masker = catalog.masker()?;
         let mut out = Output::stdout()?;
-        let newest_first = catalog.sessions(Scope::WithArchives);
+        let agents = Globs::new(&self.agent);
+        let mut newest_first = catalog.sessions(Scope::WithArchives);
+        newest_first.retain(|found| found.is_of_any(&agents));
         for found in newest_first.iter().rev() {
-            catalog.each_event(found, |event| {
+            catalog.each_event(found, self.from, |event| {
+                if !self.time_fits(event.ts) {
+                    return Ok(());
+                }
                 let Some(text) = matching_text(&event, &pattern) else {
                     return Ok(());
                 };
@@ -44,7 +66,8 @@ impl Search {
                         let time = event.ts.map(|time| time.local("%F %T")).unwrap_or_default();
                         let key = table::cell(&masker, found.key(), KEY_WIDTH);
                         let excerpt = excerpt(text, &pattern, &masker);
-                        out.line(&format!("{time}  {key}  {}: {excerpt}", event.kind.name()))?;
+                        let what = kind_and_tool(&event, &masker);
+                        out.line(&format!("{time}  {key}  {what}: {excerpt}"))?;
                     }
                 }
                 Ok(())
@@ -52,6 +75,14 @@ impl Search {
             out.flush()?;
         }
         Ok(())
+    }
+
+    /// An event without a time is in no period.
+    fn time_fits(&self, time: Option<Time>) -> bool {
+        let Some(time) = time else {
+            return self.from.is_none() && self.until.is_none();
+        };
+        self.from.is_none_or(|from| from <= time) && self.until.is_none_or(|until| time < until)
     }
 
     fn compile(&self) -> Result<Regex, regex::Error> {
@@ -65,6 +96,17 @@ impl Search {
             .case_insensitive(self.ignore_case || !has_capital)
             .multi_line(true)
             .build()
+    }
+}
+
+/// Such as `user`, or `tool_call exec`.
+fn kind_and_tool(event: &Event, masker: &Masker) -> String {
+    let kind = event.kind.name();
+    match &event.tool {
+        Some(tool) if !tool.name.is_empty() => {
+            format!("{kind} {}", table::cell(masker, &tool.name, TOOL_WIDTH))
+        }
+        _ => kind.to_owned(),
     }
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use oc::sys::time;
-use oc::wire::{Money, Session, Usage};
+use oc::wire::{Event, Money, Session, Usage};
 use serde::Serialize;
 
 use crate::catalog::{Catalog, Found};
@@ -32,10 +32,20 @@ pub struct Spend {
 
 impl SessionTotals {
     pub fn read(catalog: &Catalog, found: &Found) -> Result<SessionTotals> {
+        SessionTotals::read_and_visit(catalog, found, |_| {})
+    }
+
+    /// As [`read`](Self::read), for a caller that needs the events too.
+    pub fn read_and_visit(
+        catalog: &Catalog,
+        found: &Found,
+        mut visit: impl FnMut(&Event),
+    ) -> Result<SessionTotals> {
         let mut spend = Spend::default();
         let mut first = None;
         let mut last = None;
-        catalog.each_event(found, |event| {
+        catalog.each_event(found, None, |event| {
+            visit(&event);
             first = first.or(event.ts);
             last = last.max(event.ts);
             if let Some(usage) = &event.usage {

@@ -263,3 +263,96 @@ fn tree_shows_a_cycle_of_parents() {
         "{tree}"
     );
 }
+
+#[test]
+fn search_filters_by_time_and_agent_and_names_the_tool() {
+    for era in ERAS {
+        let world = family(era);
+        let call = tool_use("exec", json!({ "command": "echo hello" }), json!({}));
+        Store::at(world.path(".openclaw/agents/ops"), era).open("agent:ops:main", "ee11", &call);
+        let found =
+            |flags: &str| texts(&world.records(&format!("oc-sessions search hello {flags}")));
+        assert_eq!(found("--until 1h"), ["Hello, Боб"]);
+        assert_eq!(found("--from 1h --agent main"), ["hello from the past"]);
+        assert_eq!(found("--agent 'O*'"), ["echo hello"]);
+        let table = world.ok("oc-sessions search echo --format table");
+        assert!(table.ends_with("  tool_call exec: echo hello\n"), "{table}");
+        world
+            .run("oc-sessions search a --from 1h --until 2h")
+            .ends(2, "before");
+    }
+}
+
+#[test]
+fn a_job_has_the_status_that_its_transcript_shows() {
+    for era in ERAS {
+        let world = World::new();
+        let mut store = Store::new(&world, era);
+        run_job(&mut store, "a", "a1", &[model_error("500"), reply("fine")]);
+        run_job(&mut store, "b", "b1", &[model_error("401")]);
+        run_job(
+            &mut store,
+            "c",
+            "c1",
+            &[reply("AUTOMATION_FAILED: no disk")],
+        );
+        let call = tool_use("exec", json!({ "command": "sleep 9" }), json!({}));
+        run_job(&mut store, "d", "d1", &call[..1]);
+        run_job(&mut store, "e", "e1", &[reply("late")]);
+        store.index("agent:main:cron:e:run:e1", json!({ "status": "timeout" }));
+        let jobs = world.records("oc-sessions list --kind cron");
+        assert_eq!(
+            pluck(&jobs, "session", "/status"),
+            ["timeout", "unfinished", "failed", "failed", "done"]
+        );
+    }
+}
+
+#[test]
+fn info_lists_the_last_commands_and_the_files() {
+    let world = World::new();
+    let exec = |command: &str, result| tool_use("exec", json!({ "command": command }), result);
+    let mut calls: Vec<_> = (0..200)
+        .map(|n| exec(&format!("echo {n}"), json!({})))
+        .collect();
+    calls.extend([
+        exec(
+            "TOKEN=hunter2 make\n  all",
+            json!({ "details": { "exitCode": 3 } }),
+        ),
+        exec(
+            &"long ".repeat(9999),
+            json!({ "details": { "status": "running" } }),
+        ),
+        tool_use("write", json!({ "path": "./notes.md" }), json!({})),
+        tool_use("read", json!({ "path": "notes.md" }), json!({})),
+        tool_use("read", json!({ "path": "other.md" }), json!({})),
+        tool_use(
+            "edit",
+            json!({ "path": "missing" }),
+            json!({ "isError": true }),
+        ),
+    ]);
+    Store::new(&world, Era::Sqlite).open(MAIN, "s", &calls.concat());
+
+    let info = world.records("oc-sessions info main").remove(0);
+    let commands = info["commands"].as_array().unwrap();
+    assert_eq!(info["command_count"], 202);
+    assert_eq!(commands.len(), 200);
+    assert_eq!(commands[0]["command"], "echo 2");
+    assert_eq!(commands[198]["command"], "TOKEN=*** make\n  all");
+    assert_eq!(commands[198]["exit"], 3);
+    assert_eq!(commands[199]["result"], "background");
+    assert!(commands[199].to_string().len() < 400);
+    assert_eq!(info["file_count"], 2);
+
+    let table = world.ok("oc-sessions info main --format table");
+    for words in [
+        "202 commands, of which 20",
+        "exit 3      TOKEN=*** make all\n",
+        "1      1  notes.md\n",
+        "0      1  other.md\n",
+    ] {
+        assert!(table.contains(words), "no {words:?} in {table}");
+    }
+}

@@ -72,6 +72,23 @@ pub fn sized(text: &str, tokens: u64) -> Value {
     }))
 }
 
+/// A call of a tool, and its result. `result` has more fields for the result's message.
+pub fn tool_use(name: &str, arguments: Value, result: Value) -> Vec<Value> {
+    let id = format!("call{:x}", tick());
+    let call = json!({ "type": "toolCall", "id": id, "name": name, "arguments": arguments });
+    let answer =
+        json!({ "role": "toolResult", "toolCallId": id, "toolName": name, "content": "ok" });
+    vec![
+        message(json!({ "role": "assistant", "content": [call], "stopReason": "toolUse" })),
+        message(with(answer, result)),
+    ]
+}
+
+/// A call of the model that ends in this error.
+pub fn model_error(text: &str) -> Value {
+    message(json!({ "role": "assistant", "stopReason": "error", "errorMessage": text }))
+}
+
 /// The same message under a new id, as a branch rewrite appends it.
 pub fn copy(of: &Value) -> Value {
     entry("message", json!({ "message": of["message"] }))
@@ -88,6 +105,17 @@ pub fn aged(minutes: i64, entry: Value) -> Value {
 
 pub fn header(id: &str) -> Value {
     entry("session", json!({ "id": id, "version": 3 }))
+}
+
+/// One run of the job `name`, which becomes the job's last. `ending` follows its prompt.
+pub fn run_job(store: &mut Store, name: &str, id: &str, ending: &[Value]) {
+    let job = format!("agent:main:cron:{name}");
+    let fields = json!({ "sessionId": id, "label": format!("Cron: {name}") });
+    let prompt = aged(1, user(&format!("[cron:{name} {name}] Do it.")));
+    let run = format!("{job}:run:{id}");
+    store.open(&run, id, &[&[prompt], ending].concat());
+    store.index(&run, fields.clone());
+    store.index(&job, fields);
 }
 
 /// One agent's store, which a test writes to as the gateway would.

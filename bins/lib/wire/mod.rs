@@ -4,6 +4,7 @@
 //! [`Event`], and writes to an [`Output`]. [`Refusals`] keeps it from passing on an ack for a record
 //! that it could not use.
 
+pub mod calls;
 pub mod forecast;
 pub mod key;
 mod money;

@@ -8,6 +8,7 @@
 
 pub mod backup;
 pub mod deduplicator;
+mod events;
 mod gauge;
 pub mod history;
 mod identity;

@@ -1,5 +1,6 @@
 //! What OpenClaw's own tools do, what they are called with, and how they word their results.
 
+mod effects;
 mod main_argument;
 mod request;
 mod session_results;
@@ -7,6 +8,7 @@ mod session_results;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+pub use effects::{Effect, effect};
 pub use main_argument::main_argument;
 pub use request::{FileUse, Request, is_without_output};
 pub use session_results::session_result;

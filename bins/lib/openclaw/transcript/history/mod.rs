@@ -3,6 +3,7 @@
 //! Entries form a tree through `parentId`. The active branch ends at the last entry, or wherever a
 //! `leaf` entry points. A [`page`] is a stretch of that branch, and [`kept`] is what a trim would leave.
 
+mod ending;
 mod renewal;
 mod trim;
 
@@ -15,6 +16,7 @@ use crate::openclaw::decode::events::{EntryEvents, EventDecoder, EventNumber, Nu
 use crate::openclaw::storage::page::Line;
 use crate::openclaw::values::some;
 use crate::wire::{Event, Kind};
+pub use ending::ending;
 pub use renewal::is_renewed_since;
 pub use trim::{Kept, kept};
 
