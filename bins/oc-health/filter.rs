@@ -8,11 +8,12 @@ use std::time::Instant;
 
 use anyhow::Result;
 use oc::config::settings::Settings;
-use oc::ledger::StateWrite;
+use oc::ledger::{AlertLog, StateWrite};
 use oc::openclaw::discover::config::Config;
 use oc::openclaw::discover::heartbeats::HeartbeatPlans;
 use oc::openclaw::discover::home;
 use oc::sys::time::Time;
+use oc::warn;
 use oc::wire::verdict::Change;
 use oc::wire::verdict::Remember;
 use oc::wire::{
@@ -190,6 +191,7 @@ impl<'a> Filter<'a> {
                 // One that we cannot read, as with a level that a later release adds, is passed on.
                 if let Ok(alert) = serde_json::from_str::<Alert>(&record.line) {
                     self.watcher.note_alert(&alert, now);
+                    self.log(&alert);
                 }
                 self.acks_of(record)
             }
@@ -281,6 +283,7 @@ impl<'a> Filter<'a> {
         for change in self.watcher.take_changes() {
             let ack = self.arrange_to_remember(&change)?;
             if let Some(mut alert) = change.alert {
+                self.log(&alert);
                 alert.ack = ack;
                 self.queue_line(&serde_json::to_string(&alert)?);
             } else if !ack.is_empty() {
@@ -301,6 +304,17 @@ impl<'a> Filter<'a> {
             return Ok(Acks::new());
         }
         Ok(vec![write.encode()])
+    }
+
+    /// Keeps an alert for the digest. A log that cannot be written must not hold up the alert itself.
+    fn log(&self, alert: &Alert) {
+        if self.storage.is_none() {
+            return;
+        }
+        let log = AlertLog::in_dir(&self.settings.state_dir());
+        if let Err(error) = log.add(alert, &self.watcher.masker) {
+            warn!("{error:#}; the digest will lack an alert");
+        }
     }
 
     fn queue_line(&mut self, line: &str) {

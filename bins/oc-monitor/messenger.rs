@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use oc::config::settings::Settings;
+use oc::ledger::AlertLog;
+use oc::openclaw;
 use oc::sys::time::{self, MINUTE};
 use oc::wire::Alert;
 use tempfile::TempDir;
@@ -29,6 +31,7 @@ const ROOM_NEEDED: u64 = 1 << 20;
 const SHARED_MEMORY: &str = "/dev/shm";
 
 pub struct Messenger {
+    settings: Settings,
     /// The ways to the chat, which are tried in turn.
     routes: Vec<Vec<Stage>>,
     scratch_places: Vec<PathBuf>,
@@ -57,6 +60,7 @@ impl Attempt {
 impl Messenger {
     pub fn new(settings: &Settings, launcher: Launcher) -> Messenger {
         Messenger {
+            settings: settings.clone(),
             routes: stages::alert_routes(settings),
             scratch_places: vec![
                 std::env::temp_dir(),
@@ -88,6 +92,9 @@ impl Messenger {
             && Instant::now() >= self.next_attempt
             && let Some(alert) = alerts.next_untold()
         {
+            if self.failures == 0 {
+                self.log_for_digest(alert).ok();
+            }
             let route = &self.routes[self.failures % self.routes.len()];
             match self.begin(alert, route) {
                 Ok(attempt) => self.attempt = Some(attempt),
@@ -107,6 +114,7 @@ impl Messenger {
 
     /// Tries each route once, and waits for it.
     pub fn tell_now(&self, alert: &Alert) {
+        self.log_for_digest(alert).ok();
         for route in &self.routes {
             if let Ok(mut attempt) = self.begin(alert, route)
                 && attempt.succeeds_within(TIME_FOR_LAST_WORDS)
@@ -114,6 +122,12 @@ impl Messenger {
                 return;
             }
         }
+    }
+
+    /// This may well fail, since the alert may be about the state directory or its disk.
+    fn log_for_digest(&self, alert: &Alert) -> Result<()> {
+        let masker = openclaw::masker(&self.settings, &[])?;
+        AlertLog::in_dir(&self.settings.state_dir()).add(alert, &masker)
     }
 
     fn begin(&self, alert: &Alert, route: &[Stage]) -> Result<Attempt> {

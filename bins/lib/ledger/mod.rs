@@ -6,9 +6,11 @@
 //! redeem its acks. All of the ledger's SQL is in this folder.
 
 mod ack;
+mod alert_log;
 pub mod audit;
 mod files;
 pub mod host;
+mod journal;
 mod lock;
 pub mod outbox;
 mod schema;
@@ -28,6 +30,7 @@ use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 use crate::sys::cli::Transient;
 use crate::sys::files::private_dir;
 pub use ack::{PendingAcks, Redeemed, StateWrite, WriteTarget};
+pub use alert_log::AlertLog;
 pub use files::Displaced;
 use files::{OpenFiles, Paths};
 pub use lock::{Lock, LockState};

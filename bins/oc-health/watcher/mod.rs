@@ -52,7 +52,7 @@ pub struct Watcher {
     policy: Policy,
     remedies: Remedies,
     budgets: Vec<Budget>,
-    masker: Masker,
+    pub masker: Masker,
     /// The subjects to judge at the next [`Watcher::tick`].
     pending: BTreeSet<String>,
     unsaved: BTreeSet<StatePart>,
