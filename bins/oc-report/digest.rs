@@ -1,36 +1,47 @@
-//! The figures as a notice that fits one phone screen. The page shares some of its phrases.
+//! The figures as a notice that fits a phone's screen, or a little more after a bad day. The terminal
+//! and the page share some of its phrases.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
 use oc::sys::time;
 use oc::text::{self, count, plural};
-use oc::wire::{Money, Notice};
+use oc::wire::{Level, Money, Notice};
 
-use crate::figures::{Figures, NamedSum};
+use crate::figures::{Figures, NamedSum, SessionFigures};
 use crate::sum::Sum;
 
 /// The most lines in each list.
 const MOST_ROWS: usize = 3;
 const LONGEST_NAME: usize = 24;
 const LONGEST_SESSION_NAME: usize = 32;
+/// About two lines on a phone.
+const LONGEST_LINE: usize = 76;
 /// A share that is exactly a whole percentage may be computed a hair under it.
 const ROUNDING_SLACK: f64 = 1e-6;
 
 /// For [`time::Time::local`], such as `Jul 1, 12:30`.
 pub const DATE_AND_TIME: &str = "%b %-d, %R";
+/// Such as `Wed Jul 1`.
+pub const DAY: &str = "%a %b %-d";
+
+pub const NO_ACTIVITY: &str = "No activity.";
 
 pub fn write(figures: &Figures) -> Notice {
     let title = format!("📊 {}", dates(figures).unwrap_or("Digest".into()));
-    if figures.sessions.is_empty() {
-        return Notice::new(title, "No activity.");
-    }
-    let mut by_agent_and_model = shares("🤖", &figures.agents);
-    by_agent_and_model.extend(shares("🧠", &figures.models));
-    let paragraphs = [
-        totals(figures),
-        by_agent_and_model,
-        under_heading("Costliest", costliest(figures)),
-        under_heading("Fullest", fullest(figures)),
-        incidents(figures),
-    ];
+    let paragraphs = if figures.sessions.is_empty() {
+        vec![vec![NO_ACTIVITY.to_owned()], alerts(figures)]
+    } else {
+        vec![
+            [totals(figures), incidents(figures)].concat(),
+            alerts(figures),
+            failures(figures),
+            [jobs(figures), files(figures)].concat(),
+            under_heading("Fullest", [fullest(figures), compacted(figures)].concat()),
+            under_heading("Costliest", costliest(figures)),
+            [shares("🤖", &figures.agents), shares("🧠", &figures.models)].concat(),
+        ]
+    };
     let paragraphs: Vec<_> = paragraphs
         .iter()
         .filter(|lines| !lines.is_empty())
@@ -82,7 +93,9 @@ fn changes(before: &Sum, now: &Sum) -> String {
     let mut changes = Vec::new();
     let mut compare = |name: &str, before: f64, now: f64| {
         if before > 0.0 {
-            changes.push(format!("{name} {:+.0}%", 100.0 * (now / before - 1.0)));
+            // A whole number has no negative zero.
+            let percent = (100.0 * (now / before - 1.0)).round() as i64;
+            changes.push(format!("{name} {percent:+}%"));
         }
     };
     compare("turns", before.turns as f64, now.turns as f64);
@@ -113,7 +126,7 @@ fn unpriced(total: &Sum) -> Option<String> {
     Some(format!("No known price: {tokens} tokens in {calls}"))
 }
 
-fn totals(figures: &Figures) -> Vec<String> {
+pub fn totals(figures: &Figures) -> Vec<String> {
     let total = &figures.total;
     let turns = plural(total.turns, "turn");
     let tokens = count(total.tokens);
@@ -158,13 +171,103 @@ fn session_row(figure: &str, name: &str) -> String {
     format!("{figure}  {}", text::cut(name, LONGEST_SESSION_NAME))
 }
 
-fn costliest(figures: &Figures) -> Vec<String> {
-    let with_calls = figures
-        .sessions
+/// The first few rows, and a count of the others.
+fn first_rows(rows: impl ExactSizeIterator<Item = String>) -> Vec<String> {
+    let left_out = rows.len().saturating_sub(MOST_ROWS);
+    let cut = |row: String| text::cut(&row, LONGEST_LINE).into_owned();
+    let mut rows: Vec<_> = rows.take(MOST_ROWS).map(cut).collect();
+    if left_out > 0 {
+        rows.push(format!("… and {left_out} more"));
+    }
+    rows
+}
+
+/// Such as `nightly ×3`.
+fn counted(name: &str, times: u64) -> String {
+    let name = text::cut(name, LONGEST_SESSION_NAME);
+    match times {
+        ..=1 => name.into_owned(),
+        _ => format!("{name} ×{times}"),
+    }
+}
+
+/// One that is over has the icon of a `resolved`.
+fn alerts(figures: &Figures) -> Vec<String> {
+    let rows = figures.alerts.iter().map(|alert| {
+        let level = if alert.resolved {
+            Level::Resolved
+        } else {
+            alert.level
+        };
+        let name = counted(alert.name.as_ref().unwrap_or(&alert.rule), alert.times);
+        format!("{} {name}: {}", level.icon(), alert.text)
+    });
+    let resolved = figures.alerts.iter().filter(|alert| alert.resolved).count();
+    let mut heading = plural(figures.alerts.len(), "alert");
+    if resolved > 0 {
+        heading += &format!(", {resolved} resolved");
+    }
+    under_heading(&heading, first_rows(rows))
+}
+
+fn failures(figures: &Figures) -> Vec<String> {
+    let rows = figures
+        .failed
         .iter()
-        .filter(|session| session.sum.calls > 0);
+        .map(|failed| format!("{}: {}", counted(&failed.name, failed.times), failed.reason));
+    under_heading("Failed", first_rows(rows))
+}
+
+/// `heading`, and then as many names as the line has room for.
+fn line_of_names(heading: String, names: impl Iterator<Item = String>) -> String {
+    let mut line = heading + ": ";
+    for (index, name) in names.enumerate() {
+        if index > 0 {
+            line += ", ";
+            if text::units(&line) + text::units(&name) >= LONGEST_LINE {
+                return line + "…";
+            }
+        }
+        line += &name;
+    }
+    line
+}
+
+fn jobs(figures: &Figures) -> Vec<String> {
+    if figures.jobs.is_empty() {
+        return Vec::new();
+    }
+    let runs: u64 = figures.jobs.iter().map(|job| job.runs).sum();
+    let failures: u64 = figures.jobs.iter().map(|job| job.failures).sum();
+    let mut heading = format!("⏰ {}", plural(runs, "job run"));
+    if failures > 0 {
+        heading += &format!(", {failures} failed");
+    }
+    let names = figures.jobs.iter();
+    let names = names.map(|job| counted(&job.short_name, job.runs));
+    vec![line_of_names(heading, names)]
+}
+
+fn files(figures: &Figures) -> Vec<String> {
+    if figures.files.is_empty() {
+        return Vec::new();
+    }
+    let heading = format!("📝 {} written", plural(figures.files.len(), "file"));
+    // There is no room for directories, so files of one name count together.
+    let mut writes = BTreeMap::<&str, u64>::new();
+    for file in &figures.files {
+        let name = file.path.rsplit(['/', '\\']).next().unwrap_or_default();
+        *writes.entry(name).or_default() += file.writes;
+    }
+    let mut writes = Vec::from_iter(writes);
+    writes.sort_by_key(|&(_, times)| Reverse(times));
+    let names = writes.into_iter().map(|(name, times)| counted(name, times));
+    vec![line_of_names(heading, names)]
+}
+
+fn costliest(figures: &Figures) -> Vec<String> {
     let mut rows = Vec::new();
-    for session in with_calls.take(MOST_ROWS) {
+    for session in figures.costliest.iter().take(MOST_ROWS) {
         let money = session.sum.money.text();
         let amount = money.unwrap_or_else(|| count(session.sum.tokens));
         rows.push(session_row(&amount, &session.name));
@@ -172,23 +275,50 @@ fn costliest(figures: &Figures) -> Vec<String> {
     rows
 }
 
+fn whole_percent(percent: f64) -> String {
+    format!("{}%", (percent + ROUNDING_SLACK).floor())
+}
+
+fn share_with(session: &SessionFigures, tokens: Option<u64>) -> Option<String> {
+    session.context_with(tokens).percent().map(whole_percent)
+}
+
 fn fullest(figures: &Figures) -> Vec<String> {
-    let mut sessions: Vec<_> = figures
-        .sessions
-        .iter()
-        .filter_map(|session| Some((session.live_percent()?, &session.name)))
-        .collect();
-    sessions.sort_by(|(a, _), (b, _)| b.total_cmp(a));
     let mut rows = Vec::new();
-    for (percent, name) in sessions.into_iter().take(MOST_ROWS) {
-        let whole_percent = (percent + ROUNDING_SLACK).floor();
-        rows.push(session_row(&format!("{whole_percent}%"), name));
+    for session in figures.fullest().into_iter().take(MOST_ROWS) {
+        let Some(at_end) = session.live_percent().map(whole_percent) else {
+            break;
+        };
+        let mut row = session_row(&at_end, &session.name);
+        if let Some(at_start) = share_with(session, session.movement.start)
+            && at_start != at_end
+        {
+            row += &format!(", from {at_start}");
+        }
+        rows.push(row);
     }
     rows
 }
 
-fn incidents(figures: &Figures) -> Vec<String> {
-    let failures = plural(figures.failures, "failure");
+/// A line for the compacted session that was fullest.
+fn compacted(figures: &Figures) -> Vec<String> {
+    let compacted = figures.sessions.iter();
+    let compacted = compacted.filter(|session| session.compactions > 0);
+    let Some(session) = compacted.max_by_key(|session| session.movement.peak) else {
+        return Vec::new();
+    };
+    let name = text::cut(&session.name, LONGEST_SESSION_NAME);
+    let mut line = format!("Compacted: {name}");
+    if let Some(peak) = share_with(session, session.movement.peak)
+        && let Some(at_end) = session.live_percent().map(whole_percent)
+    {
+        line += &format!(", {peak} → {at_end}");
+    }
+    vec![line]
+}
+
+pub fn incidents(figures: &Figures) -> Vec<String> {
+    let failures = plural(figures.all_failures(), "failure");
     let compactions = plural(figures.compactions, "compaction");
     let mut subagents = plural(figures.subagents, "subagent");
     if figures.failed_subagents > 0 {

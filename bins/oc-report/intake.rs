@@ -1,4 +1,5 @@
-//! Reading the input: events and sessions are counted, and a digest passes the other records on.
+//! Reading the input: events, sessions and alerts are counted. A digest passes on the alerts too,
+//! and all other records.
 //!
 //! An ack covers all that came before it. One that was passed on early would cover events that are
 //! not yet in any report, so once anything is counted the acks wait for the report itself.
@@ -7,7 +8,7 @@ use anyhow::Result;
 use oc::ledger::PendingAcks;
 use oc::wire::{Acks, Event, Input, Mark, Output, Record, Refusals, Session};
 
-use crate::Product;
+use crate::args::Product;
 use crate::tally::Tally;
 
 struct Intake<'a> {
@@ -56,6 +57,13 @@ impl Intake<'_> {
                 if let Some(mark) = self.refusals.read::<Mark>(record)? {
                     self.pending_acks.add(mark.ack);
                 }
+            }
+            "alert" => {
+                // One that we cannot read, as with a level that a later release adds, is only passed on.
+                if let Ok(alert) = serde_json::from_str(&record.line) {
+                    self.tally.add_alert(alert);
+                }
+                self.take_other(record)?;
             }
             // These were events once, and the figures would acknowledge them uncounted.
             "block" | "op" if self.product == Product::Figures => {

@@ -1,94 +1,44 @@
 //! oc-report: sum up a period.
 //!
-//! The [`intake`] reads the records into a [`tally`] of running sums. At the end of the input those
-//! become the [`figures`], which are printed as JSON, as a [`digest`] for a chat, or as a [`page`].
+//! The events come from standard input through the [`intake`], or straight from the [`stores`], and go
+//! into a [`tally`] of running sums. At the end those become the [`figures`], which are printed as
+//! JSON, as a [`digest`] for a chat, for a [`terminal`], or as a [`page`].
 
+mod args;
 mod digest;
 mod figures;
 mod intake;
+mod items;
 mod page;
 mod period;
+mod stores;
 mod sum;
 mod tally;
+mod terminal;
 
 use std::process::ExitCode;
-use std::time::Duration;
 
 use anyhow::Result;
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
-use oc::openclaw;
+use oc::ledger::AlertLog;
+use oc::openclaw::{self, Coverage};
 use oc::sys::cli;
-use oc::sys::time::{self, Time};
+use oc::sys::time::Time;
+use oc::warn;
 use oc::wire::names::Names;
-use oc::wire::{Notice, Output};
+use oc::wire::{Acks, Notice, Output};
 
+use crate::args::{Args, Product, Source};
 use crate::figures::Figures;
-use crate::period::Period;
 use crate::tally::Tally;
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    /// A digest, for oc-fmt
-    Notice,
-    /// The figures
-    Json,
-}
-
-/// Sum up a period's events, with no model call
-#[derive(clap::Parser)]
-#[command(
-    name = "oc-report",
-    version,
-    after_help = "Example:\n  oc-tail --all --from 48h | oc-report --period 24h | oc-fmt --text"
-)]
-struct Args {
-    /// Sum up only this much, and compare it with as much before it [default: all the input]
-    #[arg(long, value_name = "DURATION", value_parser = time::duration)]
-    period: Option<Duration>,
-    /// When the period ends [default: now]
-    #[arg(long, value_name = "TIME", requires = "period", value_parser = Time::parse)]
-    until: Option<Time>,
-    /// What to print
-    #[arg(long, default_value = "notice")]
-    format: Format,
-    /// Print a page with charts instead
-    #[arg(long, conflicts_with = "format")]
-    html: bool,
-}
 
 fn main() -> ExitCode {
     cli::main("oc-report", || run(cli::parse()))
 }
 
-/// What the program prints.
-#[derive(Clone, Copy, PartialEq)]
-enum Product {
-    Digest,
-    Figures,
-    Page,
-}
-
-impl Args {
-    fn product(&self) -> Product {
-        if self.html {
-            return Product::Page;
-        }
-        match self.format {
-            Format::Notice => Product::Digest,
-            Format::Json => Product::Figures,
-        }
-    }
-
-    fn period(&self) -> Option<Period> {
-        Some(Period {
-            length: self.period?,
-            end: self.until.unwrap_or_else(Time::now),
-        })
-    }
-}
-
 fn run(args: Args) -> Result<ExitCode> {
+    let mut tally = Tally::new(args.period(Time::now())?);
     let settings = Settings::load()?;
     let names = Names::new(&settings)?;
     let masker = openclaw::masker(&settings, &[])?;
@@ -96,17 +46,38 @@ fn run(args: Args) -> Result<ExitCode> {
     let mut out = Output::stdout()?;
     cli::exit_when_unread();
 
-    let mut tally = Tally::new(args.period());
-    let ack = intake::read_all(&mut tally, args.product(), &mut out)?;
+    let mut ack = Acks::new();
+    let mut coverage = Coverage::Whole;
+    match args.source() {
+        Source::Input => ack = intake::read_all(&mut tally, args.product(), &mut out)?,
+        Source::Stores(paths) => coverage = stores::read_all(&mut tally, paths, &settings)?,
+    }
+    if args.reads_alert_log() {
+        add_logged_alerts(&mut tally, &settings);
+    }
+    tally.finish();
+
     let figures = Figures::new(&tally, &names, &masker);
     match args.product() {
         Product::Digest => out.put(&Notice {
             ack,
             ..digest::write(&figures)
         })?,
+        Product::Text => out.line(&terminal::render(&figures, &masker))?,
         Product::Figures => out.put(&Figures { ack, ..figures })?,
         Product::Page => out.line(&page::render(&figures, &tally, &policy, &masker)?)?,
     }
     out.flush()?;
-    Ok(ExitCode::SUCCESS)
+    match coverage {
+        Coverage::Whole => Ok(ExitCode::SUCCESS),
+        Coverage::Partial => Ok(ExitCode::FAILURE),
+    }
+}
+
+/// A report without its alerts is better than none.
+fn add_logged_alerts(tally: &mut Tally, settings: &Settings) {
+    match AlertLog::in_dir(&settings.state_dir()).read() {
+        Ok(alerts) => alerts.into_iter().for_each(|alert| tally.add_alert(alert)),
+        Err(error) => warn!("{error:#}; the report lacks the alerts"),
+    }
 }

@@ -1,10 +1,10 @@
-//! Stretches of time: the period that was asked for, the span that events cover, and whole hours.
+//! Stretches of time: the period that was asked for, the span that events cover, and quarter hours.
 
 use std::time::Duration;
 
 use oc::sys::time::Time;
 
-const MILLIS_PER_HOUR: i64 = 3_600_000;
+const MILLIS_PER_QUARTER_HOUR: i64 = 900_000;
 
 /// It includes its end but not its start, so that one period after another counts each event once.
 #[derive(Clone, Copy)]
@@ -71,11 +71,10 @@ impl Span {
     }
 }
 
-/// The whole hours since 1970.
-pub fn hour_of(time: Time) -> i64 {
-    time.0.div_euclid(MILLIS_PER_HOUR)
-}
-
-pub fn start_of_hour(hour: i64) -> Time {
-    Time(hour.saturating_mul(MILLIS_PER_HOUR))
+/// In every time zone, an hour and a day begin on a quarter hour.
+pub fn start_of_quarter_hour(time: Time) -> Time {
+    Time(
+        time.0
+            .saturating_sub(time.0.rem_euclid(MILLIS_PER_QUARTER_HOUR)),
+    )
 }

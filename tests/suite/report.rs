@@ -1,5 +1,8 @@
 //! oc-report: the digest and the page. Its totals are checked against real stores in `real`.
 
+mod happenings;
+mod stores;
+
 use oc::sys::time::Time;
 
 use crate::support::*;
@@ -8,8 +11,7 @@ use crate::support::*;
 fn two_days() -> World {
     let world = World::new();
     let no_price = json!({ "message": { "model": "local", "usage": { "cost": { "total": 0 } } } });
-    let error =
-        || message(json!({ "role": "assistant", "stopReason": "error", "errorMessage": "500" }));
+    let error = || model_error("500");
     let heartbeat = |answer| vec![user("[OpenClaw heartbeat poll]"), sized(answer, 990)];
     let turns = [
         vec![aged(2800, user("y")), aged(2800, sized("yesterday", 3490))],

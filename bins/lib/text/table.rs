@@ -26,6 +26,19 @@ pub fn print<const N: usize>(
     header: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,
 ) -> io::Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    for line in lines(masker, header, rows) {
+        writeln!(out, "{line}")?;
+    }
+    out.flush()
+}
+
+/// The lines that [`print`] prints, the header first.
+pub fn lines<const N: usize>(
+    masker: &Masker,
+    header: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> Vec<String> {
     let most = |column: usize| if column + 1 == N { WIDEST_LAST } else { WIDEST };
     let headings = header.map(|heading| heading.trim_start_matches('>').to_owned());
     let mut table = vec![headings];
@@ -37,7 +50,7 @@ pub fn print<const N: usize>(
     let widest_in = |column: usize| table.iter().map(|row| row[column].width()).max();
     let widths: [usize; N] = array::from_fn(|column| widest_in(column).unwrap_or(0));
 
-    let mut out = io::BufWriter::new(io::stdout().lock());
+    let mut lines = Vec::new();
     for row in &table {
         let mut line = String::new();
         for (column, cell) in row.iter().enumerate() {
@@ -51,7 +64,7 @@ pub fn print<const N: usize>(
             }
             line.push_str("  ");
         }
-        writeln!(out, "{}", line.trim_end())?;
+        lines.push(line.trim_end().to_owned());
     }
-    out.flush()
+    lines
 }

@@ -5,13 +5,13 @@ use oc::sys::time::{self, DAY, Time};
 use oc::wire::{Attachment, Command, Notice};
 
 use crate::rules::refuse;
-use crate::siblings::{self, Source};
+use crate::siblings::{self, Filtered, Source};
 
 /// The digest of today, or of the period that the command names.
 pub fn cost(command: &Command) -> Result<Notice> {
     let now = Time::now();
-    let start = start_of_period(command, now, now.start_of_day())?;
-    let digest = Source::events_since(start)?.through("oc-report", &[])?;
+    let start = start_of_period(command, now.start_of_day())?;
+    let digest = report_since(start, "--format=notice")?;
     let mut notice: Notice = serde_json::from_str(&digest.text)?;
     notice.title = Some(title(start, now));
     notice.text += siblings::caveat(digest.coverage);
@@ -21,8 +21,8 @@ pub fn cost(command: &Command) -> Result<Notice> {
 /// The page of the last 24 hours, or of the period that the command names.
 pub fn report(command: &Command) -> Result<Notice> {
     let now = Time::now();
-    let start = start_of_period(command, now, now - DAY)?;
-    let page = Source::events_since(start)?.through("oc-report", &["--html"])?;
+    let start = start_of_period(command, now - DAY)?;
+    let page = report_since(start, "--html")?;
     let text = "Open the file in a browser.".to_owned() + siblings::caveat(page.coverage);
     Ok(Notice {
         file: Some(Attachment {
@@ -41,16 +41,18 @@ fn title(start: Time, now: Time) -> String {
     }
 }
 
-fn start_of_period(command: &Command, now: Time, usual: Time) -> Result<Time> {
+fn report_since(start: Time, form: &str) -> Result<Filtered> {
+    let args = ["--from", &start.to_string(), "--alerts", form];
+    Source::events_since(start)?.through("oc-report", &args)
+}
+
+fn start_of_period(command: &Command, usual: Time) -> Result<Time> {
     let period = command.text.as_deref().unwrap_or_default().trim();
     if period.is_empty() {
         return Ok(usual);
     }
-    if period.eq_ignore_ascii_case("today") {
-        return Ok(now.start_of_day());
-    }
-    match time::duration(period) {
-        Ok(length) => Ok(Time::max(now - length, Time(0))),
-        Err(_) => refuse("give a time such as 12h or 7d, or today"),
+    match Time::parse(period) {
+        Ok(start) if start <= Time::now() => Ok(start.max(Time(0))),
+        _ => refuse("give a time such as 12h or 7d, 22:00, today or yesterday"),
     }
 }

@@ -118,7 +118,7 @@ impl Digest {
             ack: completion.ack(settings)?,
         })?;
         let events = Stage::ours("oc-tail", &["--all", "--from", "48h"]);
-        let report = Stage::ours("oc-report", &["--period", "24h"]);
+        let report = Stage::ours("oc-report", &["--period", "24h", "--alerts"]);
         Ok(Some(Job {
             sources: vec![mark.followed_by(&events)?, report],
             completion: Some(completion),

@@ -1,4 +1,5 @@
-//! The charts of horizontal bars: when each subagent ran, and the slowest and most failing tools.
+//! The charts of horizontal bars: the costliest sessions, when each subagent ran, and the slowest and
+//! most failing tools.
 
 use std::time::Duration;
 
@@ -9,10 +10,10 @@ use serde::Serialize;
 use super::MOST_SESSIONS;
 use super::scale::{self, AxisEnds};
 use crate::digest;
-use crate::figures::{Figures, SessionFigures, ToolFigures};
+use crate::figures::{Figures, NamedSum, SessionFigures, ToolFigures};
 use crate::period::Span;
 
-const MOST_TOOLS: usize = 8;
+const MOST_RANKED: usize = 8;
 /// A bar is at least this many percent wide, so that it can be seen.
 const NARROWEST: f64 = 1.0;
 
@@ -31,6 +32,32 @@ pub struct Bar<'a> {
 pub struct Timeline<'a> {
     rows: Vec<Bar<'a>>,
     ends: AxisEnds,
+}
+
+/// The bars stand for tokens if no call has a price.
+pub fn costliest<'a>(figures: &'a Figures) -> Vec<Bar<'a>> {
+    let has_prices = figures.total.money.dollars().is_some();
+    let amount = |session: &NamedSum| {
+        if has_prices {
+            session.sum.money.dollars().unwrap_or(0.0)
+        } else {
+            session.sum.tokens as f64
+        }
+    };
+    let sessions = &figures.costliest;
+    let highest = sessions.first().map_or(0.0, amount);
+    let bars = sessions.iter().take(MOST_RANKED).map(|session| Bar {
+        name: &session.name,
+        note: format!(
+            "{} · {}",
+            text::count(session.sum.tokens),
+            digest::cost(&session.sum)
+        ),
+        left: None,
+        width: scale::percent(amount(session), highest).max(NARROWEST),
+        failed: false,
+    });
+    bars.collect()
 }
 
 /// The costliest subagents, in the order in which they started.
@@ -100,7 +127,7 @@ fn ranking(
 ) -> Vec<Bar<'_>> {
     let mut ranked: Vec<_> = tools.iter().filter(|tool| score(tool) > 0.0).collect();
     ranked.sort_by(|a, b| score(b).total_cmp(&score(a)));
-    ranked.truncate(MOST_TOOLS);
+    ranked.truncate(MOST_RANKED);
     let highest = ranked.first().map_or(0.0, |tool| score(tool));
     let bars = ranked.into_iter().map(|tool| Bar {
         name: &tool.name,

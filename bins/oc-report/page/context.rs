@@ -1,6 +1,7 @@
 //! A line chart for each session: the size of its context over time.
 
 use oc::config::policy::{Policy, Thresholds};
+use oc::sys::time::Time;
 use oc::text::count;
 use oc::wire::Level;
 use serde::Serialize;
@@ -9,7 +10,7 @@ use super::MOST_SESSIONS;
 use super::scale::{self, AxisEnds};
 use crate::figures::{Figures, SessionFigures};
 use crate::period::Span;
-use crate::tally::{ContextSize, SessionTally};
+use crate::tally::{ContextHistory, ContextSize};
 
 const MOST_COMPACTIONS: usize = 100;
 
@@ -24,13 +25,14 @@ pub struct Section<'a> {
 #[derive(Serialize)]
 struct Chart<'a> {
     name: &'a str,
-    /// How full the context is now.
+    /// How full the context is at the end.
     now: String,
     level: Option<&'static str>,
     peak: String,
-    /// The line, as SVG's `x,y` pairs, and the last of them.
+    /// The line, as SVG's `x,y` pairs.
     points: String,
-    last: String,
+    /// The last of them, if the size at the end is known.
+    last: Option<String>,
     /// The `y` of each threshold.
     thresholds: Vec<f64>,
     /// The `x` of each compaction.
@@ -39,12 +41,7 @@ struct Chart<'a> {
 }
 
 pub fn section<'a>(figures: &'a Figures, policy: &Policy) -> Section<'a> {
-    let mut sessions: Vec<_> = figures
-        .sessions
-        .iter()
-        .filter(|session| !session.tally.context_sizes.is_empty())
-        .collect();
-    sessions.sort_by(|a, b| peak_share(b).total_cmp(&peak_share(a)));
+    let sessions = figures.fullest();
     let drawn = sessions.iter().take(MOST_SESSIONS);
     Section {
         charts: drawn.filter_map(|session| chart(session, policy)).collect(),
@@ -52,42 +49,32 @@ pub fn section<'a>(figures: &'a Figures, policy: &Policy) -> Section<'a> {
     }
 }
 
-fn peak(session: &SessionFigures) -> u64 {
-    let sizes = session.tally.context_sizes.iter();
-    sizes.map(|size| size.tokens).max().unwrap_or(0)
-}
-
-/// An unknown limit counts as the largest there is, so those sessions come last.
-fn peak_share(session: &SessionFigures) -> f64 {
-    let limit = session.context.limit.unwrap_or(u64::MAX).max(1);
-    peak(session) as f64 / limit as f64
-}
-
 fn chart<'a>(session: &'a SessionFigures, policy: &Policy) -> Option<Chart<'a>> {
     let axis = session.tally.span?;
     let limit = session.context.limit;
-    let peak = peak(session);
+    let peak = session.movement.peak?;
     let top = peak.max(limit.unwrap_or(0)) as f64;
     let thresholds = policy.thresholds(session.session);
-    let points = points(session.tally, axis, top);
+    let points = points(session, axis, top);
     let level = session
         .live_percent()
         .map(|percent| Level::of_context(percent, thresholds));
-    let compactions = session.tally.compactions.iter().take(MOST_COMPACTIONS);
+    let compactions = session
+        .tally
+        .context
+        .compactions
+        .iter()
+        .take(MOST_COMPACTIONS);
     Some(Chart {
         name: &session.name,
-        now: if session.archived {
-            "archived".into()
-        } else {
-            session.context.share()
-        },
+        now: session.live_share(),
         level: level.map(Level::name),
         peak: format!(
             "peak {} of {}",
             count(peak),
             limit.map_or("unknown".into(), count)
         ),
-        last: points.last()?.clone(),
+        last: session.movement.end.and(points.last().cloned()),
         points: points.join(" "),
         thresholds: limit.map_or(Vec::new(), |limit| threshold_lines(thresholds, limit, top)),
         compactions: compactions.map(|at| scale::along(*at, axis)).collect(),
@@ -111,9 +98,10 @@ fn threshold_lines(thresholds: Thresholds, limit: u64, top: f64) -> Vec<f64> {
     .collect()
 }
 
-fn points(session: &SessionTally, axis: Span, top: f64) -> Vec<String> {
+fn points(session: &SessionFigures, axis: Span, top: f64) -> Vec<String> {
     let mut points = Vec::new();
-    for corner in corners(session) {
+    let end = session.movement.end;
+    for corner in corners(&session.tally.context, end, axis.last) {
         let x = scale::along(corner.at, axis);
         let y = y_of(corner.tokens as f64, top);
         points.push(format!("{x},{y:.1}"));
@@ -122,18 +110,27 @@ fn points(session: &SessionTally, axis: Span, top: f64) -> Vec<String> {
     points
 }
 
-/// The line goes in steps: a context keeps its size until the next call, or a compaction before that.
-fn corners(session: &SessionTally) -> Vec<ContextSize> {
-    let mut sizes = session.context_sizes.clone();
-    sizes.sort();
+/// The line goes in steps: a context keeps its size until the next call, or until a compaction or a
+/// reset before that. It ends at `end_tokens`, which no call need have seen.
+fn corners(history: &ContextHistory, end_tokens: Option<u64>, end: Time) -> Vec<ContextSize> {
+    let mut sizes = history.sizes();
+    if let Some(tokens) = end_tokens {
+        sizes.push(ContextSize { at: end, tokens });
+    }
     let mut corners = Vec::from_iter(sizes.first().copied());
     for &[before, after] in sizes.array_windows() {
-        let between = before.at..after.at;
-        let compaction = session.compactions.iter().find(|at| between.contains(at));
-        let at = compaction.copied().unwrap_or(after.at);
+        let cut = history.next_cut(before.at);
+        let at = cut.map_or(after.at, |cut| cut.min(after.at));
         corners.push(ContextSize { at, ..before });
         corners.push(ContextSize { at, ..after });
         corners.push(after);
+    }
+    // With no size at the end, the line stops where its last size became void.
+    if end_tokens.is_none()
+        && let Some(&last) = sizes.last()
+    {
+        let at = history.next_cut(last.at).unwrap_or(end);
+        corners.push(ContextSize { at, ..last });
     }
     corners
 }

@@ -4,6 +4,7 @@
 //! draws them, and escapes every value.
 
 mod bars;
+mod columns;
 mod context;
 mod scale;
 mod spend;
@@ -16,9 +17,11 @@ use serde::Serialize;
 
 use crate::digest;
 use crate::figures::{Figures, NamedSum};
+use crate::items::{self, Item};
+use crate::sum::Sum;
 use crate::tally::Tally;
 
-/// The most sessions that each section draws.
+/// The most sessions or items that each section shows.
 const MOST_SESSIONS: usize = 200;
 
 /// All that the template is given.
@@ -27,10 +30,13 @@ struct Page<'a> {
     span: String,
     cards: Vec<Card>,
     notes: Vec<String>,
+    lists: [List; 4],
     #[serde(flatten)]
     contexts: context::Section<'a>,
     spend: Option<spend::Chart>,
-    tables: [Table<'a>; 2],
+    costliest: Vec<bars::Bar<'a>>,
+    tables: [Table; 2],
+    days: Table,
     timeline: Option<bars::Timeline<'a>>,
     slowest: Vec<bars::Bar<'a>>,
     failing: Vec<bars::Bar<'a>>,
@@ -44,14 +50,21 @@ struct Card {
 }
 
 #[derive(Serialize)]
-struct Table<'a> {
+struct List {
     heading: &'static str,
-    rows: Vec<Row<'a>>,
+    items: Vec<Item>,
+    left_out: usize,
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
-    name: &'a str,
+struct Table {
+    heading: &'static str,
+    rows: Vec<Row>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    name: String,
     turns: u64,
     tokens: String,
     cost: String,
@@ -67,8 +80,16 @@ pub fn render(
         span: digest::dates(figures).unwrap_or_default(),
         cards: cards(figures),
         notes: notes(figures),
+        lists: [
+            list("Alerts", figures.alerts.iter().map(items::of_alert)),
+            list("Failures", figures.failed.iter().map(items::of_failure)),
+            list("Jobs", figures.jobs.iter().map(items::of_job)),
+            list("Files written", figures.files.iter().map(items::of_file)),
+        ],
         contexts: context::section(figures, policy),
         spend: spend::chart(tally, &figures.total, masker),
+        costliest: bars::costliest(figures),
+        days: days(figures),
         tables: [
             table("Agent", &figures.agents),
             table("Model", &figures.models),
@@ -92,7 +113,7 @@ fn cards(figures: &Figures) -> Vec<Card> {
         card("cost", digest::cost(&figures.total)),
         card("tokens", count(figures.total.tokens)),
         card("turns", figures.total.turns.to_string()),
-        card("failures", figures.failures.to_string()),
+        card("failures", figures.all_failures().to_string()),
         card("compactions", figures.compactions.to_string()),
         card("subagents", figures.subagents.to_string()),
     ]
@@ -111,15 +132,37 @@ fn notes(figures: &Figures) -> Vec<String> {
     notes
 }
 
-fn table<'a>(heading: &'static str, sums: &'a [NamedSum]) -> Table<'a> {
-    let rows = sums.iter().map(|one| Row {
-        name: &one.name,
-        turns: one.sum.turns,
-        tokens: count(one.sum.tokens),
-        cost: digest::cost(&one.sum),
-    });
+fn list(heading: &'static str, items: impl ExactSizeIterator<Item = Item>) -> List {
+    List {
+        heading,
+        left_out: items.len().saturating_sub(MOST_SESSIONS),
+        items: items.take(MOST_SESSIONS).collect(),
+    }
+}
+
+fn row(name: String, sum: &Sum) -> Row {
+    Row {
+        name,
+        turns: sum.turns,
+        tokens: count(sum.tokens),
+        cost: digest::cost(sum),
+    }
+}
+
+fn table(heading: &'static str, sums: &[NamedSum]) -> Table {
+    let rows = sums.iter().map(|one| row(one.name.clone(), &one.sum));
     Table {
         heading,
+        rows: rows.collect(),
+    }
+}
+
+/// A phone cannot point at a column to see its amount, so the days are in a table too.
+fn days(figures: &Figures) -> Table {
+    let days = figures.days.iter();
+    let rows = days.map(|day| row(day.start.local(digest::DAY), &day.sum));
+    Table {
+        heading: "Day",
         rows: rows.collect(),
     }
 }

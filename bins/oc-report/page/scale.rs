@@ -33,8 +33,8 @@ pub fn along(at: Time, axis: Span) -> f64 {
 /// The labels at the two ends of a time axis.
 #[derive(Serialize)]
 pub struct AxisEnds {
-    first: String,
-    last: String,
+    pub first: String,
+    pub last: String,
 }
 
 impl AxisEnds {

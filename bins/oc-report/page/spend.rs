@@ -1,20 +1,18 @@
 //! The column chart of spend over time. Each column has a part for each agent.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
 
 use oc::text;
 use oc::text::mask::Masker;
 use serde::Serialize;
 
+use super::columns::Columns;
 use super::scale::{self, AxisEnds};
-use crate::digest::DATE_AND_TIME;
 use crate::figures;
-use crate::period::{Span, hour_of, start_of_hour};
+use crate::period::Span;
 use crate::sum::Sum;
-use crate::tally::{AgentHour, Tally, UNKNOWN};
+use crate::tally::{AgentQuarterHour, Tally, UNKNOWN};
 
-const MOST_COLUMNS: i64 = 72;
 /// As many as the template has. The agents that are left over share the last.
 const COLOURS: usize = 6;
 
@@ -63,49 +61,15 @@ impl Unit {
     }
 }
 
-/// How the hours are divided among the columns.
-struct Columns {
-    hours: RangeInclusive<i64>,
-    hours_each: i64,
-}
-
-impl Columns {
-    /// They cover the period, or else the hours in which anything was spent.
-    fn of(tally: &Tally) -> Option<Columns> {
-        let hours = match tally.period {
-            Some(period) => hour_of(period.start())..=hour_of(period.end),
-            None => tally.hours.keys().next()?.hour..=tally.hours.keys().next_back()?.hour,
-        };
-        let hours_each = (hours.end() - hours.start()) / MOST_COLUMNS + 1;
-        Some(Columns { hours, hours_each })
+/// The period, or else the time in which anything was spent.
+fn span_of(tally: &Tally) -> Option<Span> {
+    if let Some(period) = tally.period {
+        return Some(period.span());
     }
-
-    fn index_of(&self, hour: i64) -> usize {
-        ((hour - self.hours.start()) / self.hours_each) as usize
-    }
-
-    fn count(&self) -> usize {
-        self.index_of(*self.hours.end()) + 1
-    }
-
-    fn label(&self, index: usize) -> String {
-        let hour = self.hours.start() + index as i64 * self.hours_each;
-        start_of_hour(hour).local(DATE_AND_TIME)
-    }
-
-    fn step(&self) -> String {
-        match self.hours_each {
-            1 => "hour".into(),
-            hours => format!("{hours} hours"),
-        }
-    }
-
-    fn axis(&self) -> Span {
-        Span {
-            first: start_of_hour(*self.hours.start()),
-            last: start_of_hour(self.hours.end() + 1),
-        }
-    }
+    Some(Span {
+        first: tally.spend.keys().next()?.start,
+        last: tally.spend.keys().next_back()?.start,
+    })
 }
 
 pub fn chart(tally: &Tally, total: &Sum, masker: &Masker) -> Option<Chart> {
@@ -114,13 +78,13 @@ pub fn chart(tally: &Tally, total: &Sum, masker: &Masker) -> Option<Chart> {
         (Some(_), None) => Unit::Dollars,
         (None, None) => Unit::Tokens,
     };
-    let columns = Columns::of(tally)?;
+    let columns = Columns::over(span_of(tally)?);
     let agents = agents_by_spend(tally, unit);
 
     let mut amounts = vec![[0.0; COLOURS]; columns.count()];
-    for (key, sum) in &tally.hours {
+    for (key, sum) in &tally.spend {
         let rank = agents.iter().position(|agent| *agent == agent_of(key))?;
-        let parts = amounts.get_mut(columns.index_of(key.hour))?;
+        let parts = amounts.get_mut(columns.index_of(key.start))?;
         parts[rank.min(COLOURS - 1)] += unit.amount(sum);
     }
     let top = amounts
@@ -141,18 +105,18 @@ pub fn chart(tally: &Tally, total: &Sum, masker: &Masker) -> Option<Chart> {
         top: unit.show(top),
         columns: drawn.collect(),
         agents: legend(&agents, masker),
-        ends: AxisEnds::of(columns.axis()),
+        ends: columns.ends(),
     })
 }
 
-fn agent_of(key: &AgentHour) -> &str {
+fn agent_of(key: &AgentQuarterHour) -> &str {
     key.agent.as_deref().unwrap_or(UNKNOWN)
 }
 
 /// The agent that spent most comes first.
 fn agents_by_spend(tally: &Tally, unit: Unit) -> Vec<&str> {
     let mut totals = BTreeMap::<&str, f64>::new();
-    for (key, sum) in &tally.hours {
+    for (key, sum) in &tally.spend {
         *totals.entry(agent_of(key)).or_default() += unit.amount(sum);
     }
     let mut agents: Vec<&str> = totals.keys().copied().collect();

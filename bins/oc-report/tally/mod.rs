@@ -1,7 +1,10 @@
 //! Adding up events as they come.
 //!
-//! The [`Tally`] has a [`SessionTally`] for each transcript, and sums by model, by hour and by tool.
+//! The [`Tally`] has a [`SessionTally`] for each transcript, sums by model, by time and by tool, and the
+//! period's alerts.
 
+mod context;
+mod outcomes;
 mod session;
 mod tools;
 
@@ -9,12 +12,13 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use oc::sys::time::Time;
-use oc::wire::{Event, Session};
+use oc::wire::{Alert, Event, Session};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::period::{self, Period};
 use crate::sum::Sum;
-pub use session::{ContextSize, SessionTally};
+pub use context::{ContextHistory, ContextSize};
+pub use session::SessionTally;
 pub use tools::ToolUse;
 use tools::Tools;
 
@@ -29,9 +33,8 @@ struct TranscriptKey {
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct AgentHour {
-    /// See [`period::hour_of`].
-    pub hour: i64,
+pub struct AgentQuarterHour {
+    pub start: Time,
     pub agent: Option<Arc<str>>,
 }
 
@@ -41,8 +44,10 @@ pub struct Tally {
     pub period: Option<Period>,
     sessions: BTreeMap<TranscriptKey, SessionTally>,
     pub models: BTreeMap<String, Sum>,
-    pub hours: BTreeMap<AgentHour, Sum>,
+    pub spend: BTreeMap<AgentQuarterHour, Sum>,
     pub tools: Tools,
+    /// Oldest first, once the tally is finished.
+    pub alerts: Vec<Alert>,
     /// The total of the period before.
     pub previous: Sum,
     /// The time of the oldest event, in any period.
@@ -80,6 +85,24 @@ impl Tally {
         self.sessions.entry(key).or_default().record = record;
     }
 
+    pub fn add_alert(&mut self, alert: Alert) {
+        let is_in_period = match (self.period, alert.ts) {
+            (Some(period), Some(at)) => period.contains(at),
+            _ => true,
+        };
+        if is_in_period {
+            self.alerts.push(alert);
+        }
+    }
+
+    /// Call this when all has been added.
+    pub fn finish(&mut self) {
+        self.alerts.sort_by_key(|alert| alert.ts);
+        for session in self.sessions.values_mut() {
+            session.finish(self.period);
+        }
+    }
+
     pub fn add_event(&mut self, event: &Event) {
         if let Some(fingerprint) = fingerprint(event)
             && !self.seen.insert(fingerprint)
@@ -96,6 +119,9 @@ impl Tally {
         if let (Some(period), Some(at)) = (self.period, event.ts)
             && !period.contains(at)
         {
+            if at <= period.start() {
+                session.context.add_earlier_event(event);
+            }
             if let Some(call) = call
                 && period.previous().contains(at)
             {
@@ -115,11 +141,11 @@ impl Tally {
         let model = event.model.as_deref().unwrap_or(UNKNOWN);
         self.models.entry(model.to_owned()).or_default().add(call);
         if let Some(at) = event.ts {
-            let key = AgentHour {
-                hour: period::hour_of(at),
+            let key = AgentQuarterHour {
+                start: period::start_of_quarter_hour(at),
                 agent: event.agent.clone(),
             };
-            self.hours.entry(key).or_default().add(call);
+            self.spend.entry(key).or_default().add(call);
         }
     }
 }

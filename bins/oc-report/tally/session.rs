@@ -2,36 +2,20 @@
 //!
 //! A turn opens with a prompt and may call the model many times. It is counted at its first call.
 
-use oc::sys::time::Time;
+use oc::wire::calls::OpenCalls;
 use oc::wire::{Event, Kind, Origin, Session};
 
-use super::tools::OpenCalls;
-use crate::period::Span;
+use super::context::ContextHistory;
+use super::outcomes::Outcomes;
+use super::tools::OpenCall;
+use crate::period::{Period, Span};
 use crate::sum::Sum;
-
-/// A chart has no use for more points than this.
-const MOST_CONTEXT_SIZES: usize = 256;
-
-/// The size of the context at one call of the model.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ContextSize {
-    pub at: Time,
-    pub tokens: u64,
-}
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Turn {
     #[default]
     NotCounted,
     Counted,
-}
-
-#[derive(Clone, Copy, Default)]
-enum Outcome {
-    #[default]
-    Fine,
-    /// The turn has met an error. OpenClaw retries, so the model may still mend it.
-    Failing,
 }
 
 #[derive(Default)]
@@ -41,13 +25,10 @@ pub struct SessionTally {
     pub sum: Sum,
     /// The first and the last event in the period.
     pub span: Option<Span>,
-    /// These are thinned out when there are many.
-    pub context_sizes: Vec<ContextSize>,
-    pub compactions: Vec<Time>,
-    pub(super) open_calls: OpenCalls,
+    pub context: ContextHistory,
+    pub outcomes: Outcomes,
+    pub(super) open_calls: OpenCalls<OpenCall>,
     turn: Turn,
-    outcome: Outcome,
-    earlier_failures: u64,
     /// What this turn has cost, if it is a heartbeat that has had nothing to say so far.
     idle_heartbeat: Option<Sum>,
     earlier_idle_heartbeats: Sum,
@@ -61,11 +42,16 @@ impl SessionTally {
         }
     }
 
-    /// How many turns ended in an error.
-    pub fn failures(&self) -> u64 {
-        match self.outcome {
-            Outcome::Fine => self.earlier_failures,
-            Outcome::Failing => self.earlier_failures + 1,
+    /// Whether the session has gone on since the period, so that its record tells of a later time.
+    pub fn has_outlasted(&self, period: Option<Period>) -> bool {
+        period.is_some_and(|period| self.record.updated > Some(period.end))
+    }
+
+    /// Judges the last turn, once there are no more events.
+    pub(super) fn finish(&mut self, period: Option<Period>) {
+        self.outcomes.end_turn();
+        if self.was_active() && !self.has_outlasted(period) {
+            self.outcomes.add_status(&self.record);
         }
     }
 
@@ -80,7 +66,7 @@ impl SessionTally {
 
     /// Events without a time leave no span, so the sums are looked at too.
     pub(super) fn was_active(&self) -> bool {
-        self.span.is_some() || self.sum.calls > 0 || self.failures() > 0
+        self.span.is_some() || self.sum.calls > 0 || self.outcomes.failures > 0
     }
 
     /// Keeps track of where turns begin. Returns the sum of the model's call, if the event has one.
@@ -105,33 +91,20 @@ impl SessionTally {
         if let Some(moment) = event.ts.map(Span::at) {
             self.span = Some(self.span.map_or(moment, |span| span.union(moment)));
         }
+        self.outcomes.add_event(event);
+        self.context.add_event(event);
+        let is_spoken_by_model = !event.silent && !event.is_from(Origin::Gateway);
         match event.kind {
             Kind::User | Kind::System => self.add_prompt(event),
-            // Somebody stopped the turn, which is no failure.
-            Kind::Error if event.is_from(Origin::Aborted) => self.outcome = Outcome::Fine,
-            Kind::Error => self.outcome = Outcome::Failing,
-            // No model wrote this reply, so it mends nothing.
-            Kind::Assistant if event.is_from(Origin::Gateway) => {}
-            Kind::Assistant => self.add_reply(event),
-            Kind::ToolCall if event.tool.is_some() => self.outcome = Outcome::Fine,
-            Kind::Compaction => self.compactions.push(event.ts.unwrap_or_default()),
+            Kind::Assistant if is_spoken_by_model => self.idle_heartbeat = None,
             _ => {}
         }
     }
 
     fn add_prompt(&mut self, event: &Event) {
-        self.earlier_failures = self.failures();
-        self.outcome = Outcome::Fine;
         self.end_idle_heartbeat();
         if event.is_from(Origin::Heartbeat) {
             self.idle_heartbeat = Some(Sum::default());
-        }
-    }
-
-    fn add_reply(&mut self, event: &Event) {
-        self.outcome = Outcome::Fine;
-        if !event.silent {
-            self.idle_heartbeat = None;
         }
     }
 
@@ -143,32 +116,12 @@ impl SessionTally {
     /// Counts the usage of an event of the period.
     pub(super) fn add_call(&mut self, event: &Event, call: Sum) {
         self.sum.add(call);
+        self.outcomes.add_call(call);
         if let Some(idle) = &mut self.idle_heartbeat {
             idle.add(call);
         }
         if event.ends_turn {
             self.end_idle_heartbeat();
         }
-        // A model that reports only zeros says nothing of its context.
-        if let (Some(at), Some(usage)) = (event.ts, event.usage)
-            && usage.prompt() > 0
-        {
-            self.add_context_size(ContextSize {
-                at,
-                tokens: usage.prompt(),
-            });
-        }
-    }
-
-    fn add_context_size(&mut self, size: ContextSize) {
-        if self.context_sizes.len() >= MOST_CONTEXT_SIZES {
-            // Of each pair the higher stays, so that no peak is lost.
-            self.context_sizes = self
-                .context_sizes
-                .chunks(2)
-                .filter_map(|pair| pair.iter().max_by_key(|size| size.tokens).copied())
-                .collect();
-        }
-        self.context_sizes.push(size);
     }
 }

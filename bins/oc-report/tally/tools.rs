@@ -1,13 +1,14 @@
 //! Counting and timing the calls of each tool. A call takes from its event to that of its result.
+//! The files that a call writes are counted once it has succeeded.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
+use oc::openclaw::decode::tools::{self, Effect};
 use oc::sys::time::Time;
+use oc::wire::calls::OpenCalls;
 use oc::wire::{Event, Kind, Tool};
-
-/// Some calls never get a result, so the oldest are dropped beyond this many.
-const MOST_OPEN_CALLS: usize = 64;
 
 #[derive(Default)]
 pub struct ToolUse {
@@ -31,47 +32,55 @@ impl ToolUse {
     }
 }
 
-struct OpenCall {
-    id: Option<String>,
+pub(super) struct OpenCall {
     tool: String,
     at: Option<Time>,
+    /// The files that it is to write.
+    paths: Vec<String>,
 }
 
-/// One session's calls that have had no result, oldest first.
-#[derive(Default)]
-pub(super) struct OpenCalls(Vec<OpenCall>);
-
-impl OpenCalls {
-    fn open(&mut self, tool: &Tool, at: Option<Time>) {
-        if self.0.len() == MOST_OPEN_CALLS {
-            self.0.remove(0);
-        }
-        self.0.push(OpenCall {
-            id: tool.id.clone(),
+impl OpenCall {
+    fn new(tool: &Tool, at: Option<Time>) -> OpenCall {
+        let paths = match tools::effect(tool) {
+            Some(Effect::Writes(paths)) => paths,
+            _ => Vec::new(),
+        };
+        OpenCall {
             tool: tool.name.clone(),
             at,
-        });
+            paths,
+        }
     }
+}
 
-    fn close(&mut self, tool: &Tool) -> Option<OpenCall> {
-        let index = self.0.iter().position(|call| call.id == tool.id)?;
-        Some(self.0.remove(index))
-    }
+/// Each agent has a workspace of its own, so one path may be several files.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct FileKey {
+    pub path: String,
+    pub agent: Option<Arc<str>>,
+    pub host: Option<Arc<str>>,
+}
+
+#[derive(Default)]
+pub struct FileWrites {
+    pub count: u64,
+    pub last: Option<Time>,
 }
 
 #[derive(Default)]
 pub struct Tools {
     pub by_name: HashMap<String, ToolUse>,
+    pub files: BTreeMap<FileKey, FileWrites>,
 }
 
 impl Tools {
-    pub(super) fn add_event(&mut self, event: &Event, open_calls: &mut OpenCalls) {
+    pub(super) fn add_event(&mut self, event: &Event, open_calls: &mut OpenCalls<OpenCall>) {
         let Some(tool) = &event.tool else {
             return;
         };
         match event.kind {
             Kind::ToolCall => {
-                open_calls.open(tool, event.ts);
+                open_calls.open(tool, OpenCall::new(tool, event.ts));
                 self.by_name.entry(tool.name.clone()).or_default().calls += 1;
             }
             Kind::ToolResult => self.add_result(event, tool, open_calls.close(tool)),
@@ -92,6 +101,22 @@ impl Tools {
         };
         if let (Some(called), Some(answered)) = (call.at, result.ts) {
             used.add_time(answered - called);
+        }
+        if !result.failed() {
+            self.add_writes(result, call.paths);
+        }
+    }
+
+    fn add_writes(&mut self, result: &Event, paths: Vec<String>) {
+        for path in paths {
+            let key = FileKey {
+                path,
+                agent: result.agent.clone(),
+                host: result.host.clone(),
+            };
+            let writes = self.files.entry(key).or_default();
+            writes.count += 1;
+            writes.last = writes.last.max(result.ts);
         }
     }
 }

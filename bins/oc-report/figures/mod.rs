@@ -1,23 +1,29 @@
-//! The finished figures. `--format json` prints them, and the digest and the page are made from them.
+//! The finished figures. `--format json` prints them, and all the other forms are made from them.
 //!
 //! Names come from transcripts, so each is masked and cut here, before anything shows it.
 
-use std::collections::BTreeMap;
+mod alerts;
+mod work;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use oc::openclaw::decode::status::RunStatus;
 use oc::sys::time::Time;
 use oc::text;
 use oc::text::mask::Masker;
 use oc::wire::names::Names;
-use oc::wire::{Acks, Context, SessionKind, SessionRef};
+use oc::wire::{Acks, Context, Owner, SessionKind, SessionRef};
 use serde::Serialize;
 
-use crate::period::Span;
+use crate::period::{Period, Span};
 use crate::sum::Sum;
 use crate::tally::{SessionTally, Tally, ToolUse, UNKNOWN};
+pub use alerts::AlertFigures;
+pub use work::{Failed, Job, WrittenFile};
 
 const LONGEST_LABEL: usize = 60;
+const LONGEST_SENTENCE: usize = 240;
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "report")]
@@ -35,8 +41,21 @@ pub struct Figures<'a> {
     pub agents: Vec<NamedSum>,
     pub models: Vec<NamedSum>,
     pub sessions: Vec<SessionFigures<'a>>,
+    /// As `sessions`, but with a job's runs and the transcripts of one key joined.
+    #[serde(skip)]
+    pub costliest: Vec<NamedSum>,
     /// The most called first.
     pub tools: Vec<ToolFigures>,
+    /// Those that still stand come first, the worst first.
+    pub alerts: Vec<AlertFigures>,
+    /// The most recent first.
+    pub failed: Vec<Failed>,
+    /// Those with failures first, and then the costliest.
+    pub jobs: Vec<Job>,
+    /// The most written first.
+    pub files: Vec<WrittenFile>,
+    /// The local days on which anything was spent, in their order.
+    pub days: Vec<Day>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ack: Acks,
 }
@@ -59,6 +78,21 @@ pub struct NamedSum {
 }
 
 #[derive(Serialize)]
+pub struct Day {
+    pub start: Time,
+    #[serde(flatten)]
+    pub sum: Sum,
+}
+
+/// How a context has moved during the period, in tokens.
+#[derive(Clone, Copy, Serialize)]
+pub struct Movement {
+    pub start: Option<u64>,
+    pub peak: Option<u64>,
+    pub end: Option<u64>,
+}
+
+#[derive(Serialize)]
 pub struct SessionFigures<'a> {
     pub name: String,
     pub agent: Option<Arc<str>>,
@@ -66,6 +100,7 @@ pub struct SessionFigures<'a> {
     #[serde(flatten)]
     pub sum: Sum,
     pub context: Context,
+    pub movement: Movement,
     pub archived: bool,
     pub failures: u64,
     pub compactions: usize,
@@ -87,11 +122,16 @@ pub fn label(masker: &Masker, name: &str) -> String {
     text::one_line(&masker.start(name, LONGEST_LABEL))
 }
 
+/// An untrusted text, such as an error or a path, as it may be shown.
+fn sentence(masker: &Masker, text: &str) -> String {
+    text::one_line(&masker.start(text, LONGEST_SENTENCE))
+}
+
 impl<'a> Figures<'a> {
     pub fn new(tally: &'a Tally, names: &Names, masker: &Masker) -> Figures<'a> {
         let mut sessions: Vec<_> = tally
             .active_sessions()
-            .map(|session| SessionFigures::new(session, names, masker))
+            .map(|session| SessionFigures::new(session, tally.period, names, masker))
             .collect();
         sessions.sort_by_key(|session| session.sum.rank());
         let subagents = || sessions.iter().filter(|session| session.is_subagent());
@@ -112,9 +152,36 @@ impl<'a> Figures<'a> {
             agents: ranked(&sums_by_agent(tally, names), masker),
             models: ranked(&tally.models, masker),
             tools: ranked_tools(tally, masker),
+            alerts: alerts::group(&tally.alerts, names, masker),
+            failed: work::failed(&sessions, masker),
+            jobs: work::jobs(&sessions, masker),
+            files: work::files(tally, masker),
+            days: days(tally),
+            costliest: work::costliest(&sessions),
             sessions,
             ack: Acks::new(),
         }
+    }
+
+    /// The failed turns, with those that only a job's reply or a run's status shows.
+    pub fn all_failures(&self) -> u64 {
+        self.failed.iter().map(|failed| failed.times).sum()
+    }
+
+    /// The sessions whose context has had a size, the fullest at the period's end first. Where that is
+    /// not known, the highest peak comes first. Of a job's runs only the last counts.
+    pub fn fullest(&self) -> Vec<&SessionFigures<'a>> {
+        let mut sessions: Vec<_> = self.sessions.iter().collect();
+        sessions.retain(|session| session.movement.peak.is_some());
+        sessions.sort_by_key(|session| Reverse(session.tally.span));
+        let mut jobs = HashSet::new();
+        sessions.retain(|session| {
+            session.session.kind() != SessionKind::Cron || jobs.insert(session.thread())
+        });
+        sessions.sort_by_key(|session| Reverse(session.movement.peak));
+        let percent = |session: &SessionFigures| session.live_percent().unwrap_or(f64::MIN);
+        sessions.sort_by(|a, b| percent(b).total_cmp(&percent(a)));
+        sessions
     }
 
     pub fn span(&self) -> Option<Span> {
@@ -132,6 +199,15 @@ fn reported_span(tally: &Tally) -> Option<Span> {
     }
     let spans = tally.active_sessions().filter_map(|session| session.span);
     spans.reduce(Span::union)
+}
+
+fn days(tally: &Tally) -> Vec<Day> {
+    let mut sums = BTreeMap::<Time, Sum>::new();
+    for (key, sum) in &tally.spend {
+        sums.entry(key.start.start_of_day()).or_default().add(*sum);
+    }
+    let days = sums.into_iter().map(|(start, sum)| Day { start, sum });
+    days.collect()
 }
 
 fn sums_by_agent(tally: &Tally, names: &Names) -> BTreeMap<String, Sum> {
@@ -186,8 +262,30 @@ impl PreviousPeriod {
     }
 }
 
+impl Movement {
+    /// The session's record has the last word, since a compaction or a trim may follow the last call.
+    fn new(session: &SessionTally, period: Option<Period>) -> Movement {
+        let history = &session.context;
+        let end = if session.has_outlasted(period) {
+            history.last_known()
+        } else {
+            session.record.context.used
+        };
+        Movement {
+            start: history.at_start,
+            peak: history.peak().max(history.at_start).max(end),
+            end,
+        }
+    }
+}
+
 impl<'a> SessionFigures<'a> {
-    fn new(tally: &'a SessionTally, names: &Names, masker: &Masker) -> SessionFigures<'a> {
+    fn new(
+        tally: &'a SessionTally,
+        period: Option<Period>,
+        names: &Names,
+        masker: &Masker,
+    ) -> SessionFigures<'a> {
         let record = &tally.record;
         let title = names.title(
             record.agent.as_deref(),
@@ -200,9 +298,10 @@ impl<'a> SessionFigures<'a> {
             session: &record.session,
             sum: tally.sum,
             context: record.context,
+            movement: Movement::new(tally, period),
             archived: record.archived,
-            failures: tally.failures(),
-            compactions: tally.compactions.len(),
+            failures: tally.outcomes.errors,
+            compactions: tally.context.compactions.len(),
             tally,
         }
     }
@@ -211,18 +310,37 @@ impl<'a> SessionFigures<'a> {
         self.session.kind() == SessionKind::Subagent || self.session.parent.is_some()
     }
 
-    /// A run can fail without an error in its transcript, so its status counts too.
     pub fn failed(&self) -> bool {
-        let status = RunStatus::of(self.tally.record.status.as_deref());
-        self.failures > 0 || status.is_some_and(RunStatus::is_failure)
+        self.tally.outcomes.failures > 0
     }
 
-    /// How full the context is. An archived session has none any more.
+    /// A name that stays the same across resets and a job's runs.
+    fn thread(&self) -> String {
+        Owner::of_session(&self.tally.record).thread()
+    }
+
+    /// The context as it was with one of the sizes of its [`Movement`].
+    pub fn context_with(&self, used: Option<u64>) -> Context {
+        Context {
+            used,
+            ..self.context
+        }
+    }
+
+    /// How full the context is at the period's end. An archived session has none any more.
     pub fn live_percent(&self) -> Option<f64> {
         if self.archived {
             return None;
         }
-        self.context.percent()
+        self.context_with(self.movement.end).percent()
+    }
+
+    /// [`live_percent`](Self::live_percent) in words.
+    pub fn live_share(&self) -> String {
+        if self.archived {
+            return "archived".into();
+        }
+        self.context_with(self.movement.end).share()
     }
 }
 
