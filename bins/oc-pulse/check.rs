@@ -82,7 +82,7 @@ fn look(endpoint: &Endpoint, policy: &Policy) -> Vec<Result<Observation, Gateway
         connection.channels().map(Observation::Channels),
         jobs,
     ];
-    if rules::watches_quota(policy) {
+    if rules::watches_quota(policy) && connection.hello().can_be_asked_for_quotas() {
         answers.push(connection.usage().map(Observation::Usage));
         answers.push(connection.logins().map(Observation::Logins));
     }

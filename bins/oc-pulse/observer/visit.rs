@@ -176,6 +176,9 @@ impl<'a> Visit<'a> {
 }
 
 fn ask_for_quotas(connection: &Connection, outlet: &Outlet) {
+    if !connection.hello().can_be_asked_for_quotas() {
+        return;
+    }
     let usage = connection.usage().map(Observation::Usage);
     let logins = connection.logins().map(Observation::Logins);
     for answer in [usage, logins] {

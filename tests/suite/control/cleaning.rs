@@ -57,6 +57,20 @@ fn a_compaction_is_backed_up_and_checked_and_its_button_works_once() {
 }
 
 #[test]
+fn a_gateway_that_would_only_cut_the_transcript_is_not_asked_to_compact() {
+    let (world, gateway) = full_session("2026.7.35");
+    gateway.state().frames["hello"]["protocol"] = json!(3);
+    let compact = format!("oc-clean {MAIN} --action compact --apply");
+    for version in ["2026.3.31", "2026.4.5", "dev"] {
+        gateway.state().frames["hello"]["server"]["version"] = json!(version);
+        world.run(&compact).ends(1, "send /compact");
+    }
+    assert!(gateway.calls("sessions.compact").is_empty());
+    gateway.state().frames["hello"]["server"]["version"] = json!("2026.4.29");
+    world.ok(&compact);
+}
+
+#[test]
 fn a_reset_asks_first_and_its_yes_works_once() {
     for release in RELEASES {
         let (world, gateway) = full_session(release);

@@ -135,6 +135,15 @@ fn a_wrong_secret_is_tried_once_warned_of_once_and_can_be_corrected_without_a_re
 }
 
 #[test]
+fn an_old_gateway_is_watched_but_not_asked_for_quotas() {
+    let (world, gateway) = watching(RELEASES[1], "1h");
+    gateway.state().frames["hello"]["protocol"] = json!(3);
+    world.ok("oc-pulse --check");
+    assert_eq!(gateway.calls("channels.status").len(), 1);
+    assert!(gateway.calls("usage.status").is_empty());
+}
+
+#[test]
 fn an_unknown_protocol_is_named() {
     let (world, gateway) = watching(RELEASES[0], "1h");
     gateway.state().frames["hello"]["protocol"] = json!(5);

@@ -5,6 +5,7 @@ use crate::rules::story::{Chat, NOON, at, seconds};
 
 fn hello(boot_id: &str) -> Hello {
     Hello {
+        protocol: 4,
         version: "2026.9.6".to_owned(),
         boot_id: Some(boot_id.to_owned()),
         ..Hello::default()

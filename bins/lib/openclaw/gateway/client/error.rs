@@ -48,7 +48,7 @@ pub enum GatewayError {
 
     #[error("it answered with HTTP {0}, not with a WebSocket: check the address and any proxy")]
     NotWebSocket(u16),
-    #[error("it speaks protocol {0}, and oc speaks 4 and 5: upgrade the older of the two")]
+    #[error("it speaks protocol {0}, and oc speaks 3 to 5: upgrade the older of the two")]
     UnknownProtocol(u64),
     #[error("it sent something that oc cannot read ({0}): check the address, or upgrade oc")]
     Malformed(String),

@@ -15,7 +15,9 @@ use super::socket::{CONNECT_TIMEOUT, Incoming, Socket};
 use super::{Endpoint, GatewayError, Scope};
 use crate::text;
 
-const PROTOCOLS: std::ops::RangeInclusive<u64> = 4..=5;
+/// What a gateway speaks until 2026.5.
+const OLD_PROTOCOL: u64 = 3;
+const PROTOCOLS: std::ops::RangeInclusive<u64> = OLD_PROTOCOL..=5;
 /// Both the id and the mode. The gateway takes only those on its own lists.
 const CLIENT: &str = "cli";
 const ROLE: &str = "operator";
@@ -27,11 +29,30 @@ const LONGEST_QUOTE: usize = 200;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Hello {
     pub version: String,
+    pub protocol: u64,
     pub scopes: Vec<String>,
     /// It changes at every restart. 2026.7 has none.
     pub boot_id: Option<String>,
     /// The age of the process, which a restart within the process does not reset.
     pub uptime: Option<Duration>,
+}
+
+impl Hello {
+    /// 2026.2 and 2026.3 cannot tell of logins, and 2026.4 answers nothing else while it loads
+    /// its providers' plugins for the question, which can take twenty seconds.
+    pub fn can_be_asked_for_quotas(&self) -> bool {
+        self.protocol > OLD_PROTOCOL
+    }
+
+    /// Until 2026.4.7 a request to compact writes no summary, and cuts the transcript to 400 lines.
+    pub fn compacts_by_summary(&self) -> bool {
+        const FIRST_RELEASE: [u32; 3] = [2026, 4, 7];
+        let numbers = self
+            .version
+            .split(['.', '-'])
+            .map_while(|part| part.parse::<u32>().ok());
+        self.protocol > OLD_PROTOCOL || numbers.ge(FIRST_RELEASE)
+    }
 }
 
 pub(super) struct LoggedIn {
@@ -188,6 +209,7 @@ fn accept(socket: Socket, scope: Scope, payload: Value) -> Result<LoggedIn, Gate
     let uptime = payload["snapshot"]["uptimeMs"].as_u64();
     let hello = Hello {
         version: quote(payload["server"]["version"].as_str().unwrap_or("unknown")),
+        protocol,
         scopes: scopes.filter_map(string).collect(),
         boot_id: string(&payload["server"]["bootId"]),
         uptime: uptime.map(Duration::from_millis),

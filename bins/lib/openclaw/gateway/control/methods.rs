@@ -14,6 +14,13 @@ const COMPACTION_TIMEOUT: Duration = Duration::from_secs(900);
 impl OpenClaw {
     /// Has the model sum up the old turns. Returns the tokens left, if OpenClaw says.
     pub fn compact(&self, session: &Identity) -> Result<Option<u64>> {
+        if let Link::Socket { connection, .. } = &self.link
+            && !connection.hello().compacts_by_summary()
+        {
+            bail!(
+                "before 2026.4.7 OpenClaw cannot be asked to: send /compact in the session's chat, or trim or reset it"
+            );
+        }
         self.shorten(session, None)
     }
 
