@@ -1,5 +1,7 @@
 //! Sessions that Claude Code or Codex runs: their size, their alerts and their cleanup.
 
+use std::fs;
+
 use crate::support::*;
 
 const KEY: &str = "agent:main:telegram:direct:7";
@@ -129,6 +131,36 @@ fn a_live_sum_raises_no_alert() {
     store.index(KEY, fresh(30_000));
     store.append("s", &[user("the end")]);
     assert_eq!(pluck(&feed.sees("the end"), "alert", "/text"), [""; 0]);
+}
+
+#[test]
+fn the_report_charts_no_sum() {
+    let turns = [aged(9, cli_reply(777_000)), user("a"), cli_reply(888_000)];
+    let (world, _store) = world_with(Era::Jsonl, &turns, fresh(123_000));
+    let page = world.ok("oc-tail --all | oc-report --html");
+    assert!(page.contains("peak 123k"), "{page}");
+}
+
+#[test]
+fn a_compaction_that_leaves_no_entry_has_worked() {
+    let (world, mut store) = world_with(Era::Jsonl, &[cli_reply(160_000)], fresh(160_000));
+    let index = store.dir.join("sessions/sessions.json");
+    fs::copy(&index, world.path("before")).unwrap();
+    store.index(KEY, json!({ "totalTokensFresh": false }));
+    fs::rename(&index, world.path("after")).unwrap();
+    fs::rename(world.path("before"), &index).unwrap();
+    let listing = json!({ "sessions": [{ "key": KEY, "sessionId": "s", "hasActiveRun": false }] });
+    let openclaw = format!(
+        r#"case "$*" in
+        *sessions.list*) echo '{listing}';;
+        *compact*) mv after {}; echo '{{"ok":true,"compacted":true}}';;
+        esac"#,
+        index.display()
+    );
+    world.script("bin/openclaw", &openclaw);
+    let said = world.ok("oc-clean --apply");
+    assert!(said.contains(&format!("Compacted {KEY}")), "{said}");
+    assert!(!world.ok("oc-clean").contains("Would"));
 }
 
 #[test]

@@ -2,8 +2,9 @@
 
 use std::cmp::{max_by_key, min_by_key};
 
+use oc::openclaw::decode::runtime::Runtime;
 use oc::sys::time::Time;
-use oc::wire::{Event, Kind};
+use oc::wire::{Event, Kind, Session};
 
 /// Each stretch is two points, and a chart has no use for more.
 const MOST_STRETCHES: usize = 128;
@@ -16,13 +17,17 @@ pub struct ContextSize {
 }
 
 impl ContextSize {
-    /// A model that reports only zeros says nothing of its context.
-    fn of(event: &Event) -> Option<ContextSize> {
-        let size = ContextSize {
-            at: event.ts?,
-            tokens: event.usage?.prompt(),
+    fn of(event: &Event, session: &Session) -> Option<ContextSize> {
+        let at = event.ts?;
+        let usage = event.usage?;
+        let tokens = match Runtime::of(session.runtime.as_deref()) {
+            Runtime::BuiltIn => usage.prompt(),
+            // The usage may be the sum of a turn, and the record has the size after the last one.
+            Runtime::External if session.updated <= Some(at) => session.context.used?,
+            Runtime::External => return None,
         };
-        (size.tokens > 0).then_some(size)
+        // A model that reports only zeros says nothing of its context.
+        (tokens > 0).then_some(ContextSize { at, tokens })
     }
 }
 
@@ -66,19 +71,19 @@ pub struct ContextHistory {
 }
 
 impl ContextHistory {
-    pub(super) fn add_earlier_event(&mut self, event: &Event) {
-        if let Some(size) = ContextSize::of(event) {
+    pub(super) fn add_earlier_event(&mut self, event: &Event, session: &Session) {
+        if let Some(size) = ContextSize::of(event, session) {
             self.at_start = Some(size.tokens);
         }
     }
 
-    pub(super) fn add_event(&mut self, event: &Event) {
+    pub(super) fn add_event(&mut self, event: &Event, session: &Session) {
         match event.kind {
             Kind::Compaction => self.compactions.push(event.ts.unwrap_or_default()),
             Kind::Reset => self.resets.extend(event.ts),
             _ => {}
         }
-        if let Some(size) = ContextSize::of(event) {
+        if let Some(size) = ContextSize::of(event, session) {
             self.at_start.get_or_insert(size.tokens);
             self.add_size(size);
         }

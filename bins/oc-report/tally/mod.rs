@@ -120,7 +120,7 @@ impl Tally {
             && !period.contains(at)
         {
             if at <= period.start() {
-                session.context.add_earlier_event(event);
+                session.context.add_earlier_event(event, &session.record);
             }
             if let Some(call) = call
                 && period.previous().contains(at)

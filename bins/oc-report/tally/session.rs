@@ -92,7 +92,7 @@ impl SessionTally {
             self.span = Some(self.span.map_or(moment, |span| span.union(moment)));
         }
         self.outcomes.add_event(event);
-        self.context.add_event(event);
+        self.context.add_event(event, &self.record);
         let is_spoken_by_model = !event.silent && !event.is_from(Origin::Gateway);
         match event.kind {
             Kind::User | Kind::System => self.add_prompt(event),
