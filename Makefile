@@ -8,11 +8,13 @@ DIST = oc-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname 
 # The releases of OpenClaw that `make e2e` runs: one of each storage era.
 JSONL = 2026.7.35
 SQLITE = 2026.9.6
+# What `make e2e-matrix` runs: the last release of each month, the newest among them.
+RELEASES ?= 2026.2.26 2026.3.31 2026.4.29 2026.5.28 2026.6.35 2026.7.35 2026.8.2 $(SQLITE)
 # What `make fuzz` runs, and for how long each.
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/guided/targets/*.rs)))
 FUZZ_SECONDS ?= 180
 
-.PHONY: build run test test-tools lint picture prices chaos browser e2e bench fuzz install uninstall dist
+.PHONY: build run test test-tools lint picture prices chaos browser e2e e2e-matrix bench fuzz install uninstall dist
 
 build:
 	$(if $(wildcard Cargo.toml),cargo build --release --locked)
@@ -61,6 +63,7 @@ e2e: build
 	tests/e2e/run $(JSONL) upgrade $(SQLITE)
 	tests/e2e/run $(SQLITE) control
 	tests/e2e/run $(JSONL) control
+	tests/e2e/run $(SQLITE) cli
 	tests/e2e/run $(SQLITE) watch
 	tests/e2e/run $(SQLITE) views
 	tests/e2e/run $(JSONL) views
@@ -70,6 +73,11 @@ e2e: build
 	tests/e2e/run $(JSONL) runaway
 	tests/e2e/run $(SQLITE) phone
 	tests/e2e/run $(JSONL) phone
+
+e2e-matrix: export OC_BIN = $(abspath $(BUILT))
+e2e-matrix: build
+	failed=; for release in $(RELEASES); do tests/e2e/run $$release matrix || failed="$$failed $$release"; done; \
+	[ -z "$$failed" ] || { echo "failed:$$failed" >&2; exit 1; }
 
 # The programs that `cargo bench` builds have the tests' crate features too, so measure the tarball's.
 bench: export OC_BIN = $(abspath $(TARGET)/$(DIST)/bin)

@@ -1,10 +1,10 @@
 """The monitor beside the rig's whole conversation."""
 
-import re
 import timeit
 
 import scenario
 from common import KEEP_RECORDS, alerts, chat, check, install, sh, soon
+from expected import ExpectedLines
 from scenario import OTHER_AGENT, WINDOWS  # noqa: F401
 
 TITLES = {
@@ -26,8 +26,6 @@ ALERTS = [
     ("ops:incident", "context emergency"),
     ("topic:42", "context warning"),
 ]
-# What the feed shows of a reply that is not plain words.
-SHOWN = {"## Escaping": "Escaping", "[[reply_to_current]]": "A good day", "The key is sk-": "The key is "}
 
 
 def seconds(rig, line):
@@ -66,23 +64,7 @@ def finish(rig):
 
 
 def play(rig):
-    script = {}
-
-    def note(where, text, replies):
-        lines = script.setdefault(where, [])
-        if not text.startswith("/"):
-            lines.append("👤 (?:[^\n]*: )?" + re.escape(text) + "$")
-        for reply in replies:
-            words = reply if isinstance(reply, str) else reply.get("text", "NO_REPLY")
-            words = next((shown for start, shown in SHOWN.items() if words.startswith(start)), words)
-            if words != "NO_REPLY":
-                lines.append("🤖 " + re.escape(words[:50].strip()))
-
-    plain_chat, plain_inbound = rig.chat, rig.inbound
-    rig.chat = lambda key, text, *replies, **more: note(key, text, replies) or plain_chat(key, text, *replies, **more)
-    rig.inbound = lambda user, to, text, *replies, **more: (
-        note(to["id"], text, replies) or plain_inbound(user, to, text, *replies, **more)
-    )
+    expected = ExpectedLines(rig)
     scenario.play(rig)
 
     def session_alerts():
@@ -92,18 +74,10 @@ def play(rig):
     soon(rig, lambda: '"waiting":0' in sh(rig, "oc-monitor status --json"), "an empty outbox")
     messages = chat(rig)
     (rig.out / "chat.txt").write_text("\n\n".join(messages))
-    for where, lines in script.items():
-        title = TITLES.get(where) or "🗂 {}∙(Paper )?{}".format(*where.replace("main", "Claw", 1).split(":")[1:])
-        text = "\n".join(message for message in messages if re.match(title, message))
-        found = [[match.start() for match in re.finditer("^" + line, text, re.MULTILINE)] for line in lines]
-        for line, places in zip(lines, found):
-            check(rig, len(places) == 1, f"{len(places)} times under {title}: {line}")
-        check(rig, found == sorted(found), f"out of order under {title}")
+    expected.check(messages, TITLES)
     check_alerts(rig, "\n".join(messages))
     check(rig, "FAKE0000aaaa" not in "".join(messages), "a secret is in the chat")
     check(rig, "| oc-pulse |" in sh(rig, "oc-monitor logs"), "the gateway was not watched")
     check(rig, "oc-tail:" not in sh(rig, "oc-monitor logs | grep -v 'no agent in'"), "oc-tail complained")
     print(f"feed: listing takes {seconds(rig, 'oc-sessions list'):.3f} s, and OpenClaw {seconds(rig, LISTING):.2f} s")
-    print(
-        f"feed: {sum(map(len, script.values()))} scripted lines and {len(ALERTS)} alerts checked in {len(messages)} messages"
-    )
+    print(f"feed: {len(expected)} scripted lines and {len(ALERTS)} alerts checked in {len(messages)} messages")

@@ -5,6 +5,7 @@ A gateway runs offline, so all that it would fetch for itself is installed here.
 
 import hashlib
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -16,9 +17,9 @@ def month_of(version):
     return tuple(map(int, version.split(".")[:2]))
 
 
-def npm_install(prefix, *packages):
+def npm_install(prefix, *arguments):
     quiet = ["--no-audit", "--no-fund", "--no-update-notifier", "--loglevel=error"]
-    subprocess.run(["npm", "install", "--prefix", prefix, "--ignore-scripts", *quiet, *packages], check=True)
+    subprocess.run(["npm", "install", "--prefix", prefix, "--ignore-scripts", *quiet, *arguments], check=True)
 
 
 def manifest(folder):
@@ -26,7 +27,7 @@ def manifest(folder):
 
 
 def plugin_packages(prefix, plugin):
-    return manifest(prefix / "node_modules/openclaw/dist/extensions" / plugin)["dependencies"]
+    return manifest(prefix / "node_modules/openclaw/dist/extensions" / plugin).get("dependencies", {})
 
 
 def install_plugin_packages(prefix):
@@ -43,10 +44,15 @@ def stage_plugin_packages(prefix, version):
     stage = prefix / "stage" / f"openclaw-{version}-{hashlib.sha256(bytes(root)).hexdigest()[:12]}"
     own = manifest(root)
     own_packages = own["dependencies"] | own.get("optionalDependencies", {})
-    shared = {name: own_packages[name] for name in own["openclaw"]["bundle"]["mirroredRootRuntimeDependencies"]}
-    stage.mkdir(parents=True, exist_ok=True)
-    (stage / "package.json").write_text(json.dumps({"dependencies": shared | plugin_packages(prefix, "telegram")}))
-    npm_install(stage)
+    wanted = {name: own_packages[name] for name in own["openclaw"]["bundle"]["mirroredRootRuntimeDependencies"]}
+    # The first turn loads the plugin of every provider.
+    for path in root.glob("dist/extensions/*/openclaw.plugin.json"):
+        if path.parent.name == "telegram" or json.loads(path.read_text()).get("providers"):
+            wanted |= plugin_packages(prefix, path.parent.name)
+    shutil.rmtree(stage, ignore_errors=True)
+    stage.mkdir(parents=True)
+    (stage / "package.json").write_text(json.dumps({"dependencies": wanted}))
+    npm_install(stage, "--omit=optional")
 
 
 def point_telegram_at_mock(prefix):
