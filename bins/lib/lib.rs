@@ -13,6 +13,7 @@
 //! | [`markup`] | styled text, and each chat service's way to write it |
 //! | [`outbox`] | planning, queueing and sending messages, for any service |
 //! | [`telegram`] | Telegram's methods and errors |
+//! | [`post`] | the requests and errors of Discord, Slack, Feishu and ntfy |
 //! | [`openclaw`] | all that is known of OpenClaw |
 //!
 //! The programs are the product: this library's interface may change in any release.
@@ -23,6 +24,7 @@ pub mod ledger;
 pub mod markup;
 pub mod openclaw;
 pub mod outbox;
+pub mod post;
 pub mod sys;
 pub mod telegram;
 pub mod text;

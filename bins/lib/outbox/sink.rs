@@ -105,6 +105,16 @@ pub struct Limits {
     pub caption_size: usize,
 }
 
+impl Limits {
+    pub fn without_files(message_size: usize) -> Limits {
+        Limits {
+            message_size,
+            file_bytes: 0,
+            caption_size: 0,
+        }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct Content<'a> {
     pub text: &'a str,

@@ -53,11 +53,7 @@ impl Sink for Pager<'_> {
     const ABILITIES: &'static [Ability] = &[];
 
     fn limits(&self) -> Limits {
-        Limits {
-            message_size: MESSAGE_BYTES,
-            file_bytes: 0,
-            caption_size: 0,
-        }
+        Limits::without_files(MESSAGE_BYTES)
     }
 
     fn size_of(text: &str) -> usize {

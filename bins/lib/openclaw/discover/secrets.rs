@@ -7,11 +7,15 @@ use anyhow::{Result, bail};
 use super::config::{CONFIG_FILE, Config};
 use super::home::{STATE_DIR, home, state_dir};
 use super::resolver::{Resolver, url_passwords};
+use crate::config::service::{SECRET_URLS, secret_parts};
 use crate::config::settings::{AgentPlace, Settings};
 use crate::text::mask::Masker;
 
-const SECRET_SETTINGS: [&str; 6] = [
+const SECRET_SETTINGS: [&str; 9] = [
     "BOT_TOKEN",
+    "SLACK_BOT_TOKEN",
+    "FEISHU_SECRET",
+    "NTFY_TOKEN",
     "OC_PING_URL",
     "HOOK_TOKEN",
     "TELEGRAM_BOT_TOKEN",
@@ -55,6 +59,9 @@ pub fn values(settings: &Settings) -> Vec<String> {
         .iter()
         .filter_map(|name| settings.get(name))
         .collect();
+    for url in SECRET_URLS.iter().filter_map(|name| settings.get(name)) {
+        values.extend(secret_parts(&url));
+    }
     for proxy in PROXY_SETTINGS.iter().filter_map(|name| settings.get(name)) {
         values.extend(url_passwords(&proxy));
     }
