@@ -8,16 +8,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use oc::config::service::Service;
 use oc::config::settings::Settings;
 use oc::ledger::{Ledger, slots};
 use oc::sys::time::{self, Time};
-use oc::telegram::config::{Bot, Chat};
 use oc::text::plural;
 use oc::wire::OutboxState;
 use serde::Serialize;
 
 use crate::run_note::RunNote;
-use crate::{oc_tg, presence, progress};
+use crate::{destinations, presence, progress, sink};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -87,21 +87,26 @@ fn read_ledger(settings: &Settings, evidence: &mut Evidence) -> Result<()> {
     };
     let unreadable = ledger.recall(&progress::owner(), &slots::tail::BLIND)?;
     evidence.unreadable_stores = unreadable.unwrap_or_default();
-    evidence.outboxes = outboxes_in_use(settings, oc_tg::outbox()?);
+    for service in destinations::all(settings)? {
+        evidence
+            .outboxes
+            .extend(outboxes_in_use(service, settings)?);
+    }
     Ok(())
 }
 
 /// Leaves out the chats of earlier settings, whose messages may wait for ever.
-fn outboxes_in_use(settings: &Settings, mut outboxes: Vec<OutboxState>) -> Vec<OutboxState> {
-    let (Ok(bot), Ok(chat)) = (Bot::load(settings), Chat::load(settings)) else {
-        return outboxes;
+fn outboxes_in_use(service: Service, settings: &Settings) -> Result<Vec<OutboxState>> {
+    let mut outboxes = sink::outbox(service)?;
+    let Ok(address) = destinations::address(service, settings) else {
+        return Ok(outboxes);
     };
-    let is_in_use = |outbox: &OutboxState| outbox.bot == bot.id() && outbox.chat == chat.id;
+    let is_in_use = |outbox: &OutboxState| outbox.bot == address.bot && outbox.chat == address.chat;
     // A chat that Telegram has moved goes by a name that the settings do not have.
     if outboxes.iter().any(is_in_use) {
         outboxes.retain(is_in_use);
     }
-    outboxes
+    Ok(outboxes)
 }
 
 fn judge(evidence: &Evidence) -> Vec<Problem> {

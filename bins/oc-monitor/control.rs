@@ -4,6 +4,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use oc::config::service::Service;
 use oc::config::settings::Settings;
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process};
@@ -30,6 +31,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(25);
 pub fn check_settings(settings: &Settings) -> Result<()> {
     setting_names::check(settings)?;
     stages::check(settings)?;
+    Service::of_feed(settings)?;
     Chores::new(settings)?;
     Log::new(settings)?;
     Pace::load(settings)?;

@@ -10,6 +10,13 @@ const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = MINUTE;
 const DEATHS_IN_A_LOOP: u32 = 3;
 
+/// The pause once a chat's refusals make a loop. Discord blocks an address that keeps calling a
+/// deleted webhook, and OpenClaw's own bot has the same address.
+pub fn pause_after_refusals(pace: Pace) -> Duration {
+    const TIMES_THE_LONGEST: u32 = 15;
+    LONGEST_PAUSE.min(pace.sound_after()) * TIMES_THE_LONGEST
+}
+
 #[derive(Default)]
 pub struct Deaths {
     /// How many there have been with no sound run between them.

@@ -1,6 +1,6 @@
 //! `doctor`: each thing that leads to "no messages", with its cure.
 //!
-//! [`Doctor`] checks the settings, OpenClaw's stores and gateway, Telegram, the user's stages, the
+//! [`Doctor`] checks the settings, OpenClaw's stores and gateway, the chats, the user's stages, the
 //! ledger and the monitor, in that order, and prints a line for each finding.
 
 use std::os::unix::fs::PermissionsExt;
@@ -9,6 +9,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
 use oc::config::policy::Policy;
+use oc::config::service::{SECRET_URLS, Service};
 use oc::config::settings::Settings;
 use oc::config::view::View;
 use oc::ledger::{Ledger, Lock, LockName, StateOwner, slots};
@@ -25,10 +26,10 @@ use oc::wire::names::Names;
 
 use crate::chores::Chores;
 use crate::console::say;
-use crate::oc_tg::{self, Values};
 use crate::pace::Pace;
 use crate::ping::Ping;
-use crate::{budgets, condition, lock, orders, progress, setting_names, stages, trial};
+use crate::sink::{self, Values};
+use crate::{budgets, condition, destinations, lock, orders, progress, setting_names, stages, trial};
 
 /// The permission bits of a file's group and of everybody else.
 const NOT_THE_OWNER: u32 = 0o077;
@@ -47,7 +48,7 @@ pub fn run() -> Result<ExitCode> {
 
 struct Doctor {
     status: ExitCode,
-    /// An error may quote a stage, a session's name or Telegram.
+    /// An error may quote a stage, a session's name or a service.
     masker: Masker,
 }
 
@@ -65,7 +66,9 @@ impl Doctor {
             self.note("budget", doubt)?;
         }
         self.check_gateway(settings)?;
-        self.check_telegram(settings)?;
+        // A bad OC_TO is reported with the other settings.
+        let services = destinations::all(settings).unwrap_or_default();
+        self.check_destinations(&services, settings)?;
         if let Some(examined) = orders::examine(settings).transpose() {
             self.report("orders", examined)?;
         }
@@ -74,10 +77,12 @@ impl Doctor {
         // This is asked first, so that a monitor whose lock has just gone has put its files back.
         let monitor = lock::running(&state_dir);
         // A running monitor tries its stages itself, and a second `tee` would empty the first one's file.
-        if monitor.is_none() {
-            self.check_stages(settings)?;
+        if monitor.is_none()
+            && let Some(&feed) = services.first()
+        {
+            self.check_stages(settings, feed)?;
         }
-        self.check_ledger(&state_dir)?;
+        self.check_ledger(&state_dir, &services)?;
         self.check_monitor(monitor, &state_dir)?;
         if monitor.is_some() {
             for problem in condition::problems(settings) {
@@ -93,7 +98,8 @@ impl Doctor {
             self.fail("settings", format!("{error:#}"))?;
         }
         let path = Settings::path();
-        if settings.is_saved("BOT_TOKEN") && is_open_to_others(&path) {
+        let mut secrets = ["BOT_TOKEN", "SLACK_BOT_TOKEN"].iter().chain(&SECRET_URLS);
+        if secrets.any(|name| settings.is_saved(name)) && is_open_to_others(&path) {
             let note = format!("others can read the token: chmod 600 {}", path.display());
             self.note("settings", note)?;
         }
@@ -176,36 +182,60 @@ impl Doctor {
         }
     }
 
-    fn check_telegram(&mut self, settings: &Settings) -> Result<()> {
+    /// A sink of the user's own may take the place of the feed's.
+    fn check_destinations(&mut self, services: &[Service], settings: &Settings) -> Result<()> {
         let custom_sink = settings.get("OC_STAGE_TG");
-        if custom_sink.is_some_and(|line| !line.contains("oc-tg")) {
-            return Ok(());
+        for (index, &service) in services.iter().enumerate() {
+            let sink = stages::our_sink(service, &[]);
+            let is_replaced = custom_sink
+                .as_ref()
+                .is_some_and(|line| !line.contains(sink.name()));
+            if index > 0 || !is_replaced {
+                self.check_destination(service, settings)?;
+            }
         }
-        match oc_tg::run(&["--check"], &Values::new(), "") {
-            Ok(found) => self.print("ok", "telegram", &found.replace('\n', ", "))?,
-            Err(error) => self.fail("telegram", format!("{error:#}; or run `oc-monitor setup`"))?,
+        Ok(())
+    }
+
+    fn check_destination(&mut self, service: Service, settings: &Settings) -> Result<()> {
+        let name = service.name();
+        let setup = match service {
+            Service::Telegram if Service::of_feed(settings)? == service => "setup".to_owned(),
+            _ => format!("setup --to {name}"),
+        };
+        match sink::run(service, &["--check"], &Values::new(), "") {
+            Ok(found) => self.print("ok", name, &found.replace('\n', ", "))?,
+            Err(error) => self.fail(name, format!("{error:#}; or run `oc-monitor {setup}`"))?,
         }
-        if let Err(error) = settings.require("CHAT_ID", "the chat's number") {
+        if service == Service::Telegram
+            && let Err(error) = settings.require("CHAT_ID", "the chat's number")
+        {
             self.fail("chat", format!("{error:#}"))?;
         }
         Ok(())
     }
 
-    fn check_stages(&mut self, settings: &Settings) -> Result<()> {
-        for stage in trial::custom_filters(settings) {
+    fn check_stages(&mut self, settings: &Settings, feed: Service) -> Result<()> {
+        for stage in trial::custom_filters(settings, feed) {
             let tried = trial::run(&stage).map(|()| format!("{} starts", stage.name()));
             self.report("stage", tried)?;
         }
         Ok(())
     }
 
-    fn check_ledger(&mut self, state_dir: &Path) -> Result<()> {
+    fn check_ledger(&mut self, state_dir: &Path, services: &[Service]) -> Result<()> {
         if let Err(error) = examine_ledger(state_dir) {
             return self.fail("ledger", format!("{error:#}"));
         }
         let path = Ledger::path(state_dir);
         self.print("ok", "ledger", &path.to_string_lossy())?;
-        for outbox in oc_tg::outbox()? {
+        services
+            .iter()
+            .try_for_each(|&service| self.check_outbox(service))
+    }
+
+    fn check_outbox(&self, service: Service) -> Result<()> {
+        for outbox in sink::outbox(service)? {
             if outbox.waiting > 0
                 && let Some(error) = outbox.error
             {
@@ -217,7 +247,8 @@ impl Doctor {
             }
             if !outbox.set_aside.is_empty() {
                 let messages = plural(outbox.set_aside.len(), "message");
-                let note = format!("{messages} set aside: see `oc-tg --status`");
+                let status = stages::our_sink(service, &["--status"]).shell_line()?;
+                let note = format!("{messages} set aside: see `{status}`");
                 self.note("outbox", note)?;
             }
         }
@@ -273,6 +304,7 @@ fn examine_settings(settings: &Settings) -> Result<String> {
     settings.is_on("OC_TOPICS")?;
     settings.quiet_hours()?;
     View::load(settings)?;
+    Service::of_feed(settings)?;
     settings.agents()?;
     Owners::load(settings)?;
     Names::new(settings)?;

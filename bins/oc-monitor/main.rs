@@ -14,13 +14,13 @@ mod condition;
 mod console;
 mod control;
 mod deaths;
+mod destinations;
 mod doctor;
 mod flow;
 mod launchd;
 mod lock;
 mod log;
 mod messenger;
-mod oc_tg;
 mod orders;
 mod pace;
 mod ping;
@@ -32,6 +32,7 @@ mod run_note;
 mod service;
 mod setting_names;
 mod setup;
+mod sink;
 mod skill;
 mod stages;
 mod state_dir;
@@ -50,7 +51,7 @@ use oc::sys::cli::{self, Format};
 
 use crate::preview::{AtEnd, Destination};
 
-/// Keep the feed from OpenClaw to Telegram running
+/// Keep the feed from OpenClaw to your chat running
 #[derive(clap::Parser)]
 #[command(
     name = "oc-monitor",
@@ -64,7 +65,7 @@ struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Ask for the bot and the chat, test them, and save the settings
+    /// Ask where to send the feed, test that, and save the settings
     Setup(setup::Setup),
     /// Run the pipeline in the foreground
     Run {
@@ -74,7 +75,7 @@ enum Command {
         /// Show the latest activity as it would be sent, and move no position
         #[arg(long, group = "mode")]
         dry_run: bool,
-        /// Make do: the sample if there is no OpenClaw, the terminal if there is no Telegram
+        /// Make do: the sample if there is no OpenClaw, the terminal if there is no chat
         #[arg(long, group = "mode")]
         auto: bool,
         /// Leave the terminal and the caller's process group, as start does

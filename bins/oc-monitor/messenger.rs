@@ -58,10 +58,10 @@ impl Attempt {
 }
 
 impl Messenger {
-    pub fn new(settings: &Settings, launcher: Launcher) -> Messenger {
-        Messenger {
+    pub fn new(settings: &Settings, launcher: Launcher) -> Result<Messenger> {
+        Ok(Messenger {
             settings: settings.clone(),
-            routes: stages::alert_routes(settings),
+            routes: stages::alert_routes(settings)?,
             scratch_places: vec![
                 std::env::temp_dir(),
                 SHARED_MEMORY.into(),
@@ -72,7 +72,7 @@ impl Messenger {
             attempt: None,
             failures: 0,
             next_attempt: Instant::now(),
-        }
+        })
     }
 
     /// Sees how the last attempt went, and begins the next. It never waits.

@@ -52,6 +52,11 @@ impl End {
         self.index == 0
     }
 
+    /// Whether our sink has given up on its chat, or on the settings for it.
+    pub fn is_refusal_by_chat(&self) -> bool {
+        matches!(self.name.as_str(), "oc-tg" | "oc-post") && self.needs_operator()
+    }
+
     pub fn failed(&self) -> bool {
         self.status.is_none_or(|status| !status.success())
     }

@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::Result;
+use oc::config::service::Service;
 use oc::config::settings::Settings;
 use oc::openclaw::{Root, open_stores};
 use oc::sys::time::Time;
@@ -14,7 +15,7 @@ use oc::warn;
 use crate::console::say;
 use crate::pace::Pace;
 use crate::stages::{self, Stage};
-use crate::{pipeline, supervise};
+use crate::{destinations, pipeline, supervise};
 
 /// How much of the latest activity a dry run shows.
 const DRY_RUN_SPAN: Duration = Duration::from_secs(10 * 60);
@@ -55,7 +56,7 @@ const SAMPLE: [SampleFile; 6] = [
 #[derive(Clone, Copy)]
 pub enum Destination {
     Terminal,
-    Telegram,
+    Chat(Service),
 }
 
 /// What to do once all that is stored has been shown.
@@ -69,7 +70,7 @@ pub enum AtEnd {
 pub fn print_pipeline(settings: &Settings) -> Result<()> {
     stages::check(settings)?;
     let mut commands = Vec::new();
-    for stage in stages::feed(settings, Pace::load(settings)?, None) {
+    for stage in stages::feed(settings, Pace::load(settings)?, None)? {
         commands.push(stage.shell_line()?);
     }
     say(commands.join(" | "))
@@ -79,16 +80,20 @@ pub fn print_pipeline(settings: &Settings) -> Result<()> {
 pub fn demo(destination: Destination) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     write_sample(scratch.path())?;
+    let fmt = match destination {
+        Destination::Chat(service) => stages::our_fmt(service, None),
+        Destination::Terminal => Stage::ours("oc-fmt", &[]),
+    };
     let mut stages = vec![
         Stage::ours("oc-tail", &["--all", &scratch.path().to_string_lossy()]),
         Stage::ours("oc-health", &["--no-state"]),
-        Stage::ours("oc-fmt", &[]),
+        fmt,
         Stage::ours("oc-merge", &[]),
     ];
     match destination {
-        Destination::Telegram => {
-            warn!("playing the bundled sample to Telegram");
-            stages.push(Stage::ours("oc-tg", &[]));
+        Destination::Chat(service) => {
+            warn!("playing the bundled sample to {service}");
+            stages.push(stages::our_sink(service, &[]));
             pipeline::run_to_end(&stages, Stdio::null, |_| ())
         }
         Destination::Terminal => {
@@ -131,8 +136,9 @@ pub fn latest(settings: &Settings, at_end: AtEnd) -> Result<()> {
     if settings.get("OC_STAGE_HEALTH").is_none() {
         stages.push(Stage::ours("oc-health", &["--no-state"]));
     }
-    stages.extend(stages::wording(settings));
-    stages.push(Stage::ours("oc-tg", &["--dry-run"]));
+    let service = Service::of_feed(settings)?;
+    stages.extend(stages::wording(settings, service));
+    stages.push(stages::our_sink(service, &["--dry-run"]));
     pipeline::run_to_end(&stages, Stdio::inherit, |_| ())
 }
 
@@ -149,9 +155,9 @@ fn last_activity(settings: &Settings) -> Result<Option<Time>> {
 
 /// Runs as much of the feed as this machine is set up for.
 pub fn auto(settings: Settings) -> Result<()> {
-    let has_telegram = settings.get("BOT_TOKEN").is_some() && settings.get("CHAT_ID").is_some();
-    let destination = if has_telegram {
-        Destination::Telegram
+    let service = Service::of_feed(&settings)?;
+    let destination = if destinations::is_set_up(service, &settings) {
+        Destination::Chat(service)
     } else {
         Destination::Terminal
     };
@@ -162,12 +168,12 @@ pub fn auto(settings: Settings) -> Result<()> {
     };
     let following = format!("following the OpenClaw in {}", root.path.display());
     match destination {
-        Destination::Telegram => {
-            warn!("{following}, to Telegram");
+        Destination::Chat(service) => {
+            warn!("{following}, to {service}");
             supervise::run(settings)
         }
         Destination::Terminal => {
-            warn!("{following}, in the terminal; `oc-monitor setup` connects Telegram");
+            warn!("{following}, in the terminal; `oc-monitor setup` connects {service}");
             latest(&settings, AtEnd::Follow)
         }
     }

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, bail};
+use oc::config::service::Service;
 use oc::config::settings::{self, Settings};
 use oc::sys::process;
 use oc::sys::time::MINUTE;
@@ -40,6 +41,7 @@ const PASSED_VARIABLES: &[&str] = &[
     "OC_STATE_DIR",
     "OC_POLICY",
     "OC_HOST",
+    "OC_TO",
     "OPENCLAW_HOME",
     "OPENCLAW_STATE_DIR",
     "OPENCLAW_CONFIG_PATH",
@@ -74,8 +76,10 @@ pub fn install(settings: &Settings) -> Result<()> {
         .and_then(|()| fs::write(&path, text))
         .with_context(|| format!("cannot write {}", path.display()))?;
     say(format!("wrote {}", path.display()))?;
-    if !settings.is_saved("BOT_TOKEN") {
-        warn!("a service does not see this shell's BOT_TOKEN and CHAT_ID: run `oc-monitor setup`");
+    let required = Service::of_feed(settings)?.required_settings();
+    if !required.iter().all(|name| settings.is_saved(name)) {
+        let names = required.join(" and ");
+        warn!("a service does not see this shell's {names}: run `oc-monitor setup`");
     }
     for name in GATEWAY_SECRETS {
         if settings.get(name).is_some() && !settings.is_saved(name) {

@@ -5,11 +5,14 @@ use std::process::Command;
 
 use anyhow::{Result, bail};
 use oc::config::policy::Policy;
+use oc::config::service::{Service, takes_orders};
 use oc::config::settings::Settings;
+use oc::config::view::View;
 use oc::openclaw::gateway::client::Endpoint;
 use oc::sys::time::Time;
 use oc::sys::{cli, process};
 
+use crate::destinations;
 use crate::flow::Promise;
 use crate::pace::Pace;
 
@@ -167,9 +170,37 @@ fn optional(settings: &Settings, setting: &str, default: Option<Stage>) -> Optio
     }
 }
 
+/// The program that sends to a service.
+pub fn our_sink(service: Service, flags: &[&str]) -> Stage {
+    match service {
+        Service::Telegram => Stage::ours("oc-tg", flags),
+        _ => Stage::ours("oc-post", &[&[service.name()], flags].concat()),
+    }
+}
+
+/// oc-fmt, writing for a service. Without a `view` it shows what `OC_VIEW` says.
+pub fn our_fmt(service: Service, view: Option<View>) -> Stage {
+    let mut args = Vec::new();
+    if service != Service::Telegram {
+        args.extend(["--markup", service.name()]);
+    }
+    if let Some(view) = view {
+        args.extend(["--view", view.name()]);
+    }
+    Stage::ours("oc-fmt", &args)
+}
+
+/// The view that a service starts at, if that is not the usual one and the user has chosen none.
+pub fn first_view(service: Service, settings: &Settings) -> Option<View> {
+    if settings.get("OC_VIEW").is_none() && destinations::has_small_quota(service, settings) {
+        return Some(View::Alerts);
+    }
+    None
+}
+
 /// The stages that turn events and notices into the ops that send and edit messages.
-pub fn wording(settings: &Settings) -> Vec<Stage> {
-    let fmt = Stage::ours("oc-fmt", &[]);
+pub fn wording(settings: &Settings, service: Service) -> Vec<Stage> {
+    let fmt = our_fmt(service, first_view(service, settings));
     let merge = Stage::ours("oc-merge", &[]);
     let mut stages = Vec::new();
     stages.extend(optional(settings, "OC_STAGE_FILTER", None));
@@ -178,31 +209,35 @@ pub fn wording(settings: &Settings) -> Vec<Stage> {
     stages
 }
 
-/// `sources`, and the stages that take their records to the chat.
-pub fn to_chat(settings: &Settings, sources: Vec<Stage>) -> Vec<Stage> {
+/// `sources`, and the stages that take their records to the feed's chat.
+pub fn to_chat(settings: &Settings, sources: Vec<Stage>) -> Result<Vec<Stage>> {
+    let service = Service::of_feed(settings)?;
     let mut stages = sources;
-    stages.extend(wording(settings));
-    stages.push(required(settings, "OC_STAGE_TG", Stage::ours("oc-tg", &[])));
-    stages
+    stages.extend(wording(settings, service));
+    stages.push(required(settings, "OC_STAGE_TG", our_sink(service, &[])));
+    Ok(stages)
 }
 
 /// The ways for the monitor's own alerts, each with fewer of the user's stages than the one before.
+/// After those come the second destinations.
 ///
 /// Any of those stages may be what the alert is about. The filter is in none, since it may drop alerts.
-pub fn alert_routes(settings: &Settings) -> Vec<Vec<Stage>> {
-    let our_fmt = Stage::ours("oc-fmt", &[]);
+pub fn alert_routes(settings: &Settings) -> Result<Vec<Vec<Stage>>> {
+    let service = Service::of_feed(settings)?;
     let our_merge = Stage::ours("oc-merge", &[]);
-    let our_sink = Stage::ours("oc-tg", &[]);
-    let fmt = required(settings, "OC_STAGE_FMT", our_fmt.clone());
+    let fmt = required(settings, "OC_STAGE_FMT", our_fmt(service, None));
     let merge = required(settings, "OC_STAGE_MERGE", our_merge.clone());
-    let sink = required(settings, "OC_STAGE_TG", our_sink.clone());
+    let sink = required(settings, "OC_STAGE_TG", our_sink(service, &[]));
     let mut routes = vec![
         vec![fmt, merge, sink.clone()],
-        vec![our_fmt.clone(), our_merge.clone(), sink],
-        vec![our_fmt, our_merge, our_sink],
+        vec![our_fmt(service, None), our_merge.clone(), sink],
     ];
+    for service in destinations::all(settings)? {
+        let sink = our_sink(service, &[]);
+        routes.push(vec![our_fmt(service, None), our_merge.clone(), sink]);
+    }
     routes.dedup();
-    routes
+    Ok(routes)
 }
 
 /// Whether a feed of these stages must pass keepalives.
@@ -225,7 +260,9 @@ pub fn needs_pulse_added(feed: &[Stage], settings: &Settings) -> bool {
 
 /// `None` if nobody may give orders.
 fn bot(settings: &Settings) -> Option<Stage> {
-    settings.get("OWNERS")?;
+    if !takes_orders(settings) {
+        return None;
+    }
     Some(Stage::ours("oc-bot", &[]))
 }
 
@@ -244,7 +281,7 @@ fn pulse(settings: &Settings) -> Option<Stage> {
 }
 
 /// The whole feed. `resume_from` is where to begin if the ledger has no positions.
-pub fn feed(settings: &Settings, pace: Pace, resume_from: Option<Time>) -> Vec<Stage> {
+pub fn feed(settings: &Settings, pace: Pace, resume_from: Option<Time>) -> Result<Vec<Stage>> {
     let resume_from = resume_from.map(|time| time.to_string());
     let keepalive = humantime::format_duration(pace.keepalive).to_string();
     let mut tail_args = vec!["--ack", "--name", NAME, "--keepalive", &keepalive];
@@ -268,4 +305,27 @@ pub fn feed(settings: &Settings, pace: Pace, resume_from: Option<Time>) -> Vec<S
     sources.extend(optional(settings, "OC_STAGE_HEALTH", Some(health)));
     sources.extend(act);
     to_chat(settings, sources)
+}
+
+/// A feed that only watches, under a `name` of its own. It has the watchers that the first feed has.
+pub fn second_destination(
+    settings: &Settings,
+    service: Service,
+    name: &str,
+    view: Option<View>,
+) -> Vec<Stage> {
+    let named = ["--ack", "--name", name];
+    let mut stages = vec![Stage::ours("oc-tail", &named)];
+    if optional(settings, "OC_STAGE_PULSE", pulse(settings)).is_some() {
+        stages.push(Stage::ours("oc-pulse", &named));
+    }
+    // With no owners, an alert says what to type in a shell, in the place of buttons.
+    let health = Stage::Shell(format!("OWNERS= oc-health {}", named.join(" ")));
+    if optional(settings, "OC_STAGE_HEALTH", Some(health.clone())).is_some() {
+        stages.push(health);
+    }
+    stages.push(our_fmt(service, view));
+    stages.push(Stage::ours("oc-merge", &[]));
+    stages.push(our_sink(service, &[]));
+    stages
 }

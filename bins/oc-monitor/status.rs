@@ -1,21 +1,22 @@
 //! `status`: what the lock, the ledger and the supervisor's own note say.
 
-use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
+use oc::config::service::Service;
 use oc::config::settings::Settings;
 use oc::ledger::Ledger;
 use oc::sys::cli::Format;
 use oc::sys::time::{self, Time};
 use oc::text::plural;
+use oc::wire::OutboxState;
 use serde::Serialize;
 
 use crate::condition::{self, Problem};
 use crate::console::say;
 use crate::run_note::{PipelineNote, RunNote};
-use crate::{lock, oc_tg, progress};
+use crate::{destinations, lock, progress, sink};
 
 /// The exit status that init scripts use for a service that is not running.
 const STOPPED: u8 = 3;
@@ -25,7 +26,7 @@ pub fn print(settings: &Settings, format: Format) -> Result<ExitCode> {
     let pid = lock::running(&state_dir);
     let now = Time::now();
     let mut status = Status::new(pid, RunNote::load(&state_dir), now);
-    if let Err(error) = status.read_ledger(&state_dir) {
+    if let Err(error) = status.read_ledger(settings) {
         status.set_present_error(format!("{error:#}"));
     }
     if status.running {
@@ -61,6 +62,50 @@ struct Status {
     last_error_at: Option<Time>,
     problems: Vec<Problem>,
     pipelines: Vec<PipelineNote>,
+    destinations: Vec<DestinationStatus>,
+}
+
+/// All the chats of one service.
+#[derive(Default, Serialize)]
+struct DestinationStatus {
+    service: &'static str,
+    last_delivery: Option<Time>,
+    waiting: u32,
+    set_aside: usize,
+    /// Why what waits has not gone out.
+    error: Option<String>,
+}
+
+impl DestinationStatus {
+    fn of(service: Service, chats: Vec<OutboxState>) -> DestinationStatus {
+        let mut status = DestinationStatus {
+            service: service.name(),
+            ..DestinationStatus::default()
+        };
+        for chat in chats {
+            status.waiting += chat.waiting;
+            status.set_aside += chat.set_aside.len();
+            status.last_delivery = status.last_delivery.max(chat.delivered);
+            if chat.waiting > 0 && chat.error.is_some() {
+                status.error = chat.error;
+            }
+        }
+        status
+    }
+
+    fn describe(&self, now: Time) -> String {
+        let mut line = format!(
+            "{}: last delivery {}, {} waiting, {} set aside",
+            self.service,
+            age(self.last_delivery, now),
+            self.waiting,
+            self.set_aside
+        );
+        if let Some(error) = &self.error {
+            line.push_str(&format!("; {error}"));
+        }
+        line
+    }
 }
 
 impl Status {
@@ -95,27 +140,31 @@ impl Status {
         self.problems = problems;
     }
 
-    fn read_ledger(&mut self, state_dir: &Path) -> Result<()> {
-        let Some(ledger) = Ledger::existing(state_dir)? else {
+    fn read_ledger(&mut self, settings: &Settings) -> Result<()> {
+        let Some(ledger) = Ledger::existing(&settings.state_dir())? else {
             return Ok(());
         };
         self.stores = progress::stores(&ledger)?;
         self.last_event = progress::last_event(&ledger, Time::now())?;
-        for chat in oc_tg::outbox()? {
-            self.waiting += chat.waiting;
-            self.set_aside += chat.set_aside.len();
-            self.last_delivery = self.last_delivery.max(chat.delivered);
-            // A chat's error stands until its next delivery, so it is newer than the monitor's.
-            // Only the error that stopped the monitor matters more.
-            let was_stopped_by_error = !self.running && self.last_error.is_some();
-            if let Some(error) = chat.error
-                && chat.waiting > 0
-                && !was_stopped_by_error
-            {
-                self.set_present_error(error);
-            }
+        for service in destinations::all(settings)? {
+            self.add_destination(DestinationStatus::of(service, sink::outbox(service)?));
         }
         Ok(())
+    }
+
+    fn add_destination(&mut self, destination: DestinationStatus) {
+        self.waiting += destination.waiting;
+        self.set_aside += destination.set_aside;
+        self.last_delivery = self.last_delivery.max(destination.last_delivery);
+        // A chat's error stands until its next delivery, so it is newer than the monitor's.
+        // Only the error that stopped the monitor matters more.
+        let was_stopped_by_error = !self.running && self.last_error.is_some();
+        if let Some(error) = &destination.error
+            && !was_stopped_by_error
+        {
+            self.set_present_error(error.clone());
+        }
+        self.destinations.push(destination);
     }
 
     fn print_table(&self, now: Time) -> Result<()> {
@@ -132,6 +181,9 @@ impl Status {
         print_row("last delivery", &age(self.last_delivery, now))?;
         let waiting = format!("{}, and {} set aside", self.waiting, self.set_aside);
         print_row("waiting", &waiting)?;
+        for destination in &self.destinations {
+            print_row("destination", &destination.describe(now))?;
+        }
         for pipeline in &self.pipelines {
             print_row("pipeline", &describe(pipeline))?;
         }

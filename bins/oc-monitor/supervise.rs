@@ -32,7 +32,7 @@ use crate::stages::{self, Stage};
 use crate::state_dir::StateDir;
 use crate::user_pipelines::UserPipeline;
 use crate::watchdog::Watchdog;
-use crate::{complaints, presence, progress};
+use crate::{complaints, deaths, destinations, presence, progress};
 
 /// What cannot be sent in this time waits in the outbox.
 const STOP_DRAIN: Duration = Duration::from_secs(8);
@@ -106,6 +106,7 @@ impl Supervisor {
         let chores = Chores::new(&settings)?;
         let pace = Pace::load(&settings)?;
         let ping = Ping::load(&settings)?;
+        let promise = stages::promise(&stages::feed(&settings, pace, None)?);
         let log = Arc::new(Log::new(&settings)?);
         let mut state = StateDir::take(&state_dir)?;
 
@@ -124,11 +125,10 @@ impl Supervisor {
                 let _ = wake.send(());
             },
         );
-        let promise = stages::promise(&stages::feed(&settings, pace, None));
         let flow = Flow::new(promise, state.keepalive());
         let pinger = ping.map(|ping| ping.spawn(settings.clone(), pace, log.clone()));
         Ok(Supervisor {
-            messenger: Messenger::new(&settings, launcher.labelled("alert".into())),
+            messenger: Messenger::new(&settings, launcher.labelled("alert".into()))?,
             watchdog: Watchdog::new(flow, pinger),
             user_pipelines: Vec::new(),
             saved_note: None,
@@ -179,7 +179,7 @@ impl Supervisor {
 
     fn supervise(&mut self) -> Result<()> {
         while !self.is_stopping() {
-            let stages = stages::feed(&self.settings, self.note.pace, self.note.resume_from);
+            let stages = stages::feed(&self.settings, self.note.pace, self.note.resume_from)?;
             let mut feed = self.start(&stages)?;
             let lived = self.watch(&mut feed, &stages);
             if self.is_stopping() {
@@ -201,7 +201,10 @@ impl Supervisor {
                 }
             };
             self.note.restarts += 1;
-            let pause = self.watchdog.note_death(&why, lived, &mut self.note);
+            let mut pause = self.watchdog.note_death(&why, lived, &mut self.note);
+            if self.note.looping.is_some() && feed.ends().iter().any(End::is_refusal_by_chat) {
+                pause = deaths::pause_after_refusals(self.note.pace);
+            }
             self.log.line(&format!(
                 "oc-monitor: {why}; starting again in {:.1}s",
                 pause.as_secs_f64()
@@ -336,7 +339,11 @@ impl Supervisor {
         self.save_error(&why);
         feed.drain(RESTART_DRAIN);
 
-        if let Some(fatal) = feed.ends().iter().find(|end| end.needs_operator()) {
+        // A chat that refuses the feed is no reason to silence another.
+        let has_other_chat = !destinations::beside_the_feed(&self.settings).is_empty();
+        let is_fatal =
+            |end: &&End| end.needs_operator() && !(has_other_chat && end.is_refusal_by_chat());
+        if let Some(fatal) = feed.ends().iter().find(is_fatal) {
             let why = self.brief(&fatal.describe());
             self.save_error(&why);
             self.log

@@ -7,6 +7,7 @@ use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use oc::config::service::Service;
 use oc::config::settings::Settings;
 use oc::sys::process::Group;
 use oc::text;
@@ -22,14 +23,14 @@ const NOTHING_MATCHED: i32 = 1;
 const LONGEST_COMPLAINT: usize = 300;
 
 /// The filters in the feed that are the user's own.
-pub fn custom_filters(settings: &Settings) -> Vec<Stage> {
+pub fn custom_filters(settings: &Settings, service: Service) -> Vec<Stage> {
     let mut filters = Vec::new();
     if let Some(line) = settings.get("OC_STAGE_HEALTH")
         && !line.eq_ignore_ascii_case("off")
     {
         filters.push(Stage::Shell(line));
     }
-    filters.extend(stages::wording(settings));
+    filters.extend(stages::wording(settings, service));
     filters.retain(|stage| matches!(stage, Stage::Shell(_)));
     filters
 }

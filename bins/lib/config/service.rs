@@ -9,6 +9,11 @@ use strum::{IntoStaticStr, VariantArray};
 use super::choice;
 use super::settings::Settings;
 
+/// Each of these is a URL that ends in a secret.
+pub const SECRET_URLS: [&str; 3] = ["DISCORD_WEBHOOK_URL", "FEISHU_WEBHOOK_URL", "NTFY_URL"];
+/// A shorter end of a URL, such as the topic `monitoring`, may be an ordinary word.
+const SHORTEST_SECRET_END: usize = 12;
+
 #[derive(Clone, Copy, Debug, PartialEq, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Service {
@@ -54,6 +59,21 @@ impl Service {
 /// Whether anybody can give orders from the feed's chat, which only Telegram allows.
 pub fn takes_orders(settings: &Settings) -> bool {
     settings.get("OWNERS").is_some() && matches!(Service::of_feed(settings), Ok(Service::Telegram))
+}
+
+/// A secret, and if it is a URL, each shorter way in which that may be written.
+pub fn secret_parts(secret: &str) -> Vec<String> {
+    let mut parts = vec![secret.to_owned()];
+    if let Some((_scheme, rest)) = secret.split_once("://") {
+        let without_query = rest.split(['?', '#']).next().unwrap_or_default();
+        if let Some((before, end)) = without_query.trim_end_matches('/').rsplit_once('/') {
+            parts.push(format!("{before}/{end}"));
+            if end.len() >= SHORTEST_SECRET_END {
+                parts.push(end.to_owned());
+            }
+        }
+    }
+    parts
 }
 
 impl FromStr for Service {

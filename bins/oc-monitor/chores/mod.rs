@@ -138,7 +138,7 @@ impl Runner {
         };
         launcher.log(&format!("oc-monitor: starting {}", self.chore.name()));
         self.running = Some(RunningJob {
-            pipeline: launcher.start(&stages::to_chat(settings, job.sources))?,
+            pipeline: launcher.start(&stages::to_chat(settings, job.sources)?)?,
             completion: job.completion,
         });
         Ok(())

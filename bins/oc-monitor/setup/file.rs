@@ -8,7 +8,7 @@ use oc::config::settings;
 use oc::sys::files::private_dir;
 use oc::warn;
 
-use crate::oc_tg::Values;
+use crate::sink::Values;
 
 /// What `--import` takes, with any name that starts with `OC_`. A `.env` may hold other programs' secrets.
 const IMPORTED: [&str; 20] = [

@@ -10,8 +10,8 @@ use oc::warn;
 
 use super::{file, is_interactive, read_answer};
 use crate::console::say;
-use crate::oc_tg::Values;
 use crate::service::GATEWAY_SECRETS;
+use crate::sink::Values;
 
 const URL_SETTING: &str = "OPENCLAW_GATEWAY_URL";
 const TIME_TO_APPROVE: Duration = MINUTE.saturating_mul(15);

@@ -1,37 +1,47 @@
-//! `setup`: from a bot token to a tested settings file.
+//! `setup`: from a service's secret to a tested settings file.
 //!
-//! It gets the bot token and checks it, finds the chat, sends a test message, and only then saves.
-//! It then offers to add an [`owner`]. With `--gateway` it sets up the [`gateway`] instead.
+//! It asks for the settings of [`telegram`] or of another service ([`post`]), sends a test message,
+//! and only then saves. If there is a feed already, another service becomes a [`second`] destination.
+//! For a feed to Telegram it offers to add an [`owner`]. With `--gateway` it sets up the [`gateway`] instead.
 
 mod budget;
 mod file;
 mod gateway;
 mod owner;
+mod post;
+mod second;
+mod telegram;
 mod view;
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail};
+use oc::config::policy::Policy;
+use oc::config::service::Service;
 use oc::config::settings::Settings;
 use oc::config::view::View;
-use oc::openclaw::discover::secrets;
+use oc::sys::cli;
 use oc::warn;
+use oc::wire::Receipt;
 
 use crate::console::say;
-use crate::oc_tg::{self, Values};
+use crate::sink::{self, Values};
+use crate::{destinations, stages};
 
 const TEST_MESSAGE: &str = r#"{"type":"op","op":"send","key":"setup","text":"✅ oc can write here. This is where the feed will be."}"#;
-/// The variables that say how to reach Telegram.
-const ROUTE_VARIABLES: [&str; 4] = ["TELEGRAM_API_URL", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
+const PROXY_VARIABLES: [&str; 3] = ["HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 #[derive(clap::Args)]
 pub struct Setup {
+    /// telegram, discord, slack, feishu or ntfy: the feed's, or a second one beside it [default: OC_TO]
+    #[arg(long, value_name = "SERVICE", conflicts_with = "gateway")]
+    to: Option<Service>,
     /// Take the settings of an existing .env
     #[arg(long, value_name = "FILE")]
     import: Option<PathBuf>,
-    /// The chat, as CHAT_ID names it
+    /// The chat, as CHAT_ID or SLACK_CHANNEL names it
     #[arg(long, allow_hyphen_values = true)]
     chat: Option<String>,
     /// Nothing else uses this bot, so its updates may be read to find the chat
@@ -56,6 +66,9 @@ impl Setup {
         if let Some(url) = &self.gateway {
             return gateway::run(url, settings);
         }
+        let feed = Service::of_feed(settings)?;
+        let service = self.to.unwrap_or(feed);
+        self.check_flags(service, feed)?;
         let asks_for_more = self.import.is_some()
             || self.chat.is_some()
             || self.exclusive
@@ -65,38 +78,78 @@ impl Setup {
             owner::add()?;
             return say("next: oc-monitor restart");
         }
-        let mut values = match &self.import {
-            Some(path) => file::import(path)?,
-            None => Values::new(),
-        };
-        if let Some(chat) = &self.chat {
-            values.insert("CHAT_ID".into(), chat.clone());
+        let is_second = service != feed && has_feed(feed, settings);
+        if is_second {
+            // Its pipeline goes in the policy, so a mistake there is found before anything is saved.
+            Policy::load(settings)?;
         }
 
-        let bot_token = get_bot_token(&values, settings)?;
-        values.insert("BOT_TOKEN".into(), bot_token.clone());
-        let mut without_chat = values.clone();
-        without_chat.insert("CHAT_ID".into(), String::new());
-        say(oc_tg::run(&["--check"], &without_chat, "")?)?;
-
-        let chat = match self.given_chat(&values, settings) {
-            Some(chat) => chat,
-            None => self.find_chat(settings, &bot_token, &without_chat)?,
+        let mut values = match service {
+            Service::Telegram => self.telegram_values(settings)?,
+            _ => self.post_values(service, settings)?,
         };
-        values.insert("CHAT_ID".into(), chat);
-        send_test_message(&values)?;
-        if let Some(view) = self.chosen_view(&values)? {
-            values.insert("OC_VIEW".into(), view.name().into());
+        send_test_message(service, &values)?;
+        add_route_variables(service, &mut values);
+        if !is_second && (service != Service::Telegram || settings.is_saved("OC_TO")) {
+            values.insert("OC_TO".into(), service.name().into());
         }
-
-        add_route_variables(&mut values);
         let path = Settings::path();
         file::save(&path, &values)?;
         say(format!("sent a test message, and saved {}", path.display()))?;
 
+        let settings = Settings::load()?;
+        if is_second {
+            second::add(service, self.view_of_second(service, &settings)?, &settings)?;
+            if let Some(dollars) = self.budget {
+                budget::add(dollars, &settings)?;
+            }
+            return say("next: oc-monitor restart");
+        }
+        self.finish_feed(service, &values, &settings)
+    }
+
+    fn check_flags(&self, service: Service, feed: Service) -> Result<()> {
+        let has_telegrams_flags = self.import.is_some() || self.exclusive;
+        if has_telegrams_flags && service != Service::Telegram {
+            bail!(cli::usage("--import and --exclusive are for --to telegram"));
+        }
+        if self.chat.is_some() && !matches!(service, Service::Telegram | Service::Slack) {
+            bail!(cli::usage(format!(
+                "{service} takes no --chat: its URL names the place"
+            )));
+        }
+        if self.owner && (service != Service::Telegram || feed != Service::Telegram) {
+            bail!(cli::usage(
+                "--owner needs the feed to go to Telegram, since no other takes orders"
+            ));
+        }
+        Ok(())
+    }
+
+    fn post_values(&self, service: Service, settings: &Settings) -> Result<Values> {
+        let values = post::values(service, self.chat.as_deref(), settings)?;
+        // For Feishu the test message is the only full check, so one request less is made.
+        if service != Service::Feishu {
+            say(sink::run(service, &["--check"], &values, "")?)?;
+        }
+        Ok(values)
+    }
+
+    fn finish_feed(&self, service: Service, saved: &Values, settings: &Settings) -> Result<()> {
+        if let Some(view) = self.view_of_feed(service, saved, settings)? {
+            let values = Values::from([("OC_VIEW".to_owned(), view.name().to_owned())]);
+            file::save(&Settings::path(), &values)?;
+        }
+        if destinations::beside_the_feed(settings).contains(&service) {
+            let policy = Policy::path(settings);
+            warn!(
+                "a pipeline in {} sends to {service} too: remove it if it repeats the feed",
+                policy.display()
+            );
+        }
         if self.owner {
             owner::add()?;
-        } else {
+        } else if service == Service::Telegram {
             owner::offer()?;
         }
         match self.budget {
@@ -106,124 +159,72 @@ impl Setup {
         say("next: oc-monitor start")
     }
 
-    fn chosen_view(&self, imported: &Values) -> Result<Option<View>> {
-        if self.view.is_some() || imported.contains_key("OC_VIEW") {
+    fn view_of_feed(
+        &self,
+        service: Service,
+        saved: &Values,
+        settings: &Settings,
+    ) -> Result<Option<View>> {
+        if self.view.is_some() || saved.contains_key("OC_VIEW") {
             return Ok(self.view);
+        }
+        if let Some(view) = stages::first_view(service, settings) {
+            say(format!(
+                "{service} has a small quota, so it gets only alerts; OC_VIEW changes that"
+            ))?;
+            return Ok(Some(view));
         }
         view::choose()
     }
 
-    fn given_chat(&self, values: &Values, settings: &Settings) -> Option<String> {
-        if let Some(chat) = values.get("CHAT_ID") {
-            return Some(chat.clone());
+    /// Beside a feed, push notifications are for alerts on any server.
+    fn view_of_second(&self, service: Service, settings: &Settings) -> Result<Option<View>> {
+        if self.view.is_some() {
+            Ok(self.view)
+        } else if service == Service::Ntfy || destinations::has_small_quota(service, settings) {
+            Ok(Some(View::Alerts))
+        } else {
+            view::choose()
         }
-        // Somebody who runs `setup` again by hand may want another chat.
-        let is_setting_up_again = is_interactive() && settings.is_saved("CHAT_ID");
-        if self.exclusive || is_setting_up_again {
-            return None;
-        }
-        settings.get("CHAT_ID")
-    }
-
-    fn find_chat(&self, settings: &Settings, bot_token: &str, values: &Values) -> Result<String> {
-        if self.may_read_updates(settings, bot_token)?
-            && let Some(chat) = only_chat_in_updates(values)?
-        {
-            return Ok(chat);
-        }
-        let chat = ask("The chat's id (send /whoami to an OpenClaw bot for your own):")?;
-        ensure!(
-            !chat.is_empty(),
-            "no chat: give its id with --chat, or say --exclusive if nothing else uses this bot"
-        );
-        Ok(chat)
-    }
-
-    /// Telegram lets one program at a time read a bot's updates, and cuts off the one before.
-    fn may_read_updates(&self, settings: &Settings, bot_token: &str) -> Result<bool> {
-        let openclaw_may_use_it = secrets::holds_token(settings, bot_token).unwrap_or(true);
-        if openclaw_may_use_it {
-            warn!(
-                "OpenClaw may use this bot, and looking for the chat would break its polling; \
-                 a bot of its own is better"
-            );
-            return Ok(false);
-        }
-        if self.exclusive {
-            return Ok(true);
-        }
-        if !is_interactive() {
-            return Ok(false);
-        }
-        let answer = ask("Is this bot used by nothing else? [y/N]")?;
-        Ok(answer.starts_with(['y', 'Y']))
     }
 }
 
-/// The bot token that was imported, or is in the environment, or is typed, or else was saved.
-fn get_bot_token(imported: &Values, settings: &Settings) -> Result<String> {
-    if let Some(bot_token) = imported.get("BOT_TOKEN") {
-        return Ok(bot_token.clone());
-    }
-    if let Ok(bot_token) = std::env::var("BOT_TOKEN")
-        && !bot_token.is_empty()
-    {
-        return Ok(bot_token);
-    }
-    let saved = settings.get("BOT_TOKEN");
-    let typed = if is_interactive() {
-        let hint = match saved {
-            Some(_) => " (Enter keeps the saved one)",
-            None => "",
-        };
-        let prompt = format!("Make a bot with @BotFather, and paste its token{hint}: ");
-        rpassword::prompt_password(prompt)?.trim().to_owned()
-    } else {
-        read_answer()?
-    };
-    if !typed.is_empty() {
-        return Ok(typed);
-    }
-    saved.context("no token: give it on standard input, in BOT_TOKEN, or with --import")
-}
-
-/// Lists the chats that have written to the bot. If there is just one, returns its id.
-fn only_chat_in_updates(values: &Values) -> Result<Option<String>> {
-    if is_interactive() {
-        ask("Send the bot a message in the chat that the feed should go to, then press Enter.")?;
-    }
-    let listing = oc_tg::run(&["--find-chat"], values, "")?;
-    say(&listing)?;
-    if listing.lines().count() != 1 {
-        return Ok(None);
-    }
-    Ok(listing.split(' ').next().map(str::to_owned))
+fn has_feed(service: Service, settings: &Settings) -> bool {
+    destinations::is_set_up(service, settings) || settings.get("OC_STAGE_TG").is_some()
 }
 
 /// The test has a ledger of its own, so that one which fails leaves nothing waiting.
-fn send_test_message(values: &Values) -> Result<()> {
+fn send_test_message(service: Service, values: &Values) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let mut values = values.clone();
     values.insert("OC_STATE_DIR".into(), scratch.path().display().to_string());
     values.insert("OC_TOPICS".into(), "off".into());
-    let receipt = oc_tg::run(&["--drain-timeout", "30s"], &values, TEST_MESSAGE)?;
-    ensure!(
-        receipt.contains("message_id"),
-        "Telegram refused the test message"
-    );
+    let printed = sink::run(service, &["--drain-timeout", "30s"], &values, TEST_MESSAGE)?;
+    let receipt: Receipt =
+        serde_json::from_str(&printed).context("the test message has no receipt")?;
+    if let Some(error) = receipt.error {
+        bail!("{service} refused the test message: {error}");
+    }
     Ok(())
 }
 
 /// The test passed with these in the environment, and a service would not have them.
-fn add_route_variables(values: &mut Values) {
-    for name in ROUTE_VARIABLES {
-        let found = std::env::var(name.to_lowercase()).or_else(|_| std::env::var(name));
-        if let Ok(value) = found
-            && !value.is_empty()
-        {
+fn add_route_variables(service: Service, values: &mut Values) {
+    let server = match service {
+        Service::Telegram => Some("TELEGRAM_API_URL"),
+        Service::Slack => Some("SLACK_API_URL"),
+        Service::Discord | Service::Feishu | Service::Ntfy => None,
+    };
+    for name in server.into_iter().chain(PROXY_VARIABLES) {
+        let found = from_environment(&name.to_lowercase()).or_else(|| from_environment(name));
+        if let Some(value) = found {
             values.entry(name.into()).or_insert(value);
         }
     }
+}
+
+fn from_environment(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
 fn is_interactive() -> bool {
@@ -238,10 +239,14 @@ fn ask(question: &str) -> Result<String> {
     read_answer()
 }
 
-/// Reads a line, without the spaces and quotes that come along when a value is pasted.
 fn read_answer() -> Result<String> {
     let mut line = String::new();
     io::stdin().read_line(&mut line)?;
+    Ok(without_padding(&line))
+}
+
+/// A value without the spaces and quotes that come along when it is pasted.
+fn without_padding(line: &str) -> String {
     let is_padding = |c: char| c.is_whitespace() || matches!(c, BYTE_ORDER_MARK | '"' | '\'');
-    Ok(line.trim_matches(is_padding).to_owned())
+    line.trim_matches(is_padding).to_owned()
 }

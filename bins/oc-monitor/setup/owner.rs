@@ -9,7 +9,7 @@ use oc::telegram::owners::Owners;
 
 use super::{ask, file, is_interactive};
 use crate::console::say;
-use crate::oc_tg::Values;
+use crate::sink::Values;
 
 const OFFER: &str = "Stop runs, answer approvals and send messages from the chat? \
                      That needs a bot that nothing else uses. [y/N]";

@@ -3,7 +3,7 @@
 //! Each [`UserPipeline`] is started again whenever one of its stages ends, however that ended.
 //! Nothing here waits while the monitor runs, and nothing here can stop the feed.
 
-mod split;
+pub mod split;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -12,7 +12,7 @@ use oc::config::policy;
 use oc::sys::time::Time;
 
 use crate::alerts::{Alerts, Trouble};
-use crate::deaths::Deaths;
+use crate::deaths::{self, Deaths};
 use crate::log::Log;
 use crate::pace::Pace;
 use crate::pipeline::{End, Launcher, Pipeline};
@@ -120,7 +120,13 @@ impl UserPipeline {
 
     fn note_death(&mut self, why: &str, lived: Duration, alerts: &mut Alerts) {
         let why = complaints::shorten(&self.log.mask(why));
-        let pause = self.deaths.count(lived, self.pace);
+        let mut pause = self.deaths.count(lived, self.pace);
+        if self.deaths.make_a_loop()
+            && let State::Running(run) = &mut self.state
+            && run.pipeline.ends().iter().any(End::is_refusal_by_chat)
+        {
+            pause = deaths::pause_after_refusals(self.pace);
+        }
         // Dropping the run kills what is left of it.
         self.state = State::Waiting {
             until: Instant::now() + pause,

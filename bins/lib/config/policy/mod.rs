@@ -62,7 +62,7 @@ struct Places {
 }
 
 impl Policy {
-    /// The policy file, which need not exist.
+    /// The user's policy file, which need not exist.
     pub fn path(settings: &Settings) -> PathBuf {
         let chosen = settings.place("OC_POLICY");
         chosen.unwrap_or_else(|| settings::config_home().join("oc/policy.toml"))
@@ -70,8 +70,8 @@ impl Policy {
 
     /// The user's policy, with the default cleanup rules if it has none.
     pub fn load(settings: &Settings) -> Result<Policy> {
-        let path = Policy::path(settings);
         let must_exist = settings.get("OC_POLICY").is_some();
+        let path = Policy::path(settings);
         let mut policy = match settings::read_optional(&path)? {
             Some(text) => {
                 Policy::parse(&text).map_err(|error| anyhow!("{}:{error}", path.display()))?

@@ -1,0 +1,99 @@
+//! Where messages go: the feed's service, and any second destination that the policy keeps running.
+
+use anyhow::Result;
+use oc::config::policy::Policy;
+use oc::config::service::Service;
+use oc::config::settings::Settings;
+use oc::ledger::outbox::ChatAddress;
+use oc::outbox::Sink;
+use oc::outbox::sink::Ability;
+use oc::post::{Destination, Discord, Feishu, Ntfy, Slack};
+use oc::telegram::config::{Bot, Chat};
+
+use crate::user_pipelines::split;
+
+/// Every service that the monitor sends to, the feed's first.
+pub fn all(settings: &Settings) -> Result<Vec<Service>> {
+    let mut services = vec![Service::of_feed(settings)?];
+    let custom_sink = settings.get("OC_STAGE_TG");
+    let custom = custom_sink.and_then(|line| service_at_end_of(&line));
+    for service in custom.into_iter().chain(beside_the_feed(settings)) {
+        if !services.contains(&service) {
+            services.push(service);
+        }
+    }
+    Ok(services)
+}
+
+/// The services that the policy's pipelines end in. oc-health reports a policy that is wrong.
+pub fn beside_the_feed(settings: &Settings) -> Vec<Service> {
+    let pipelines = Policy::load(settings).unwrap_or_default().pipeline;
+    let lines = pipelines.iter().map(|pipeline| &pipeline.run);
+    lines.filter_map(|line| service_at_end_of(line)).collect()
+}
+
+/// The service that a pipeline sends to. A sink with settings of its own before its name does not
+/// count, since ours say nothing about it.
+fn service_at_end_of(line: &str) -> Option<Service> {
+    let words = shlex::split(split::commands(line).last()?)?;
+    let (program, args) = words.split_first()?;
+    if args.iter().any(|arg| arg == "--dry-run") {
+        return None;
+    }
+    match program.rsplit('/').next()? {
+        "oc-tg" => Some(Service::Telegram),
+        "oc-post" => args.iter().find_map(|arg| arg.parse().ok()),
+        _ => None,
+    }
+}
+
+pub fn is_set_up(service: Service, settings: &Settings) -> bool {
+    let mut names = service.required_settings().iter();
+    names.all(|name| settings.get(name).is_some())
+}
+
+/// What the ledger calls the chat that the settings name.
+pub fn address(service: Service, settings: &Settings) -> Result<ChatAddress> {
+    Ok(match service {
+        Service::Telegram => {
+            let chat = Chat::load(settings)?;
+            ChatAddress {
+                bot: Bot::load(settings)?.id().to_owned(),
+                chat: chat.id,
+                topic: chat.topic,
+            }
+        }
+        Service::Discord => Discord::load(settings)?.address(),
+        Service::Slack => Slack::load(settings)?.address(),
+        Service::Feishu => Feishu::load(settings)?.address(),
+        Service::Ntfy => Ntfy::load(settings)?.address(),
+    })
+}
+
+/// Whether a whole feed would soon use up what the service allows.
+pub fn has_small_quota(service: Service, settings: &Settings) -> bool {
+    let is_small = |abilities: &[Ability]| !abilities.contains(&Ability::CallFreely);
+    match service {
+        Service::Telegram | Service::Discord | Service::Slack => false,
+        Service::Feishu => is_small(Feishu::ABILITIES),
+        Service::Ntfy => Ntfy::load(settings).is_ok_and(|ntfy| is_small(ntfy.abilities())),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pipeline_is_a_destination_if_it_ends_in_a_sink_with_our_settings() {
+        for (line, service) in [
+            ("a | oc-post --drain-timeout 1m ntfy", Some(Service::Ntfy)),
+            ("a |\n /opt/bin/oc-tg\n", Some(Service::Telegram)),
+            ("a | NTFY_URL=x oc-post ntfy", None),
+            ("a | oc-post slack --dry-run", None),
+            ("oc-post ntfy | oc-wake", None),
+        ] {
+            assert_eq!(service_at_end_of(line), service, "{line}");
+        }
+    }
+}
