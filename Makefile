@@ -25,7 +25,7 @@ run: build
 test:
 	cargo test --locked
 
-# The ignored tests that need only a tool, such as jq, which `make test` does without.
+# The ignored tests that need only a tool, such as jq or ntfy, which `make test` does without.
 test-tools:
 	cargo test --locked --test suite -- --ignored --skip much_chaos --skip the_page_fits
 	$(TARGET)/debug/oc-monitor demo | python3 tests/picture.py | diff share/feed.svg -
@@ -50,6 +50,7 @@ prices:
 	python3 share/prices/generate.py >$(TARGET)/prices.jsonl
 	mv $(TARGET)/prices.jsonl share/prices/table.jsonl
 
+# This needs ntfy too.
 chaos:
 	cargo test --locked --test suite -- --ignored --nocapture much_chaos
 

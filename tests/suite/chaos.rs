@@ -1,4 +1,4 @@
-//! The real pipeline under SIGKILL, while a writer adds numbered events and the fake misbehaves.
+//! The real pipeline under SIGKILL, while a writer adds numbered events and the service misbehaves.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
@@ -6,6 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use regex::Regex;
 
+use crate::support::post::{Mishap, Post, Service};
 use crate::support::*;
 
 const SESSIONS_PER_STORE: usize = 4;
@@ -65,6 +66,23 @@ fn plan_fault(telegram: &Telegram, random: &mut Rng) {
     }
 }
 
+/// As [`plan_fault`], for another service.
+fn plan_mishap(post: &Post, random: &mut Rng) {
+    let mishaps = [
+        Mishap::Page,
+        Mishap::HangUp,
+        Mishap::LoseAnswer,
+        Mishap::Answer(500, Value::Null),
+        Mishap::Limit,
+    ];
+    let mishap = random.choice(mishaps).unwrap();
+    if random.bool() && post.channel().mishaps.is_empty() {
+        let mut next_calls = vec![Mishap::None; random.usize(..9)];
+        next_calls.push(mishap);
+        post.fail(next_calls);
+    }
+}
+
 /// Kills the whole pipeline one time in four, and otherwise one of its stages.
 fn kill_some(pipeline: &mut Option<Running>, random: &mut Rng) {
     if random.u8(..4) == 0 {
@@ -77,8 +95,14 @@ fn kill_some(pipeline: &mut Option<Running>, random: &mut Rng) {
 }
 
 /// Writes `events` to each kind of store, across `rounds` runs of the pipeline that each end in a kill.
-fn chaos(rounds: usize, events: usize) -> Damage {
-    let world = World::new();
+fn chaos(service: Service, markup: &str, rounds: usize, events: usize) -> Damage {
+    let mut world = World::new();
+    let post = match service {
+        Service::Telegram => None,
+        _ => Some(Post::start(service, &mut world)),
+    };
+    let sink = post.as_ref().map_or("oc-tg".to_owned(), Post::sink);
+    let feed = format!("oc-fmt --markup {markup} | oc-merge | {sink}");
     let mut random = Rng::with_seed(7);
     let mut stores =
         ERAS.map(|era| Store::at(world.path(&format!(".openclaw/agents/{era:?}")), era));
@@ -95,9 +119,12 @@ fn chaos(rounds: usize, events: usize) -> Damage {
     let mut written = 0;
     for _ in 0..rounds {
         let mut pipeline = Some(world.start(&format!(
-            "oc-tail --ack --from start | oc-health --ack | {FEED}"
+            "oc-tail --ack --from start | oc-health --ack | {feed}"
         )));
-        plan_fault(&world.telegram, &mut random);
+        match &post {
+            Some(post) => plan_mishap(post, &mut random),
+            None => plan_fault(&world.telegram, &mut random),
+        }
         let fatal_step = random.usize(..steps);
         for step in 0..steps {
             for (store, era) in stores.iter().zip(ERAS) {
@@ -117,10 +144,13 @@ fn chaos(rounds: usize, events: usize) -> Damage {
     }
     world
         .run(&format!(
-            "oc-tail --ack --from start --once | oc-health --ack | {FEED}"
+            "oc-tail --ack --from start --once | oc-health --ack | {feed}"
         ))
         .ends(0, "");
-    assess(&world.telegram.texts(), written)
+    match &post {
+        Some(post) => assess(&post.texts(), written),
+        None => assess(&world.telegram.texts(), written),
+    }
 }
 
 #[test]
@@ -137,9 +167,8 @@ fn a_loss_a_swap_and_a_repeat_are_each_counted() {
     );
 }
 
-#[test]
-fn a_little_chaos_loses_nothing_and_keeps_the_order() {
-    let damage = chaos(12, 400);
+fn a_little_chaos(service: Service, markup: &str) {
+    let damage = chaos(service, markup, 12, 400);
     assert_eq!(damage.lost, 0, "{damage:?}");
     assert_eq!(damage.out_of_order, 0, "{damage:?}");
     // Each round has one kill or two, and one fault, and each can cost one send's answer.
@@ -147,10 +176,65 @@ fn a_little_chaos_loses_nothing_and_keeps_the_order() {
 }
 
 #[test]
-#[ignore = "make chaos"]
-fn much_chaos_loses_nothing_and_keeps_the_order() {
-    let damage = chaos(200, 10_000);
-    println!("200 kills, 10000 events in each kind of store: {damage:?}");
+fn a_little_chaos_loses_nothing_and_keeps_the_order() {
+    a_little_chaos(Service::Telegram, "html");
+}
+
+/// Messages that were planned for Telegram go to Discord in parts.
+#[test]
+fn a_little_chaos_on_discord() {
+    a_little_chaos(Service::Discord, "html");
+}
+
+#[test]
+fn a_little_chaos_on_slack() {
+    a_little_chaos(Service::Slack, "slack");
+}
+
+#[test]
+fn a_little_chaos_on_feishu() {
+    a_little_chaos(Service::Feishu, "feishu");
+}
+
+#[test]
+#[ignore = "needs ntfy: make test-tools"]
+fn a_little_chaos_on_ntfy() {
+    a_little_chaos(Service::Ntfy, "ntfy");
+}
+
+fn much_chaos(service: Service, markup: &str) {
+    let damage = chaos(service, markup, 200, 10_000);
+    println!("{service}, 200 kills, 10000 events in each kind of store: {damage:?}");
     assert_eq!(damage.lost, 0, "{damage:?}");
     assert_eq!(damage.out_of_order, 0, "{damage:?}");
+}
+
+#[test]
+#[ignore = "make chaos"]
+fn much_chaos_loses_nothing_and_keeps_the_order() {
+    much_chaos(Service::Telegram, "html");
+}
+
+#[test]
+#[ignore = "make chaos"]
+fn much_chaos_on_discord() {
+    much_chaos(Service::Discord, "discord");
+}
+
+#[test]
+#[ignore = "make chaos"]
+fn much_chaos_on_slack() {
+    much_chaos(Service::Slack, "slack");
+}
+
+#[test]
+#[ignore = "make chaos"]
+fn much_chaos_on_feishu() {
+    much_chaos(Service::Feishu, "feishu");
+}
+
+#[test]
+#[ignore = "make chaos"]
+fn much_chaos_on_ntfy() {
+    much_chaos(Service::Ntfy, "ntfy");
 }

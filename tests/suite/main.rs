@@ -21,6 +21,7 @@ mod manual;
 mod merge;
 mod monitor;
 mod phone;
+mod post;
 mod prices;
 mod pulse;
 mod real;

@@ -95,8 +95,7 @@ fn settings_in_source(world: &World) -> BTreeSet<String> {
     let source = world.ok(&format!(
         "find {PROJECT}/bins -name '*.rs' -exec cat {{}} +"
     ));
-    let readers =
-        r"get|required?|optional|number(?:::<\w+>)?|is_on|place|names_by_id|variable|var_os";
+    let readers = r"get|required?|optional|number(?:::<\w+>)?|is_on|place|names_by_id|variable|var_os|write_interval";
     let call = format!(r#"(?:{readers})\(\s*(?:settings,\s+)?"([A-Z_]+)""#);
     let mut settings = captures(&call, &source);
     // These belong to other programs, or to a unit test.
@@ -230,6 +229,7 @@ fn install_stand_ins(world: &World) {
 #[derive(Debug)]
 enum Destination {
     Chat,
+    Discord,
     Gateway,
     File(String),
     Output,
@@ -240,6 +240,8 @@ fn destination(command: &str) -> Option<Destination> {
     let has = |pattern: &str| Regex::new(pattern).unwrap().is_match(command);
     if has(r"\|\s+oc-tg\b") && !has("--dry-run") {
         Some(Destination::Chat)
+    } else if has(r"\|\s+oc-post discord") && !has("--dry-run") {
+        Some(Destination::Discord)
     } else if has(r"\|\s+oc-wake\b") {
         Some(Destination::Gateway)
     } else if has(r"\boc-tail\b|\s\|\s") {
@@ -255,11 +257,13 @@ fn run_example(name: &str, example: &str) {
     let mut world = busy_world();
     install_stand_ins(&world);
     let (wakes, _) = crate::wake::gateway(&mut world);
+    let discord = post::Post::start(post::Service::Discord, &mut world);
     if example.contains("oc-pulse") {
         gateway::Gateway::start(gateway::RELEASES[0]).serve_to(&mut world);
     }
     for command in commands(&world, example) {
         let messages_before = world.telegram.texts().len();
+        let posts_before = discord.texts().len();
         let wakes_before = wakes.lock().unwrap().len();
         world.write("example.sh", &command);
         let done = world.run("bash -e -o pipefail example.sh");
@@ -285,6 +289,7 @@ fn run_example(name: &str, example: &str) {
         };
         let has_arrived = match &destination {
             Destination::Chat => world.telegram.texts().len() > messages_before,
+            Destination::Discord => discord.texts().len() > posts_before,
             Destination::Gateway => wakes.lock().unwrap().len() > wakes_before,
             Destination::File(file) => !world.read(file).is_empty(),
             Destination::Output => !matches!(done.out.trim(), "" | "null"),

@@ -6,6 +6,7 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::Arc;
 
 pub struct Request {
+    pub method: String,
     pub path: String,
     /// By lower-case name.
     pub headers: HashMap<String, String>,
@@ -16,6 +17,8 @@ pub struct Request {
 
 pub enum Reply {
     Status(u16, String),
+    /// As `Status`, with lines for the head that each end in CRLF.
+    WithHeaders(u16, String, String),
     HangUp,
     /// Nothing, until the client gives up.
     Silence,
@@ -26,7 +29,9 @@ fn read_request(stream: &mut impl BufRead, connection: usize) -> Option<Request>
     let lines = stream.by_ref().lines().map_while(Result::ok);
     let mut head = lines.take_while(|line| !line.is_empty());
     let request_line = head.next()?;
-    let path = request_line.split(' ').nth(1)?.to_owned();
+    let mut words = request_line.split(' ');
+    let method = words.next()?.to_owned();
+    let path = words.next()?.to_owned();
     let mut headers = HashMap::new();
     for line in head {
         if let Some((name, value)) = line.split_once(": ") {
@@ -40,6 +45,7 @@ fn read_request(stream: &mut impl BufRead, connection: usize) -> Option<Request>
     let mut body = vec![0; length];
     stream.read_exact(&mut body).ok()?;
     Some(Request {
+        method,
         path,
         headers,
         body: String::from_utf8(body).unwrap(),
@@ -72,16 +78,16 @@ pub fn serve(answer: impl Fn(Request) -> Reply + Send + Sync + 'static) -> Strin
 pub fn converse(stream: impl Read + Write, connection: usize, answer: impl Fn(Request) -> Reply) {
     let mut stream = BufReader::new(stream);
     while let Some(request) = read_request(&mut stream, connection) {
-        match answer(request) {
-            Reply::Status(status, body) => {
-                let length = body.len();
-                let response =
-                    format!("HTTP/1.1 {status} X\r\nContent-Length: {length}\r\n\r\n{body}");
-                // The test may have killed the client meanwhile.
-                stream.get_mut().write_all(response.as_bytes()).ok();
-            }
+        let (status, headers, body) = match answer(request) {
+            Reply::Status(status, body) => (status, String::new(), body),
+            Reply::WithHeaders(status, headers, body) => (status, headers, body),
             Reply::HangUp => return,
-            Reply::Silence => {}
-        }
+            Reply::Silence => continue,
+        };
+        let length = body.len();
+        let response =
+            format!("HTTP/1.1 {status} X\r\n{headers}Content-Length: {length}\r\n\r\n{body}");
+        // The test may have killed the client meanwhile.
+        stream.get_mut().write_all(response.as_bytes()).ok();
     }
 }

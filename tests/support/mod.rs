@@ -1,5 +1,5 @@
 //! What the tests and the benchmark are written in: a scratch [`World`] that runs shell lines, a
-//! [`Store`] of either era, a fake [`Telegram`], and a stand-in for OpenClaw's [`gateway`].
+//! [`Store`] of either era, a fake [`Telegram`], the services of [`post`], and a stand-in for OpenClaw's [`gateway`].
 
 #![allow(
     dead_code,
@@ -11,6 +11,7 @@ pub mod agents;
 pub mod gateway;
 pub mod http;
 pub mod phone;
+pub mod post;
 mod store;
 mod telegram;
 mod world;
