@@ -29,7 +29,9 @@ use crate::console::say;
 use crate::pace::Pace;
 use crate::ping::Ping;
 use crate::sink::{self, Values};
-use crate::{budgets, condition, destinations, lock, orders, progress, setting_names, stages, trial};
+use crate::{
+    budgets, condition, destinations, lock, orders, progress, setting_names, stages, trial,
+};
 
 /// The permission bits of a file's group and of everybody else.
 const NOT_THE_OWNER: u32 = 0o077;

@@ -44,7 +44,7 @@ impl Api for Network<'_> {
                 let mut answer: Value = serde_json::from_str(&body).unwrap();
                 Ok(answer["result"].take())
             }
-            Reply::Status(status, body) => {
+            Reply::Status(status, body) | Reply::WithHeaders(status, _, body) => {
                 let response = ErrorResponse {
                     status,
                     body: &body,
