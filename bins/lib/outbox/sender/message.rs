@@ -19,6 +19,7 @@ impl<S: Sink> Sender<'_, S> {
     /// Returns a receipt if the row was delivered or set aside. Otherwise it gets another turn.
     pub(super) fn send_row(&mut self, mut row: Row) -> Result<Option<Receipt>> {
         if row.pin == Pin::Wanted
+            && self.can(Ability::Pin)
             && let Some(message_id) = &row.message_id
         {
             return self.pin(&row, message_id);
