@@ -74,6 +74,8 @@ pub const SETTINGS: &[&str] = &[
     "SLACK_BOT_TOKEN",
     "SLACK_CHANNEL",
     "SLACK_RATE",
+    "SSL_CERT_DIR",
+    "SSL_CERT_FILE",
     "TELEGRAM_API_URL",
     "TELEGRAM_RATE",
     "XDG_CONFIG_HOME",

@@ -322,7 +322,7 @@ fn a_storm_of_ten_minutes_rings_once_and_holds_nothing_up() {
         scene.put(burst("burst", 50));
         raise(scene, 0, Level::Emergency);
         scene.send_for(3 * INTERVAL);
-        assert!(first_with(scene, "🚨").is_some());
+        assert!(first_with(scene, "failure emergency").is_some());
         for session in 0..600 {
             raise(scene, session, Level::Resolved);
         }

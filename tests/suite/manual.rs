@@ -107,6 +107,8 @@ fn settings_in_source(world: &World) -> BTreeSet<String> {
     ] {
         settings.remove(name);
     }
+    // These are read by the TLS library.
+    settings.extend(["SSL_CERT_FILE", "SSL_CERT_DIR"].map(String::from));
     // These are read from a list.
     settings.extend(["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"].map(String::from));
     settings
@@ -258,6 +260,9 @@ fn run_example(name: &str, example: &str) {
     install_stand_ins(&world);
     let (wakes, _) = crate::wake::gateway(&mut world);
     let discord = post::Post::start(post::Service::Discord, &mut world);
+    if example.contains("oc-bot") {
+        world.set("OWNERS", &phone::OWNER.to_string());
+    }
     if example.contains("oc-pulse") {
         gateway::Gateway::start(gateway::RELEASES[0]).serve_to(&mut world);
     }

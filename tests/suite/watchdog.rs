@@ -243,7 +243,7 @@ fn a_pipeline_is_kept_running_whichever_stage_dies() {
     well(&world);
     assert!(world.ok("oc-monitor status").contains("inbox: running"));
     assert_eq!(status(&world)["restarts"], 0);
-    assert_eq!(world.telegram.count("keeps dying"), 1);
+    assert_eq!(world.telegram.count("inbox keeps dying"), 1);
 
     let idle = world.read("idle.pid").trim().parse().unwrap();
     assert!(is_alive(idle));

@@ -98,6 +98,8 @@ fn text_stays_text_in_any_markup(world: World, post: Post) {
     for text in texts {
         // Telegram's HTML has a mention as code.
         let visible = text.replace(['\u{200b}', '\u{2060}', '`'], "");
+        // After code, Discord's writer escapes a `>` as if it began a line. That shows the same.
+        let visible = visible.replace(r"\>", ">");
         assert!(visible.ends_with(expected), "{}: {text}", post.service);
     }
 }

@@ -56,7 +56,7 @@ fn a_feed_is_set_up_and_runs_with_no_telegram() {
     let printed = world.ok("oc-monitor run --print");
     assert!(
         printed
-            .ends_with("--name monitor | oc-fmt --markup discord | oc-merge | oc-post discord\n")
+            .ends_with("--stores | oc-fmt --markup discord | oc-merge | oc-post discord\n")
     );
     assert!(!printed.contains("oc-bot"), "{printed}");
     assert!(world.ok("oc-monitor run --dry-run").contains("history"));
