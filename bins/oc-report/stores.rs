@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use oc::config::settings::Settings;
-use oc::openclaw::{self, Coverage, OpenedStores, Pricer, Store, open_stores};
+use oc::openclaw::{self, Coverage, OpenedStores, Pricer, Selection, Store, open_stores};
 use oc::sys::time::Time;
 use oc::wire::key;
 use oc::{text, warn};
@@ -59,7 +59,11 @@ impl Reading<'_> {
             return Ok(());
         }
         self.tally.add_session(session.clone());
-        store.each_event(&session, self.since, &mut self.pricer, |event| {
+        let selection = Selection {
+            since: self.since,
+            keywords: None,
+        };
+        store.each_event(&session, selection, &mut self.pricer, |event| {
             self.tally.add_event(&event);
             self.progress.add_event();
             Ok(())

@@ -9,8 +9,9 @@ use oc::config::policy::Globs;
 use oc::config::settings::Settings;
 use oc::openclaw::transcript::history;
 use oc::openclaw::transcript::naming::LookupError;
-use oc::openclaw::{self, Coverage, OpenedStores, Pricer, Store, find_session, open_stores};
-use oc::sys::time::Time;
+use oc::openclaw::{
+    self, Coverage, OpenedStores, Pricer, Selection, Store, find_session, open_stores,
+};
 use oc::text::mask::Masker;
 use oc::warn;
 use oc::wire::names::Names;
@@ -157,15 +158,20 @@ impl Catalog {
         Ok(sessions.swap_remove(index))
     }
 
-    /// Visits a session's events, each once, from `since` on or else from its start.
+    /// Visits a session's events, each once.
     pub fn each_event(
         &self,
         found: &Found,
-        since: Option<Time>,
+        selection: Selection,
         visit: impl FnMut(Event) -> Result<()>,
     ) -> Result<()> {
         let store = &self.stores[found.store_index];
-        store.each_event(&found.session, since, &mut self.pricer.borrow_mut(), visit)
+        store.each_event(
+            &found.session,
+            selection,
+            &mut self.pricer.borrow_mut(),
+            visit,
+        )
     }
 
     /// Gives a job or a webhook the status that its transcript shows, if OpenClaw has kept none.

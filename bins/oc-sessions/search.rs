@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use oc::config::policy::Globs;
+use oc::openclaw::{Keywords, Selection};
 use oc::sys::cli::{self, Format};
 use oc::sys::time::Time;
 use oc::text::mask::Masker;
@@ -47,13 +48,18 @@ impl Search {
         {
             return Err(cli::usage("--from must be before --until"));
         }
+        let keywords = Keywords::of_pattern(pattern.as_str());
+        let selection = Selection {
+            since: self.from,
+            keywords: keywords.as_ref(),
+        };
         let masker = catalog.masker()?;
         let mut out = Output::stdout()?;
         let agents = Globs::new(&self.agent);
         let mut newest_first = catalog.sessions(Scope::WithArchives);
         newest_first.retain(|found| found.is_of_any(&agents));
         for found in newest_first.iter().rev() {
-            catalog.each_event(found, self.from, |event| {
+            catalog.each_event(found, selection, |event| {
                 if !self.time_fits(event.ts) {
                     return Ok(());
                 }

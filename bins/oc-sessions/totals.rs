@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use oc::openclaw::Selection;
 use oc::sys::time;
 use oc::wire::{Event, Money, Session, Usage};
 use serde::Serialize;
@@ -44,7 +45,7 @@ impl SessionTotals {
         let mut spend = Spend::default();
         let mut first = None;
         let mut last = None;
-        catalog.each_event(found, None, |event| {
+        catalog.each_event(found, Selection::default(), |event| {
             visit(&event);
             first = first.or(event.ts);
             last = last.max(event.ts);

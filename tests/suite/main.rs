@@ -27,6 +27,7 @@ mod pulse;
 mod real;
 mod report;
 mod runtimes;
+mod search;
 mod sessions;
 mod store_database;
 mod store_setting;

@@ -35,6 +35,8 @@ pub use storage::database::SchemaNumber;
 pub use storage::errors::explain;
 pub use storage::index::Effort;
 pub use transcript::deduplicator::Deduplicator;
+pub use transcript::events::Selection;
+pub use transcript::keywords::Keywords;
 pub use transcript::naming::{LookupError, find_session};
 pub use transcript::position::Position;
 pub use transcript::reader::Reader;

@@ -54,10 +54,7 @@ fn a_feed_is_set_up_and_runs_with_no_telegram() {
 
     world.set("OWNERS", "1001");
     let printed = world.ok("oc-monitor run --print");
-    assert!(
-        printed
-            .ends_with("--stores | oc-fmt --markup discord | oc-merge | oc-post discord\n")
-    );
+    assert!(printed.ends_with("--stores | oc-fmt --markup discord | oc-merge | oc-post discord\n"));
     assert!(!printed.contains("oc-bot"), "{printed}");
     assert!(world.ok("oc-monitor run --dry-run").contains("history"));
     let doctor = world.ok("oc-monitor doctor");

@@ -87,6 +87,11 @@ impl Page {
         self.spans.is_empty()
     }
 
+    /// All its lines at once, and perhaps the start of the next.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     pub fn line(&self, index: usize) -> Option<Line<'_>> {
         self.spans.get(index).map(|span| self.line_of(span))
     }

@@ -8,10 +8,11 @@
 
 pub mod backup;
 pub mod deduplicator;
-mod events;
+pub mod events;
 mod gauge;
 pub mod history;
 mod identity;
+pub mod keywords;
 pub mod naming;
 mod pace;
 pub mod position;

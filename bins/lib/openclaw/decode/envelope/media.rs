@@ -24,6 +24,9 @@ const FILE_BLOCK: &str = "<file name=\"";
 /// Every release: the caption, among the sections in which other models describe the media.
 const CAPTION: &str = "User text:\n";
 
+/// The words that an [`Attachment`] may show although the entry does not have them.
+pub const OWN_WORDS: [&str; 6] = ["voice", "message", "attachment", "image", "audio", "video"];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum MediaKind {
     Image,

@@ -22,7 +22,7 @@ mod reports;
 mod tests;
 mod wrappers;
 
-pub use media::Attachment;
+pub use media::{Attachment, OWN_WORDS};
 use peeler::Peeler;
 
 /// The source of a prompt that a webhook sent.

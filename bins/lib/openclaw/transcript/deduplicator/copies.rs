@@ -76,6 +76,12 @@ impl SeenMessages {
 }
 
 impl Deduplicator {
+    /// Notes that messages up to this time have been passed over, and so may come again as copies.
+    pub(in crate::openclaw::transcript) fn note_unread_until(&mut self, time: Option<Time>) {
+        self.position.newest_message_at = self.position.newest_message_at.max(time);
+        self.seen.lacks_until = self.seen.lacks_until.max(time);
+    }
+
     pub(super) fn is_copy(
         &mut self,
         entry: &Entry,

@@ -5,12 +5,14 @@
 //! last line read is not where it was, it has to [`locate`] the place to go on from.
 
 mod locate;
+mod skip;
 #[cfg(test)]
 mod tests;
 
 use anyhow::Result;
 
 use super::deduplicator::{Deduplicator, Emit, Whereabouts, discard};
+use super::keywords::Keywords;
 use super::position::Position;
 use super::segments::Transcript;
 use crate::openclaw::decode::entry::Entry;
@@ -27,6 +29,9 @@ pub struct Reader<'a> {
     segment: Option<usize>,
     /// The lines of that segment before this offset were copied from the transcript's originals.
     copied_until: Option<u64>,
+    keywords: Option<&'a Keywords>,
+    /// The lines from this offset up to the position have been passed over for lack of keywords.
+    skipped_from: Option<u64>,
     /// False if a half-written line was left for later.
     pub complete: bool,
 }
@@ -38,6 +43,8 @@ impl<'a> Reader<'a> {
             deduplicator,
             segment: None,
             copied_until: None,
+            keywords: None,
+            skipped_from: None,
             complete: true,
         }
     }
@@ -79,13 +86,17 @@ impl<'a> Reader<'a> {
         if page.is_empty() {
             return self.go_to_next_segment(segment, emit);
         }
-        self.push_page(segment, &page, emit)?;
+        if !self.skip(&page) {
+            self.read_end_of_skipped(segment)?;
+            self.push_page(segment, &page, emit)?;
+        }
         Ok(true)
     }
 
     fn enter(&mut self, segment: Option<usize>) {
         self.segment = segment;
         self.copied_until = None;
+        self.skipped_from = None;
     }
 
     fn push_page(&mut self, segment: usize, page: &Page, emit: &mut Emit) -> Result<()> {
@@ -133,6 +144,9 @@ impl<'a> Reader<'a> {
 
     /// Moves from a segment that has been read to the next that has news. Returns whether there is one.
     fn go_to_next_segment(&mut self, finished: usize, emit: &mut Emit) -> Result<bool> {
+        if finished + 1 < self.transcript.segments.len() {
+            self.read_end_of_skipped(finished)?;
+        }
         self.end_segment(finished, emit)?;
         for next in finished + 1..self.transcript.segments.len() {
             if self.move_to_recent_entry(next)? || self.move_to_first_news(next)? {
