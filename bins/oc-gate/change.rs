@@ -1,9 +1,7 @@
 //! Saying briefly how one output differs from the one before.
 
-use std::time::Duration;
-
+use imara_diff::{Algorithm, Diff, InternedInput};
 use oc::text;
-use similar::{ChangeTag, DiffOp, TextDiff};
 
 /// The most changed lines that are shown.
 const MAX_LINES: usize = 20;
@@ -11,8 +9,6 @@ const MAX_LINES: usize = 20;
 const MAX_WIDTH: usize = 160;
 /// How many bytes are shown before a difference that is far along a line.
 const LEAD_IN: usize = 30;
-/// After this long the diff settles for a result that is not the smallest.
-const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Describes the change from `old` to `new`. `old` is what [`kept_part`] left of the old output
 /// with the same `kept_bytes`, or `None` if that has been lost.
@@ -57,21 +53,20 @@ fn describe_one_line(old: &str, new: &str) -> String {
 fn describe_lines(old: &str, new: &str) -> String {
     let old: Vec<&str> = old.lines().collect();
     let new: Vec<&str> = new.lines().collect();
-    let diff = TextDiff::configure()
-        .timeout(DIFF_TIMEOUT)
-        .diff_slices(&old, &new);
+    let mut input = InternedInput::default();
+    input.update_before(old.iter().copied());
+    input.update_after(new.iter().copied());
     let mut shown = Vec::new();
     let mut left_out = 0;
-    for op in diff.ops() {
-        for change in diff.iter_changes(op) {
-            let sign = match change.tag() {
-                ChangeTag::Equal => continue,
-                ChangeTag::Delete => '-',
-                ChangeTag::Insert => '+',
-            };
+    for hunk in Diff::compute(Algorithm::Myers, &input).hunks() {
+        let removed = &old[hunk.before.start as usize..hunk.before.end as usize];
+        let added = &new[hunk.after.start as usize..hunk.after.end as usize];
+        let offset = offset_to_show(removed, added);
+        let removals = removed.iter().map(|line| ('-', line));
+        let additions = added.iter().map(|line| ('+', line));
+        for (sign, line) in removals.chain(additions) {
             if shown.len() < MAX_LINES {
-                let line = excerpt(change.value(), offset_to_show(op, &old, &new));
-                shown.push(format!("{sign} {line}"));
+                shown.push(format!("{sign} {}", excerpt(line, offset)));
             } else {
                 left_out += 1;
             }
@@ -87,9 +82,9 @@ fn describe_lines(old: &str, new: &str) -> String {
 }
 
 /// Where one line replaces one other, the byte at which they differ. Otherwise the start.
-fn offset_to_show(op: &DiffOp, old: &[&str], new: &[&str]) -> usize {
-    match (old.get(op.old_range()), new.get(op.new_range())) {
-        (Some([old_line]), Some([new_line])) => first_difference(old_line, new_line),
+fn offset_to_show(removed: &[&str], added: &[&str]) -> usize {
+    match (removed, added) {
+        ([old_line], [new_line]) => first_difference(old_line, new_line),
         _ => 0,
     }
 }

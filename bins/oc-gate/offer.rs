@@ -63,7 +63,7 @@ impl Offer {
         if guard.is_self_caused(&event) {
             return None;
         }
-        Some(Offer::new(event.session.as_deref(), event.text?))
+        Some(Offer::new(event.session.as_deref(), event.text?.into()))
     }
 
     fn from_alert(alert: Alert, guard: &mut SelfWakeGuard) -> Option<Offer> {
