@@ -12,6 +12,12 @@ const LEAD_LINES: usize = 5;
 
 /// Makes a quote of all but the first whole lines of a long text.
 pub fn if_long(words: &mut Rich) {
+    // No text is wider than its bytes are many, and most texts are short.
+    let lines = words.text.split_inclusive('\n');
+    let most_phone_lines: usize = lines.map(|line| line.len().div_ceil(PHONE_COLUMNS)).sum();
+    if most_phone_lines <= MOST_LINES {
+        return;
+    }
     let mut phone_lines = 0;
     let mut lead_end = 0;
     let mut end = 0;

@@ -86,7 +86,7 @@ impl Describer {
             }
             Kind::Reset => plain("🔄 reset"),
             Kind::ModelChange => {
-                let model = event.text.as_ref().or(event.model.as_ref())?;
+                let model = event.text.as_deref().or(event.model.as_deref())?;
                 self.labelled("🔀 model: ", model, Length::MODEL)
             }
             Kind::Other => self.labelled("• ", event.text.as_ref()?, Length::NOTE),

@@ -34,7 +34,7 @@ impl Follower {
             let mut transcript = self.store.transcript("s");
             let mut reader = Reader::new(&mut transcript, &mut self.deduplicator);
             let mut keep = |event: oc::wire::Event, _: &_| {
-                texts.extend(event.text);
+                texts.extend(event.text.map(String::from));
                 Ok(())
             };
             while reader.read(&mut keep).unwrap() {}

@@ -4,6 +4,7 @@
 pub mod cli;
 pub mod files;
 pub mod json;
+pub mod json_text;
 pub mod lines;
 pub mod process;
 pub mod terminal;

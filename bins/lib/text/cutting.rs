@@ -16,7 +16,10 @@ pub fn units(text: &str) -> usize {
         0xf0.. => 2,
         _ => 1,
     };
-    text.bytes().map(units_of).sum()
+    // The sum of so few fits in a byte, which lets the compiler add many at once.
+    let chunks = text.as_bytes().chunks(96);
+    let sum_of = |chunk: &[u8]| chunk.iter().copied().map(units_of).sum::<u8>();
+    chunks.map(sum_of).map(usize::from).sum()
 }
 
 /// The longest start of `text` that has at most `most` units and ends between graphemes.

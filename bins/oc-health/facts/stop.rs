@@ -45,7 +45,7 @@ impl Facts {
         let source: &str = Origin::Aborted.into();
         Some(Event {
             kind: Kind::Error,
-            text: Some("The run was stopped.".to_owned()),
+            text: Some("The run was stopped.".into()),
             source: Some(source.to_owned()),
             id: Some(format!("{}:stopped:{}", self.session().id, stopped_at.0)),
             ts: Some(stopped_at),

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use oc::sys::time::Time;
 use oc::wire::{Alert, Event, Session};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::period::{self, Period};
 use crate::sum::Sum;
@@ -153,9 +153,11 @@ impl Tally {
 /// An id is unique only within its transcript. An event with no id cannot be known again.
 fn fingerprint(event: &Event) -> Option<u64> {
     let id = event.id.as_ref()?;
-    let transcript = event.session.as_ref().map(|session| &session.id);
-    let whole_id = format!("{:?}{:?}{transcript:?}{id}", event.host, event.agent);
-    Some(xxh3_64(whole_id.as_bytes()))
+    let transcript = event.session.as_ref().map(|session| &*session.id);
+    let scope = [event.host.as_deref(), event.agent.as_deref(), transcript];
+    let parts = scope.into_iter().map(Option::unwrap_or_default);
+    let add = |before, part: &str| xxh3_64_with_seed(part.as_bytes(), before);
+    Some(parts.fold(add(0, id), add))
 }
 
 fn session_of<'a>(

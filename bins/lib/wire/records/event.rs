@@ -11,6 +11,7 @@ use strum::{IntoStaticStr, VariantArray};
 
 use super::{Acks, Session, SessionRef};
 use crate::config::choice;
+use crate::sys::json_text::JsonText;
 use crate::sys::time::Time;
 use crate::wire::Money;
 
@@ -22,7 +23,8 @@ use crate::wire::Money;
 #[serde(tag = "type", rename = "event")]
 pub struct Event {
     pub kind: Kind,
-    pub text: Option<String>,
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
+    pub text: Option<JsonText<'static>>,
     pub id: Option<String>,
     pub ts: Option<Time>,
     pub host: Option<Arc<str>>,

@@ -7,6 +7,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::sys::json::{self, Loose};
+use crate::sys::json_text::{self, JsonText};
 
 /// A string, one part, or a list of strings and parts.
 pub type Content<'a> = Loose<'a, Item<'a>, Part<'a>>;
@@ -20,7 +21,8 @@ type Item<'a> = Loose<'a, IgnoredAny, Part<'a>>;
 pub struct Part<'a> {
     /// `text`, `thinking`, `toolCall`, `image` and so on.
     pub r#type: Cow<'a, str>,
-    pub text: Cow<'a, str>,
+    #[serde(borrow, deserialize_with = "json_text::left_quoted")]
+    pub text: JsonText<'a>,
     pub thinking: Cow<'a, str>,
     pub mime_type: Cow<'a, str>,
 
@@ -47,6 +49,17 @@ impl<'a> Content<'a> {
         }
     }
 
+    /// Like [`into_text`](Self::into_text), but the text of a lone part stays as it is stored.
+    pub fn into_json_text(mut self) -> JsonText<'static> {
+        if let Loose::List(items) = &mut self
+            && let [Loose::Object(part)] = &mut items[..]
+            && part.media_type().is_none()
+        {
+            return std::mem::take(&mut part.text).into_owned();
+        }
+        self.into_text().into()
+    }
+
     /// The text of all the parts, with a newline between them.
     pub fn into_text(self) -> String {
         let parts = self.into_parts().into_iter();
@@ -64,7 +77,7 @@ impl<'a> Part<'a> {
     fn of_text(text: Cow<'a, str>) -> Part<'a> {
         Part {
             r#type: "text".into(),
-            text,
+            text: text.into_owned().into(),
             ..Part::default()
         }
     }
@@ -93,7 +106,7 @@ impl<'a> Part<'a> {
     pub fn into_text(self) -> String {
         match self.media_type() {
             Some(media_type) => format!("[{media_type}]"),
-            None => self.text.into_owned(),
+            None => self.text.into(),
         }
     }
 }

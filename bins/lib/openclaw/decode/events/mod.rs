@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::{Entry, Message};
 use crate::openclaw::{hash, hash_on, some};
+use crate::sys::json_text::JsonText;
 use crate::wire::{Event, Kind};
 pub use numbering::{EntryEvents, EventCount, EventNumber, NumberedEvent};
 use reply::RecentTexts;
@@ -125,7 +126,7 @@ impl EventDecoder {
 fn event(kind: Kind, text: impl Into<String>) -> Event {
     Event {
         kind,
-        text: Some(text.into()),
+        text: Some(JsonText::from(text.into())),
         ..Event::default()
     }
 }

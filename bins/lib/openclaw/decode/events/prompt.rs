@@ -46,9 +46,9 @@ fn split_content(content: Content) -> (String, Vec<Attachment>) {
         if let Some(media_type) = part.media_type() {
             inline.push(Attachment::new(media_type, ""));
         } else if text.is_empty() {
-            text = part.text.into_owned();
+            text = part.text.into();
         } else if !part.text.is_empty() {
-            text.extend(["\n", &part.text]);
+            text.extend(["\n", &*part.text]);
         }
     }
     (text, inline)

@@ -187,9 +187,11 @@ fn result_event(name: &str, call_id: &str, message: Message) -> Event {
         args: None,
     };
     Event {
+        kind: Kind::ToolResult,
+        text: Some(message.content.into_json_text()),
         tool: Some(tool),
         error: Some(failed),
         silent: tools::has_silent_result(name) && !failed,
-        ..event(Kind::ToolResult, message.content.into_text())
+        ..Event::default()
     }
 }

@@ -30,7 +30,7 @@ fn texts(entries: &[Value]) -> Vec<String> {
     let emitted = push_all(&mut Deduplicator::default(), entries);
     emitted
         .into_iter()
-        .filter_map(|one| one.event.text)
+        .filter_map(|one| one.event.text.map(String::from))
         .collect()
 }
 

@@ -5,6 +5,7 @@
 //! last line read is not where it was, it has to [`locate`] the place to go on from.
 
 mod locate;
+mod parse;
 mod skip;
 #[cfg(test)]
 mod tests;
@@ -15,12 +16,12 @@ use super::deduplicator::{Deduplicator, Emit, Whereabouts, discard};
 use super::keywords::Keywords;
 use super::position::Position;
 use super::segments::Transcript;
-use crate::openclaw::decode::entry::Entry;
 use crate::openclaw::storage::files::Role;
 use crate::openclaw::storage::page::{Line, Page};
 use crate::openclaw::storage::source::Source;
 use crate::sys::time::Time;
 use crate::warn;
+pub use parse::Threads;
 
 pub struct Reader<'a> {
     transcript: &'a mut Transcript,
@@ -29,6 +30,7 @@ pub struct Reader<'a> {
     segment: Option<usize>,
     /// The lines of that segment before this offset were copied from the transcript's originals.
     copied_until: Option<u64>,
+    pub threads: Threads,
     keywords: Option<&'a Keywords>,
     /// The lines from this offset up to the position have been passed over for lack of keywords.
     skipped_from: Option<u64>,
@@ -43,6 +45,7 @@ impl<'a> Reader<'a> {
             deduplicator,
             segment: None,
             copied_until: None,
+            threads: Threads::One,
             keywords: None,
             skipped_from: None,
             complete: true,
@@ -110,20 +113,23 @@ impl<'a> Reader<'a> {
         {
             self.copied_until = Some(originals.copied_until(source, first.place.at)?);
         }
-        for line in page.lines() {
-            let text = line.text();
-            let entry = match Entry::parse(&text) {
+        let lines = Vec::from_iter(page.lines());
+        let texts = Vec::from_iter(lines.iter().map(Line::text));
+        parse::each_entry(&texts, self.threads, |index, parsed| {
+            let line = lines[index];
+            let text = &texts[index];
+            let entry = match parsed {
                 Ok(entry) => entry,
                 Err(reason) => {
                     warn_of_skipped(source, line, &reason);
                     self.deduplicator.position.last_line = Some(line.place);
-                    continue;
+                    return Ok(());
                 }
             };
             let is_copied = match &mut originals {
                 // A copy that is still being written has lines past `copied_until`.
                 Some(originals) => {
-                    Some(line.place.at) < self.copied_until || originals.contain(&entry, &text)?
+                    Some(line.place.at) < self.copied_until || originals.contain(&entry, text)?
                 }
                 None => false,
             };
@@ -133,13 +139,11 @@ impl<'a> Reader<'a> {
                 source: Some(source),
             };
             if is_copied {
-                self.deduplicator
-                    .push_from(from, entry, &text, &mut discard)?;
+                self.deduplicator.push_from(from, entry, text, &mut discard)
             } else {
-                self.deduplicator.push_from(from, entry, &text, emit)?;
+                self.deduplicator.push_from(from, entry, text, emit)
             }
-        }
-        Ok(())
+        })
     }
 
     /// Moves from a segment that has been read to the next that has news. Returns whether there is one.

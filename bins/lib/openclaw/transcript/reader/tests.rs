@@ -70,7 +70,7 @@ impl Session {
         let mut reader = Reader::new(&mut transcript, &mut deduplicator);
         let mut texts = Vec::new();
         let mut keep = |event: Event, _: &Position| {
-            texts.extend(event.text);
+            texts.extend(event.text.map(String::from));
             Ok(())
         };
         while reader.read(&mut keep).unwrap() {}
