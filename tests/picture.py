@@ -4,6 +4,7 @@ Usage: oc-monitor demo | python3 tests/picture.py >share/feed.svg
 """
 
 import html
+import re
 import sys
 import textwrap
 
@@ -16,6 +17,10 @@ LINE_HEIGHT = 18
 COLUMNS = 44
 # The demo prints this before each message.
 SEPARATOR = "──── "
+# A message's last line may be its buttons, as in `[Stop] [Mute 1h]`.
+BUTTONS = re.compile(r"(\[[^]]+\] ?)+")
+BUTTON_HEIGHT = 30
+BUTTON_GAP = 3
 
 
 def messages(demo: str) -> list[list[str]]:
@@ -43,12 +48,30 @@ def bubble(lines: list[str], top: int) -> list[str]:
     return shapes
 
 
+def buttons(line: str, top: int) -> list[str]:
+    labels = line[1:-1].split("] [")
+    step = (WIDTH - 2 * MARGIN + BUTTON_GAP) // len(labels)
+    width = step - BUTTON_GAP
+    shapes = []
+    for number, label in enumerate(labels):
+        left = MARGIN + number * step
+        shapes.append(f'<rect x="{left}" y="{top}" width="{width}" height="{BUTTON_HEIGHT}" rx="8" fill="#5b7f9c"/>')
+        place = f'x="{left + width // 2}" y="{top + BUTTON_HEIGHT // 2 + 5}" text-anchor="middle"'
+        shapes.append(f'<text {place} font-weight="bold" fill="#fff">{html.escape(label)}</text>')
+    return shapes
+
+
 def picture(demo: str) -> str:
     shapes: list[str] = []
     top = MARGIN
     for lines in messages(demo):
+        button_line = lines.pop() if BUTTONS.fullmatch(lines[-1]) else None
         shapes.extend(bubble(lines, top))
-        top += bubble_height(lines) + MARGIN
+        top += bubble_height(lines)
+        if button_line:
+            shapes.extend(buttons(button_line, top + BUTTON_GAP))
+            top += BUTTON_GAP + BUTTON_HEIGHT
+        top += MARGIN
     if not shapes:
         sys.exit("picture.py: no messages on standard input: pipe `oc-monitor demo` into it")
     size = f'width="{WIDTH}" height="{top}"'

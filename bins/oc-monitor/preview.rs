@@ -104,7 +104,10 @@ pub fn demo(destination: Destination) -> Result<()> {
                 command
                     .env("OC_ENV_FILE", "/dev/null")
                     .env("XDG_CONFIG_HOME", scratch.path())
-                    .env_remove("OC_POLICY");
+                    .env_remove("OC_POLICY")
+                    // An owner, who is nobody here, and Telegram give the alert its buttons.
+                    .env("OWNERS", "1")
+                    .env_remove("OC_TO");
             })
         }
     }

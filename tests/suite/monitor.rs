@@ -222,6 +222,7 @@ fn print_dry_run_and_demo_touch_nothing() {
         .out;
     assert!(demo.contains("✈ Ops↔Alice · sonnet · 72%\n👤 is the release ready?"));
     assert!(demo.contains("context is filling up"));
+    assert!(demo.ends_with("[Compact] [Reset] [Mute 1h]\n"), "{demo}");
     assert_eq!(demo, world.run("oc-monitor demo").out);
 
     assert!(!world.path(".local").exists());
