@@ -11,6 +11,8 @@ from scenario import ALICE, BOB, DM, GROUP, MAIN, OTHER_AGENT, WINDOWS, call, he
 FULL, RENEWED, REFUSED = "agent:main:full", "agent:main:renewed", "agent:main:refused"
 WRONG_KEY = {"error": (401, {"type": "invalid_request_error", "code": "invalid_api_key", "message": "Invalid API key"})}
 ALERTS = [(FULL, "context", "critical"), (REFUSED, "failure", "critical")]
+# These store a message from a group without the name of its sender.
+WITHOUT_SENDERS = [(2026, 5), (2026, 6)]
 
 
 def prepare(rig):
@@ -99,7 +101,8 @@ def check_speakers(rig, prompts):
     typed = [event["text"] for event in events if event["kind"] == "user"]
     check(rig, sorted(typed) == sorted(prompts), f"shown as typed by a person: {typed}")
     senders = [event["sender"] for event in events if event["kind"] == "user" and "sender" in event]
-    check(rig, any(name.startswith("Боб") for name in senders), f"senders: {senders}")
+    if rig.month not in WITHOUT_SENDERS:
+        check(rig, any(name.startswith("Боб") for name in senders), f"senders: {senders}")
     check(rig, any(event.get("source") == "heartbeat" for event in events), "no heartbeat")
     check(rig, any(event["kind"] == "reset" for event in events), "no reset")
     results = [event["text"] for event in events if event["kind"] == "tool_result"]

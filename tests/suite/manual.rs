@@ -168,17 +168,18 @@ fn commands(world: &World, example: &str) -> Vec<String> {
     commands
 }
 
-/// A real store, and what the examples look for: a recent session that is nearly full, an error and a backup.
+/// A real store, and what the examples look for: a recent session that is nearly full, a risky
+/// call, an error and a backup.
 fn busy_world() -> World {
     let world = World::new();
     fixture(&world, "2026.9.6");
     // The fixture gets older every day, so one of its agents gives way to one that has just spoken.
     let ops = world.path(".openclaw/agents/ops");
     fs::remove_dir_all(&ops).unwrap();
-    let turn = [
-        user("Is the disk all right?"),
-        sized("FATAL: the disk is 99% full.", 190_000),
-    ];
+    let mut turn = vec![user("Is the disk all right?")];
+    let risky = json!({ "command": "cat ~/.ssh/id_ed25519" });
+    turn.extend(tool_use("exec", risky, json!({})));
+    turn.push(sized("FATAL: the disk is 99% full.", 190_000));
     Store::at(ops, Era::Jsonl).open("agent:ops:main", "recent", &turn);
     let backup = fs::read(format!(
         "{PROJECT}/tests/fixtures/format-1/backup.jsonl.zst"

@@ -11,6 +11,8 @@ import sys
 from pathlib import Path
 
 TELEGRAM = 18802
+# The WhatsApp library asks for this from a git repository. The registry has it too.
+FROM_REGISTRY = {"libsignal": "6.0.0"}
 
 
 def month_of(version):
@@ -45,14 +47,13 @@ def stage_plugin_packages(prefix, version):
     own = manifest(root)
     own_packages = own["dependencies"] | own.get("optionalDependencies", {})
     wanted = {name: own_packages[name] for name in own["openclaw"]["bundle"]["mirroredRootRuntimeDependencies"]}
-    # The first turn loads the plugin of every provider.
-    for path in root.glob("dist/extensions/*/openclaw.plugin.json"):
-        if path.parent.name == "telegram" or json.loads(path.read_text()).get("providers"):
-            wanted |= plugin_packages(prefix, path.parent.name)
+    # The first turn loads every plugin, allowed or not.
+    for path in root.glob("dist/extensions/*/package.json"):
+        wanted |= plugin_packages(prefix, path.parent.name)
     shutil.rmtree(stage, ignore_errors=True)
     stage.mkdir(parents=True)
-    (stage / "package.json").write_text(json.dumps({"dependencies": wanted}))
-    npm_install(stage, "--omit=optional")
+    (stage / "package.json").write_text(json.dumps({"dependencies": wanted, "overrides": FROM_REGISTRY}))
+    npm_install(stage, "--omit=optional", "--legacy-peer-deps")
 
 
 def point_telegram_at_mock(prefix):
@@ -65,8 +66,7 @@ def main(version, prefix):
     month = month_of(version)
     prefix.mkdir(parents=True, exist_ok=True)
     if month < (2026, 3):
-        # The WhatsApp library asks for this from a git repository. The registry has it too.
-        (prefix / "package.json").write_text(json.dumps({"overrides": {"libsignal": "6.0.0"}}))
+        (prefix / "package.json").write_text(json.dumps({"overrides": FROM_REGISTRY}))
     npm_install(prefix, f"openclaw@{version}")
     if month < (2026, 3):
         point_telegram_at_mock(prefix)
