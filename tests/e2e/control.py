@@ -56,7 +56,9 @@ def clean(rig):
     for key, step in (FULL, 29_000), (TRIMMED, 26_000):
         for i in range(6):
             rig.chat(key, f"Fact {i} for {key}.", {"text": f"Fact {i} is stored. " * 40, "tokens": step * (i + 1)})
-    soon(rig, lambda: any("context is nearly full" in message and FULL in message for message in chat(rig)), "the alert")
+    soon(
+        rig, lambda: any("context is nearly full" in message and FULL in message for message in chat(rig)), "the alert"
+    )
     policy = '[[clean]]\nthreshold = 85\naction = "compact"\n[[clean]]\nthreshold = 75\naction = "trim"\nretain_history = "1ms"\n'
     (rig.home / ".config/oc/policy.toml").write_text(policy)
     check(rig, "Would compact" in sh(rig, "oc-clean") and used(rig, FULL) == 174_000, "the plan")

@@ -30,7 +30,7 @@ PLAN = "**结论：**明天上午十点发布。\n\n" + "\n".join(
     f"{number}. {step}，完成后在群里通知大家，并把结果记录到 notes.md。"
     for number, step in enumerate(["备份数据库", "停止旧服务", "执行迁移脚本", "启动新版本", "检查监控指标"], 1)
 )
-FAILING = call("exec", command="echo \"1 failed, 41 passed in 0.$(date +%N | cut -c1-2)s\"; exit 1")
+FAILING = call("exec", command='echo "1 failed, 41 passed in 0.$(date +%N | cut -c1-2)s"; exit 1')
 
 
 def prepare(rig):

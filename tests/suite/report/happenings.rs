@@ -25,6 +25,7 @@ fn alert(rule: &str, level: &str, text: &str) -> Value {
 
 #[test]
 fn failures_and_jobs_are_named_with_their_reasons() {
+    let jobs = Regex::new(r"⏰ 5 job runs, 4 failed: .*mail ×3").unwrap();
     for era in ERAS {
         let world = World::new();
         let mut store = Store::new(&world, era);
@@ -56,7 +57,6 @@ fn failures_and_jobs_are_named_with_their_reasons() {
                 "⏰ main∙cron∙slow: It ran out of time.",
             ],
         );
-        let jobs = Regex::new(r"⏰ 5 job runs, 4 failed: .*mail ×3").unwrap();
         assert!(jobs.is_match(&digest(&world)));
     }
 }
