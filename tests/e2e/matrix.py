@@ -10,7 +10,7 @@ from scenario import ALICE, BOB, DM, GROUP, MAIN, OTHER_AGENT, WINDOWS, call, he
 
 FULL, RENEWED, REFUSED = "agent:main:full", "agent:main:renewed", "agent:main:refused"
 WRONG_KEY = {"error": (401, {"type": "invalid_request_error", "code": "invalid_api_key", "message": "Invalid API key"})}
-ALERTS = [(FULL, "context", "critical"), (REFUSED, "failure", "critical")]
+ALERTS = [(FULL, "context", "critical")]
 # These store a message from a group without the name of its sender.
 WITHOUT_SENDERS = [(2026, 5), (2026, 6)]
 
@@ -38,7 +38,6 @@ def converse(rig):
     rig.chat(RENEWED, "This is after the reset.", "Understood, after.")
     for number, size in enumerate([150_000, 160_000, 170_000]):
         rig.chat(FULL, f"Read paper {number}.", {"text": f"Paper {number} is read. " * 40, "tokens": size})
-    rig.chat(REFUSED, "This key is wrong.", WRONG_KEY)
 
 
 def work_unasked(rig):
@@ -124,6 +123,12 @@ def check_control(rig):
         check(rig, "/compact" in sh(rig, f"oc-clean {FULL} --action compact --apply", 1), "no advice to send /compact")
 
 
+def check_failure(rig):
+    """This comes last, since from 2026.8 a refused key is not used again for a while."""
+    rig.chat(REFUSED, "This key is wrong.", WRONG_KEY)
+    soon(rig, lambda: (REFUSED, "failure", "critical") in raised(rig), "the failure's alert", 90)
+
+
 def play(rig):
     expected = ExpectedLines(rig)
     converse(rig)
@@ -141,4 +146,5 @@ def play(rig):
     complaints = [line for line in log if re.search(r"oc-(tail|health|pulse):", line) and "no agent in" not in line]
     check(rig, not complaints, f"complaints: {complaints}")
     check_control(rig)
+    check_failure(rig)
     print(f"matrix: {len(expected)} lines of the chat checked; {sessions} sessions and {messages} messages compared")
