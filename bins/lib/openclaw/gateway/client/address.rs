@@ -70,7 +70,7 @@ impl Address {
         Ok(address)
     }
 
-    pub(super) fn url(&self) -> String {
+    pub(in crate::openclaw) fn url(&self) -> String {
         format!("{self}{}", self.path_and_query)
     }
 
@@ -82,7 +82,7 @@ impl Address {
         }
     }
 
-    pub(super) fn is_loopback(&self) -> bool {
+    pub(in crate::openclaw) fn is_loopback(&self) -> bool {
         match self.host.parse::<IpAddr>() {
             Ok(ip) => ip.to_canonical().is_loopback(),
             Err(_) => self.host == "localhost",

@@ -64,6 +64,14 @@ impl Connection {
         self.shared.events.end().is_none()
     }
 
+    /// Has the connection's thread call `listener` after each event and at the end. It must not block.
+    pub fn on_event(&self, listener: impl Fn() + Send + Sync + 'static) {
+        self.shared
+            .events
+            .listener
+            .get_or_init(|| Box::new(listener));
+    }
+
     /// Waits for the next event. An error means that the connection has ended.
     pub fn receive(&self, timeout: Duration) -> Result<Received, GatewayError> {
         self.shared.events.pop(timeout)

@@ -81,6 +81,13 @@ impl Endpoint {
         Finder::new(settings, &config).chosen(address)
     }
 
+    /// The same, for a caller that can do without an `openclaw.json` which is wrong.
+    pub fn at_despite_config(address: Address, settings: &Settings) -> Endpoint {
+        Endpoint::at(address.clone(), settings).unwrap_or_else(|_| {
+            Finder::new(settings, &Config::default()).with_own_variables(address)
+        })
+    }
+
     /// A gateway with nothing taken from any settings. Its keys are kept under `state_dir`.
     pub fn new(address: Address, state_dir: &Path) -> Endpoint {
         Endpoint {
@@ -253,11 +260,15 @@ impl<'a> Finder<'a> {
 
     /// The secrets in the configuration belong to its own gateway, so a chosen URL gets none of them.
     fn chosen(&self, address: Address) -> Result<Endpoint> {
-        let token = self.variable("OPENCLAW_GATEWAY_TOKEN");
-        let password = self.variable("OPENCLAW_GATEWAY_PASSWORD");
-        let mut endpoint = self.endpoint(address, SharedSecret::new(token, password));
+        let mut endpoint = self.with_own_variables(address);
         endpoint.certificate = self.remote_certificate()?;
         Ok(endpoint)
+    }
+
+    fn with_own_variables(&self, address: Address) -> Endpoint {
+        let token = self.variable("OPENCLAW_GATEWAY_TOKEN");
+        let password = self.variable("OPENCLAW_GATEWAY_PASSWORD");
+        self.endpoint(address, SharedSecret::new(token, password))
     }
 
     fn remote(&self, address: Address) -> Result<Endpoint> {

@@ -1,7 +1,7 @@
 //! The events that wait between the socket's thread and the program, in bounded memory.
 
 use std::collections::VecDeque;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -43,6 +43,8 @@ pub enum Received {
 pub(super) struct EventQueue {
     state: Mutex<State>,
     changed: Condvar,
+    /// For a program that waits for other things too, and so cannot wait here.
+    pub(super) listener: OnceLock<Box<dyn Fn() + Send + Sync>>,
 }
 
 #[derive(Default)]
@@ -67,12 +69,19 @@ impl EventQueue {
         } else if !matches!(state.waiting.back(), Some(Received::Gap)) {
             state.waiting.push_back(Received::Gap);
         }
-        self.changed.notify_all();
+        self.announce();
     }
 
     pub(super) fn finish(&self, why: GatewayError) {
         self.state().end = Some(why);
+        self.announce();
+    }
+
+    fn announce(&self) {
         self.changed.notify_all();
+        if let Some(listener) = self.listener.get() {
+            listener();
+        }
     }
 
     pub(super) fn end(&self) -> Option<GatewayError> {

@@ -47,11 +47,17 @@ impl Hello {
     /// Until 2026.4.7 a request to compact writes no summary, and cuts the transcript to 400 lines.
     pub fn compacts_by_summary(&self) -> bool {
         const FIRST_RELEASE: [u32; 3] = [2026, 4, 7];
-        let numbers = self
-            .version
-            .split(['.', '-'])
-            .map_while(|part| part.parse::<u32>().ok());
-        self.protocol > OLD_PROTOCOL || numbers.ge(FIRST_RELEASE)
+        self.protocol > OLD_PROTOCOL || self.release_numbers().ge(FIRST_RELEASE)
+    }
+
+    pub fn keeps_sessions_in_files(&self) -> bool {
+        const FIRST_WITH_SQLITE: [u32; 2] = [2026, 8];
+        self.release_numbers().lt(FIRST_WITH_SQLITE)
+    }
+
+    fn release_numbers(&self) -> impl Iterator<Item = u32> {
+        let parts = self.version.split(['.', '-']);
+        parts.map_while(|part| part.parse().ok())
     }
 }
 
