@@ -25,6 +25,8 @@ pub(super) struct OpenClawCommand {
     route: Route,
     /// What kept us from connecting ourselves, unless the command was chosen.
     why_not_socket: Option<String>,
+    /// The gateway wants our key approved. That is the way out if the command gets no further.
+    pub(super) awaits_approval: bool,
 }
 
 impl OpenClawCommand {
@@ -34,6 +36,7 @@ impl OpenClawCommand {
             program: program.unwrap_or_else(|| "openclaw".into()),
             route,
             why_not_socket,
+            awaits_approval: false,
         }
     }
 
@@ -70,7 +73,13 @@ impl OpenClawCommand {
             Some(answer) if finished.status.success() && answer["ok"] != false => Ok(answer),
             answer => {
                 let said = reason_for_failure(answer.as_ref(), &finished, masker);
-                Err(ControlError::from_command(said).into())
+                let error = Error::from(ControlError::from_command(said));
+                match &self.why_not_socket {
+                    Some(why) if self.awaits_approval => {
+                        Err(error.context(format!("{why}; and the command failed too")))
+                    }
+                    _ => Err(error),
+                }
             }
         }
     }

@@ -44,8 +44,12 @@ impl Link {
                 connection,
                 address,
             }),
-            Err(error @ (GatewayError::NoCredentials | GatewayError::PairingRequired { .. })) => {
-                command(Some(at(&address, &error)))
+            Err(error @ GatewayError::NoCredentials) => command(Some(at(&address, &error))),
+            Err(error @ GatewayError::PairingRequired { .. }) => {
+                let why = Some(at(&address, &error));
+                let mut command = OpenClawCommand::new(&settings, route.clone(), why);
+                command.awaits_approval = true;
+                Ok(Link::Command(command))
             }
             Err(error) if error.fault() == Fault::Absent => Err(ControlError::GatewayDown {
                 said: format!("{address}: {error}"),
