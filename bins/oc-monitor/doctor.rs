@@ -115,6 +115,7 @@ impl Doctor {
     fn check_root(&mut self, root: &Root, settings: &Settings) -> Result<()> {
         let locations = match root.must_exist().and_then(|()| root.locations(settings)) {
             Ok(locations) => locations,
+            Err(error) if root.is_gateway() => return self.fail("store", format!("{error:#}")),
             Err(error) => {
                 let problem = format!(
                     "{}; SESSIONS_DIR or AGENTS names another place",
@@ -307,7 +308,7 @@ fn examine_settings(settings: &Settings) -> Result<String> {
     settings.quiet_hours()?;
     View::load(settings)?;
     Service::of_feed(settings)?;
-    settings.agents()?;
+    Root::all(&[], settings)?;
     Owners::load(settings)?;
     Names::new(settings)?;
     openclaw::masker(settings, &[])?;
@@ -344,7 +345,13 @@ fn examine_store(store: &mut Store) -> Result<String> {
         bail!("{path} holds no sessions: correct SESSIONS_DIR or AGENTS");
     }
 
-    let kind = if store.is_sqlite() { "SQLite" } else { "JSONL" };
+    let kind = if store.location.is_remote() {
+        "through the gateway"
+    } else if store.is_sqlite() {
+        "SQLite"
+    } else {
+        "JSONL"
+    };
     let mut found = format!("{path}: {kind}, {}", plural(sessions.len(), "session"));
     let now = Time::now();
     let times = sessions.iter().filter_map(|session| session.updated);

@@ -44,6 +44,7 @@ pub const SETTINGS: &[&str] = &[
     "OC_POLICY",
     "OC_QUIET_HOURS",
     "OC_REPORT_AT",
+    "OC_SOURCE",
     "OC_STAGE_ACT",
     "OC_STAGE_BOT",
     "OC_STAGE_FILTER",

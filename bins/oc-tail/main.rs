@@ -1,4 +1,4 @@
-//! oc-tail: follow OpenClaw's stores.
+//! oc-tail: follow OpenClaw's stores, or its gateway.
 //!
 //! The library's [`Follower`] does the reading. This program chooses whose positions it uses, and
 //! [`watch`] decides when it looks.
@@ -22,7 +22,7 @@ use oc::openclaw::follow::positions::{Begin, Positions, Saved, Use};
 use oc::openclaw::follow::{Follower, Options};
 use oc::sys::cli;
 use oc::sys::time::{self, DAY, Time};
-use oc::wire::Output;
+use oc::wire::{Kind, Output};
 
 const DEFAULT_POLL_MILLIS: u32 = 20_000;
 const SHORTEST_POLL_MILLIS: u32 = 10;
@@ -35,7 +35,7 @@ const SHORTEST_POLL_MILLIS: u32 = 10;
     after_help = "Example:\n  oc-tail --from 2h | oc-fmt --text"
 )]
 struct Args {
-    /// A state, agent or sessions directory, a database, a transcript, an archive, or -
+    /// A state, agent or sessions directory, a database, a transcript, an archive, a gateway's ws:// or wss:// URL, or -
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Whose position to use [default: default]
@@ -60,7 +60,7 @@ struct Args {
     #[arg(long, value_name = "DURATION", value_parser = parse_keepalive, requires = "ack", conflicts_with = "once")]
     keepalive: Option<Duration>,
     /// Redeem the acks of the records on standard input
-    #[arg(long, conflicts_with_all = ["paths", "from", "no_state", "all", "ack", "agent", "session", "raw"])]
+    #[arg(long, conflicts_with_all = ["paths", "from", "no_state", "all", "ack", "agent", "session", "kind", "raw"])]
     commit: bool,
     /// Only this agent, by id or name
     #[arg(long, value_name = "GLOB")]
@@ -68,6 +68,9 @@ struct Args {
     /// Only this session, by key, id or label
     #[arg(long, value_name = "GLOB")]
     session: Vec<String>,
+    /// Only events of these kinds, such as user,assistant
+    #[arg(long, value_name = "KINDS", value_delimiter = ',')]
+    kind: Vec<Kind>,
     /// Add the stored entry to each event
     #[arg(long)]
     raw: bool,
@@ -151,6 +154,8 @@ impl Args {
             raw: self.raw,
             agents: Globs::new(&self.agent),
             sessions: Globs::new(&self.session),
+            kinds: self.kind.clone(),
+            name: self.name.clone(),
         }
     }
 
@@ -160,8 +165,9 @@ impl Args {
             return false;
         }
         let asks_for_state = self.name.is_some() || self.ack;
-        let is_selective =
-            self.from.is_some() || !self.agent.is_empty() || !self.session.is_empty();
+        let has_filter =
+            !self.agent.is_empty() || !self.session.is_empty() || !self.kind.is_empty();
+        let is_selective = self.from.is_some() || has_filter;
         let is_only_a_look = is_selective || io::stdout().is_terminal();
         asks_for_state || !is_only_a_look
     }

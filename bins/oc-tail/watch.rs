@@ -1,4 +1,4 @@
-//! When to look: at once on a file notification, and every `POLL` in case one was lost.
+//! When to look: at once on a file notification or a gateway's event, and every `POLL` in case one was lost.
 //!
 //! The [`Watch`] does what is due and then waits for a notification, in turns. A write to a
 //! database is not visible at once, so it starts a series of [`DatabaseChecks`].
@@ -35,6 +35,8 @@ const TIME_TO_STOP: Duration = Duration::from_secs(2);
 pub fn follow(follower: &mut Follower, poll: Duration, keepalive: Option<Duration>) -> Result<()> {
     follower.resume_alerts()?;
     let notifications = Notifications::new();
+    let alarm = notifications.alarm();
+    follower.listen_to_gateways(Arc::new(move || alarm.wake()));
     let stop = follower.stop.clone();
     stop_on_signal(stop.clone(), notifications.alarm())?;
     let mut watch = Watch {
@@ -93,6 +95,9 @@ impl Watch<'_> {
             self.follower.print_keepalive()?;
             keepalive.next = Instant::now() + keepalive.every;
         }
+        if self.follower.look_at_gateways()? == NextStep::Scan {
+            self.next_scan = Instant::now();
+        }
         if self.notifications.take_scan_request() || Instant::now() >= self.next_scan {
             self.scan()?;
         }
@@ -139,6 +144,9 @@ impl Watch<'_> {
         let mut deadline = self.next_scan;
         if let Some(next_check) = self.checks.next {
             deadline = deadline.min(next_check);
+        }
+        if let Some(next_look) = self.follower.next_look_at_gateways() {
+            deadline = deadline.min(next_look);
         }
         if let Some(keepalive) = &self.keepalive {
             deadline = deadline.min(keepalive.next);

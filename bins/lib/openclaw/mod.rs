@@ -10,6 +10,7 @@
 //! - [`decode`] turns one stored entry into events.
 //! - `storage` reads lines from files, tables and archives.
 //! - [`discover`] finds the stores, the configuration and the secrets.
+//! - `remote` reads sessions through a gateway instead. It and `discover` use [`gateway::client`].
 //! - `prices` estimates what a call cost, where OpenClaw did not record it.
 //! - [`transcript`] knows a store's transcripts, and reads each thing in them once.
 //! - [`follow`] keeps up with many stores, and [`gateway`] has OpenClaw itself make changes.
@@ -22,6 +23,7 @@ pub mod follow;
 pub mod gateway;
 mod hashing;
 mod prices;
+mod remote;
 mod storage;
 pub mod transcript;
 mod values;

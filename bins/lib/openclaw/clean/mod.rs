@@ -98,6 +98,15 @@ impl<'a> BackedUp<'a> {
         &self.backup.path
     }
 
+    /// Where the backup is and what it lacks, for a person.
+    pub fn describe(&self) -> String {
+        let line = format!("Backup: {}", self.path().display());
+        match backup::lacks(self.store) {
+            Some(lacks) => format!("{line}\nIt was made through the gateway, so it lacks {lacks}."),
+            None => line,
+        }
+    }
+
     /// Makes the change, if the backup still holds all of the session. The error may be an [`Obstacle`].
     ///
     /// `about_to_ask` is called once the last check has passed.

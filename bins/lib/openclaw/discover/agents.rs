@@ -14,6 +14,7 @@ use super::home;
 use super::location::{ConfiguredModels, Location, parent_of, resolved};
 use super::resolver::Resolver;
 use crate::config::settings::{self, Settings};
+use crate::openclaw::storage::database::Database;
 use crate::openclaw::storage::errors::{POSTGRESQL_ADVICE, is_absent};
 
 pub const AGENTS_DIR: &str = "agents";
@@ -67,6 +68,23 @@ pub fn locations(state_dir: &Path, settings: &Settings) -> Result<Vec<Location>>
         }
     }
     Ok(found)
+}
+
+/// Whether the database of some agent in a state directory only points to PostgreSQL.
+pub fn point_to_postgresql(state_dir: &Path) -> bool {
+    /// Such a file has one table. A database of sessions is larger even when it is empty.
+    const LARGEST_POINTER: u64 = 32 << 10;
+    let agents_dir = state_dir.join(AGENTS_DIR);
+    let ids = subdirectories(&agents_dir).unwrap_or_default();
+    let mut paths = ids
+        .iter()
+        .filter_map(|id| Location::of_agent(&agents_dir.join(id)).database);
+    paths.any(|path| {
+        let is_small = path
+            .metadata()
+            .is_ok_and(|file| file.len() <= LARGEST_POINTER);
+        is_small && Database::open(&path).is_ok_and(|database| database.points_to_postgresql())
+    })
 }
 
 /// The configured models for a store that was given by its own path, if that is in a state directory.

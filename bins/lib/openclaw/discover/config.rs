@@ -83,6 +83,10 @@ impl Config {
         self.value["gateway"]["mode"] == "remote"
     }
 
+    pub(super) fn has_remote_url(&self) -> bool {
+        !self.value["gateway"]["remote"]["url"].is_null()
+    }
+
     /// Whether `database.engine` puts the agents' databases in PostgreSQL, as it can after 2026.9.
     pub(super) fn uses_postgresql(&self) -> bool {
         self.value["database"]["engine"] == "postgres"

@@ -11,6 +11,7 @@ use super::agents::AGENTS_DIR;
 use super::config::Config;
 use super::runtimes::ConfiguredRuntimes;
 use super::windows::ConfiguredWindows;
+use crate::openclaw::remote::RemoteAgent;
 use crate::openclaw::storage::backup_header::Header;
 use crate::openclaw::storage::errors::may_exist;
 
@@ -20,7 +21,7 @@ const SESSIONS_DIR: &str = "sessions";
 const DATABASE_DIR: &str = "agent";
 
 /// Where one agent's sessions are, or will be.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub struct Location {
     /// Names the store. It is the same for files and database, and by whichever path it was reached.
     pub path: PathBuf,
@@ -36,6 +37,8 @@ pub struct Location {
     pub(crate) only: Option<String>,
     /// The database was asked for by name.
     pub(crate) is_database: bool,
+    /// Set if the sessions are read through a gateway. Then no path here leads to them.
+    pub(in crate::openclaw) remote: Option<RemoteAgent>,
 }
 
 /// What OpenClaw's configuration says of the models, for sessions whose index entry does not.
@@ -84,7 +87,31 @@ impl Location {
             models: None,
             only: None,
             is_database: false,
+            remote: None,
         }
+    }
+
+    /// The store of a gateway's agent. `state_dir` is the gateway's, if that is on this machine.
+    pub(super) fn of_remote(agent: RemoteAgent, state_dir: Option<&Path>) -> Location {
+        let path = PathBuf::from(format!("{}/{}", agent.gateway.address, agent.id));
+        // The agent's models and their prices are configured beside where its files would be.
+        let sessions = match state_dir {
+            Some(dir) => dir.join(AGENTS_DIR).join(&agent.id).join(SESSIONS_DIR),
+            None => path.clone(),
+        };
+        Location {
+            agent: Some(agent.id.as_str().into()),
+            name: agent.name.as_deref().map(Arc::from),
+            sessions,
+            database: None,
+            remote: Some(agent),
+            ..Location::of_plain_dir(&path)
+        }
+    }
+
+    /// Whether the store is read through a gateway.
+    pub fn is_remote(&self) -> bool {
+        self.remote.is_some()
     }
 
     /// The store that has files in `dir`.

@@ -12,5 +12,6 @@ pub(super) mod resolver;
 pub mod root;
 pub mod runtimes;
 pub mod secrets;
+pub mod source;
 pub mod windows;
 pub mod workspaces;

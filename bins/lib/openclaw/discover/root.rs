@@ -2,20 +2,24 @@
 //!
 //! A [`Root`] may be a state directory, its `agents` directory, one agent's directory, a directory
 //! of sessions, an index, a database or one file. It need not exist yet, so which of these it is
-//! is decided each time that its [`Location`]s are asked for.
+//! is decided each time that its [`Location`]s are asked for. A root may also be a gateway, which has
+//! a store for each of its agents.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 
 use super::agents::{self, AGENTS_DIR, MAIN_AGENT};
-use super::config::CONFIG_FILE;
+use super::config::{CONFIG_FILE, Config};
 use super::home;
 use super::location::{self, INDEX, Location, parent_of, resolved};
+use super::source::{self, Reason};
 use crate::config::settings::Settings;
+use crate::openclaw::remote::RemoteGateway;
 use crate::openclaw::storage::errors::is_absent;
 
 /// How every SQLite database starts.
@@ -28,6 +32,7 @@ pub struct Root {
     /// The display name that `AGENTS` gives to its agent.
     name: Option<Arc<str>>,
     kind: Kind,
+    gateway: Option<Rc<RemoteGateway>>,
 }
 
 /// What is known of a root from the start.
@@ -35,6 +40,8 @@ pub struct Root {
 enum Kind {
     /// Nobody chose it: it is where OpenClaw keeps its state.
     DefaultStateDir,
+    /// Nobody chose it either: it is the gateway that the settings lead to.
+    DefaultGateway(Reason),
     Database,
     Other,
 }
@@ -46,7 +53,29 @@ impl Root {
             given: path.to_owned(),
             name: name.map(Arc::from),
             kind,
+            gateway: None,
         }
+    }
+
+    fn of_gateway(gateway: Rc<RemoteGateway>, kind: Kind) -> Root {
+        Root {
+            path: gateway.path(),
+            given: gateway.path(),
+            name: None,
+            kind,
+            gateway: Some(gateway),
+        }
+    }
+
+    /// The root for a user who has named none. `reason` is the one to read the gateway, if any.
+    fn by_default(settings: &Settings, reason: Option<Reason>) -> Result<Root> {
+        Ok(match reason {
+            Some(reason) => {
+                let gateway = source::own_gateway(settings, reason)?;
+                Root::of_gateway(gateway, Kind::DefaultGateway(reason))
+            }
+            None => Root::new(&home::state_dir(settings), None, Kind::DefaultStateDir),
+        })
     }
 
     fn chosen(path: &Path, name: Option<String>) -> Root {
@@ -59,36 +88,76 @@ impl Root {
         Root::new(path, name, kind)
     }
 
-    /// The paths given, or else those in the settings, or else OpenClaw's state directory.
+    /// The paths given, or else those in the settings, or else OpenClaw's state directory or gateway.
     pub fn all(paths: &[PathBuf], settings: &Settings) -> Result<Vec<Root>> {
         let configured = settings.agents()?;
         let mut roots = Vec::new();
         for path in paths {
+            if source::is_gateway(path) {
+                let gateway = source::named_gateway(path, settings)?;
+                roots.push(Root::of_gateway(gateway, Kind::Other));
+                continue;
+            }
             let same = configured
                 .iter()
                 .find(|agent| resolved(&agent.path) == resolved(path));
             let name = same.and_then(|agent| agent.name.clone());
             roots.push(Root::chosen(path, name));
         }
-        if roots.is_empty() {
+        if roots.is_empty() && !source::is_gateway_chosen(settings)? {
             for agent in configured {
                 roots.push(Root::chosen(&agent.path, agent.name));
             }
         }
         if roots.is_empty() {
-            let state_dir = home::state_dir(settings);
-            roots.push(Root::new(&state_dir, None, Kind::DefaultStateDir));
+            // `oc-monitor doctor` reports a bad configuration.
+            let dir = home::state_dir(settings);
+            let config = Config::load(settings, &dir).unwrap_or(Config {
+                dir,
+                ..Config::default()
+            });
+            let reason = source::reason_for_gateway(settings, &config)?;
+            roots.push(Root::by_default(settings, reason)?);
         }
         Ok(roots)
     }
 
+    pub fn is_gateway(&self) -> bool {
+        self.gateway.is_some()
+    }
+
+    pub(in crate::openclaw) fn gateway(&self) -> Option<&Rc<RemoteGateway>> {
+        self.gateway.as_ref()
+    }
+
+    /// The root to read in place of one that nobody chose, if the sessions have moved between files
+    /// and a gateway's own database.
+    pub(in crate::openclaw) fn successor(&self, settings: &Settings) -> Option<Root> {
+        if !matches!(self.kind, Kind::DefaultStateDir | Kind::DefaultGateway(_)) {
+            return None;
+        }
+        // A configuration that cannot be read may be half written, and changes nothing.
+        let config = Config::load(settings, &home::state_dir(settings)).ok()?;
+        let reason = source::reason_for_gateway(settings, &config).ok()?;
+        // Files that have vanished are a fault to tell of, and no reason to stop watching for them.
+        if reason.is_some() == self.is_gateway() || reason == Some(Reason::NoFiles) {
+            return None;
+        }
+        Root::by_default(settings, reason).ok()
+    }
+
     /// Follows the path's links afresh, since one may lead elsewhere by now.
     pub fn resolve_again(&mut self) {
-        self.path = resolved(&self.given);
+        if !self.is_gateway() {
+            self.path = resolved(&self.given);
+        }
     }
 
     /// Says what is wrong if the path does not exist, or is a directory that we may not enter.
     pub fn must_exist(&self) -> Result<()> {
+        if self.is_gateway() {
+            return Ok(());
+        }
         let reached = if self.path.is_dir() {
             self.path.join(".").metadata()
         } else {
@@ -112,8 +181,11 @@ impl Root {
     }
 
     /// The directories in which a new store would first show.
-    pub fn watch_dirs(&self) -> [PathBuf; 2] {
-        [self.path.clone(), self.path.join(AGENTS_DIR)]
+    pub fn watch_dirs(&self) -> Vec<PathBuf> {
+        if self.is_gateway() {
+            return Vec::new();
+        }
+        vec![self.path.clone(), self.path.join(AGENTS_DIR)]
     }
 
     /// The stores that are there now, with their agents' display names.
@@ -136,6 +208,13 @@ impl Root {
     }
 
     fn find_locations(&self, settings: &Settings) -> Result<Vec<Location>> {
+        if let Some(gateway) = &self.gateway {
+            let is_here = self.kind == Kind::DefaultGateway(Reason::PostgreSql);
+            let state_dir = is_here.then(|| home::state_dir(settings));
+            let agents = gateway.agents()?.into_iter();
+            let locate = |agent| Location::of_remote(agent, state_dir.as_deref());
+            return Ok(agents.map(locate).collect());
+        }
         let path = &self.path;
         let location = if self.kind == Kind::Database {
             Location::of_database(path)

@@ -89,8 +89,11 @@ impl Announcer {
         options: &Options,
         out: &mut Output,
     ) -> Result<Option<Event>> {
-        self.pricer
-            .add_estimate(&mut event, source.sessions_dir.as_deref());
+        let is_wanted = options.wants_kind(event.kind);
+        if is_wanted {
+            self.pricer
+                .add_estimate(&mut event, source.sessions_dir.as_deref());
+        }
         // In a file of flat lines each line names its own session, which need not be the file's.
         if let Some(named) = event.session.take()
             && named.id != source.session.session.id
@@ -106,7 +109,7 @@ impl Announcer {
                 return Ok(None);
             }
             self.announce(&session, out)?;
-            return Ok(Some(event.of(&session)));
+            return Ok(is_wanted.then(|| event.of(&session)));
         }
         if source.record == RecordState::Due {
             if !options.wants(&source.session) {
@@ -115,6 +118,6 @@ impl Announcer {
             source.record = RecordState::Announced;
             self.announce(&source.session, out)?;
         }
-        Ok(Some(event.of(&source.session)))
+        Ok(is_wanted.then(|| event.of(&source.session)))
     }
 }

@@ -10,12 +10,14 @@ use anyhow::{Context, Error, Result};
 
 use super::Follower;
 use super::announce::{Announcer, EventSource};
-use super::followed::Phase;
+use super::followed::{Followed, Phase};
+use super::gateways::gap_notice;
 use super::options::Options;
 use super::positions::{self, Positions};
 use crate::ledger::Slot;
 use crate::openclaw::storage::source::UnendedLine;
 use crate::openclaw::transcript::deduplicator::Deduplicator;
+use crate::openclaw::transcript::listing::Gap;
 use crate::openclaw::transcript::position::Position;
 use crate::openclaw::transcript::reader::Reader;
 use crate::openclaw::transcript::segments::Transcript;
@@ -42,6 +44,7 @@ struct Change {
 impl Follower {
     /// Prints everything that the looks have found.
     pub fn drain(&mut self) -> Result<()> {
+        self.report_unheard_endings()?;
         let mut changes = self.take_changes()?;
         self.sort_oldest_first(&mut changes);
         for change in changes {
@@ -130,11 +133,28 @@ impl Follower {
             None if !exists => return Ok(()),
             None => match self.positions.get(&slot).context(Fatal)? {
                 Some(position) => Deduplicator::new(position),
+                None if followed.store.location.is_remote() => {
+                    let position = self.positions.of_listed_newcomer(&followed.store, id);
+                    Deduplicator::new(position.context(Fatal)?)
+                }
                 None => Deduplicator::new(self.positions.of_newcomer(&mut transcript)?),
             },
         };
         deduplicator.raw = self.options.raw;
+        let before = deduplicator.position.clone();
+        let has_news = exists && before.stamp != stamp;
 
+        let mut gap = None;
+        if followed.store.location.is_remote() {
+            let is_wanted = self.options.wants(&followed.store.session_by_row(id)?);
+            if !is_wanted || !has_news {
+                if !is_wanted && let Some(listing) = followed.store.listing_mut() {
+                    listing.pass_over(id);
+                }
+                return Ok(());
+            }
+            gap = fetch_news(followed, &mut transcript, &mut deduplicator.position)?;
+        }
         let session = followed.store.session(&mut transcript)?;
         let is_wanted = self.options.wants(&session);
         // A file that another tool has exported has no session key. Each of its lines names a
@@ -142,6 +162,10 @@ impl Follower {
         let may_have_wanted_events = is_wanted || session.session.key.is_none();
         if !may_have_wanted_events || self.stop.load(Ordering::Relaxed) {
             return Ok(());
+        }
+
+        if let Some(gap) = gap {
+            self.out.put(&gap_notice(&session, gap)).context(Fatal)?;
         }
 
         let mut pass = Pass {
@@ -155,8 +179,7 @@ impl Follower {
             source: EventSource::in_store(session, &followed.store.location),
             events_read: 0,
         };
-        let before = deduplicator.position.clone();
-        let ending = if exists && before.stamp != stamp {
+        let ending = if has_news {
             pass.print_pages(Reader::new(&mut transcript, &mut deduplicator))?
         } else {
             Ending::AllRead
@@ -185,6 +208,22 @@ impl Follower {
             Ending::StoreFailed(error) => Err(error),
             Ending::AllRead | Ending::HalfWrittenLine | Ending::Stopped => Ok(()),
         }
+    }
+}
+
+/// Fetches a session's news from its gateway. Returns the gap before it, if that is one in the feed.
+fn fetch_news(
+    followed: &mut Followed,
+    transcript: &mut Transcript,
+    position: &mut Position,
+) -> Result<Option<Gap>> {
+    let Some(listing) = followed.store.listing_mut() else {
+        return Ok(None);
+    };
+    match listing.fetch_news(transcript, position)? {
+        // What was cut before the feed began is no outage's doing.
+        Some(Gap::CutUnheard) if !followed.was_read_before => Ok(None),
+        gap => Ok(gap),
     }
 }
 

@@ -9,6 +9,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Error;
 
+use crate::openclaw::discover::source::is_gateway;
+use crate::openclaw::gateway::client;
+use crate::openclaw::remote::Unreadable;
 use crate::openclaw::storage::errors::{explain, is_locked};
 use crate::sys::time::MINUTE;
 use crate::wire::verdict::{RaisedAlerts, Verdict};
@@ -22,6 +25,8 @@ const USUAL_PATIENCE: Duration = Duration::from_secs(4);
 const PATIENCE_FOR_ABSENCE: Duration = Duration::from_secs(10);
 /// OpenClaw locks a database for as long as it takes to migrate or vacuum it.
 const PATIENCE_FOR_LOCK: Duration = MINUTE;
+/// A gateway can take most of a minute to restart.
+const PATIENCE_FOR_GATEWAY: Duration = MINUTE;
 /// A fault is looked at this many times before it is raised.
 const LOOKS_BEFORE_RAISING: u32 = 4;
 const LOOK_AGAIN_WHEN_RAISED: Duration = Duration::from_secs(5);
@@ -43,10 +48,21 @@ impl Fault {
             level: Level::Critical,
             patience: if is_locked(error) {
                 PATIENCE_FOR_LOCK
+            } else if is_absent_gateway(error) {
+                PATIENCE_FOR_GATEWAY
             } else {
                 USUAL_PATIENCE
             },
         }
+    }
+
+    /// A gateway cannot be read. `patience` is for one that is away, and so may come back by itself.
+    pub fn of_gateway(error: &Error, patience: Duration) -> Fault {
+        let mut fault = Fault::total(error);
+        if is_absent_gateway(error) {
+            fault.patience = patience.max(USUAL_PATIENCE);
+        }
+        fault
     }
 
     /// Some file or session cannot be read, and the rest can.
@@ -64,6 +80,11 @@ impl Fault {
             ..Fault::total(error)
         }
     }
+}
+
+fn is_absent_gateway(error: &Error) -> bool {
+    let unreadable = error.downcast_ref::<Unreadable>();
+    unreadable.is_some_and(|error| error.cause.fault() == client::Fault::Absent)
 }
 
 /// What a scan found of one root or store.
@@ -158,6 +179,11 @@ impl Faults {
         let fault = match finding {
             Finding::Unreadable(fault) => fault,
             Finding::Hidden => return Verdict::Unchanged,
+            Finding::Readable if is_gateway(path) => {
+                return Verdict::Fine(format!(
+                    "{shown} can be read again. A session that began and was deleted meanwhile is not shown"
+                ));
+            }
             Finding::Readable => return Verdict::Fine(format!("{shown} can be read again")),
             Finding::NotFollowed => {
                 return Verdict::Fine(format!("{shown} is not followed any more"));

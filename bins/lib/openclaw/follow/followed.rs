@@ -9,6 +9,7 @@ use lru::LruCache;
 
 use super::faults::Fault;
 use super::positions::{Begin, Positions};
+use crate::openclaw::remote::Unreadable;
 use crate::openclaw::storage::errors::is_failure_to_read;
 use crate::openclaw::storage::index::Effort;
 use crate::openclaw::transcript::deduplicator::Deduplicator;
@@ -28,6 +29,8 @@ pub struct Followed {
     /// What has gone wrong since the last scan began.
     fault: Option<Fault>,
     last_held: Contents,
+    /// An earlier run or drain has read it, so what is cut from it now was cut in an outage.
+    pub was_read_before: bool,
     /// The sessions that were active last, by id. Each keeps its deduplicator, so that it can go on
     /// at once, and each is looked at again when the index changes.
     recent: LruCache<Rc<str>, Deduplicator>,
@@ -91,6 +94,7 @@ impl Followed {
             root_path,
             fault: None,
             last_held: Contents::Nothing,
+            was_read_before: acquaintance == Acquaintance::Known,
             phase: Phase::Found {
                 acquaintance,
                 begin,
@@ -131,14 +135,15 @@ impl Followed {
     /// Notes a problem with one file or session. A damaged line or archive hides no news, so it is
     /// no fault.
     pub fn note_problem(&mut self, error: &Error) {
-        if self.fault.is_none() && is_failure_to_read(error) {
+        let hides_news = is_failure_to_read(error) || error.is::<Unreadable>();
+        if self.fault.is_none() && hides_news {
             self.fault = Some(Fault::partial(error));
         }
     }
 
     /// Why the store, or a part of it, cannot be read.
     pub fn fault(&self) -> Option<Fault> {
-        if self.is_readable() && self.has_vanished() {
+        if self.is_readable() && !self.store.location.is_remote() && self.has_vanished() {
             return Some(Fault::total(&anyhow!(
                 "the sessions in {} have vanished: restore them, or, if the agent was deleted on \
                  purpose, remove that directory and restart oc",
@@ -186,6 +191,9 @@ impl Followed {
         match (&mut self.phase, self.access) {
             (Phase::Found { begin, .. }, Access::Readable) => {
                 let begin = *begin;
+                if self.store.location.is_remote() {
+                    positions.recall_vanished(&mut self.store)?;
+                }
                 self.phase = self.choose_positions(begin, positions)?;
             }
             // What is written before the store can be read is news, so "now" must not move on.
@@ -212,6 +220,8 @@ impl Followed {
         self.note_contents();
         if self.is_readable() {
             self.phase = Phase::Following;
+            self.was_read_before = true;
+            self.store.settle();
         } else if self.phase == Phase::Positioned {
             self.phase = Phase::CatchingUp;
         }

@@ -3,7 +3,8 @@
 //! A [`Follower`] works in two steps. A *look* notes which transcripts have changed:
 //! [`Follower::scan`] looks at everything, and the `look_at` methods only where a file notification
 //! points. Then [`Follower::drain`] prints the news in those transcripts, and moves their
-//! [`positions`]. The caller decides when to do either.
+//! [`positions`]. The caller decides when to do either. A store may be read through a gateway,
+//! whose events take the place of file notifications.
 
 mod alerts;
 pub mod announce;
@@ -11,6 +12,7 @@ mod complaints;
 mod drain;
 mod faults;
 mod followed;
+mod gateways;
 mod options;
 pub mod positions;
 mod roots;
@@ -25,6 +27,7 @@ use anyhow::Result;
 use crate::config::settings::Settings;
 use crate::ledger::slots;
 use crate::openclaw::discover::root::Root;
+use crate::openclaw::remote::Wake;
 use crate::openclaw::storage::index::Effort;
 use crate::sys::time::{DAY, Time};
 use crate::wire::Output;
@@ -45,11 +48,11 @@ pub enum FileKind {
     Other,
 }
 
-/// What a look at the databases leaves to do.
+/// What a look at the databases or the gateways leaves to do.
 #[derive(Clone, Copy, PartialEq)]
 pub enum NextStep {
     Drain,
-    /// A database that could not be read can be now, so its store needs a [`Follower::scan`].
+    /// A database can be read again, or a connection was lost or is due. That takes a [`Follower::scan`].
     Scan,
 }
 
@@ -68,6 +71,8 @@ pub struct Follower {
     /// When a long read last saved its position.
     saved_at: Instant,
     pruned_at: Option<Instant>,
+    /// Set once gateways are followed, and not only read.
+    wake: Option<Wake>,
     /// Another thread sets this to end a drain at the end of a page.
     pub stop: Arc<AtomicBool>,
 }
@@ -93,6 +98,7 @@ impl Follower {
             noted_faults: None,
             saved_at: Instant::now(),
             pruned_at: None,
+            wake: None,
             stop: Arc::default(),
         }
     }
@@ -105,6 +111,7 @@ impl Follower {
     /// Looks at everything.
     pub fn scan(&mut self) -> Result<()> {
         self.positions.check_in_place()?;
+        self.replace_roots();
         let count_before = self.stores.len();
         self.find_stores()?;
         for followed in &mut self.stores {
@@ -176,6 +183,9 @@ impl Follower {
         }
         for followed in &self.stores {
             let location = &followed.store.location;
+            if location.is_remote() {
+                continue;
+            }
             directories.push(location.sessions.clone());
             if let Some(dir) = location.database.as_deref().and_then(Path::parent) {
                 directories.push(dir.to_owned());
@@ -189,6 +199,9 @@ impl Follower {
         let mut kind = FileKind::Other;
         for followed in &mut self.stores {
             let location = &followed.store.location;
+            if location.is_remote() {
+                continue;
+            }
             if location.is_of_database(path) {
                 kind = FileKind::Database;
             } else if path == location.index {
@@ -206,6 +219,9 @@ impl Follower {
     pub fn look_at_databases(&mut self) -> NextStep {
         let mut next_step = NextStep::Drain;
         for followed in &mut self.stores {
+            if followed.store.location.is_remote() {
+                continue;
+            }
             let looked = followed.store.look_for_commits(Effort::Quick);
             match (followed.access, looked) {
                 (Access::Readable, Ok(may_have_commits)) => {

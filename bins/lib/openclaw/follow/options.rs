@@ -2,7 +2,7 @@
 
 use super::positions::Begin;
 use crate::config::policy::Globs;
-use crate::wire::{Session, key};
+use crate::wire::{Kind, Session, key};
 
 /// The flags of oc-tail that choose what is printed.
 pub struct Options {
@@ -16,9 +16,17 @@ pub struct Options {
     pub agents: Globs,
     /// No pattern means every session.
     pub sessions: Globs,
+    /// No kind means every kind of event.
+    pub kinds: Vec<Kind>,
+    /// The `--name`, which an oc-pulse in the same feed has too.
+    pub name: Option<String>,
 }
 
 impl Options {
+    pub fn wants_kind(&self, kind: Kind) -> bool {
+        self.kinds.is_empty() || self.kinds.contains(&kind)
+    }
+
     pub(super) fn wants_agent(&self, id: Option<&str>, name: Option<&str>) -> bool {
         let matches = |word: Option<&str>| word.is_some_and(|word| self.agents.match_word(word));
         self.agents.is_empty() || matches(id) || matches(name)

@@ -12,6 +12,7 @@ use super::positions::Begin;
 use crate::openclaw::discover::location::{Location, resolved};
 use crate::openclaw::discover::root::Root;
 use crate::openclaw::transcript::store::Store;
+use crate::sys::time::Time;
 use crate::warn;
 
 pub struct FollowedRoot {
@@ -19,6 +20,8 @@ pub struct FollowedRoot {
     /// Why the last scan found nothing to read under it.
     pub fault: Option<Fault>,
     listing: Listing,
+    /// When a gateway was first tried in vain. What it has been told since is news.
+    unreachable_since: Option<Time>,
 }
 
 /// Whether this run has listed a root's stores. A store that turns up after that is all news.
@@ -34,6 +37,7 @@ impl FollowedRoot {
             root,
             fault: None,
             listing: Listing::Due,
+            unreachable_since: None,
         }
     }
 }
@@ -42,6 +46,21 @@ impl Follower {
     /// What the ledger calls a root. With other `--agent` patterns it has other stores, so they count.
     pub(super) fn root_name(&self, root: &Root) -> String {
         format!("{}{}", root.path.display(), self.options.agents)
+    }
+
+    /// Changes from files to the gateway, or back, if the sessions have moved.
+    pub(super) fn replace_roots(&mut self) {
+        for (root_index, followed) in self.roots.iter_mut().enumerate() {
+            let Some(root) = followed.root.successor(&self.settings) else {
+                continue;
+            };
+            warn!("reading {} from now on", root.path.display());
+            if let (Some(gateway), Some(wake)) = (root.gateway(), &self.wake) {
+                gateway.follow(wake.clone());
+            }
+            *followed = FollowedRoot::new(root);
+            self.stores.retain(|store| store.root != root_index);
+        }
     }
 
     /// Starts to follow the stores that have turned up.
@@ -61,7 +80,13 @@ impl Follower {
                         self.follow(location, root_index, begin)?;
                     }
                 }
-                Err(error) => self.complaints.report(&error),
+                Err(error) => {
+                    let followed = &mut self.roots[root_index];
+                    if followed.root.is_gateway() {
+                        followed.unreachable_since.get_or_insert_with(Time::now);
+                    }
+                    self.complaints.report(&error);
+                }
             }
         }
         Ok(())
@@ -69,6 +94,9 @@ impl Follower {
 
     fn find_fault(&self, root_index: usize, locations: &Result<Vec<Location>>) -> Option<Fault> {
         let root = &self.roots[root_index].root;
+        if let (Some(gateway), Err(error)) = (root.gateway(), locations) {
+            return Some(Fault::of_gateway(error, self.patience_for(gateway)));
+        }
         let error = match (root.must_exist(), locations) {
             (Err(error), _) => error,
             (Ok(()), Err(error)) => return Some(Fault::total(error)),
@@ -95,7 +123,11 @@ impl Follower {
             return Ok(Begin::Start);
         }
         let name = self.root_name(&self.roots[root_index].root);
-        let begin = self.positions.visit_root(&name, self.options.begin)?;
+        let begin = match (self.options.begin, self.roots[root_index].unreachable_since) {
+            (Begin::Now, Some(first_try)) => Begin::At(first_try),
+            (begin, _) => begin,
+        };
+        let begin = self.positions.visit_root(&name, begin)?;
         self.roots[root_index].listing = Listing::Done;
         Ok(begin)
     }
@@ -152,7 +184,7 @@ impl Follower {
     fn followed_at(&mut self, location: &Location) -> Option<&mut Followed> {
         let paths = || self.stores.iter().map(Followed::path);
         let mut index = paths().position(|path| path == location.path);
-        if index.is_none() {
+        if index.is_none() && !location.is_remote() {
             let real_path = resolved(&location.path);
             index = paths().position(|path| resolved(path) == real_path);
         }
@@ -167,6 +199,7 @@ impl Follower {
         let moved_roots = self.inherit_positions()?;
         // In a root that has only moved, whatever has no position is news: a new agent too.
         for followed in &mut self.stores {
+            followed.was_read_before |= moved_roots.contains(&followed.root);
             if moved_roots.contains(&followed.root)
                 && let Phase::Found { begin, .. } = &mut followed.phase
                 && *begin != Begin::Start

@@ -24,6 +24,9 @@ pub struct Header {
     pub made: Time,
     /// The session's index entry, whole.
     pub entry: Box<RawValue>,
+    /// What it lacks of the stored transcript, in words, if it was made through a gateway.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lacks: Option<String>,
 }
 
 impl Header {
@@ -42,6 +45,7 @@ impl Header {
             key,
             made: Time::now(),
             entry,
+            lacks: None,
         }
     }
 

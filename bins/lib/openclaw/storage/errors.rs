@@ -10,7 +10,7 @@ use rustix::io::Errno;
 
 /// What follows the news that sessions are in PostgreSQL.
 pub const POSTGRESQL_ADVICE: &str =
-    "which oc cannot read: keep them in SQLite, or name only other agents in AGENTS";
+    "which oc reads only through the gateway: give its ws:// URL, or set OC_SOURCE=gateway";
 
 /// SQLite could not open or query an agent's database.
 #[derive(Debug, thiserror::Error)]

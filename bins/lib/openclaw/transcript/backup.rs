@@ -11,7 +11,6 @@ use anyhow::{Context, Result, bail};
 use serde_json::value::RawValue;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::segments::Transcript;
 use super::store::Store;
 use crate::openclaw::decode::entry::LINE_LIMIT;
 use crate::openclaw::storage::archive;
@@ -21,6 +20,16 @@ use crate::sys::lines::Lines;
 use crate::wire::Session;
 
 const ZSTD_LEVEL: i32 = 3;
+
+/// A gateway gives the messages of the active branch, back to the last reset, and no other entry.
+const LACKING_THROUGH_GATEWAY: &str = "what came before the session's last reset, abandoned branches, \
+    the summaries of compactions, and changes of model";
+
+/// What a backup from this store lacks of the transcript, in words.
+pub fn lacks(store: &Store) -> Option<&'static str> {
+    let is_remote = store.location.is_remote();
+    is_remote.then_some(LACKING_THROUGH_GATEWAY)
+}
 
 /// How many lines a transcript has, and a hash of them all.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -51,7 +60,7 @@ impl Digester {
 
 /// The digest of what the store holds now.
 pub fn digest(store: &Store, id: &str) -> Result<Digest> {
-    copy_lines(&mut store.transcript(id), &mut io::sink())
+    copy_lines(store, id, &mut io::sink())
 }
 
 /// Writes the backup of a session.
@@ -64,23 +73,28 @@ pub fn export(store: &mut Store, session: &Session, out: impl Write) -> Result<D
         .context("the session has no index entry")?;
     // `sessions.json` is indented, and the header has to be one line.
     let entry = json::mend(entry.get().as_bytes()).replace(['\n', '\r'], "");
-    let header = Header::new(
+    let mut header = Header::new(
         id.clone(),
         agent,
         key.to_owned(),
         RawValue::from_string(entry)?,
     );
+    header.lacks = lacks(store).map(str::to_owned);
 
     let mut packer = zstd::Encoder::new(out, ZSTD_LEVEL)?;
     packer.include_checksum(true)?;
     writeln!(packer, "{}", serde_json::to_string(&header)?)?;
-    let digest = copy_lines(&mut store.transcript(id), &mut packer)?;
+    let digest = copy_lines(store, id, &mut packer)?;
     packer.finish()?;
     Ok(digest)
 }
 
 /// Copies the newest segment. A line that cannot be read is an error, for a backup has to be whole.
-fn copy_lines(transcript: &mut Transcript, out: &mut impl Write) -> Result<Digest> {
+fn copy_lines(store: &Store, id: &str, out: &mut impl Write) -> Result<Digest> {
+    let mut transcript = store.transcript(id);
+    if let Some(listing) = store.listing() {
+        transcript.put_source(listing.whole_source(id)?);
+    }
     let source = transcript
         .last_source()?
         .context("the session has no transcript")?;

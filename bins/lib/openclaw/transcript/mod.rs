@@ -4,7 +4,8 @@
 //! as a [`segments::Transcript`]: the files and rows that hold its lines. A [`reader::Reader`] finds
 //! where a [`position::Position`] left off in them, and passes the entries after it to a
 //! [`deduplicator::Deduplicator`], which drops those that OpenClaw has stored before and turns the
-//! rest into events. [`history`] and [`backup`] read a transcript without a position.
+//! rest into events. [`history`] and [`backup`] read a transcript without a position. A store
+//! that is read through its gateway has a [`listing`] in place of files and rows.
 
 pub mod backup;
 pub mod deduplicator;
@@ -13,6 +14,7 @@ mod gauge;
 pub mod history;
 mod identity;
 pub mod keywords;
+pub mod listing;
 pub mod naming;
 mod pace;
 pub mod position;

@@ -11,6 +11,7 @@ use super::identity::DISORDER;
 use super::position::Position;
 use super::segments::Transcript;
 use crate::openclaw::decode::entry::Entry;
+use crate::openclaw::remote::Reach;
 use crate::openclaw::storage::page::Line;
 use crate::openclaw::storage::source::Source;
 use crate::openclaw::values::is_future;
@@ -23,6 +24,9 @@ impl Position {
     /// The position before the first entry from `since` on, or at the end if there is no `since`.
     pub fn seek(transcript: &mut Transcript, since: Option<Time>) -> Result<Position> {
         let now = Time::now();
+        if let Some(since) = since {
+            transcript.limit_fetch(Reach::Since(since));
+        }
         let mut seeker = Seeker::new(transcript, since, now);
         seeker.pass_old_archives(transcript);
         let last_archived_at = transcript

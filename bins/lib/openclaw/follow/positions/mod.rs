@@ -7,6 +7,7 @@
 //!   position is new, and is read from its top;
 //! - the time of the name's first start. What is older than that is history wherever it turns up.
 
+mod listed;
 mod moved;
 mod prune;
 mod redemption;
@@ -298,6 +299,9 @@ impl Positions {
 }
 
 fn first_position(store: &Store, id: &str, since: Option<Time>) -> Position {
+    if let Some(listing) = store.listing() {
+        return listing.first_position(id, since);
+    }
     let mut transcript = store.transcript(id);
     transcript.unended_line = UnendedLine::Wait;
     // A transcript that cannot be read gets a position by time alone.

@@ -2,21 +2,28 @@
 //!
 //! Positions are saved under a store's path. When a store turns up whose transcripts were read under
 //! another path, the positions are copied to the new one. The old ones are pruned in time.
+//! A store's files and its gateway count as two paths to it.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::{Positions, slot};
 use crate::ledger::{Slot, slots};
 use crate::openclaw::discover::location::resolved;
+use crate::openclaw::discover::source::is_gateway;
 use crate::openclaw::transcript::position::Position;
 use crate::openclaw::transcript::store::Store;
+use crate::sys::time::DAY;
 
 /// The length of a UUID. OpenClaw's session ids are UUIDs, and those of other tools may be `1` or `chat`.
 const UNIQUE_ID_LENGTH: usize = 36;
+
+/// The ledger keeps the position in a session that is gone for longer than this.
+const SURELY_KEPT: Duration = DAY.saturating_mul(27);
 
 /// A transcript of the store that has a position under another path.
 struct SharedTranscript {
@@ -45,18 +52,41 @@ impl Positions {
         if !is_linked && !transcripts.iter().any(proves_it) {
             return Ok(false);
         }
+        // A gateway shows only some of the entries, so a position's own may not be found there.
+        let has_gateway = store.location.is_remote() || is_gateway(old_path);
         for shared in &transcripts {
             let new_slot = slot(store, &shared.id);
             let is_better = match self.get(&new_slot)? {
                 None => true,
                 // The store is back at an earlier path. Two copies may also have grown apart.
-                Some(own) => own.progress() < shared.position.progress() && shared.is_in(store),
+                Some(own) => {
+                    own.progress() < shared.position.progress()
+                        && (has_gateway || shared.is_in(store))
+                }
             };
             if is_better {
                 self.copy(&shared.old_slot, new_slot)?;
             }
         }
+        if is_gateway(old_path) && !store.location.is_remote() {
+            self.pass_forgotten_sessions(store, &transcripts)?;
+        }
         Ok(true)
+    }
+
+    /// The files still have the sessions that ended long ago, while the gateway was read. Their
+    /// positions have been pruned, and without one they would be news.
+    fn pass_forgotten_sessions(
+        &mut self,
+        store: &Store,
+        shared: &[SharedTranscript],
+    ) -> Result<()> {
+        let times = shared.iter().filter_map(|shared| shared.position.time());
+        let remembered_since = times.max().map(|last_read| last_read - SURELY_KEPT);
+        if remembered_since > self.began {
+            self.begin(store, remembered_since)?;
+        }
+        Ok(())
     }
 
     fn shared_transcripts(&self, store: &Store, old_path: &Path) -> Result<Vec<SharedTranscript>> {

@@ -90,7 +90,7 @@ impl Identity {
             updated_at: entry["updatedAt"].as_u64(),
             is_archived: !entry["archivedAt"].is_null(),
             says_running: is_running(entry["status"].as_str()),
-            is_in_sqlite: store.is_sqlite(),
+            is_in_sqlite: store.is_of_sqlite_release(),
         }))
     }
 
@@ -157,7 +157,7 @@ impl Identity {
 /// A path that does not exist here tells nothing: a gateway in a container has its own name for our file.
 pub(super) fn check_path(listing: &Value, store: &Location) -> Result<()> {
     let path = listing["path"].as_str().unwrap_or_default();
-    if !Path::new(path).is_absolute() {
+    if store.is_remote() || !Path::new(path).is_absolute() {
         return Ok(());
     }
     let Some(theirs) = Place::of(Path::new(path)) else {

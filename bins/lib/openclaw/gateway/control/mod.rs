@@ -87,6 +87,9 @@ impl OpenClaw {
     pub fn others(settings: &Settings) -> Result<Vec<Result<OpenClaw>>> {
         let mut routes = BTreeMap::new();
         for root in Root::all(&[], settings)? {
+            if root.is_gateway() {
+                continue;
+            }
             // A root that cannot be read has no gateway that we could find.
             for location in root.locations(settings).unwrap_or_default() {
                 if let Some(state_dir) = route::other_state_dir(settings, &location) {

@@ -48,6 +48,14 @@ impl Route {
     /// without them. They may also be the only way to it, as when it is a container's volume.
     pub fn candidates(settings: &Settings, store: &Location) -> Vec<Route> {
         let mut inherited = Route::inherited(settings);
+        if let Some(agent) = &store.remote {
+            if !agent.gateway.is_in_settings() {
+                inherited.set("OPENCLAW_GATEWAY_URL", agent.gateway.address.url());
+                inherited.variables.remove("OPENCLAW_CONTAINER");
+                inherited.removed.push("OPENCLAW_CONTAINER");
+            }
+            return vec![inherited];
+        }
         let Some(state_dir) = other_state_dir(settings, store) else {
             return vec![inherited];
         };
@@ -105,6 +113,9 @@ impl Route {
 
 /// Whether the store is in the caller's state directory, and nothing leads the command away from there.
 pub fn is_direct(settings: &Settings, store: &Location) -> bool {
+    if let Some(agent) = &store.remote {
+        return agent.gateway.is_in_settings();
+    }
     let is_own = state_dir_of(store).is_some_and(|state| is_callers(settings, state));
     let is_redirected = SELECTORS.iter().any(|name| settings.get(name).is_some());
     let is_local = Config::load(settings, &home::state_dir(settings))

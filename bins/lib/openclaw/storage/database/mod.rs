@@ -90,6 +90,11 @@ impl Database {
         Ok(true)
     }
 
+    /// Whether this is only the file that OpenClaw leaves in place of a database in PostgreSQL.
+    pub fn points_to_postgresql(&self) -> bool {
+        self.schema.points_to_postgresql()
+    }
+
     pub fn schema_number(&self) -> SchemaNumber {
         self.schema.number
     }

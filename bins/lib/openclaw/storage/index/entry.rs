@@ -119,6 +119,22 @@ impl IndexEntry {
         nested.or(self.origin.as_deref())
     }
 
+    /// What belongs to the key, and so also holds for another transcript that has had it.
+    pub fn names_only(&self) -> IndexEntry {
+        IndexEntry {
+            label: self.label.clone(),
+            subject: self.subject.clone(),
+            display_name: self.display_name.clone(),
+            channel: self.channel.clone(),
+            last_channel: self.last_channel.clone(),
+            origin: self.origin.clone(),
+            delivery: self.delivery.clone(),
+            spawned_by: self.spawned_by.clone(),
+            context_tokens: self.context_tokens,
+            ..IndexEntry::default()
+        }
+    }
+
     /// How the last run is going. Releases after 2026.9 store only its start until it has ended.
     pub fn status(&self) -> Option<&str> {
         let is_open = match self.ended_at {

@@ -68,6 +68,27 @@ pub struct Position {
     /// The transcript's stamp when there was nothing more to read.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stamp: Option<u64>,
+    /// Set by reading through a gateway, until the session is known to have ended.
+    #[serde(rename = "listed", skip_serializing_if = "Option::is_none")]
+    pub(in crate::openclaw) listed_as: Option<ListedAs>,
+}
+
+/// What a gateway has to be told to find a session again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(in crate::openclaw) struct ListedAs {
+    pub key: String,
+    /// The id of the last entry that the gateway gave.
+    #[serde(default, rename = "last", skip_serializing_if = "Option::is_none")]
+    pub last_entry: Option<String>,
+}
+
+impl ListedAs {
+    pub fn new(key: &str) -> ListedAs {
+        ListedAs {
+            key: key.to_owned(),
+            last_entry: None,
+        }
+    }
 }
 
 /// An entry that has been read.
@@ -111,6 +132,15 @@ impl Position {
         self.newest_entry_at
     }
 
+    /// The same, but `None` if no entry has been read and the time only says where reading began.
+    pub fn last_entry_at(&self) -> Option<Time> {
+        if self.has_read_an_entry() {
+            self.newest_entry_at
+        } else {
+            None
+        }
+    }
+
     /// For telling which of two positions in one transcript is further on.
     ///
     /// Their times are equal if only part of an entry, or an entry from the future, lies between them.
@@ -122,6 +152,7 @@ impl Position {
             events_of_next_entry,
             self.asides_emitted,
             self.newest_message_at,
+            self.archive_read_until,
         )
     }
 

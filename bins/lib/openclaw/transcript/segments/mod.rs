@@ -5,6 +5,7 @@
 //! moves rows into one. Segments may overlap. Each is opened only when it is needed, since an archive
 //! has to be unpacked.
 
+mod fetch;
 mod originals;
 mod segment;
 
@@ -18,10 +19,12 @@ use lru::LruCache;
 
 use super::identity::id_hash;
 use crate::openclaw::decode::entry::Entry;
+use crate::openclaw::remote::Reach;
 use crate::openclaw::storage::archive::{Refusals, Refused};
 use crate::openclaw::storage::first_line::FirstLine;
 use crate::openclaw::storage::source::{Source, UnendedLine};
 use crate::sys::time::Time;
+pub(super) use fetch::Fetch;
 pub(super) use originals::Originals;
 pub(super) use segment::{Segment, SegmentStorage};
 
@@ -78,7 +81,22 @@ impl Transcript {
         })
     }
 
-    /// The same, but `None` for an archive that is refused, which is noted in `refused`.
+    /// Asks a gateway for no more than this, unless a limit is set already. Files need no limit.
+    pub(super) fn limit_fetch(&mut self, reach: Reach) {
+        if let Some(SegmentStorage::Gateway(fetch)) =
+            self.segments.first_mut().map(|only| &mut only.storage)
+            && fetch.reach == Reach::Whole
+        {
+            fetch.reach = reach;
+        }
+    }
+
+    /// Gives the only segment the lines that have been fetched for it.
+    pub(super) fn put_source(&mut self, source: Source) {
+        self.open.put(0, source);
+    }
+
+    /// The same as [`source`](Self::source), but `None` for an archive that is refused, which is noted in `refused`.
     pub(super) fn source_unless_refused(&mut self, index: usize) -> Result<Option<&mut Source>> {
         if let Err(error) = self.source(index) {
             self.refused = Some(error.downcast()?);
@@ -172,6 +190,11 @@ impl Transcript {
 
     /// The time of the first entry, to put transcripts in order.
     pub fn started(&mut self) -> Option<Time> {
+        if let Some(SegmentStorage::Gateway(fetch)) =
+            self.segments.first().map(|only| &only.storage)
+        {
+            return fetch.row.created_at.or(fetch.row.entry.updated_at);
+        }
         let first_line = match self.segments.first().and_then(Segment::file) {
             // This does not unpack the whole of an archive.
             Some(path) if !self.refusals.has(path) => FirstLine::of(path).ok()?.text,

@@ -1,10 +1,12 @@
-//! One piece of a transcript: a file, the rows in a database, or an archive that the database lists.
+//! One piece of a transcript: a file, the rows in a database, an archive that the database lists, or
+//! the messages that a gateway gives.
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::Result;
 
+use super::Fetch;
 use crate::openclaw::storage::archive::Refusals;
 use crate::openclaw::storage::database::{Database, DbArchive};
 use crate::openclaw::storage::files::{self, Role};
@@ -19,6 +21,7 @@ pub enum SegmentStorage {
         /// Where the archive is if the database does not hold it.
         path: PathBuf,
     },
+    Gateway(Fetch),
 }
 
 pub struct Segment {
@@ -41,7 +44,7 @@ impl Segment {
     pub fn file(&self) -> Option<&Path> {
         match &self.storage {
             SegmentStorage::File(path) => Some(path),
-            SegmentStorage::Rows(_) | SegmentStorage::DbArchive { .. } => None,
+            _ => None,
         }
     }
 
@@ -63,6 +66,7 @@ impl Segment {
             if_live
         };
         match &self.storage {
+            SegmentStorage::Gateway(fetch) => fetch.open(),
             SegmentStorage::Rows(database) => Ok(Source::from_rows(database.clone(), session)),
             SegmentStorage::File(path) => {
                 let file = refusals.unless_refused(path, || files::open(path))?;

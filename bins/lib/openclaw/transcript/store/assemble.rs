@@ -38,6 +38,10 @@ impl Store {
 
     fn assemble(&self, id: &str) -> Assembly {
         let mut assembly = Assembly::default();
+        if let Some(listing) = &self.listing {
+            assembly.segments.extend(listing.segment(id));
+            return assembly;
+        }
         let Some(parts) = self.transcripts.get(id) else {
             return assembly;
         };

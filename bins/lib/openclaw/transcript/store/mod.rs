@@ -3,7 +3,8 @@
 //! A [`Store`] keeps the [`TranscriptParts`] of each transcript, and reads no more than a header to do
 //! so. The [`directory`] supplies the files, and the database's [`commits`] the rows and archives.
 //! From those parts it can [`assemble`] a transcript to read, or describe its [`sessions`]. Files that
-//! claim the same session are told apart in [`twins`].
+//! claim the same session are told apart in [`twins`]. A store that is read through a gateway has a
+//! [`Listing`] instead of all that.
 
 mod assemble;
 mod commits;
@@ -19,6 +20,7 @@ use std::time::SystemTime;
 use anyhow::{Error, Result};
 
 use super::gauge::Era;
+use super::listing::Listing;
 use crate::openclaw::discover::location::Location;
 use crate::openclaw::hashing::{hash, hash_on};
 use crate::openclaw::storage::archive::Refusals;
@@ -89,12 +91,15 @@ pub struct Store {
     /// Only a database that holds sessions is kept.
     database: Option<Rc<Database>>,
     progress: commits::Progress,
+
+    listing: Option<Listing>,
 }
 
 impl Store {
     pub fn new(location: Location) -> Store {
         Store {
             index: Index::new(location.index.clone()),
+            listing: location.remote.clone().map(Listing::new),
             location,
             problems: Vec::new(),
             transcripts: HashMap::new(),
@@ -114,6 +119,23 @@ impl Store {
 
     pub fn is_sqlite(&self) -> bool {
         self.database.is_some()
+    }
+
+    /// Whether its OpenClaw is 2026.8 or later, even if that is known only through the gateway.
+    pub fn is_of_sqlite_release(&self) -> bool {
+        match &self.listing {
+            Some(listing) => !listing.agent().gateway.is_jsonl_release(),
+            None => self.is_sqlite(),
+        }
+    }
+
+    /// `None` unless it is read through a gateway.
+    pub(in crate::openclaw) fn listing(&self) -> Option<&Listing> {
+        self.listing.as_ref()
+    }
+
+    pub(in crate::openclaw) fn listing_mut(&mut self) -> Option<&mut Listing> {
+        self.listing.as_mut()
     }
 
     /// `None` unless the sessions are in a database.
@@ -147,6 +169,9 @@ impl Store {
 
     /// Looks at everything but `sessions.json`.
     pub fn scan(&mut self) -> Result<()> {
+        if let Some(listing) = &mut self.listing {
+            return listing.scan();
+        }
         self.look_for_commits(Effort::Thorough)?;
         self.look_at_directory()?;
         self.find_renamed_originals()?;
@@ -156,7 +181,7 @@ impl Store {
 
     /// Looks for changes in `sessions.json`. A quick look reads it only when that is cheap.
     pub fn look_at_index(&mut self, effort: Effort) {
-        if self.is_sqlite() || self.is_single_file() {
+        if self.is_sqlite() || self.is_single_file() || self.listing.is_some() {
             return;
         }
         if let Err(error) = self.index.refresh(effort) {
@@ -169,7 +194,18 @@ impl Store {
     pub fn changes(&mut self) -> BTreeSet<Rc<str>> {
         self.changed
             .extend(self.index.take_changes().into_iter().map(Rc::from));
+        if let Some(listing) = &mut self.listing {
+            self.changed.append(&mut listing.take_changes());
+        }
         std::mem::take(&mut self.changed)
+    }
+
+    /// Says that the changes have been read, but for those that were put back.
+    pub(in crate::openclaw) fn settle(&mut self) {
+        if let Some(listing) = &mut self.listing {
+            listing.settle(&self.changed);
+            self.endings.clear();
+        }
     }
 
     /// Has [`changes`](Self::changes) name a transcript again.
@@ -194,13 +230,19 @@ impl Store {
 
     /// Every transcript, archives too.
     pub fn ids(&self) -> Vec<Rc<str>> {
-        let mut ids: Vec<_> = self.transcripts.keys().cloned().collect();
+        let mut ids: Vec<_> = match &self.listing {
+            Some(listing) => listing.ids().cloned().collect(),
+            None => self.transcripts.keys().cloned().collect(),
+        };
         ids.sort();
         ids
     }
 
     pub fn count(&self) -> usize {
-        self.transcripts.len()
+        match &self.listing {
+            Some(listing) => listing.ids().count(),
+            None => self.transcripts.len(),
+        }
     }
 
     /// Whether any file is a transcript that is not an archive.
@@ -212,6 +254,9 @@ impl Store {
 
     /// A number that changes when the transcript does. `None` if there is no such transcript.
     pub fn stamp(&self, id: &str) -> Option<u64> {
+        if let Some(listing) = &self.listing {
+            return listing.stamp(id);
+        }
         let parts = self.transcripts.get(id)?;
         // With XOR, the order in which the parts were found does not matter.
         let mut stamp = parts.window.map_or(0, |window| window.stamp);

@@ -12,6 +12,7 @@ use serde_json::value::RawValue;
 
 use super::Store;
 use crate::openclaw::decode::runtime::Runtime;
+use crate::openclaw::remote::Reach;
 use crate::openclaw::storage::archive::Refused;
 use crate::openclaw::storage::index::{CurrentTranscript, Effort, IndexEntry};
 use crate::openclaw::storage::job_prompt;
@@ -21,8 +22,12 @@ use crate::openclaw::transcript::pace;
 use crate::openclaw::transcript::segments::{Segment, Transcript};
 use crate::openclaw::transcript::summary::{self, EntrySubject, Facts, Lifecycle};
 use crate::sys::json;
-use crate::sys::time::Time;
+use crate::sys::time::{DAY, Time};
 use crate::wire::{Forecast, Session, SessionKind, key};
+
+/// How many of its last messages a gateway is asked for, to describe a session and to forecast it.
+const MESSAGES_TO_DESCRIBE: usize = 16;
+const MESSAGES_TO_FORECAST: usize = 400;
 
 /// What the end of a transcript said when it had this stamp.
 pub struct Ending {
@@ -40,6 +45,10 @@ struct Owner {
 impl Store {
     /// The sessions that OpenClaw lists: one for each key. Where there is no index, one for each file.
     pub fn sessions(&mut self) -> Result<Vec<Session>> {
+        if let Some(listing) = &self.listing {
+            let ids: Vec<_> = listing.current_ids().into_values().collect();
+            return self.sessions_of(ids);
+        }
         let indexed = self.current_transcripts()?;
         if indexed.is_empty() && !self.is_sqlite() {
             let mut sessions = self.sessions_of(self.ids())?;
@@ -97,6 +106,7 @@ impl Store {
         if self.transcripts.contains_key(&*id) && self.is_mere_copy(transcript)? {
             return self.session(&mut self.transcript(&id));
         }
+        transcript.limit_fetch(self.reach_unless_dormant(&id, MESSAGES_TO_DESCRIBE));
         let Owner { key, entry } = self.owner_of(transcript)?;
         self.problems.append(&mut self.index.problems);
         let entry_is_about = self.subject_of(&entry, transcript);
@@ -132,12 +142,34 @@ impl Store {
         Ok(session)
     }
 
+    /// A session as far as its row in a gateway's list tells. No message is fetched.
+    pub(in crate::openclaw) fn session_by_row(&mut self, id: &str) -> Result<Session> {
+        let mut transcript = self.transcript(id);
+        transcript.limit_fetch(Reach::Nothing);
+        let session = self.session(&mut transcript);
+        self.endings.remove(id);
+        session
+    }
+
+    /// Reading a session that has long been idle makes its gateway unpack it, so its row has to do.
+    fn reach_unless_dormant(&self, id: &str, messages: usize) -> Reach {
+        let row = self.listing.as_ref().and_then(|listing| listing.row(id));
+        if row.is_some_and(|row| row.is_idle_since(Time::now() - DAY)) {
+            Reach::Nothing
+        } else {
+            Reach::Last(messages)
+        }
+    }
+
     /// When one of this store's sessions will be full. `None` if there is no telling.
     pub fn forecast(&self, session: &Session, now: Time) -> Result<Option<Forecast>> {
         if session.archived || session.context.percent().is_none() {
             return Ok(None);
         }
-        match pace::forecast(&mut self.transcript(&session.session.id), session, now) {
+        let id = &session.session.id;
+        let mut transcript = self.transcript(id);
+        transcript.limit_fetch(self.reach_unless_dormant(id, MESSAGES_TO_FORECAST));
+        match pace::forecast(&mut transcript, session, now) {
             // Describing the session has made that a problem already.
             Err(error) if error.is::<Refused>() => Ok(None),
             outcome => outcome,
@@ -160,6 +192,12 @@ impl Store {
 
     fn owner_of(&mut self, transcript: &Transcript) -> Result<Owner> {
         let id = &*transcript.id;
+        if let Some(listing) = &self.listing {
+            return Ok(listing.row(id).map_or_else(Owner::default, |row| Owner {
+                key: Some(row.key.clone()),
+                entry: row.entry.clone(),
+            }));
+        }
         let file = transcript.segments.iter().find_map(Segment::file);
         if self.is_single_file()
             && let Some(backup) = file.and_then(backup_header::Header::read)
@@ -252,6 +290,9 @@ impl Store {
 
     /// A key's index entry, whole.
     pub(in crate::openclaw) fn raw_entry(&mut self, key: &str) -> Result<Option<Box<RawValue>>> {
+        if let Some(listing) = &self.listing {
+            return listing.agent().raw_row(key);
+        }
         let Some(database) = &self.database else {
             return self.index.raw_entry(key);
         };
