@@ -1,7 +1,5 @@
 //! Carrying out jobs, and telling how each has ended.
 
-use std::path::PathBuf;
-
 use anyhow::{Result, anyhow};
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
@@ -15,7 +13,7 @@ use oc::wire::key;
 use crate::backups::Backups;
 use crate::cool_down;
 use crate::job::{Change, Job, Origin, Step};
-use crate::report::{Outcome, Reporter};
+use crate::report::{Backup, Outcome, Reporter};
 
 pub struct Cleaner {
     pub settings: Settings,
@@ -98,7 +96,10 @@ impl Cleaner {
             }
             Err(error) => return self.conclude(job, Err(error), None),
         };
-        let backup = backed_up.path().to_owned();
+        let backup = Backup {
+            path: backed_up.path().to_owned(),
+            description: backed_up.describe(),
+        };
         let attempt = backed_up.change(change, &self.policy, || {
             self.reporter
                 .log(job, Outcome::Started, &job.why, Some(&backup))?;
@@ -113,10 +114,10 @@ impl Cleaner {
         &mut self,
         job: &Job,
         attempt: Result<Cleaned>,
-        backup: Option<PathBuf>,
+        backup: Option<Backup>,
     ) -> Result<Completion> {
         let key = job.key();
-        let backup = backup.as_deref();
+        let backup = backup.as_ref();
         match attempt {
             Ok(cleaned) => {
                 let text = cleaned.sentence(&format!(" {key}"));

@@ -136,13 +136,17 @@ impl BackupFile {
     }
 
     fn record(&self) -> Value {
-        json!({
+        let mut record = json!({
             "type": "backup",
             "path": self.path.to_string_lossy(),
             "ts": self.header.made,
             "agent": self.header.agent,
             "session": { "id": self.header.id, "key": self.header.key },
             "bytes": self.bytes(),
-        })
+        });
+        if let Some(lacks) = &self.header.lacks {
+            record["lacks"] = lacks.as_str().into();
+        }
+        record
     }
 }

@@ -1,4 +1,4 @@
-//! Deciding what to do to a session, from the stores alone. No gateway is asked.
+//! Deciding what to do to a session, from the stores alone. Nothing is changed.
 
 use std::time::Duration;
 
@@ -136,6 +136,13 @@ impl Candidate<'_> {
             return Ok(Decision::new(
                 Step::Change(Change::Compact),
                 "its runtime keeps the context itself, so a trim would free nothing",
+            ));
+        }
+        // OpenClaw cuts by the number of lines, which includes those that a gateway does not show.
+        if self.store.location.is_remote() {
+            return Ok(Decision::new(
+                Step::Change(Change::Compact),
+                "a gateway does not show where a trim would cut",
             ));
         }
         let mut transcript = self.store.transcript(&self.session.session.id);

@@ -1,6 +1,6 @@
 //! Saying what was done: on standard output, and in the audit log.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use oc::config::settings::Settings;
@@ -25,6 +25,13 @@ pub enum Outcome {
     Reported,
     Skipped,
     Failed,
+}
+
+/// The backup that was made for a job.
+pub struct Backup {
+    pub path: PathBuf,
+    /// Where it is and what it lacks, for a person.
+    pub description: String,
 }
 
 pub fn notice(job: &Job, text: String) -> Notice {
@@ -54,7 +61,7 @@ impl Reporter {
         job: &Job,
         outcome: Outcome,
         text: &str,
-        backup: Option<&Path>,
+        backup: Option<&Backup>,
     ) -> Result<()> {
         let line = json!({
             "ts": Time::now(),
@@ -63,7 +70,7 @@ impl Reporter {
             "action": job.verb(),
             "outcome": outcome,
             "tokens": job.session.context.used,
-            "backup": backup.map(Path::to_string_lossy),
+            "backup": backup.map(|backup| backup.path.to_string_lossy()),
             "text": text,
         });
         audit::append(&self.state_dir, &line)
@@ -75,15 +82,15 @@ impl Reporter {
         job: &Job,
         outcome: Outcome,
         mut text: String,
-        backup: Option<&Path>,
+        backup: Option<&Backup>,
     ) -> Result<()> {
         let has_failed = outcome == Outcome::Failed;
         // Records go down a pipe, where whoever sees the exit status would not see the reason.
         if has_failed && self.format == Format::Json {
             warn!("{text}");
         }
-        if let Some(path) = backup {
-            text += &format!("\nBackup: {}", path.display());
+        if let Some(backup) = backup {
+            text += &format!("\n{}", backup.description);
         }
         self.log(job, outcome, &text, backup)?;
         match self.format {

@@ -29,12 +29,12 @@ pub fn clean(context: &Context, command: &Command, change: Change) -> Result<Not
 
     let backed_up =
         BackedUp::make(&context.settings, &mut store, &session, stamp).map_err(advise)?;
-    let backup = backed_up.path().display().to_string();
+    let backup = backed_up.describe();
     let cleaned = backed_up
         .change(change, &policy, || Ok(()))
         .map_err(advise)?;
     let sentence = cleaned.sentence(&order::by_whom(command));
-    Ok(context.notice_under(&session, format!("{sentence}\nBackup: {backup}")))
+    Ok(context.notice_under(&session, format!("{sentence}\n{backup}")))
 }
 
 fn is_earlier_run(wanted: &SessionRef, present_id: &str) -> bool {
