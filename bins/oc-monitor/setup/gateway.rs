@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use oc::config::service::takes_orders;
 use oc::config::settings::Settings;
 use oc::openclaw::gateway::client::{self, Address, Endpoint, GatewayError, Hello, Scope};
 use oc::sys::time::MINUTE;
@@ -28,8 +29,13 @@ pub fn run(url: &str, settings: &Settings) -> Result<()> {
         ));
     }
 
-    let endpoint = Endpoint::at(address.clone(), settings)?;
-    let hello = log_in(endpoint).with_context(|| format!("cannot use the gateway at {address}"))?;
+    let mut endpoint = Endpoint::at(address.clone(), settings)?;
+    let unusable = || format!("cannot use the gateway at {address}");
+    let hello = log_in(&mut endpoint, Scope::Read).with_context(unusable)?;
+    if takes_orders(settings) {
+        say("the owners' orders take a second key, which can do everything")?;
+        log_in(&mut endpoint, Scope::Admin).with_context(unusable)?;
+    }
     let path = Settings::path();
     let values = Values::from([(URL_SETTING.to_owned(), url.trim().to_owned())]);
     file::save(&path, &values)?;
@@ -60,20 +66,20 @@ fn is_known_to_openclaw(address: &Address, settings: &Settings) -> bool {
 }
 
 /// Asks for the secret only if the gateway is there and nothing that we have will do.
-fn log_in(endpoint: Endpoint) -> Result<Hello> {
-    client::probe(&endpoint)?;
-    match pair(&endpoint) {
+fn log_in(endpoint: &mut Endpoint, scope: Scope) -> Result<Hello> {
+    client::probe(endpoint)?;
+    match pair(endpoint, scope) {
         Err(GatewayError::NoCredentials) => {}
         // A key that the owner has revoked is no reason to give up.
         Err(GatewayError::LoginRefused { .. }) if is_interactive() => {}
         outcome => return Ok(outcome?),
     }
-    let secret = ask_for_secret()?;
-    Ok(pair(&endpoint.with_secret(&secret))?)
+    *endpoint = endpoint.clone().with_secret(&ask_for_secret()?);
+    Ok(pair(endpoint, scope)?)
 }
 
-fn pair(endpoint: &Endpoint) -> Result<Hello, GatewayError> {
-    client::pair(endpoint, Scope::Read, TIME_TO_APPROVE, |request_id| {
+fn pair(endpoint: &Endpoint, scope: Scope) -> Result<Hello, GatewayError> {
+    client::pair(endpoint, scope, TIME_TO_APPROVE, |request_id| {
         // If nobody reads our output, the last line of the setup reports that.
         let _ = say(format!(
             "on the gateway's host, run:\n  openclaw devices approve {request_id}\nwaiting for that"
