@@ -25,6 +25,7 @@ mod post;
 mod prices;
 mod pulse;
 mod real;
+mod remote;
 mod report;
 mod runtimes;
 mod search;

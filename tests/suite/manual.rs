@@ -267,6 +267,14 @@ fn run_example(name: &str, example: &str) {
     if example.contains("oc-pulse") {
         gateway::Gateway::start(gateway::RELEASES[0]).serve_to(&mut world);
     }
+    if example.contains("OPENCLAW_GATEWAY_URL") {
+        let gateway = gateway::Gateway::start(gateway::RELEASES[0]);
+        gateway.serve_to(&mut world);
+        gateway.change(|agents| {
+            agents.add(MAIN, "remote");
+            agents.append(MAIN, &[user("Anybody there?"), reply("Over here.")]);
+        });
+    }
     for command in commands(&world, example) {
         let messages_before = world.telegram.texts().len();
         let posts_before = discord.texts().len();

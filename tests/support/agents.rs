@@ -4,6 +4,7 @@ use oc::sys::time::Time;
 use serde_json::{Value, json};
 
 use super::gateway::Answer;
+use super::transcript::{self, Transcript};
 use super::with;
 
 /// What started a run, which decides how it can be stopped.
@@ -18,7 +19,7 @@ pub enum Origin {
 struct Session {
     row: Value,
     run: Option<Origin>,
-    messages: Vec<Value>,
+    transcript: Transcript,
 }
 
 #[derive(Default)]
@@ -31,6 +32,10 @@ pub struct Agents {
     ended_approvals: Vec<Value>,
     /// The names and payloads of the events that are yet to be sent.
     pub(super) events: Vec<(String, Value)>,
+    /// The most messages in an answer. It stands for the real limit of 8 MiB.
+    pub most_messages: Option<usize>,
+    /// Methods that it refuses, as a release without them would.
+    pub unknown_methods: Vec<&'static str>,
 }
 
 fn refusal(message: &str) -> Answer {
@@ -59,7 +64,7 @@ impl Agents {
         self.sessions.push(Session {
             row: json!({ "key": key, "sessionId": id }),
             run: None,
-            messages: Vec::new(),
+            transcript: Transcript::default(),
         });
     }
 
@@ -67,6 +72,58 @@ impl Agents {
         self.sessions
             .iter_mut()
             .find(|session| session.row["key"] == *key)
+    }
+
+    /// Adds entries to a session, with the events that a real gateway sends of them.
+    pub fn append(&mut self, key: &str, entries: &[Value]) {
+        let session = self.session(&key.into()).unwrap();
+        session.transcript.entries.extend_from_slice(entries);
+        let id = session.row["sessionId"].clone();
+        let named_key = match session.run {
+            Some(Origin::Job) => format!("{key}:run:{}", id.as_str().unwrap()),
+            _ => key.to_owned(),
+        };
+        // A row does not change during a run.
+        let is_idle = session.run.is_none();
+        if is_idle && let Some(last) = entries.last() {
+            let time: Time = serde_json::from_value(last["timestamp"].clone()).unwrap();
+            session.row["updatedAt"] = time.0.into();
+        }
+        for message in entries.iter().filter_map(transcript::as_announced) {
+            let payload = json!({ "sessionKey": named_key, "sessionId": id, "message": message });
+            self.events.push(("session.message".to_owned(), payload));
+        }
+        if is_idle {
+            self.announce_change(key);
+        }
+    }
+
+    /// Replaces a session's entries, as a trim or a branch rewrite does.
+    pub fn rewrite(&mut self, key: &str, entries: &[Value]) {
+        self.session(&key.into()).unwrap().transcript = Transcript::default();
+        self.append(key, entries);
+    }
+
+    pub fn delete(&mut self, key: &str) {
+        self.sessions.retain(|session| session.row["key"] != key);
+        self.announce_change(key);
+    }
+
+    /// Sets fields of a session's row.
+    pub fn describe(&mut self, key: &str, fields: Value) {
+        let row = &mut self.session(&key.into()).unwrap().row;
+        *row = with(row.take(), fields);
+    }
+
+    pub fn finish_run(&mut self, key: &str) {
+        self.end_run(&key.into());
+        self.describe(key, json!({ "updatedAt": Time::now().0 }));
+        self.announce_change(key);
+    }
+
+    fn announce_change(&mut self, key: &str) {
+        let payload = json!({ "sessionKey": key });
+        self.events.push(("sessions.changed".to_owned(), payload));
     }
 
     /// Starts a run in a session that has been added.
@@ -128,13 +185,18 @@ impl Agents {
         {
             return Some(refusal(&format!("at root: unexpected property '{name}'")));
         }
+        if self.unknown_methods.contains(&method) {
+            return None;
+        }
         Some(match method {
-            "agents.list" => Ok(json!({ "defaultId": "main" })),
+            "agents.list" => Ok(json!({ "defaultId": "main", "agents": [{ "id": "main" }] })),
+            "sessions.subscribe" => Ok(json!({ "subscribed": true })),
             "sessions.list" => Ok(self.list(params)),
             "sessions.abort" => Ok(self.abort(&params["key"])),
             "sessions.steer" => Ok(self.end_run(&params["key"])),
             "sessions.send" => self.send(params),
-            "sessions.get" => Ok(json!({ "messages": self.session(&params["key"])?.messages })),
+            "sessions.get" => Ok(self.messages(&params["key"], params)),
+            "chat.history" => Ok(self.messages(&params["sessionKey"], params)),
             "sessions.create" => self.create(params),
             "tasks.list" => Ok(self.tasks()),
             "tasks.cancel" => Ok(self.cancel(&params["taskId"])),
@@ -164,11 +226,34 @@ impl Agents {
             let search = params["search"].as_str().unwrap_or_default().to_lowercase();
             let names = format!("{} {}", row["key"], row["sessionId"]);
             let agrees = |field: &str| params[field].is_null() || params[field] == row[field];
-            if names.contains(&search) && agrees("spawnedBy") && agrees("label") {
+            let is_on_shelf = row["archivedAt"].is_null() != (params["archived"] == true);
+            if names.contains(&search) && agrees("spawnedBy") && agrees("label") && is_on_shelf {
                 rows.push(row);
             }
         }
-        json!({ "sessions": rows })
+        rows.sort_by_key(|row| std::cmp::Reverse(row["updatedAt"].as_i64()));
+        let number = |name: &str, usual| params[name].as_u64().map_or(usual, |n| n as usize);
+        let (offset, limit) = (number("offset", 0), number("limit", 100));
+        let page: Vec<_> = rows.iter().skip(offset).take(limit).collect();
+        json!({ "sessions": page, "hasMore": offset + limit < rows.len(), "ts": Time::now().0 + 1 })
+    }
+
+    /// An unknown key has no messages. Nor has a job in 2026.7, while it runs.
+    fn messages(&mut self, key: &Value, params: &Value) -> Value {
+        let is_old = self.is_old;
+        let asked = params["limit"].as_u64().unwrap_or(200) as usize;
+        let limit = asked.min(self.most_messages.unwrap_or(usize::MAX));
+        let job_key = key.as_str().unwrap().split(":run:").next();
+        let mut messages = match self.session(&job_key.into()) {
+            Some(session) if is_old && session.run == Some(Origin::Job) => Vec::new(),
+            Some(session) if params["messageId"].is_null() => session.transcript.last(limit),
+            Some(session) => session.transcript.around(&params["messageId"]),
+            None => Vec::new(),
+        };
+        if is_old {
+            messages = messages.into_iter().map(transcript::cut_if_long).collect();
+        }
+        json!({ "messages": messages })
     }
 
     /// A task's id is its session's key.
@@ -232,7 +317,7 @@ impl Agents {
         let key = params["idempotencyKey"].as_str().unwrap();
         let message =
             json!({ "content": params["message"], "idempotencyKey": format!("{key}:user") });
-        session.messages.push(message);
+        session.transcript.entries.push(super::message(message));
         Ok(json!({ "runId": key, "status": "started" }))
     }
 

@@ -57,6 +57,8 @@ pub struct State {
     pub unconfirmed: Vec<&'static str>,
     pub on_call: CallHook,
     pub peer: Peer,
+    /// The key that asks for this scope is not approved, whatever `peer` says.
+    pub unapproved_scope: Option<&'static str>,
     pub life: Life,
     /// Every request so far.
     pub requests: Vec<Value>,
@@ -94,6 +96,7 @@ impl Gateway {
             unconfirmed: Vec::new(),
             on_call: Box::new(|_, _| ()),
             peer: Peer::Loopback,
+            unapproved_scope: None,
             life: Life::Running,
             requests: Vec::new(),
             probes: 0,
@@ -313,7 +316,12 @@ impl State {
         let mut hello = self.frames["hello"].clone();
         hello["snapshot"]["uptimeMs"] = json!(self.started.elapsed().as_millis());
         hello["auth"]["scopes"] = params["scopes"].clone();
-        match (self.peer, has_key) {
+        let peer = if self.unapproved_scope == params["scopes"][0].as_str() {
+            Peer::Unapproved
+        } else {
+            self.peer
+        };
+        match (peer, has_key) {
             (Peer::Loopback, false) => {}
             (_, false) => hello["auth"]["scopes"] = json!([]),
             (Peer::Unapproved, true) => return Err(self.frames["pairing_required"].clone()),

@@ -14,6 +14,7 @@ pub mod phone;
 pub mod post;
 mod store;
 mod telegram;
+mod transcript;
 mod world;
 
 pub use serde_json::{Value, json};
