@@ -74,6 +74,8 @@ e2e: build
 	tests/e2e/run $(JSONL) runaway
 	tests/e2e/run $(SQLITE) phone
 	tests/e2e/run $(JSONL) phone
+	tests/e2e/run $(SQLITE) remote
+	tests/e2e/run $(JSONL) remote
 
 e2e-matrix: export OC_BIN = $(abspath $(BUILT))
 e2e-matrix: build
