@@ -9,8 +9,8 @@ use oc::sys::time::Time;
 use oc::wire::{Action, Button, Command, Notice, Owner, Session, key};
 
 use crate::context::Context;
-use crate::order;
 use crate::rules::refuse;
+use crate::{fleet, order, siblings};
 
 /// The most sessions on offer. More do not fit on a phone.
 pub const MOST_CHOICES: usize = 8;
@@ -29,6 +29,9 @@ fn lacks_session(command: &Command) -> bool {
 pub fn ask(context: &Context, command: &Command) -> Result<Notice> {
     if !lacks_session(command) {
         return Ok(whether_meant(context, command, Time::now()));
+    }
+    if context.is_collector && command.host.is_none() {
+        return which_in_fleet(context, command);
     }
     if command.action == Action::Stop {
         return which_run(context, command);
@@ -63,15 +66,36 @@ fn listed_sessions(context: &Context) -> Result<Vec<Session>> {
     Ok(listed.into_iter().map(|live| live.session).collect())
 }
 
-/// Each button is for the run that is going now, and not for a later one.
+fn which_in_fleet(context: &Context, command: &Command) -> Result<Notice> {
+    let (mut sessions, coverage) = fleet::sessions(context)?;
+    let mut notice = if command.action == Action::Stop {
+        sessions.retain(fleet::is_running);
+        offer_to_stop(context, command, &sessions)
+    } else {
+        which_session(context, command, &sessions)
+    };
+    if sessions.is_empty() {
+        // What the hosts have published may be behind, so it is no proof.
+        notice.text =
+            "None is known here. To ask one host, put @HOST after the command.".to_owned();
+    }
+    notice.text += siblings::caveat(coverage);
+    Ok(notice)
+}
+
 fn which_run(context: &Context, command: &Command) -> Result<Notice> {
     let runs = OpenClaw::inherited(&context.settings)?.runs()?;
     if runs.is_empty() {
         return Ok(context.notice_for(command, "Nothing is running."));
     }
     let sessions: Vec<Session> = runs.into_iter().map(|run| run.session).collect();
-    let mut notice = which_session(context, command, &sessions);
-    for (button, session) in notice.actions.iter_mut().zip(&sessions) {
+    Ok(offer_to_stop(context, command, &sessions))
+}
+
+/// Each button is for the run that is going now, and not for a later one.
+fn offer_to_stop(context: &Context, command: &Command, sessions: &[Session]) -> Notice {
+    let mut notice = which_session(context, command, sessions);
+    for (button, session) in notice.actions.iter_mut().zip(sessions) {
         // The gateway's clock may be ahead of ours.
         button.command.as_of = session.started.max(Some(Time::now()));
     }
@@ -80,7 +104,7 @@ fn which_run(context: &Context, command: &Command) -> Result<Notice> {
         ..offered(command)
     };
     notice.actions.push(Button::new("Stop all", stop_all));
-    Ok(notice)
+    notice
 }
 
 /// The command, to be given anew by whoever presses a button.
@@ -107,6 +131,7 @@ pub fn which_session(context: &Context, command: &Command, sessions: &[Session])
     for session in sessions.iter().take(MOST_CHOICES) {
         let for_session = Command {
             session: Some(session.session.clone()),
+            host: context.other_host(session.host.as_ref()),
             ..offered(command)
         };
         let label = context.title_of(&Owner::of_session(session));

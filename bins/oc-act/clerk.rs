@@ -1,5 +1,7 @@
 //! Taking one order to its one answer.
 
+use std::sync::Arc;
+
 use anyhow::{Error, Result};
 use oc::openclaw::gateway::control::LaterRun;
 use oc::sys::time::Time;
@@ -44,6 +46,8 @@ fn conclude(context: &Context, order: &Order, mut answer: Answer) -> Notice {
     if answer.notice.session.is_none() {
         answer.notice.session = order.command().and_then(|command| command.session.clone());
     }
+    let host = order.command().and_then(Command::host_meant);
+    answer.notice.host = context.names.host(host.map(|host| &**host)).map(Arc::from);
     if answer.notice.failed {
         // The notice goes down a pipe, where whoever sees the exit status would not see the reason.
         warn!("{}", answer.notice.text);

@@ -1,10 +1,10 @@
 //! What every action has at hand.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use oc::config::settings::Settings;
-use oc::ledger::host;
+use oc::config::{fleet, host};
 use oc::openclaw;
 use oc::text;
 use oc::text::mask::Masker;
@@ -22,6 +22,10 @@ pub struct Context {
     pub host: String,
     /// The `--name` of the lasting feed that we are a stage of.
     pub feed_name: Option<String>,
+    /// This machine reads a fleet's records, so answers are about the fleet.
+    pub is_collector: bool,
+    /// Only a collector may have none.
+    pub has_openclaw: bool,
     masker: OnceLock<Result<Masker>>,
 }
 
@@ -30,6 +34,8 @@ impl Context {
         Ok(Context {
             names: Names::new(&settings)?,
             host: host::name(&settings),
+            is_collector: fleet::is_collector(&settings),
+            has_openclaw: openclaw::is_expected_here(&settings),
             settings,
             feed_name,
             masker: OnceLock::new(),
@@ -54,7 +60,14 @@ impl Context {
         let title = self
             .names
             .title(agent, owner.agent_name.as_deref(), &session);
-        text::one_line(&self.masked(&title, LONGEST_TITLE))
+        let title = self.masked(&title, LONGEST_TITLE);
+        text::one_line(&self.names.on_host(owner.host.as_deref(), &title))
+    }
+
+    /// A record's host, unless that is this machine.
+    pub fn other_host(&self, host: Option<&Arc<str>>) -> Option<Arc<str>> {
+        host.filter(|host| !host.eq_ignore_ascii_case(&self.host))
+            .cloned()
     }
 
     /// A notice about the command's session, or else under the action's name.
@@ -67,9 +80,14 @@ impl Context {
 
     /// As [`notice_about`](Self::notice_about), for a session whose agent is known too.
     pub fn notice_under(&self, session: &Session, text: impl Into<String>) -> Notice {
+        // The clerk gives the notice its host, which oc-fmt puts before the title.
+        let without_host = Owner {
+            host: None,
+            ..Owner::of_session(session)
+        };
         Notice {
             session: Some(session.session.clone()),
-            ..Notice::new(self.title_of(&Owner::of_session(session)), text)
+            ..Notice::new(self.title_of(&without_host), text)
         }
     }
 

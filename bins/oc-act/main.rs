@@ -4,7 +4,8 @@
 //! command to the [`workers`] as an [`order`]. The [`queue`] says which orders may run at once. A
 //! worker has the [`clerk`] check an order against the [`rules`] and the [`claims`] of earlier ones,
 //! carry it out by one of the [`actions`], and write the [`audit`] log. The observer also feeds the
-//! [`board`], and has the [`muffler`] take the sound from the alerts that a [`mute`] covers.
+//! [`board`], and has the [`muffler`] take the sound from the alerts that a [`mute`] covers. On a
+//! collector, some answers are about the [`fleet`].
 
 mod actions;
 mod answers;
@@ -14,6 +15,7 @@ mod choice;
 mod claims;
 mod clerk;
 mod context;
+mod fleet;
 mod muffler;
 mod mute;
 mod observer;

@@ -65,8 +65,9 @@ impl Muffler {
         let kept_before = self.kept.len();
         self.kept.retain(|kept| !is_same_trouble(kept, alert));
         let has_replaced_one = self.kept.len() < kept_before;
-        let is_muted =
-            alert.level > Level::Resolved && self.mutes(now)?.iter().any(|mute| mute.covers(alert));
+        let context = self.context.clone();
+        let covers_it = |mute: &mute::Mute| mute.covers(alert, &context.host);
+        let is_muted = alert.level > Level::Resolved && self.mutes(now)?.iter().any(covers_it);
         if is_muted {
             if self.kept.len() == MOST_KEPT {
                 self.kept.remove(0);
@@ -110,7 +111,8 @@ impl Muffler {
     /// The kept alerts that no mute covers any more. Call [`save`](Self::save) once they are printed.
     pub fn take_due(&mut self, now: Time) -> Result<Vec<Alert>> {
         let mutes = self.mutes(now)?;
-        let is_due = |alert: &mut Alert| !mutes.iter().any(|mute| mute.covers(alert));
+        let this_host = &self.context.host;
+        let is_due = |alert: &mut Alert| !mutes.iter().any(|mute| mute.covers(alert, this_host));
         Ok(self.kept.extract_if(.., is_due).collect())
     }
 

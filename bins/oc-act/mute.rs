@@ -1,5 +1,6 @@
 //! `mute` and `unmute`. The mutes are in the ledger, so they hold for every feed and across restarts.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -21,18 +22,27 @@ pub struct Mute {
     pub rule: Option<String>,
     /// The session's key, or `None` for every alert.
     pub session: Option<String>,
+    /// `None` for every host.
+    pub host: Option<Arc<str>>,
     pub until: Time,
 }
 
 impl Mute {
-    pub fn covers(&self, alert: &Alert) -> bool {
+    /// An alert that names no host is of `this_host`.
+    pub fn covers(&self, alert: &Alert, this_host: &str) -> bool {
         let session = alert
             .session
             .as_ref()
             .map(|session| key::job_key(session.handle()));
         let covers_rule = self.rule.as_ref().is_none_or(|rule| *rule == alert.rule);
         let covers_session = self.session.is_none() || self.session.as_deref() == session;
-        covers_rule && covers_session
+        let host = alert.host.as_deref().unwrap_or(this_host);
+        let is_its_host = |muted: &Arc<str>| muted.eq_ignore_ascii_case(host);
+        covers_rule && covers_session && self.host.as_ref().is_none_or(is_its_host)
+    }
+
+    fn has_scope_of(&self, other: &Mute) -> bool {
+        self.rule == other.rule && self.session == other.session && self.host == other.host
     }
 
     /// One that ends too far ahead was made while the clock was wrong.
@@ -68,22 +78,31 @@ pub fn mute(context: &Context, command: &Command) -> Result<Notice> {
         Some(session) if !command.is_for_all() => Some(session),
         _ => None,
     };
+    let mut host = command.host_meant().cloned();
+    if session.is_some() {
+        // Another host may have a session with the same key.
+        host.get_or_insert_with(|| context.host.as_str().into());
+    }
     let mute = Mute {
+        host,
         rule: command.rule.clone(),
         session: session.map(|session| key::job_key(session.handle()).to_owned()),
         until: now + length(command)?,
     };
     amend(context, now, |mutes| {
-        mutes.retain(|other| other.rule != mute.rule || other.session != mute.session);
+        mutes.retain(|other| !other.has_scope_of(&mute));
         mutes.push(mute.clone());
     })?;
 
-    let alerts = match (&mute.rule, session) {
+    let mut alerts = match (&mute.rule, session) {
         (Some(rule), Some(_)) => format!("this session's {rule} alerts"),
         (Some(rule), None) => format!("{rule} alerts"),
         (None, Some(_)) => "this session's alerts".to_owned(),
         (None, None) => "alerts".to_owned(),
     };
+    if session.is_none() && mute.host.is_some() {
+        alerts.insert_str(0, "this host's ");
+    }
     let text = format!(
         "🔕 Muted{}: {alerts} make no sound until {}.",
         order::by_whom(command),

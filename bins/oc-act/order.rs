@@ -68,11 +68,13 @@ impl Order {
     }
 
     pub fn is_for(&self, this_host: &str) -> bool {
-        let host = match &self.content {
-            Content::Command(command) => command.host.as_deref(),
-            Content::Malformed { heading, .. } => heading.host.as_deref(),
-        };
-        host.is_none_or(|host| host.eq_ignore_ascii_case(this_host))
+        match &self.content {
+            Content::Command(command) => command.is_for(this_host),
+            Content::Malformed { heading, .. } => {
+                let host = heading.host.as_deref();
+                host.is_none_or(|host| host.eq_ignore_ascii_case(this_host))
+            }
+        }
     }
 }
 

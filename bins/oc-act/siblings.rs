@@ -5,11 +5,13 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use oc::openclaw::Coverage;
 use oc::sys::process::{self, Group};
-use oc::sys::time::{MINUTE, Time};
+use oc::sys::time::{DAY, MINUTE, Time};
 use oc::wire::Record;
+
+use crate::context::Context;
 
 const LONGEST_OUTPUT: usize = 16 << 20;
 
@@ -32,29 +34,56 @@ pub fn output(program: &str, args: &[&str]) -> Result<String> {
 /// A program that prints records. It does not outlive us, and its complaints go where ours do.
 pub struct Source {
     group: Group,
-    child: Child,
+    /// Each but the first passes on what the one before it prints.
+    children: Vec<Child>,
 }
 
 impl Source {
-    /// Every listed session, newest first.
-    pub fn sessions() -> Result<Source> {
-        Source::start("oc-sessions", &["list", "--format", "json"])
+    /// Every listed session, newest first. A collector adds each state that the hosts' sessions
+    /// have had in the last day, oldest first.
+    pub fn sessions(context: &Context) -> Result<Source> {
+        let own = ["list", "--format", "json"];
+        Source::start(context, "oc-sessions", &own, "session", Time::now() - DAY)
     }
 
-    pub fn events_since(start: Time) -> Result<Source> {
-        Source::start("oc-tail", &["--all", "--from", &start.to_string()])
+    pub fn events_since(context: &Context, start: Time) -> Result<Source> {
+        let own = ["--all", "--from", &start.to_string()];
+        Source::start(context, "oc-tail", &own, "event,session", start)
     }
 
-    fn start(program: &str, args: &[&str]) -> Result<Source> {
-        let group = Group::new()?;
-        let child = group
-            .spawn(
-                command(program, args)
-                    .stdin(Stdio::null())
-                    .stdout(Stdio::piped()),
-            )
-            .with_context(|| format!("cannot start {program}"))?;
-        Ok(Source { group, child })
+    /// What `program` prints of this machine, and then the fleet's records of these `types`.
+    fn start(
+        context: &Context,
+        program: &str,
+        args: &[&str],
+        types: &str,
+        since: Time,
+    ) -> Result<Source> {
+        let mut source = Source {
+            group: Group::new()?,
+            children: Vec::new(),
+        };
+        if context.has_openclaw {
+            source.add(program, args)?;
+        }
+        if context.is_collector {
+            let since = since.to_string();
+            source.add(
+                "oc-nats",
+                &["replay", "--input", "--type", types, "--from", &since],
+            )?;
+        }
+        Ok(source)
+    }
+
+    fn add(&mut self, program: &str, args: &[&str]) -> Result<()> {
+        let input = self.records().map_or_else(|_| Stdio::null(), Stdio::from);
+        let mut command = command(program, args);
+        command.stdin(input).stdout(Stdio::piped());
+        let child = self.group.spawn(&mut command);
+        self.children
+            .push(child.with_context(|| format!("cannot start {program}"))?);
+        Ok(())
     }
 
     pub fn each(mut self, mut visit: impl FnMut(&Record)) -> Result<Coverage> {
@@ -82,15 +111,19 @@ impl Source {
     }
 
     fn records(&mut self) -> Result<ChildStdout> {
-        self.child.stdout.take().context("no stdout")
+        let last = self.children.last_mut();
+        last.and_then(|child| child.stdout.take())
+            .context("no stdout")
     }
 
     fn end(mut self) -> Result<Coverage> {
-        if self.child.wait()?.success() {
-            Ok(Coverage::Whole)
-        } else {
-            Ok(Coverage::Partial)
+        let mut coverage = Coverage::Whole;
+        for child in &mut self.children {
+            if !child.wait()?.success() {
+                coverage = Coverage::Partial;
+            }
         }
+        Ok(coverage)
     }
 }
 

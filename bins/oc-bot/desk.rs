@@ -4,6 +4,7 @@
 //! update that Telegram repeats makes no second command.
 
 use std::collections::HashSet;
+use std::io;
 use std::sync::Arc;
 use std::thread::sleep;
 use std::time::Duration;
@@ -33,6 +34,9 @@ pub struct Desk {
     pub bot_id: i64,
     pub bot_username: String,
     pub masker: Masker,
+    pub this_host: String,
+    /// A broker is set up, so an order can be taken to another host.
+    pub is_in_fleet: bool,
     pub feed: Arc<Feed>,
     pub courtesy: Courtesy,
     pub strangers: HashSet<i64>,
@@ -53,10 +57,27 @@ impl Desk {
                     ..Notice::new("Not repeated", text)
                 })?;
             } else {
-                self.feed.print(&command)?;
+                self.give(&command)?;
             }
         }
         Ok(())
+    }
+
+    /// Prints a command, or else says that nothing would take it to its host.
+    fn give(&self, command: &Command) -> io::Result<()> {
+        match command.host_meant() {
+            Some(host) if !self.is_in_fleet && !command.is_for(&self.this_host) => {
+                let text = "Nothing was done: orders reach another machine only in a fleet. \
+                            `man oc-nats` says how to set one up.";
+                self.feed.print(&Notice {
+                    host: Some(host.clone()),
+                    answers: command.id.clone(),
+                    failed: true,
+                    ..Notice::new("Out of reach", text)
+                })
+            }
+            _ => self.feed.print(command),
+        }
     }
 
     pub fn take(&mut self, deed: &Deed, now: Time) -> Result<()> {
@@ -108,6 +129,7 @@ impl Desk {
             bot_username: &self.bot_username,
             bot_id: self.bot_id,
             is_private: deed.is_in_private(),
+            is_in_fleet: self.is_in_fleet,
         };
         let id = format!(
             "message-{}-{}-{}-{}",
@@ -132,15 +154,28 @@ impl Desk {
                 command.id = Some(id.clone());
                 command.ts = Some(typed.date);
                 command.by = Some(signature(&deed.person));
-                if command.session.is_none() && takes_a_session(&command) {
-                    command.session = self.session_meant(typed, place)?.map(Arc::new);
+                if takes_a_session(&command) {
+                    self.aim(&mut command, typed, place)?;
                 }
                 let stored = self.without_secret(&command);
                 order.command = Some(&stored);
                 if self.store.take_order(&order, now)? {
-                    self.feed.print(&command)?;
+                    self.give(&command)?;
                 }
             }
+        }
+        Ok(())
+    }
+
+    /// Fills in the session and the host that the words leave out, from where they were typed.
+    fn aim(&self, command: &mut Command, typed: &Typed, place: &Place) -> Result<()> {
+        // Hosts have sessions with equal keys, so one host's message says nothing about another.
+        if command.host.is_some() {
+            return Ok(());
+        }
+        if let Some(mut session) = self.session_meant(typed, place)? {
+            command.host = session.host.take();
+            command.session.get_or_insert(Arc::new(session));
         }
         Ok(())
     }
@@ -156,8 +191,16 @@ impl Desk {
         let (None, Some(topic)) = (&place.recipient, place.topic) else {
             return Ok(None);
         };
-        let thread = self.store.key_of_topic(topic)?;
-        Ok(thread.and_then(|thread| Owner::session_of_thread(&thread)))
+        let thread = self.store.key_of_topic(topic)?.unwrap_or_default();
+        let Some(mut owner) = Owner::of_thread(&thread) else {
+            return Ok(None);
+        };
+        owner
+            .host
+            .take_if(|host| host.eq_ignore_ascii_case(&self.this_host));
+        Ok(owner
+            .session
+            .map(|it| it.for_replies(owner.host.as_deref())))
     }
 
     fn session_of_message(&self, place: &Place, message_id: i64) -> Result<Option<SessionRef>> {
@@ -192,7 +235,7 @@ impl Desk {
         }
         let note = match pressed {
             Pressed::Taken(command) => {
-                self.feed.print(&command)?;
+                self.give(&command)?;
                 under_way(&command)
             }
             Pressed::Gone => "That has been dealt with, or is over.",

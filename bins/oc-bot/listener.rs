@@ -6,9 +6,10 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, bail};
+use oc::config::host;
 use oc::config::settings::Settings;
 use oc::ledger::outbox::{ChatAddress, ChatStore};
-use oc::ledger::{Ledger, Lock, LockName, StateOwner, host, slots};
+use oc::ledger::{Ledger, Lock, LockName, StateOwner, slots};
 use oc::openclaw::{self, discover::secrets};
 use oc::outbox::sink::{ErrorCause, Failure, Transient};
 use oc::sys::cli;
@@ -141,6 +142,8 @@ impl Listener {
         let bot_id = bot.id().parse()?;
         let telegram = Telegram::new(Http::for_listening(bot));
         let desk = Desk {
+            this_host: host::name(&self.settings),
+            is_in_fleet: self.settings.get("NATS_URL").is_some(),
             bot_id,
             bot_username: telegram.bot_username()?,
             masker: openclaw::masker(settings, &[])?,

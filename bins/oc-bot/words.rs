@@ -1,5 +1,7 @@
 //! What an owner's typed words ask for.
 
+use std::sync::Arc;
+
 use oc::telegram::updates::{MenuItem, Typed};
 use oc::wire::{Action, Command, SessionRef, key};
 
@@ -30,6 +32,7 @@ const fn item(command: &'static str, description: &'static str) -> MenuItem {
 
 const HOW_TO_CHOOSE: &str = "A command is for the session whose message you reply to, or whose \
     topic you write in. Otherwise you get a choice. Any other reply is sent into that session.";
+const HOW_TO_NAME_A_HOST: &str = "To ask one host, put its name first: /status @alpha.";
 
 #[derive(Debug, PartialEq)]
 pub enum Wish {
@@ -47,6 +50,8 @@ pub struct Setting<'a> {
     pub bot_id: i64,
     /// Nobody but the owner and the bot is in the chat.
     pub is_private: bool,
+    /// There are other hosts, which a command may name.
+    pub is_in_fleet: bool,
 }
 
 pub fn interpret(typed: &Typed, setting: &Setting) -> Wish {
@@ -56,7 +61,7 @@ pub fn interpret(typed: &Typed, setting: &Setting) -> Wish {
         return if replies_to_us {
             send(&typed.text)
         } else if setting.is_private {
-            Wish::Advice(help())
+            Wish::Advice(help(setting))
         } else {
             Wish::Nothing
         };
@@ -69,10 +74,19 @@ pub fn interpret(typed: &Typed, setting: &Setting) -> Wish {
     if !is_for_us {
         return Wish::Nothing;
     }
-    match wish_of(&slash.name.to_lowercase(), slash.argument) {
+    let name = slash.name.to_lowercase();
+    if name == "help" || name == "start" {
+        return Wish::Advice(help(setting));
+    }
+    let (host, argument) = split_host(slash.argument, setting);
+    match wish_of(&name, argument) {
+        Some(Wish::Command(mut command)) => {
+            command.host = host.map(Arc::from);
+            Wish::Command(command)
+        }
         Some(wish) => wish,
         None if setting.is_private || replies_to_us || slash.addressee.is_some() => {
-            Wish::Advice(format!("There is no such command.\n\n{}", help()))
+            Wish::Advice(format!("There is no such command.\n\n{}", help(setting)))
         }
         None => Wish::Nothing,
     }
@@ -112,10 +126,18 @@ fn first_word(text: &str) -> (&str, &str) {
     }
 }
 
+/// The host that an argument such as `@alpha all` starts with, and the rest.
+fn split_host<'a>(argument: &'a str, setting: &Setting) -> (Option<&'a str>, &'a str) {
+    let (word, rest) = first_word(argument);
+    match word.strip_prefix('@') {
+        Some(host) if setting.is_in_fleet && !host.is_empty() => (Some(host), rest),
+        _ => (None, argument),
+    }
+}
+
 /// Returns `None` for a name that is not ours.
 fn wish_of(name: &str, argument: &str) -> Option<Wish> {
     let action = match name {
-        "help" | "start" => return Some(Wish::Advice(help())),
         "sessions" => return Some(sessions(argument)),
         "status" => Action::Status,
         "stop" => Action::Stop,
@@ -180,12 +202,16 @@ fn advise(advice: &str) -> Wish {
     Wish::Advice(advice.to_owned())
 }
 
-fn help() -> String {
+fn help(setting: &Setting) -> String {
     let mut help = String::new();
     for item in MENU {
         help.push_str(&format!("/{}: {}\n", item.command, item.description));
     }
-    format!("{help}\n{HOW_TO_CHOOSE}")
+    help.extend(["\n", HOW_TO_CHOOSE]);
+    if setting.is_in_fleet {
+        help.extend([" ", HOW_TO_NAME_A_HOST]);
+    }
+    help
 }
 
 #[cfg(test)]
@@ -211,6 +237,7 @@ mod tests {
             bot_username: "Oc_Bot",
             bot_id: US,
             is_private,
+            is_in_fleet: true,
         };
         interpret(&typed, &setting)
     }
@@ -225,8 +252,17 @@ mod tests {
     #[test]
     fn every_line_of_the_menu_is_understood() {
         for item in MENU {
-            assert!(wish_of(item.command, "x").is_some(), "{}", item.command);
+            let typed = format!("/{} x", item.command);
+            assert_ne!(wish(&typed, None, false), Wish::Nothing, "{typed}");
         }
+    }
+
+    #[test]
+    fn a_command_may_name_a_host_first() {
+        let stop = command("/stop @alpha all");
+        assert_eq!(stop.host.as_deref(), Some("alpha"));
+        assert!(stop.is_for_all());
+        assert_eq!(command("/spawn ask @alpha").host, None);
     }
 
     #[test]

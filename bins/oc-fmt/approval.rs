@@ -57,7 +57,7 @@ fn request_showing(describer: &Describer, approval: &Approval, units: usize) -> 
     if visible != original {
         words.plain("\n⚠️ Invisible characters were removed.");
     }
-    if masked != visible {
+    if approval.masked || masked != visible {
         words.plain("\n⚠️ A secret was masked.");
     }
     let mut whole = None;

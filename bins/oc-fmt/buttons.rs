@@ -17,7 +17,9 @@ pub enum Listener {
 }
 
 /// The alert's own buttons, and one that mutes it. An alert that does not ring has none.
-pub fn of_alert(alert: &Alert, listener: Listener) -> Vec<Button> {
+///
+/// `host` is the alert's, if its title names one.
+pub fn of_alert(alert: &Alert, host: Option<&str>, listener: Listener) -> Vec<Button> {
     if alert.level == Level::Resolved || alert.muted {
         return Vec::new();
     }
@@ -28,6 +30,7 @@ pub fn of_alert(alert: &Alert, listener: Listener) -> Vec<Button> {
             text: Some(MUTE_FOR.to_owned()),
             rule: Some(alert.rule.clone()),
             session: alert.session.clone(),
+            host: host.map(Arc::from),
             ..Command::new(Action::Mute)
         };
         buttons.push(Button::new(format!("Mute {MUTE_FOR}"), mute));
@@ -54,6 +57,7 @@ pub fn without_secrets(
             *session = Arc::new(SessionRef {
                 id: session.id.clone(),
                 key: session.key.clone(),
+                host: session.host.clone(),
                 ..SessionRef::default()
             });
         }

@@ -34,7 +34,8 @@ pub struct HeadingWriter<'a> {
 
 impl HeadingWriter<'_> {
     pub fn heading(&self, thread: &Thread, threads: &Threads) -> Heading {
-        let name = self.name(thread.owner(), thread.session());
+        let name = self.names.of_owner(thread.owner());
+        let host = self.names.host(thread.owner().host.as_deref());
         let title = self.title(&name, &self.details(thread));
         Heading {
             // A thread that has no name starts with its details.
@@ -43,7 +44,9 @@ impl HeadingWriter<'_> {
                 marked_up: title.marked_up.trim_start_matches(SEPARATOR).to_owned(),
             },
             topic: self.topic(thread.owner(), threads),
-            session: thread.session().map(|session| session.for_replies().into()),
+            session: thread
+                .session()
+                .map(|session| session.for_replies(host).into()),
         }
     }
 
@@ -72,20 +75,6 @@ impl HeadingWriter<'_> {
         details
     }
 
-    /// What a session is called, or with no session, its agent.
-    fn name(&self, owner: &Owner, session: Option<&SessionRef>) -> String {
-        let agent = owner.agent.as_deref();
-        let agent_name = owner.agent_name.as_deref();
-        match session {
-            Some(session) => self.names.title(agent, agent_name, session),
-            None => self
-                .names
-                .agent(agent, agent_name)
-                .unwrap_or_default()
-                .to_owned(),
-        }
-    }
-
     /// A subagent is filed under its parent. Jobs, webhooks and the like are too many and too
     /// short-lived to have a topic each, so they share one.
     fn topic(&self, owner: &Owner, threads: &Threads) -> Option<Topic> {
@@ -96,9 +85,13 @@ impl HeadingWriter<'_> {
                 name: "⚙️ Background".to_owned(),
             });
         }
+        let ancestor = Owner {
+            session: Some(session),
+            ..owner.clone()
+        };
         Some(Topic {
-            key: owner.thread_of(session.handle()),
-            name: self.describer.name(&self.name(owner, Some(&session))),
+            key: ancestor.thread(),
+            name: self.describer.name(&self.names.of_owner(&ancestor)),
         })
     }
 }

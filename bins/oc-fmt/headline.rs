@@ -5,6 +5,7 @@ use oc::wire::Level;
 /// What to say when a rule is raised, and when it is resolved.
 const HEADLINES: &[(&str, &str, &str)] = &[
     ("bot", "The bot cannot listen", "The bot listens again"),
+    ("broker", "The broker is out of reach", "The broker is back"),
     ("channel", "A channel is down", "The channel is back"),
     (
         "context",
@@ -24,6 +25,7 @@ const HEADLINES: &[(&str, &str, &str)] = &[
         "The heartbeat is in trouble",
         "The heartbeat is back",
     ),
+    ("host", "A host has gone quiet", "The host is back"),
     ("loop", "Stuck in a loop", "The loop is over"),
     (
         "monitor",

@@ -23,7 +23,8 @@ pub fn alert(
     if alert.muted {
         words.plain(" 🔕");
     }
-    let offered = buttons::of_alert(&alert, listener);
+    let host = speaker.names.host(alert.host.as_deref());
+    let offered = buttons::of_alert(&alert, host, listener);
     let actions = buttons::without_secrets(&speaker.describer, offered, &mut words);
     let cause = alert.cause.as_deref();
     let tag = AlertTag {
@@ -32,12 +33,7 @@ pub fn alert(
         cause: cause.map(|cause| speaker.describer.masker.all(cause)),
         of_session: alert.session.is_some(),
     };
-    let owner = Owner {
-        host: alert.host,
-        agent: alert.agent,
-        agent_name: alert.agent_name,
-        session: alert.session,
-    };
+    let owner = Owner::of_alert(&alert);
     let name = owner.thread();
     let thread = speaker.threads.touch(&name, owner);
     if alert.rule == Rule::Context.name() {
@@ -73,10 +69,14 @@ pub fn approval(speaker: &mut Speaker, approval: Approval, out: &mut Output) -> 
     if speaker.threads.get(&name).is_none() {
         speaker.threads.touch(&name, owner);
     }
+    // An id is unique only on its host.
+    let id = speaker
+        .names
+        .on_host(approval.host.as_deref(), &approval.id);
     let mut tag = AlertTag {
         rule: AlertTag::APPROVAL.to_owned(),
         level: Level::Resolved,
-        cause: Some(speaker.describer.masker.all(&approval.id)),
+        cause: Some(speaker.describer.masker.all(&id)),
         of_session: false,
     };
     let mut block = Block {
@@ -121,10 +121,13 @@ pub fn notice(speaker: &mut Speaker, notice: Notice, out: &mut Output) -> io::Re
     {
         words.plain("📎 ").plain(&file.name);
     }
+    let host = speaker.names.host(notice.host.as_deref());
     let block = Block {
         ts: notice.ts,
         urgent: notice.failed,
-        session: notice.session.map(|session| session.for_replies().into()),
+        session: notice
+            .session
+            .map(|session| session.for_replies(host).into()),
         answers: notice.answers,
         pin: notice.pin,
         file,
@@ -132,6 +135,8 @@ pub fn notice(speaker: &mut Speaker, notice: Notice, out: &mut Output) -> io::Re
         ack: notice.ack,
         ..Block::default()
     };
-    let title = notice.title.unwrap_or_default();
+    let title = speaker
+        .names
+        .on_host(host, &notice.title.unwrap_or_default());
     speaker.say_under(&title, &words, block, out)
 }

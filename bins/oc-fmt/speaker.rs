@@ -15,7 +15,7 @@ use crate::threads::{Heading, Threads};
 pub struct Speaker {
     pub describer: Describer,
     pub threads: Threads,
-    names: Names,
+    pub names: Names,
     target: Target,
 }
 

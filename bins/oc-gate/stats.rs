@@ -71,7 +71,7 @@ pub fn print(
 ) -> Result<()> {
     let mut records = Vec::new();
     if let Some(ledger) = Ledger::existing(&settings.state_dir())? {
-        for name in ledger.gate_names()? {
+        for name in ledger.names_of(StateOwner::Gate)? {
             if only_name.is_some_and(|only_name| only_name != name) {
                 continue;
             }

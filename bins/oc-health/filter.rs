@@ -202,7 +202,9 @@ impl<'a> Filter<'a> {
                 self.acks_of(record)
             }
             "command" => {
-                if let Ok(command) = serde_json::from_str::<Command>(&record.line) {
+                if let Ok(command) = serde_json::from_str::<Command>(&record.line)
+                    && command.is_for(&oc::openclaw::HOST)
+                {
                     self.watcher.note_command(&command, now);
                 }
                 self.acks_of(record)

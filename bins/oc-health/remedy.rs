@@ -3,6 +3,7 @@
 //! A button's command has no `id` and no `ts`, since the press supplies those. Its `as_of` is the
 //! moment that the alert is about, so that a late press cannot hit a later run or conversation.
 
+use oc::config::fleet;
 use oc::config::policy::Rule;
 use oc::config::service::takes_orders;
 use oc::config::settings::Settings;
@@ -24,7 +25,7 @@ pub struct Target<'a> {
 impl Remedies {
     /// Buttons are offered only where something listens for a press.
     pub fn from_settings(settings: &Settings) -> Remedies {
-        if takes_orders(settings) {
+        if takes_orders(settings) || fleet::accepts_orders(settings) {
             Remedies::Buttons
         } else {
             Remedies::ShellCommands

@@ -2,13 +2,9 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
-use oc::config::settings::Settings;
-use oc::sys::time::{self, HOUR};
+use anyhow::Result;
+use oc::config::settings::{Settings, USUAL_KEEPALIVE};
 use serde::{Deserialize, Serialize};
-
-const USUAL: Duration = Duration::from_secs(20);
-const FASTEST: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Pace {
@@ -18,19 +14,16 @@ pub struct Pace {
 
 impl Default for Pace {
     fn default() -> Pace {
-        Pace { keepalive: USUAL }
+        Pace {
+            keepalive: USUAL_KEEPALIVE,
+        }
     }
 }
 
 impl Pace {
     pub fn load(settings: &Settings) -> Result<Pace> {
-        let Some(text) = settings.get("OC_KEEPALIVE") else {
-            return Ok(Pace::default());
-        };
-        match time::duration(&text) {
-            Ok(keepalive) if (FASTEST..=HOUR).contains(&keepalive) => Ok(Pace { keepalive }),
-            _ => bail!("OC_KEEPALIVE is {text:?}: it must be a duration from 100ms to 1h"),
-        }
+        let keepalive = settings.keepalive()?;
+        Ok(Pace { keepalive })
     }
 
     /// A pipeline that has run this long is sound, so its next death counts as a first one.

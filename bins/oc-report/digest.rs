@@ -256,8 +256,7 @@ fn files(figures: &Figures) -> Vec<String> {
     // There is no room for directories, so files of one name count together.
     let mut writes = BTreeMap::<&str, u64>::new();
     for file in &figures.files {
-        let name = file.path.rsplit(['/', '\\']).next().unwrap_or_default();
-        *writes.entry(name).or_default() += file.writes;
+        *writes.entry(&file.short_name).or_default() += file.writes;
     }
     let mut writes = Vec::from_iter(writes);
     writes.sort_by_key(|&(_, times)| Reverse(times));

@@ -76,10 +76,9 @@ pub fn of_job(job: &Job) -> Item {
 }
 
 pub fn of_file(file: &WrittenFile) -> Item {
-    let agent = file.agent.as_deref().unwrap_or_default();
     Item {
         name: file.path.clone(),
-        note: dotted(&[agent, &how_often(file.writes), &when(file.last)]),
+        note: dotted(&[&file.writer, &how_often(file.writes), &when(file.last)]),
         detail: String::new(),
         level: None,
     }

@@ -65,7 +65,7 @@ fn run(args: Args) -> Result<ExitCode> {
         })?,
         Product::Text => out.line(&terminal::render(&figures, &masker))?,
         Product::Figures => out.put(&Figures { ack, ..figures })?,
-        Product::Page => out.line(&page::render(&figures, &tally, &policy, &masker)?)?,
+        Product::Page => out.line(&page::render(&figures, &tally, &policy, &names, &masker)?)?,
     }
     out.flush()?;
     match coverage {

@@ -133,7 +133,7 @@ impl Sheet<'_> {
             [
                 file.writes.to_string(),
                 items::when(file.last),
-                file.agent.clone().unwrap_or_default(),
+                file.writer.clone(),
                 end_of_path(&file.path, room),
             ]
         });

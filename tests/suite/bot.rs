@@ -11,6 +11,7 @@ pub const CHAT_WITHOUT_ACT: &str = "oc-bot | tee -a passed | oc-fmt | oc-merge |
 pub fn owned_world() -> World {
     let mut world = World::new();
     world.set("OWNERS", &OWNER.to_string());
+    world.set("OC_HOST", "home");
     world.write("passed", "");
     world
 }

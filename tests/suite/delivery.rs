@@ -175,7 +175,7 @@ fn a_format_1_ledger_and_backup_open_whole() {
         "/home/claw",
         world.path("").to_str().unwrap().trim_end_matches('/'),
     );
-    let script = script.replace("example-host", &oc::ledger::host::machine_name());
+    let script = script.replace("example-host", &oc::config::host::machine_name());
     world.write(LEDGER, "");
     rusqlite::Connection::open(world.path(LEDGER))
         .unwrap()

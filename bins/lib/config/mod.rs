@@ -2,6 +2,8 @@
 
 pub mod choice;
 mod env_file;
+pub mod fleet;
+pub mod host;
 pub mod policy;
 pub mod service;
 pub mod settings;

@@ -6,8 +6,8 @@ use std::str::FromStr;
 use anyhow::{Result, anyhow};
 use strum::{IntoStaticStr, VariantArray};
 
-use super::choice;
 use super::settings::Settings;
+use super::{choice, fleet};
 
 /// Each of these is a URL that ends in a secret.
 pub const SECRET_URLS: [&str; 3] = ["DISCORD_WEBHOOK_URL", "FEISHU_WEBHOOK_URL", "NTFY_URL"];
@@ -58,7 +58,8 @@ impl Service {
 
 /// Whether anybody can give orders from the feed's chat, which only Telegram allows.
 pub fn takes_orders(settings: &Settings) -> bool {
-    settings.get("OWNERS").is_some() && matches!(Service::of_feed(settings), Ok(Service::Telegram))
+    let is_telegram = matches!(Service::of_feed(settings), Ok(Service::Telegram));
+    settings.get("OWNERS").is_some() && is_telegram && !fleet::is_host(settings)
 }
 
 /// A secret, and if it is a URL, each shorter way in which that may be written.

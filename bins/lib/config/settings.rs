@@ -4,14 +4,20 @@
 //! setting and says how to write it.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::time::Duration;
 use std::{env, fs, io};
 
 use anyhow::{Context, Result, bail};
 
 pub use super::env_file::{name_set_by, parse};
 use super::policy::Hours;
+use crate::sys::time::{self, HOUR};
+
+pub const USUAL_KEEPALIVE: Duration = Duration::from_secs(20);
+pub const KEEPALIVES: RangeInclusive<Duration> = Duration::from_millis(100)..=HOUR;
 
 // Each sign also has the full-width form that a Chinese or Japanese keyboard types.
 const COMMAS: [char; 2] = [',', '，'];
@@ -122,6 +128,17 @@ impl Settings {
         match Hours::parse(&value) {
             Some(hours) => Ok(Some(hours)),
             None => bail!("OC_QUIET_HOURS is {value:?}: write it as 23:00-07:00"),
+        }
+    }
+
+    /// How often a feed shows that it is alive.
+    pub fn keepalive(&self) -> Result<Duration> {
+        let Some(text) = self.get("OC_KEEPALIVE") else {
+            return Ok(USUAL_KEEPALIVE);
+        };
+        match time::duration(&text) {
+            Ok(keepalive) if KEEPALIVES.contains(&keepalive) => Ok(keepalive),
+            _ => bail!("OC_KEEPALIVE is {text:?}: it must be a duration from 100ms to 1h"),
         }
     }
 

@@ -9,7 +9,7 @@ mod ack;
 mod alert_log;
 pub mod audit;
 mod files;
-pub mod host;
+pub mod fleet;
 mod journal;
 mod lock;
 pub mod outbox;
@@ -27,6 +27,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Error, Result, anyhow};
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
+use crate::config::host;
 use crate::sys::cli::Transient;
 use crate::sys::files::private_dir;
 pub use ack::{PendingAcks, Redeemed, StateWrite, WriteTarget};

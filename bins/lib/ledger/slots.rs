@@ -13,6 +13,8 @@ pub enum StateOwner {
     Health(String),
     Gate(String),
     Wake(String),
+    /// `oc-nats sub`.
+    Nats(String),
     /// The listener to the bot with this id.
     Bot(String),
     /// The sender to the chat with this row in the ledger.
@@ -22,6 +24,8 @@ pub enum StateOwner {
     Sessions,
     /// The commands that any `oc-act` has taken on.
     Commands,
+    /// What any `oc-nats` has to tell the others.
+    Fleet,
     /// When each owner's state was last pruned.
     Sweeps,
 }
@@ -34,6 +38,8 @@ impl StateOwner {
             StateOwner::Health(_) => "health",
             StateOwner::Gate(_) => "gate",
             StateOwner::Wake(_) => "wake",
+            StateOwner::Nats(_) => "nats",
+            StateOwner::Fleet => "fleet",
             StateOwner::Bot(_) => "bot",
             StateOwner::Chat(_) => "tg",
             StateOwner::Clean => "clean",
@@ -51,6 +57,7 @@ impl StateOwner {
             | StateOwner::Pulse(name)
             | StateOwner::Health(name)
             | StateOwner::Gate(name)
+            | StateOwner::Nats(name)
             | StateOwner::Wake(name) => Some(name),
             _ => None,
         }
@@ -62,12 +69,14 @@ impl StateOwner {
             | StateOwner::Pulse(name)
             | StateOwner::Health(name)
             | StateOwner::Gate(name)
+            | StateOwner::Nats(name)
             | StateOwner::Bot(name)
             | StateOwner::Wake(name) => name.into(),
             StateOwner::Chat(row) => row.to_string().into(),
             StateOwner::Clean
             | StateOwner::Monitor
             | StateOwner::Sessions
+            | StateOwner::Fleet
             | StateOwner::Commands => "default".into(),
             StateOwner::Sweeps => "sweeps".into(),
         }
@@ -247,6 +256,34 @@ pub mod commands {
     pub const BOARD_PRINTED: Family = family("board/");
     /// When old commands were last looked for.
     pub const SWEEPS: Slot = slot("sweeps");
+}
+
+/// The slots of `oc-nats sub`.
+pub mod nats {
+    use super::{Family, Slot, family, slot};
+
+    /// Which stream is read, and the place in it up to which the sink has stored everything.
+    pub const PLACE: Slot = slot("place");
+    /// The last record that the sink has stored, for each group of sessions.
+    pub const LANES: Family = family("lane/");
+    /// The hosts that have been heard from.
+    pub const HOSTS: Slot = slot("hosts");
+    /// The level that was last said, by rule and subject.
+    pub const RAISED: Family = family("raised/");
+    /// The time of the last keepalive that came back from the sink.
+    pub const ALIVE: Slot = slot("alive");
+    /// The key that signs the ids of commands.
+    pub const SIGNING_KEY: Slot = slot("key");
+}
+
+/// The slots that every `oc-nats` shares.
+pub mod fleet {
+    use super::{Family, Slot, family, slot};
+
+    /// Why the broker cannot be used now, by the feed's name.
+    pub const OUTAGES: Family = family("outage/");
+    /// When each retired host was retired.
+    pub const RETIRED: Slot = slot("retired");
 }
 
 /// The slots of `oc-bot`.

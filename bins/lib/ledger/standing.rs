@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::{Ledger, StateOwner, slots};
 use crate::wire::Level;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct StandingAlert {
     pub level: Level,
     pub rule: String,
@@ -17,7 +18,7 @@ pub struct StandingAlert {
 }
 
 impl Ledger {
-    /// The alerts of `oc-tail`, `oc-pulse` and `oc-health` under one `--name`, the worst first.
+    /// The alerts of `oc-tail`, `oc-pulse`, `oc-health` and `oc-nats` under one `--name`, the worst first.
     pub fn standing_alerts(&self, name: &str) -> Result<Vec<StandingAlert>> {
         let mut alerts = Vec::new();
         let by_path: Option<BTreeMap<String, Level>> =
@@ -33,6 +34,7 @@ impl Ledger {
         for (owner, family) in [
             (StateOwner::Pulse(name.into()), slots::pulse::RAISED),
             (StateOwner::Health(name.into()), slots::health::RAISED),
+            (StateOwner::Nats(name.into()), slots::nats::RAISED),
         ] {
             for (key, level) in self.recall_all(&owner, &family)? {
                 alerts.push(from_key(&key, level));

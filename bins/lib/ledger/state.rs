@@ -299,9 +299,9 @@ impl Ledger {
         self.read(|db| db.query_row(sql, [owner.to_string()], |row| row.get(0)))
     }
 
-    /// The names under which `oc-gate` has run.
-    pub fn gate_names(&self) -> Result<Vec<String>> {
-        let prefix = StateOwner::Gate(String::new()).to_string();
+    /// The names under which a program has run, such as [`StateOwner::Gate`].
+    pub fn names_of(&self, program: fn(String) -> StateOwner) -> Result<Vec<String>> {
+        let prefix = program(String::new()).to_string();
         let sql = "SELECT substr(owner, length(:prefix) + 1) FROM runs
                    WHERE owner GLOB :prefix || '*' ORDER BY owner";
         self.read(|db| {

@@ -4,8 +4,10 @@ mod cleaning;
 mod cutting;
 pub mod mask;
 mod numbers;
+mod percent;
 pub mod table;
 
 pub use cleaning::{clean, one_line};
 pub use cutting::{cut, fitting, prefix, units};
 pub use numbers::{count, dollars, plural};
+pub use percent::percent_decoded;

@@ -1,12 +1,13 @@
-//! What to call a session, an agent or a model, for a person.
+//! What to call a session, an agent, a host or a model, for a person.
 
 use std::collections::HashMap;
 
 use anyhow::Result;
 
 use super::key::{self, Key};
-use super::{SessionKind, SessionRef};
+use super::{Owner, SessionKind, SessionRef};
 use crate::config::settings::Settings;
+use crate::config::{fleet, host};
 use crate::text;
 
 /// How much of a session's id stands in for a name.
@@ -19,15 +20,49 @@ pub struct Names {
     main_agent: Option<String>,
     people: HashMap<String, String>,
     groups: HashMap<String, String>,
+    /// The host whose name goes without saying. A collector has none, since its own is one of many.
+    unnamed_host: Option<String>,
 }
 
 impl Names {
     pub fn new(settings: &Settings) -> Result<Names> {
+        let unnamed_host = if fleet::is_collector(settings) {
+            None
+        } else {
+            Some(host::name(settings))
+        };
         Ok(Names {
+            unnamed_host,
             main_agent: settings.get("AGENT_NAME"),
             people: settings.names_by_id("DIRECT_USERS", "1001:Alice,1002:Bob")?,
             groups: settings.names_by_id("GROUPS", "-1002000000001:Dev Chat")?,
         })
+    }
+
+    /// A record's host, if a person has to be told it.
+    pub fn host<'a>(&self, host: Option<&'a str>) -> Option<&'a str> {
+        let unnamed = self.unnamed_host.as_deref().unwrap_or_default();
+        host.filter(|host| !host.is_empty() && !host.eq_ignore_ascii_case(unnamed))
+    }
+
+    /// `[alpha] name`, or only the name. The host comes first, so that no cut takes it away.
+    pub fn on_host(&self, host: Option<&str>, name: &str) -> String {
+        match self.host(host) {
+            Some(host) if name.is_empty() => format!("[{host}]"),
+            Some(host) => format!("[{host}] {name}"),
+            None => name.to_owned(),
+        }
+    }
+
+    /// What a session is called, or with no session its agent, after its host.
+    pub fn of_owner(&self, owner: &Owner) -> String {
+        let agent = owner.agent.as_deref();
+        let agent_name = owner.agent_name.as_deref();
+        let name = match &owner.session {
+            Some(session) => self.title(agent, agent_name, session),
+            None => self.agent(agent, agent_name).unwrap_or_default().to_owned(),
+        };
+        self.on_host(owner.host.as_deref(), &name)
     }
 
     /// An agent's name, from a record's `agent` and `agent_name`.

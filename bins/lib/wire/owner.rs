@@ -40,6 +40,15 @@ impl Owner {
         }
     }
 
+    pub fn of_alert(alert: &Alert) -> Owner {
+        Owner {
+            host: alert.host.clone(),
+            agent: alert.agent.clone(),
+            agent_name: alert.agent_name.clone(),
+            session: alert.session.clone(),
+        }
+    }
+
     /// Names a session on the same host. The name stays the same across resets and a job's runs.
     pub fn thread_of(&self, handle: &str) -> String {
         let mut thread = String::with_capacity(USUAL_THREAD_SIZE);
@@ -63,10 +72,14 @@ impl Owner {
         }
     }
 
-    /// The session that a thread is of, if its name shows a key.
-    pub fn session_of_thread(thread: &str) -> Option<SessionRef> {
-        let start = thread.find("agent:")?;
-        Some(SessionRef::with_key(&thread[start..]))
+    /// Whose a thread is, if its name shows a session's key.
+    pub fn of_thread(thread: &str) -> Option<Owner> {
+        let (before_key, key) = thread.split_at(thread.find("agent:")?);
+        Some(Owner {
+            host: before_key.split_once('/').map(|(host, _)| host.into()),
+            session: Some(SessionRef::with_key(key).into()),
+            ..Owner::default()
+        })
     }
 
     /// An alert about them, still without its level and text.

@@ -15,11 +15,16 @@ use oc::sys::time::Time;
 use oc::wire::{Action, Command, Notice};
 
 use crate::context::Context;
-use crate::{answers, board, mute, order};
+use crate::{answers, board, fleet, mute, order};
 
 const INTERRUPTED: &str = "it was interrupted";
 
 pub fn carry_out(context: &Context, command: &Command) -> Result<Notice> {
+    if !context.has_openclaw
+        && let Some(answer) = fleet::answer_without_openclaw(command)
+    {
+        return answer;
+    }
     match command.action {
         Action::Cancel => Ok(cancel(context, command)),
         Action::Lift => Ok(lift(command)),
@@ -35,8 +40,8 @@ pub fn carry_out(context: &Context, command: &Command) -> Result<Notice> {
         Action::Status => board::status(context),
         Action::Sessions => answers::list(context, command),
         Action::History => answers::history(context, command),
-        Action::Cost => answers::cost(command),
-        Action::Report => answers::report(command),
+        Action::Cost => answers::cost(context, command),
+        Action::Report => answers::report(context, command),
         Action::Mute => mute::mute(context, command),
         Action::Unmute => mute::unmute(context, command),
     }

@@ -6,10 +6,10 @@ use oc::sys::time::{self, Time};
 use oc::text;
 use oc::wire::{Action, Command, Notice, Owner, Session};
 
-use crate::choice;
 use crate::context::Context;
 use crate::rules::refuse;
 use crate::siblings::{self, Source};
+use crate::{choice, fleet};
 
 /// As many as get a button.
 const SESSIONS_SHOWN: usize = choice::MOST_CHOICES;
@@ -35,17 +35,22 @@ pub fn list(context: &Context, command: &Command) -> Result<Notice> {
     };
     let mut latest = Vec::new();
     let mut total = 0;
-    let coverage = Source::sessions()?.each(|record| {
-        if let Some(session) = record.parse::<Session>()
-            && !session.archived
-            && fits(&session)
-        {
+    let mut consider = |session: Session| {
+        if !session.archived && fits(&session) {
             total += 1;
             if latest.len() < SESSIONS_SHOWN {
                 latest.push(session);
             }
         }
-    })?;
+    };
+    let coverage = if context.is_collector {
+        let (sessions, coverage) = fleet::sessions(context)?;
+        sessions.into_iter().for_each(consider);
+        coverage
+    } else {
+        Source::sessions(context)?
+            .each(|record| record.parse().into_iter().for_each(&mut consider))?
+    };
 
     let now = Time::now();
     let mut lines: Vec<String> = latest

@@ -4,14 +4,15 @@ use anyhow::Result;
 use oc::sys::time::{self, DAY, Time};
 use oc::wire::{Attachment, Command, Notice};
 
+use crate::context::Context;
 use crate::rules::refuse;
 use crate::siblings::{self, Filtered, Source};
 
 /// The digest of today, or of the period that the command names.
-pub fn cost(command: &Command) -> Result<Notice> {
+pub fn cost(context: &Context, command: &Command) -> Result<Notice> {
     let now = Time::now();
     let start = start_of_period(command, now.start_of_day())?;
-    let digest = report_since(start, "--format=notice")?;
+    let digest = report_since(context, start, "--format=notice")?;
     let mut notice: Notice = serde_json::from_str(&digest.text)?;
     notice.title = Some(title(start, now));
     notice.text += siblings::caveat(digest.coverage);
@@ -19,10 +20,10 @@ pub fn cost(command: &Command) -> Result<Notice> {
 }
 
 /// The page of the last 24 hours, or of the period that the command names.
-pub fn report(command: &Command) -> Result<Notice> {
+pub fn report(context: &Context, command: &Command) -> Result<Notice> {
     let now = Time::now();
     let start = start_of_period(command, now - DAY)?;
-    let page = report_since(start, "--html")?;
+    let page = report_since(context, start, "--html")?;
     let text = "Open the file in a browser.".to_owned() + siblings::caveat(page.coverage);
     Ok(Notice {
         file: Some(Attachment {
@@ -41,9 +42,9 @@ fn title(start: Time, now: Time) -> String {
     }
 }
 
-fn report_since(start: Time, form: &str) -> Result<Filtered> {
+fn report_since(context: &Context, start: Time, form: &str) -> Result<Filtered> {
     let args = ["--from", &start.to_string(), "--alerts", form];
-    Source::events_since(start)?.through("oc-report", &args)
+    Source::events_since(context, start)?.through("oc-report", &args)
 }
 
 fn start_of_period(command: &Command, usual: Time) -> Result<Time> {

@@ -38,7 +38,7 @@ pub fn status(context: &Context) -> Result<Notice> {
     let now = Time::now();
     // No feed will tell of anything, so all is left to the stores.
     let picture = Mutex::new(Picture::new(now + DAY));
-    let coverage = read_stores(&picture, now)?;
+    let coverage = read_stores(context, &picture, now)?;
     let surroundings = Surroundings::look(context, now);
     let body = text::body(context, &lock(&picture), &surroundings, now);
     Ok(Notice::new(
@@ -52,9 +52,9 @@ fn lock(picture: &Mutex<Picture>) -> MutexGuard<'_, Picture> {
 }
 
 /// Adds the sessions, and the day's events up to the picture's start.
-fn read_stores(picture: &Mutex<Picture>, now: Time) -> Result<Coverage> {
-    let listed = Source::sessions()?.each(|record| lock(picture).see_stored(record))?;
-    let today = Source::events_since(now.start_of_day())?;
+fn read_stores(context: &Context, picture: &Mutex<Picture>, now: Time) -> Result<Coverage> {
+    let listed = Source::sessions(context)?.each(|record| lock(picture).see_stored(record))?;
+    let today = Source::events_since(context, now.start_of_day())?;
     match today.each(|record| lock(picture).see_stored(record))? {
         Coverage::Whole => Ok(listed),
         Coverage::Partial => Ok(Coverage::Partial),
@@ -107,7 +107,7 @@ struct Painter {
 impl Painter {
     fn run(&self, began: Time) {
         // A store that cannot be read has an alert, which the board shows.
-        if let Err(error) = read_stores(&self.picture, began) {
+        if let Err(error) = read_stores(&self.context, &self.picture, began) {
             warn!("the board lacks what happened before the start: {error:#}");
         }
         let interval = self.interval();

@@ -175,7 +175,9 @@ impl Picture {
     fn see_approval(&mut self, approval: Approval) {
         if approval.state != ApprovalState::Open {
             for known in self.sessions.values_mut() {
-                known.approval.take_if(|id| *id == approval.id);
+                if approval.host.is_none() || approval.host == known.owner.host {
+                    known.approval.take_if(|id| *id == approval.id);
+                }
             }
             return;
         }
@@ -228,11 +230,12 @@ impl Picture {
     }
 
     /// The session that an alert's subject names: by its thread, or by its job's id.
-    pub fn find(&self, subject: &str) -> Option<&Known> {
+    pub fn find(&self, subject: &str, is_on_its_host: impl Fn(&Owner) -> bool) -> Option<&Known> {
         let job = format!(":cron:{subject}");
+        let is_named = |thread: &str| thread == subject || thread.ends_with(&job);
         let mut sessions = self.sessions.iter();
         let (_, known) =
-            sessions.find(|(thread, _)| *thread == subject || thread.ends_with(&job))?;
+            sessions.find(|(thread, known)| is_named(thread) && is_on_its_host(&known.owner))?;
         Some(known)
     }
 

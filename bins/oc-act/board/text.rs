@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use oc::ledger::StandingAlert;
 use oc::sys::time::{self, MINUTE, Time};
 use oc::text::{self, plural};
 use oc::wire::Owner;
 
 use super::picture::{Known, Picture};
-use super::surroundings::{Gateway, Remembered, Surroundings};
+use super::surroundings::{AlertOnHost, Gateway, Remembered, Surroundings};
 use crate::context::Context;
 
 const MOST_WORKING: usize = 5;
@@ -24,18 +23,18 @@ pub fn title(context: &Context) -> String {
 }
 
 pub fn body(context: &Context, picture: &Picture, around: &Surroundings, now: Time) -> String {
-    // A run that the transcript leaves unfinished has ended with its gateway.
-    let working = match around.gateway {
-        Gateway::Down => Vec::new(),
-        Gateway::Up | Gateway::Unknown => picture.working(now),
-    };
+    let mut working = picture.working(now);
+    working.retain(|known| {
+        let host = context.other_host(known.owner.host.as_ref());
+        around.may_run_on(host.as_deref())
+    });
     let alerts = around
         .remembered
         .as_ref()
         .map_or(&[][..], |remembered| &remembered.alerts);
     let fullest = picture.fullest(now);
     let paragraphs = [
-        summary(around, working.len()),
+        summary(context, around, working.len()),
         list("Alerts", alerts, MOST_ALERTS, |alert| {
             alert_line(context, picture, alert)
         }),
@@ -60,20 +59,42 @@ pub fn body(context: &Context, picture: &Picture, around: &Surroundings, now: Ti
     filled.join("\n\n")
 }
 
-fn summary(around: &Surroundings, working: usize) -> String {
+fn summary(context: &Context, around: &Surroundings, working: usize) -> String {
     let gateway = match around.gateway {
         Gateway::Up => "🟢 Gateway up",
         Gateway::Down => "🔴 Gateway down",
         Gateway::Unknown => "⚪ No gateway known",
     };
+    let mut state = Vec::new();
+    if context.is_collector {
+        state.push(hosts_in_brief(around));
+    }
+    if context.has_openclaw {
+        state.push(gateway.to_owned());
+    }
+    let state = state.join(" · ");
     let alerts = match around.remembered.as_ref().map(|it| it.alerts.len()) {
         Some(0) => "no alerts".to_owned(),
         Some(count) => plural(count, "alert"),
         None => "alerts unknown".to_owned(),
     };
     match working {
-        0 => format!("{gateway} · idle · {alerts}"),
-        _ => format!("{gateway} · {working} working · {alerts}"),
+        0 => format!("{state} · idle · {alerts}"),
+        _ => format!("{state} · {working} working · {alerts}"),
+    }
+}
+
+fn hosts_in_brief(around: &Surroundings) -> String {
+    let Some(Remembered { hosts, alerts, .. }) = &around.remembered else {
+        return "⚪ Hosts unknown".to_owned();
+    };
+    let all = plural(hosts.len(), "host");
+    let is_of_broker = |it: &AlertOnHost| it.host.is_none() && it.alert.rule == "broker";
+    match hosts.values().filter(|host| host.is_quiet).count() {
+        _ if alerts.iter().any(is_of_broker) => format!("🔴 {all} out of reach"),
+        0 if hosts.is_empty() => "⚪ No host yet".to_owned(),
+        0 => format!("🟢 {all}"),
+        quiet => format!("🔴 {quiet} of {all} quiet"),
     }
 }
 
@@ -90,16 +111,21 @@ fn list<T>(heading: &str, items: &[T], most: usize, line: impl Fn(&T) -> String)
     lines.join("\n")
 }
 
-fn alert_line(context: &Context, picture: &Picture, alert: &StandingAlert) -> String {
-    let subject = if let Some(known) = picture.find(&alert.subject) {
+fn alert_line(context: &Context, picture: &Picture, standing: &AlertOnHost) -> String {
+    let AlertOnHost { host, alert } = standing;
+    let host = host.as_deref();
+    let is_on_its_host = |owner: &Owner| context.other_host(owner.host.as_ref()).as_deref() == host;
+    let subject = if let Some(known) = picture.find(&alert.subject, is_on_its_host) {
         context.title_of(&known.owner)
-    } else if let Some(session) = Owner::session_of_thread(&alert.subject) {
-        context.names.title(None, None, &session)
+    } else if let Some(mut owner) = Owner::of_thread(&alert.subject) {
+        owner.host = Some(host.unwrap_or(&context.host).into());
+        context.title_of(&owner)
     } else {
-        text::one_line(&context.masked(&alert.subject, SUBJECT_UNITS))
+        let subject = context.masked(&alert.subject, SUBJECT_UNITS);
+        context.names.on_host(host, &subject)
     };
-    let line = format!("{} {} {subject}", alert.level.icon(), alert.rule);
-    line.trim_end().to_owned()
+    let rule = text::cut(&alert.rule, SUBJECT_UNITS);
+    text::one_line(&format!("{} {rule} {subject}", alert.level.icon()))
 }
 
 fn work_lines(context: &Context, known: &Known, now: Time) -> String {
@@ -139,7 +165,7 @@ fn footer(picture: &Picture, remembered: Option<&Remembered>, now: Time) -> Stri
     };
     let mutes = remembered.map_or(&[][..], |remembered| &remembered.mutes);
     if let Some(last) = mutes.iter().max_by_key(|mute| mute.until) {
-        let is_total = last.rule.is_none() && last.session.is_none();
+        let is_total = last.rule.is_none() && last.session.is_none() && last.host.is_none();
         let which = if is_total { "All" } else { "Some" };
         let until = last.until.clock_from(now);
         footer.push_str(&format!("\n🔕 {which} alerts are muted until {until}"));

@@ -14,7 +14,7 @@ use super::{label, sentence};
 #[derive(Serialize)]
 pub struct AlertFigures {
     pub rule: String,
-    /// The name of the session, if it is about one.
+    /// The name of the session, if it is about one, or else the rule on another machine.
     pub name: Option<String>,
     /// The highest that it reached.
     pub level: Level,
@@ -36,15 +36,9 @@ struct Subject<'a> {
 
 impl Subject<'_> {
     fn of(alert: &Alert) -> Subject<'_> {
-        let owner = Owner {
-            host: alert.host.clone(),
-            agent: alert.agent.clone(),
-            agent_name: None,
-            session: alert.session.clone(),
-        };
         Subject {
             rule: &alert.rule,
-            thread: owner.thread(),
+            thread: Owner::of_alert(alert).thread(),
             cause: match alert.session {
                 Some(_) => None,
                 None => alert.cause.as_deref(),
@@ -84,10 +78,12 @@ impl<'a> Trouble<'a> {
     /// `None` if it was only resolved in the period.
     fn figures(&self, names: &Names, masker: &Masker) -> Option<AlertFigures> {
         let last = self.last?;
-        let title = last
-            .session
-            .as_ref()
-            .map(|session| names.title(last.agent.as_deref(), last.agent_name.as_deref(), session));
+        let host = names.host(last.host.as_deref());
+        let title = if last.session.is_some() {
+            Some(names.of_owner(&Owner::of_alert(last)))
+        } else {
+            host.map(|host| names.on_host(Some(host), &last.rule))
+        };
         Some(AlertFigures {
             rule: label(masker, &last.rule),
             name: title.map(|title| label(masker, &title)),

@@ -95,6 +95,7 @@ pub struct Movement {
 #[derive(Serialize)]
 pub struct SessionFigures<'a> {
     pub name: String,
+    pub host: Option<Arc<str>>,
     pub agent: Option<Arc<str>>,
     pub session: &'a SessionRef,
     #[serde(flatten)]
@@ -154,8 +155,8 @@ impl<'a> Figures<'a> {
             tools: ranked_tools(tally, masker),
             alerts: alerts::group(&tally.alerts, names, masker),
             failed: work::failed(&sessions, masker),
-            jobs: work::jobs(&sessions, masker),
-            files: work::files(tally, masker),
+            jobs: work::jobs(&sessions, names, masker),
+            files: work::files(tally, names, masker),
             days: days(tally),
             costliest: work::costliest(&sessions),
             sessions,
@@ -215,7 +216,7 @@ fn sums_by_agent(tally: &Tally, names: &Names) -> BTreeMap<String, Sum> {
     for session in tally.active_sessions() {
         let record = &session.record;
         let agent = names.agent(record.agent.as_deref(), record.agent_name.as_deref());
-        let agent = agent.unwrap_or(UNKNOWN).to_owned();
+        let agent = names.on_host(record.host.as_deref(), agent.unwrap_or(UNKNOWN));
         sums.entry(agent).or_default().add(session.sum);
     }
     sums
@@ -287,13 +288,10 @@ impl<'a> SessionFigures<'a> {
         masker: &Masker,
     ) -> SessionFigures<'a> {
         let record = &tally.record;
-        let title = names.title(
-            record.agent.as_deref(),
-            record.agent_name.as_deref(),
-            &record.session,
-        );
+        let title = names.of_owner(&Owner::of_session(record));
         SessionFigures {
             name: label(masker, &title),
+            host: record.host.clone(),
             agent: record.agent.clone(),
             session: &record.session,
             sum: tally.sum,

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use oc::sys::time::Time;
 use oc::text::mask::Masker;
 use oc::wire::key;
+use oc::wire::names::Names;
 use serde::Serialize;
 
 use super::{NamedSum, SessionFigures, label, sentence};
@@ -47,6 +48,12 @@ pub struct WrittenFile {
     pub path: String,
     pub agent: Option<String>,
     pub host: Option<Arc<str>>,
+    /// The agent, after its host if that is another machine.
+    #[serde(skip)]
+    pub writer: String,
+    /// The end of the path, likewise.
+    #[serde(skip)]
+    pub short_name: String,
     pub writes: u64,
     pub last: Option<Time>,
 }
@@ -78,7 +85,7 @@ pub(super) fn failed(sessions: &[SessionFigures], masker: &Masker) -> Vec<Failed
     all
 }
 
-pub(super) fn jobs(sessions: &[SessionFigures], masker: &Masker) -> Vec<Job> {
+pub(super) fn jobs(sessions: &[SessionFigures], names: &Names, masker: &Masker) -> Vec<Job> {
     let mut by_thread = BTreeMap::<String, Job>::new();
     for session in sessions {
         let runs = session.tally.outcomes.job;
@@ -91,7 +98,10 @@ pub(super) fn jobs(sessions: &[SessionFigures], masker: &Masker) -> Vec<Job> {
         job.sum.add(runs.sum);
         if runs.last >= job.last {
             job.name = session.name.clone();
-            job.short_name = label(masker, session.session.label.as_ref().unwrap_or(&job.name));
+            job.short_name = match &session.session.label {
+                Some(name) => label(masker, &names.on_host(session.host.as_deref(), name)),
+                None => job.name.clone(),
+            };
             job.key = lasting_key(session);
             job.last = runs.last;
         }
@@ -115,11 +125,16 @@ pub(super) fn costliest(sessions: &[SessionFigures]) -> Vec<NamedSum> {
     all
 }
 
-pub(super) fn files(tally: &Tally, masker: &Masker) -> Vec<WrittenFile> {
+pub(super) fn files(tally: &Tally, names: &Names, masker: &Masker) -> Vec<WrittenFile> {
     let mut files = Vec::new();
     for (key, writes) in &tally.tools.files {
+        let agent = key.agent.as_deref().unwrap_or_default();
+        let path = sentence(masker, &key.path);
+        let file_name = path.rsplit(['/', '\\']).next().unwrap_or_default();
         files.push(WrittenFile {
-            path: sentence(masker, &key.path),
+            short_name: names.on_host(key.host.as_deref(), file_name),
+            writer: label(masker, &names.on_host(key.host.as_deref(), agent)),
+            path,
             agent: key.agent.as_deref().map(|agent| label(masker, agent)),
             host: key.host.clone(),
             writes: writes.count,

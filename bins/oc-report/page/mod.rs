@@ -13,6 +13,7 @@ use anyhow::Result;
 use oc::config::policy::Policy;
 use oc::text::count;
 use oc::text::mask::Masker;
+use oc::wire::names::Names;
 use serde::Serialize;
 
 use crate::digest;
@@ -74,6 +75,7 @@ pub fn render(
     figures: &Figures,
     tally: &Tally,
     policy: &Policy,
+    names: &Names,
     masker: &Masker,
 ) -> Result<String> {
     let page = Page {
@@ -87,7 +89,7 @@ pub fn render(
             list("Files written", figures.files.iter().map(items::of_file)),
         ],
         contexts: context::section(figures, policy),
-        spend: spend::chart(tally, &figures.total, masker),
+        spend: spend::chart(tally, &figures.total, names, masker),
         costliest: bars::costliest(figures),
         days: days(figures),
         tables: [

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use oc::text;
 use oc::text::mask::Masker;
+use oc::wire::names::Names;
 use serde::Serialize;
 
 use super::columns::Columns;
@@ -72,18 +73,19 @@ fn span_of(tally: &Tally) -> Option<Span> {
     })
 }
 
-pub fn chart(tally: &Tally, total: &Sum, masker: &Masker) -> Option<Chart> {
+pub fn chart(tally: &Tally, total: &Sum, names: &Names, masker: &Masker) -> Option<Chart> {
     let unit = match (total.money.cost, total.money.estimate) {
         (_, Some(_)) => Unit::EstimatedDollars,
         (Some(_), None) => Unit::Dollars,
         (None, None) => Unit::Tokens,
     };
     let columns = Columns::over(span_of(tally)?);
-    let agents = agents_by_spend(tally, unit);
+    let agents = agents_by_spend(tally, unit, names);
 
     let mut amounts = vec![[0.0; COLOURS]; columns.count()];
     for (key, sum) in &tally.spend {
-        let rank = agents.iter().position(|agent| *agent == agent_of(key))?;
+        let spender = agent_of(key, names);
+        let rank = agents.iter().position(|agent| *agent == spender)?;
         let parts = amounts.get_mut(columns.index_of(key.start))?;
         parts[rank.min(COLOURS - 1)] += unit.amount(sum);
     }
@@ -109,22 +111,22 @@ pub fn chart(tally: &Tally, total: &Sum, masker: &Masker) -> Option<Chart> {
     })
 }
 
-fn agent_of(key: &AgentQuarterHour) -> &str {
-    key.agent.as_deref().unwrap_or(UNKNOWN)
+fn agent_of(key: &AgentQuarterHour, names: &Names) -> String {
+    names.on_host(key.host.as_deref(), key.agent.as_deref().unwrap_or(UNKNOWN))
 }
 
 /// The agent that spent most comes first.
-fn agents_by_spend(tally: &Tally, unit: Unit) -> Vec<&str> {
-    let mut totals = BTreeMap::<&str, f64>::new();
+fn agents_by_spend(tally: &Tally, unit: Unit, names: &Names) -> Vec<String> {
+    let mut totals = BTreeMap::<String, f64>::new();
     for (key, sum) in &tally.spend {
-        *totals.entry(agent_of(key)).or_default() += unit.amount(sum);
+        *totals.entry(agent_of(key, names)).or_default() += unit.amount(sum);
     }
-    let mut agents: Vec<&str> = totals.keys().copied().collect();
+    let mut agents: Vec<String> = totals.keys().cloned().collect();
     agents.sort_by(|a, b| totals[b].total_cmp(&totals[a]));
     agents
 }
 
-fn legend(agents: &[&str], masker: &Masker) -> Vec<String> {
+fn legend(agents: &[String], masker: &Masker) -> Vec<String> {
     let mut names: Vec<_> = agents
         .iter()
         .take(COLOURS)

@@ -35,6 +35,7 @@ struct TranscriptKey {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub struct AgentQuarterHour {
     pub start: Time,
+    pub host: Option<Arc<str>>,
     pub agent: Option<Arc<str>>,
 }
 
@@ -143,6 +144,7 @@ impl Tally {
         if let Some(at) = event.ts {
             let key = AgentQuarterHour {
                 start: period::start_of_quarter_hour(at),
+                host: event.host.clone(),
                 agent: event.agent.clone(),
             };
             self.spend.entry(key).or_default().add(call);

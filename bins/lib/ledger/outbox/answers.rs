@@ -112,9 +112,12 @@ impl ChatStore {
 /// Returns `None` if the row has been pruned, or its message can no longer be edited.
 fn pressed_message(db: &Connection, row: i64, op: &Op) -> rusqlite::Result<Option<PressedMessage>> {
     let sql = "SELECT text || coalesce(outcome, '') AS text, markup,
-                      coalesce(session ->> 'key' = :key, 0) AS is_about_same_session
+                      coalesce(session ->> 'key' = :key, 0) AND session ->> 'host' IS :host
+                          AS is_about_same_session
                FROM outbox WHERE id = :row AND message_id IS NOT NULL";
     let key = op.session.as_ref().map(|session| session.handle());
+    let host = op.session.as_ref().and_then(|it| it.host.as_deref());
+    let values = named_params! { ":row": row, ":key": key, ":host": host };
     let read = |stored: &rusqlite::Row| {
         Ok(PressedMessage {
             text: stored.get("text")?,
@@ -122,8 +125,7 @@ fn pressed_message(db: &Connection, row: i64, op: &Op) -> rusqlite::Result<Optio
             is_about_same_session: stored.get("is_about_same_session")?,
         })
     };
-    db.query_row(sql, named_params! { ":row": row, ":key": key }, read)
-        .optional()
+    db.query_row(sql, values, read).optional()
 }
 
 fn add_outcome(db: &Connection, row: i64, outcome: &str) -> rusqlite::Result<()> {

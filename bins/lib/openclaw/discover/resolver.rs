@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::config::Config;
 use super::home::home;
 use crate::config::settings::{self, Settings};
-use crate::text::mask;
+use crate::text::{mask, percent_decoded};
 
 /// OpenClaw's own default limit for a file of secrets.
 const LARGEST_FILE: u64 = 1 << 20;
@@ -22,24 +22,6 @@ pub fn url_passwords(url: &str) -> Vec<String> {
         return Vec::new();
     };
     vec![password.to_owned(), percent_decoded(password)]
-}
-
-/// A `%` that two hexadecimal digits do not follow stays as it is.
-fn percent_decoded(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut decoded = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        if let Some((digits, rest)) = piece.split_at_checked(2)
-            && let Ok(byte) = u8::from_str_radix(digits, 16)
-        {
-            decoded.push(byte);
-            decoded.extend(rest.as_bytes());
-        } else {
-            decoded.push(b'%');
-            decoded.extend(piece.as_bytes());
-        }
-    }
-    String::from_utf8_lossy(&decoded).into_owned()
 }
 
 /// Reads a file if it is small and regular. Reading a pipe would wait for ever.

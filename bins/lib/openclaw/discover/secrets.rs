@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use super::config::{CONFIG_FILE, Config};
 use super::home::{STATE_DIR, home, state_dir};
 use super::resolver::{Resolver, url_passwords};
+use crate::config::fleet;
 use crate::config::service::{SECRET_URLS, secret_parts};
 use crate::config::settings::{AgentPlace, Settings};
 use crate::text::mask::Masker;
@@ -65,6 +66,7 @@ pub fn values(settings: &Settings) -> Vec<String> {
     for proxy in PROXY_SETTINGS.iter().filter_map(|name| settings.get(name)) {
         values.extend(url_passwords(&proxy));
     }
+    values.extend(fleet::secrets(settings));
     for dir in state_dirs(settings) {
         // A filter must work beside a broken configuration, and masking by shape goes on without it.
         let config = Config::load(settings, &dir).unwrap_or_else(|_| Config {

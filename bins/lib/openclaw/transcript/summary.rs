@@ -3,8 +3,8 @@
 use std::sync::{Arc, LazyLock};
 
 use super::gauge::{Era, Latest};
+use crate::config::host;
 use crate::config::settings::Settings;
-use crate::ledger::host;
 use crate::openclaw::decode::runtime::Runtime;
 use crate::openclaw::discover::location::Location;
 use crate::openclaw::storage::index::IndexEntry;
@@ -119,6 +119,7 @@ pub(in crate::openclaw) fn reference(
         .or(entry.channel.as_deref())
         .or(entry.origin().and_then(|origin| origin.provider.as_deref()));
     SessionRef {
+        host: None,
         id: id.to_owned(),
         kind: Some(kind),
         channel: channel.map(str::to_owned),

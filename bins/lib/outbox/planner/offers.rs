@@ -50,6 +50,7 @@ pub(super) fn of_many<'a>(entries: impl Iterator<Item = &'a Entry>) -> Vec<Butto
     }
     if let Some(mut mute) = mute {
         mute.command.session = None;
+        mute.command.host = None;
         mute.alert = None;
         buttons.push(mute);
     }

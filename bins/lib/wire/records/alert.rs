@@ -109,6 +109,8 @@ pub struct Notice {
     pub text: String,
     pub title: Option<String>,
     pub ts: Option<Time>,
+    /// The host that it comes from, or is about.
+    pub host: Option<Arc<str>>,
     /// The session that it is about, and that a reply to it goes to.
     pub session: Option<Arc<SessionRef>>,
     /// The id of the command whose result this is.

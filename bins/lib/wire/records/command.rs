@@ -58,6 +58,18 @@ impl Command {
         }
     }
 
+    /// The host that it names, or else that its session does.
+    pub fn host_meant(&self) -> Option<&Arc<str>> {
+        let of_session = self.session.as_ref().and_then(|it| it.host.as_ref());
+        self.host.as_ref().or(of_session)
+    }
+
+    /// Whether the machine with this name is the one to carry it out.
+    pub fn is_for(&self, this_host: &str) -> bool {
+        let is_this = |host: &Arc<str>| host.eq_ignore_ascii_case(this_host);
+        self.action.concerns_only_the_chat() || self.host_meant().is_none_or(is_this)
+    }
+
     pub fn new(action: Action) -> Command {
         Command {
             action,
@@ -108,6 +120,11 @@ impl Action {
         self.into()
     }
 
+    /// Whether it is carried out where the chat is, whichever host it is about.
+    pub fn concerns_only_the_chat(self) -> bool {
+        matches!(self, Action::Mute | Action::Unmute | Action::Cancel)
+    }
+
     /// Whether it does more than answer.
     pub fn changes_something(self) -> bool {
         use Action::*;
@@ -153,6 +170,10 @@ pub struct Approval {
     pub state: ApprovalState,
     /// All that would be run or done.
     pub text: Option<String>,
+    /// A secret in the text has been masked already.
+    #[serde_as(deserialize_as = "DefaultOnNull")]
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub masked: bool,
     /// The directory that a command would run in.
     pub cwd: Option<String>,
     pub expires: Option<Time>,

@@ -63,6 +63,8 @@ pub struct SessionRef {
     pub parent: Option<String>,
     /// What OpenClaw calls the person or the group.
     pub name: Option<String>,
+    /// In a block or an op, the session's host if that is not the machine that worded it.
+    pub host: Option<Arc<str>>,
 }
 
 impl SessionRef {
@@ -80,14 +82,16 @@ impl SessionRef {
     }
 
     /// What a reply needs to find the session, also after a reset.
-    pub fn for_replies(&self) -> SessionRef {
-        match &self.key {
-            Some(key) => SessionRef::with_key(key),
-            None => SessionRef {
-                id: self.id.clone(),
-                ..SessionRef::default()
-            },
+    pub fn for_replies(&self, host: Option<&str>) -> SessionRef {
+        let mut reference = SessionRef {
+            key: self.key.clone(),
+            host: host.map(Arc::from),
+            ..SessionRef::default()
+        };
+        if self.key.is_none() {
+            reference.id.clone_from(&self.id);
         }
+        reference
     }
 
     /// The kind as given, or else as the key implies.

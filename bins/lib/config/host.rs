@@ -8,7 +8,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::config::settings::Settings;
+use super::settings::Settings;
 use crate::sys::files::private_file;
 
 /// `OC_HOST`, or else the first name that the ledger saw, or else the machine's.
@@ -34,7 +34,7 @@ fn first_name(state_dir: &Path) -> Option<String> {
 }
 
 /// Saves the machine's name, unless one is saved.
-pub(super) fn keep_first_name(state_dir: &Path) -> io::Result<()> {
+pub(crate) fn keep_first_name(state_dir: &Path) -> io::Result<()> {
     if first_name(state_dir).is_some() {
         return Ok(());
     }
