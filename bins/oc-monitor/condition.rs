@@ -11,13 +11,14 @@ use anyhow::Result;
 use oc::config::service::Service;
 use oc::config::settings::Settings;
 use oc::ledger::{Ledger, slots};
+use oc::openclaw;
 use oc::sys::time::{self, Time};
 use oc::text::plural;
 use oc::wire::OutboxState;
 use serde::Serialize;
 
 use crate::run_note::RunNote;
-use crate::{destinations, presence, progress, sink};
+use crate::{destinations, fleet, presence, progress, sink};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
@@ -27,6 +28,8 @@ pub enum Kind {
     Looping,
     /// Records do not get through to the chat.
     Stuck,
+    /// A fleet's broker cannot be used.
+    Broker,
     /// A store cannot be read.
     Blind,
     /// A `[[pipeline]]` of the policy keeps dying.
@@ -54,6 +57,7 @@ struct Evidence {
     /// For how long the supervisor itself has not run, if it is frozen.
     frozen_for: Option<Duration>,
     ledger_error: Option<String>,
+    broker_outage: Option<String>,
     unreadable_stores: Vec<String>,
     outboxes: Vec<OutboxState>,
 }
@@ -85,8 +89,11 @@ fn read_ledger(settings: &Settings, evidence: &mut Evidence) -> Result<()> {
     let Some(ledger) = Ledger::existing(&settings.state_dir())? else {
         return Ok(());
     };
-    let unreadable = ledger.recall(&progress::owner(), &slots::tail::BLIND)?;
-    evidence.unreadable_stores = unreadable.unwrap_or_default();
+    evidence.broker_outage = fleet::outage(settings, &ledger);
+    if openclaw::is_expected_here(settings) {
+        let unreadable = ledger.recall(&progress::owner(), &slots::tail::BLIND)?;
+        evidence.unreadable_stores = unreadable.unwrap_or_default();
+    }
     for service in destinations::all(settings)? {
         evidence
             .outboxes
@@ -128,6 +135,9 @@ fn judge(evidence: &Evidence) -> Vec<Problem> {
         let length = time::brief(length);
         let text = format!("the monitor has been frozen for {length}: run `oc-monitor restart`");
         add(Kind::Stuck, text);
+    }
+    if let Some(why) = &evidence.broker_outage {
+        add(Kind::Broker, why.clone());
     }
     for outbox in &evidence.outboxes {
         if let Some(error) = &outbox.error

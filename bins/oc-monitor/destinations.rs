@@ -1,6 +1,7 @@
 //! Where messages go: the feed's service, and any second destination that the policy keeps running.
 
 use anyhow::Result;
+use oc::config::fleet;
 use oc::config::policy::Policy;
 use oc::config::service::Service;
 use oc::config::settings::Settings;
@@ -14,10 +15,15 @@ use crate::user_pipelines::split;
 
 /// Every service that the monitor sends to, the feed's first.
 pub fn all(settings: &Settings) -> Result<Vec<Service>> {
-    let mut services = vec![Service::of_feed(settings)?];
-    let custom_sink = settings.get("OC_STAGE_TG");
-    let custom = custom_sink.and_then(|line| service_at_end_of(&line));
-    for service in custom.into_iter().chain(beside_the_feed(settings)) {
+    let mut named = Vec::new();
+    // A host's feed goes to the broker.
+    if !fleet::is_host(settings) {
+        named.push(Service::of_feed(settings)?);
+        let custom_sink = settings.get("OC_STAGE_TG");
+        named.extend(custom_sink.and_then(|line| service_at_end_of(&line)));
+    }
+    let mut services = Vec::new();
+    for service in named.into_iter().chain(beside_the_feed(settings)) {
         if !services.contains(&service) {
             services.push(service);
         }

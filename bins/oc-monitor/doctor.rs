@@ -8,6 +8,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
+use oc::config::fleet::Role;
 use oc::config::policy::Policy;
 use oc::config::service::{SECRET_URLS, Service};
 use oc::config::settings::Settings;
@@ -26,6 +27,7 @@ use oc::wire::names::Names;
 
 use crate::chores::Chores;
 use crate::console::say;
+use crate::fleet::{self, HostStatus};
 use crate::pace::Pace;
 use crate::ping::Ping;
 use crate::sink::{self, Values};
@@ -61,13 +63,15 @@ impl Doctor {
             self.masker = masker;
         }
         self.check_settings(settings)?;
-        for root in Root::all(&[], settings).unwrap_or_default() {
-            self.check_root(&root, settings)?;
+        if openclaw::is_expected_here(settings) {
+            self.check_openclaw(settings)?;
+        } else {
+            self.note(
+                "openclaw",
+                "none on this collector, so only the hosts are watched",
+            )?;
         }
-        for doubt in budgets::doubts(settings) {
-            self.note("budget", doubt)?;
-        }
-        self.check_gateway(settings)?;
+        self.check_fleet(settings)?;
         // A bad OC_TO is reported with the other settings.
         let services = destinations::all(settings).unwrap_or_default();
         self.check_destinations(&services, settings)?;
@@ -94,13 +98,48 @@ impl Doctor {
         Ok(())
     }
 
+    fn check_openclaw(&mut self, settings: &Settings) -> Result<()> {
+        for root in Root::all(&[], settings).unwrap_or_default() {
+            self.check_root(&root, settings)?;
+        }
+        for doubt in budgets::doubts(settings) {
+            self.note("budget", doubt)?;
+        }
+        self.check_gateway(settings)
+    }
+
+    /// A role that is wrong, or a ledger that is, has its own finding.
+    fn check_fleet(&mut self, settings: &Settings) -> Result<()> {
+        let Ok(role @ (Role::Host | Role::Collector)) = Role::load(settings) else {
+            return Ok(());
+        };
+        self.report("fleet", fleet::check(role, &Values::new()))?;
+        let ledger = Ledger::existing(&settings.state_dir()).ok().flatten();
+        let hosts = ledger.and_then(|ledger| fleet::hosts(settings, &ledger).ok());
+        let hosts = hosts.unwrap_or_default();
+        if role == Role::Collector && hosts.is_empty() {
+            let note = "no host has been heard from: run `oc-monitor setup --fleet host` on each";
+            self.note("fleet", note)?;
+        }
+        for HostStatus { name, heard, .. } in hosts.iter().filter(|host| host.quiet) {
+            let since = heard.local("%F %T");
+            let problem = format!(
+                "{name} has been quiet since {since}: run `oc-monitor doctor` there, or `oc-nats retire {name}` here"
+            );
+            self.fail("fleet", problem)?;
+        }
+        Ok(())
+    }
+
     fn check_settings(&mut self, settings: &Settings) -> Result<()> {
         self.report("settings", examine_settings(settings))?;
         if let Err(error) = setting_names::check(settings) {
             self.fail("settings", format!("{error:#}"))?;
         }
         let path = Settings::path();
-        let mut secrets = ["BOT_TOKEN", "SLACK_BOT_TOKEN"].iter().chain(&SECRET_URLS);
+        let mut secrets = ["BOT_TOKEN", "SLACK_BOT_TOKEN", "NATS_URL"]
+            .iter()
+            .chain(&SECRET_URLS);
         if secrets.any(|name| settings.is_saved(name)) && is_open_to_others(&path) {
             let note = format!("others can read the token: chmod 600 {}", path.display());
             self.note("settings", note)?;

@@ -16,6 +16,7 @@ mod control;
 mod deaths;
 mod destinations;
 mod doctor;
+mod fleet;
 mod flow;
 mod launchd;
 mod lock;

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use oc::config::host;
 use oc::config::settings::Settings;
 use oc::ledger::AlertLog;
 use oc::openclaw;
@@ -136,6 +137,8 @@ impl Messenger {
         stages.extend_from_slice(route);
         let pipeline = self.launcher.start_prepared(&stages, |command| {
             command.env("OC_STATE_DIR", scratch.path());
+            // A new ledger would take the machine's present name.
+            command.env("OC_HOST", host::name(&self.settings));
             // A new ledger knows no topics, and would make another for each alert.
             command.env("OC_TOPICS", "off");
             // Nobody would find its buttons there either.

@@ -1,6 +1,7 @@
 //! For `doctor`: would an order from the phone be heard, and could it be carried out?
 
 use anyhow::{Result, bail, ensure};
+use oc::config::fleet;
 use oc::config::settings::Settings;
 use oc::openclaw::discover::secrets;
 use oc::openclaw::gateway::client::{self, Endpoint, Fault, Scope};
@@ -11,7 +12,13 @@ use oc::text::plural;
 pub fn examine(settings: &Settings) -> Result<Option<String>> {
     // A list that is wrong is reported with the other settings.
     let owners = Owners::load(settings).unwrap_or_default();
-    if owners.is_empty() {
+    let is_host = fleet::is_host(settings);
+    let (is_meant, setting) = if is_host {
+        (fleet::accepts_orders(settings), "OC_FLEET_ORDERS")
+    } else {
+        (!owners.is_empty(), "OWNERS")
+    };
+    if !is_meant {
         return Ok(None);
     }
     for stage in ["OC_STAGE_BOT", "OC_STAGE_ACT"] {
@@ -20,8 +27,12 @@ pub fn examine(settings: &Settings) -> Result<Option<String>> {
             .is_some_and(|line| line.eq_ignore_ascii_case("off"));
         ensure!(
             !is_off,
-            "{stage} is off, so buttons do nothing: unset it, or OWNERS"
+            "{stage} is off, so buttons do nothing: unset it, or {setting}"
         );
+    }
+    if is_host {
+        examine_control(settings)?;
+        return Ok(Some("the collector may give orders".to_owned()));
     }
     if let Some(bot_token) = settings.get("BOT_TOKEN")
         && secrets::holds_token(settings, &bot_token).unwrap_or(false)

@@ -6,9 +6,10 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::Result;
+use oc::config::fleet::Role;
 use oc::config::service::Service;
 use oc::config::settings::Settings;
-use oc::openclaw::{Root, open_stores};
+use oc::openclaw::{self, Root, open_stores};
 use oc::sys::time::Time;
 use oc::warn;
 
@@ -124,6 +125,21 @@ fn write_sample(dir: &Path) -> Result<()> {
 
 /// Shows the last ten minutes of activity, however long ago that was.
 pub fn latest(settings: &Settings, at_end: AtEnd) -> Result<()> {
+    let mut stages = Vec::new();
+    if openclaw::is_expected_here(settings) {
+        stages = latest_here(settings, at_end)?;
+    }
+    stages.extend(stages::replay(
+        settings,
+        &(Time::now() - DRY_RUN_SPAN).to_string(),
+    ));
+    let service = Service::of_feed(settings)?;
+    stages.extend(stages::wording(settings, service));
+    stages.push(stages::our_sink(service, &["--dry-run"]));
+    pipeline::run_to_end(&stages, Stdio::inherit, |_| ())
+}
+
+fn latest_here(settings: &Settings, at_end: AtEnd) -> Result<Vec<Stage>> {
     let now = Time::now();
     let last = last_activity(settings)?.unwrap_or_else(|| {
         warn!("no session has any activity yet");
@@ -139,10 +155,7 @@ pub fn latest(settings: &Settings, at_end: AtEnd) -> Result<()> {
     if settings.get("OC_STAGE_HEALTH").is_none() {
         stages.push(Stage::ours("oc-health", &["--no-state"]));
     }
-    let service = Service::of_feed(settings)?;
-    stages.extend(stages::wording(settings, service));
-    stages.push(stages::our_sink(service, &["--dry-run"]));
-    pipeline::run_to_end(&stages, Stdio::inherit, |_| ())
+    Ok(stages)
 }
 
 fn last_activity(settings: &Settings) -> Result<Option<Time>> {
@@ -158,6 +171,9 @@ fn last_activity(settings: &Settings) -> Result<Option<Time>> {
 
 /// Runs as much of the feed as this machine is set up for.
 pub fn auto(settings: Settings) -> Result<()> {
+    if Role::load(&settings)? != Role::Off {
+        return supervise::run(settings);
+    }
     let service = Service::of_feed(&settings)?;
     let destination = if destinations::is_set_up(service, &settings) {
         Destination::Chat(service)

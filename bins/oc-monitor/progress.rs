@@ -20,7 +20,10 @@ pub fn stores(ledger: &Ledger) -> Result<Vec<String>> {
 
 /// The time in the last keepalive that got to the sink.
 pub fn keepalive(ledger: &Ledger) -> Result<Option<Time>> {
-    ledger.recall(&owner(), &slots::tail::ALIVE)
+    let of_tail: Option<Time> = ledger.recall(&owner(), &slots::tail::ALIVE)?;
+    // A collector that has no OpenClaw has no oc-tail either.
+    let of_nats = ledger.recall(&StateOwner::Nats(stages::NAME.into()), &slots::nats::ALIVE)?;
+    Ok(of_tail.max(of_nats))
 }
 
 /// The time of the newest entry that the feed has passed. One dated in the future does not count.

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, anyhow, bail};
+use oc::config::fleet::Role;
 use oc::config::service::Service;
 use oc::config::settings::{self, Settings};
 use oc::sys::process;
@@ -76,7 +77,12 @@ pub fn install(settings: &Settings) -> Result<()> {
         .and_then(|()| fs::write(&path, text))
         .with_context(|| format!("cannot write {}", path.display()))?;
     say(format!("wrote {}", path.display()))?;
-    let required = Service::of_feed(settings)?.required_settings();
+    let of_chat = Service::of_feed(settings)?.required_settings();
+    let required = match Role::load(settings)? {
+        Role::Host => vec!["OC_FLEET", "NATS_URL"],
+        Role::Collector => [&["OC_FLEET", "NATS_URL"], of_chat].concat(),
+        Role::Off => of_chat.to_vec(),
+    };
     if !required.iter().all(|name| settings.is_saved(name)) {
         let names = required.join(" and ");
         warn!("a service does not see this shell's {names}: run `oc-monitor setup`");

@@ -19,7 +19,11 @@ pub type Values = BTreeMap<String, String>;
 
 /// Runs the service's sink with `overrides` in its environment, and returns what it printed.
 pub fn run(service: Service, args: &[&str], overrides: &Values, input: &str) -> Result<String> {
-    let sink = stages::our_sink(service, args);
+    run_stage(&stages::our_sink(service, args), overrides, input)
+}
+
+/// As [`run`], for any of our programs.
+pub fn run_stage(sink: &Stage, overrides: &Values, input: &str) -> Result<String> {
     let mut child = sink
         .command()
         .envs(overrides)
@@ -35,7 +39,7 @@ pub fn run(service: Service, args: &[&str], overrides: &Values, input: &str) -> 
     let done = child.wait_with_output()?;
     if !done.status.success() {
         let complaints = String::from_utf8_lossy(&done.stderr);
-        bail!("{}", without_name(&sink, &complaints));
+        bail!("{}", without_name(sink, &complaints));
     }
     Ok(String::from_utf8_lossy(&done.stdout).trim().to_owned())
 }

@@ -4,10 +4,12 @@ use std::ffi::OsString;
 use std::process::Command;
 
 use anyhow::{Result, bail};
+use oc::config::fleet::{self, Role};
 use oc::config::policy::Policy;
 use oc::config::service::{Service, takes_orders};
 use oc::config::settings::Settings;
 use oc::config::view::View;
+use oc::openclaw;
 use oc::openclaw::gateway::client::Endpoint;
 use oc::sys::time::Time;
 use oc::sys::{cli, process};
@@ -146,8 +148,17 @@ fn is_off(line: &str) -> bool {
 
 /// Fails if a setting leaves out a stage that the feed needs.
 pub fn check(settings: &Settings) -> Result<()> {
+    let role = Role::load(settings)?;
+    settings.is_on("OC_FLEET_ORDERS")?;
+    if role != Role::Off && settings.get("NATS_URL").is_none() {
+        bail!(
+            "OC_FLEET needs NATS_URL: run `oc-monitor setup --fleet {}`",
+            role.name()
+        );
+    }
     for (setting, job) in REQUIRED {
-        if settings.get(setting).is_some_and(|line| is_off(&line)) {
+        let may_be_off = role == Role::Collector && setting == "OC_STAGE_TAIL";
+        if !may_be_off && settings.get(setting).is_some_and(|line| is_off(&line)) {
             bail!(
                 "{setting} cannot be off, since that stage {job}: remove the setting, or give a command in its place"
             );
@@ -209,8 +220,18 @@ pub fn wording(settings: &Settings, service: Service) -> Vec<Stage> {
     stages
 }
 
-/// `sources`, and the stages that take their records to the feed's chat.
+/// `sources`, and the stages that take their records to the broker.
+fn to_broker(settings: &Settings, mut sources: Vec<Stage>, flags: &[&str]) -> Vec<Stage> {
+    sources.extend(optional(settings, "OC_STAGE_FILTER", None));
+    sources.push(Stage::ours("oc-nats", &[&["pub"], flags].concat()));
+    sources
+}
+
+/// `sources`, and the stages that take their records to the feed's chat. A host's is the collector's.
 pub fn to_chat(settings: &Settings, sources: Vec<Stage>) -> Result<Vec<Stage>> {
+    if fleet::is_host(settings) {
+        return Ok(to_broker(settings, sources, &[]));
+    }
     let service = Service::of_feed(settings)?;
     let mut stages = sources;
     stages.extend(wording(settings, service));
@@ -232,6 +253,12 @@ pub fn alert_routes(settings: &Settings) -> Result<Vec<Vec<Stage>>> {
         vec![fmt, merge, sink.clone()],
         vec![our_fmt(service, None), our_merge.clone(), sink],
     ];
+    if fleet::is_host(settings) {
+        routes = vec![vec![Stage::ours(
+            "oc-nats",
+            &["pub", "--drain-timeout", "10s"],
+        )]];
+    }
     for service in destinations::all(settings)? {
         let sink = our_sink(service, &[]);
         routes.push(vec![our_fmt(service, None), our_merge.clone(), sink]);
@@ -259,11 +286,14 @@ pub fn needs_pulse_added(feed: &[Stage], settings: &Settings) -> bool {
 }
 
 /// `None` if nobody may give orders.
-fn bot(settings: &Settings) -> Option<Stage> {
+fn bot(settings: &Settings, flags: &[&str]) -> Option<Stage> {
+    if fleet::is_host(settings) && fleet::accepts_orders(settings) {
+        return Some(Stage::ours("oc-nats", &["orders"]));
+    }
     if !takes_orders(settings) {
         return None;
     }
-    Some(Stage::ours("oc-bot", &[]))
+    Some(Stage::ours("oc-bot", flags))
 }
 
 /// oc-health reports a policy that is wrong.
@@ -274,6 +304,7 @@ fn policy_stops_runs(settings: &Settings) -> bool {
 /// `None` if there is no gateway to watch.
 fn pulse(settings: &Settings) -> Option<Stage> {
     match Endpoint::find(settings) {
+        _ if !openclaw::is_expected_here(settings) => None,
         Ok(None) => None,
         // oc-pulse reports a configuration that is wrong.
         Ok(Some(_)) | Err(_) => Some(Stage::ours("oc-pulse", &["--ack", "--name", NAME])),
@@ -282,6 +313,9 @@ fn pulse(settings: &Settings) -> Option<Stage> {
 
 /// The whole feed. `resume_from` is where to begin if the ledger has no positions.
 pub fn feed(settings: &Settings, pace: Pace, resume_from: Option<Time>) -> Result<Vec<Stage>> {
+    if !openclaw::is_expected_here(settings) {
+        return to_chat(settings, hosts_alone(settings));
+    }
     let resume_from = resume_from.map(|time| time.to_string());
     let keepalive = humantime::format_duration(pace.keepalive).to_string();
     let mut tail_args = vec!["--ack", "--name", NAME, "--keepalive", &keepalive];
@@ -297,14 +331,49 @@ pub fn feed(settings: &Settings, pace: Pace, resume_from: Option<Time>) -> Resul
     let health = Stage::ours("oc-health", &health_args);
     let mut sources = vec![required(settings, "OC_STAGE_TAIL", tail)];
     sources.extend(optional(settings, "OC_STAGE_PULSE", pulse(settings)));
-    let bot = optional(settings, "OC_STAGE_BOT", bot(settings));
-    let may_get_commands = bot.is_some() || policy_stops_runs(settings);
-    let our_act = may_get_commands.then(|| Stage::ours("oc-act", &["--name", NAME]));
-    let act = optional(settings, "OC_STAGE_ACT", our_act);
+    let bot = optional(settings, "OC_STAGE_BOT", bot(settings, &[]));
+    let act = act(settings, bot.is_some() || policy_stops_runs(settings));
     sources.extend(bot);
     sources.extend(optional(settings, "OC_STAGE_HEALTH", Some(health)));
+    // The hosts have judged their own records, so those join the feed after oc-health.
+    if fleet::is_collector(settings) {
+        sources.push(Stage::ours("oc-nats", &["sub", "--name", NAME, "--input"]));
+    }
     sources.extend(act);
+    if fleet::is_host(settings) {
+        return Ok(to_broker(settings, sources, &["--name", NAME]));
+    }
     to_chat(settings, sources)
+}
+
+fn act(settings: &Settings, may_get_commands: bool) -> Option<Stage> {
+    let ours = may_get_commands.then(|| Stage::ours("oc-act", &["--name", NAME]));
+    optional(settings, "OC_STAGE_ACT", ours)
+}
+
+/// The sources of a collector that has no OpenClaw.
+fn hosts_alone(settings: &Settings) -> Vec<Stage> {
+    let bot = optional(settings, "OC_STAGE_BOT", bot(settings, &["--no-input"]));
+    let act = act(settings, bot.is_some());
+    let mut args = vec!["sub", "--name", NAME, "--keepalive"];
+    if bot.is_some() {
+        args.push("--input");
+    }
+    let sub = Stage::ours("oc-nats", &args);
+    [bot, Some(sub), act].into_iter().flatten().collect()
+}
+
+/// A collector's stage that passes its input on, and adds what the hosts have published since `from`.
+pub fn replay(settings: &Settings, from: &str) -> Option<Stage> {
+    let args = [
+        "replay",
+        "--input",
+        "--type",
+        "event,session",
+        "--from",
+        from,
+    ];
+    fleet::is_collector(settings).then(|| Stage::ours("oc-nats", &args))
 }
 
 /// A feed that only watches, under a `name` of its own. It has the watchers that the first feed has.
@@ -314,18 +383,38 @@ pub fn second_destination(
     name: &str,
     view: Option<View>,
 ) -> Vec<Stage> {
+    let mut stages = Vec::new();
+    if openclaw::is_expected_here(settings) {
+        stages = watchers(settings, name);
+    }
+    if fleet::is_collector(settings) {
+        let mut args = vec!["sub", "--name", name];
+        if !stages.is_empty() {
+            args.push("--input");
+        }
+        stages.push(Stage::ours("oc-nats", &args));
+    }
+    stages.push(our_fmt(service, view));
+    stages.push(Stage::ours("oc-merge", &[]));
+    stages.push(our_sink(service, &[]));
+    stages
+}
+
+fn watchers(settings: &Settings, name: &str) -> Vec<Stage> {
     let named = ["--ack", "--name", name];
     let mut stages = vec![Stage::ours("oc-tail", &named)];
     if optional(settings, "OC_STAGE_PULSE", pulse(settings)).is_some() {
         stages.push(Stage::ours("oc-pulse", &named));
     }
-    // With no owners, an alert says what to type in a shell, in the place of buttons.
-    let health = Stage::Shell(format!("OWNERS= oc-health {}", named.join(" ")));
+    // With nobody to give orders, an alert says what to type in a shell, in the place of buttons.
+    let orders = if fleet::is_host(settings) {
+        "OC_FLEET_ORDERS"
+    } else {
+        "OWNERS"
+    };
+    let health = Stage::Shell(format!("{orders}= oc-health {}", named.join(" ")));
     if optional(settings, "OC_STAGE_HEALTH", Some(health.clone())).is_some() {
         stages.push(health);
     }
-    stages.push(our_fmt(service, view));
-    stages.push(Stage::ours("oc-merge", &[]));
-    stages.push(our_sink(service, &[]));
     stages
 }

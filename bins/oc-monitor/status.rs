@@ -4,6 +4,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
+use oc::config::fleet::Role;
 use oc::config::service::Service;
 use oc::config::settings::Settings;
 use oc::ledger::Ledger;
@@ -15,6 +16,7 @@ use serde::Serialize;
 
 use crate::condition::{self, Problem};
 use crate::console::say;
+use crate::fleet::{self, HostStatus};
 use crate::run_note::{PipelineNote, RunNote};
 use crate::{destinations, lock, progress, sink};
 
@@ -63,6 +65,11 @@ struct Status {
     problems: Vec<Problem>,
     pipelines: Vec<PipelineNote>,
     destinations: Vec<DestinationStatus>,
+    /// `host` or `collector`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fleet: Option<&'static str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hosts: Vec<HostStatus>,
 }
 
 /// All the chats of one service.
@@ -141,9 +148,14 @@ impl Status {
     }
 
     fn read_ledger(&mut self, settings: &Settings) -> Result<()> {
+        self.fleet = match Role::load(settings)? {
+            Role::Off => None,
+            role => Some(role.name()),
+        };
         let Some(ledger) = Ledger::existing(&settings.state_dir())? else {
             return Ok(());
         };
+        self.hosts = fleet::hosts(settings, &ledger)?;
         self.stores = progress::stores(&ledger)?;
         self.last_event = progress::last_event(&ledger, Time::now())?;
         for service in destinations::all(settings)? {
@@ -173,14 +185,22 @@ impl Status {
             let kind: &str = problem.kind.into();
             print_row(&kind.to_uppercase(), &problem.text)?;
         }
+        if let Some(role) = self.fleet {
+            print_row("fleet", role)?;
+        }
+        for host in &self.hosts {
+            print_row("host", &describe_host(host, now))?;
+        }
         print_row("stores", self.stores.first().map_or("none", String::as_str))?;
         for store in self.stores.iter().skip(1) {
             print_row("", store)?;
         }
         print_row("last event", &age(self.last_event, now))?;
-        print_row("last delivery", &age(self.last_delivery, now))?;
-        let waiting = format!("{}, and {} set aside", self.waiting, self.set_aside);
-        print_row("waiting", &waiting)?;
+        if self.fleet != Some(Role::Host.name()) {
+            print_row("last delivery", &age(self.last_delivery, now))?;
+            let waiting = format!("{}, and {} set aside", self.waiting, self.set_aside);
+            print_row("waiting", &waiting)?;
+        }
         for destination in &self.destinations {
             print_row("destination", &destination.describe(now))?;
         }
@@ -217,6 +237,24 @@ fn describe(pipeline: &PipelineNote) -> String {
     };
     let restarts = plural(pipeline.restarts, "restart");
     format!("{}: {state}, {restarts}", pipeline.name)
+}
+
+fn describe_host(host: &HostStatus, now: Time) -> String {
+    let state = if host.quiet {
+        "QUIET, last heard"
+    } else {
+        "heard"
+    };
+    let orders = match host.takes_orders {
+        Some(true) => ", takes orders",
+        Some(false) => ", takes no orders",
+        None => "",
+    };
+    format!(
+        "{}: {state} {}{orders}",
+        host.name,
+        age(Some(host.heard), now)
+    )
 }
 
 fn print_row(label: &str, value: &str) -> Result<()> {

@@ -32,7 +32,7 @@ use crate::stages::{self, Stage};
 use crate::state_dir::StateDir;
 use crate::user_pipelines::UserPipeline;
 use crate::watchdog::Watchdog;
-use crate::{complaints, deaths, destinations, presence, progress};
+use crate::{complaints, deaths, destinations, fleet, presence, progress};
 
 /// What cannot be sent in this time waits in the outbox.
 const STOP_DRAIN: Duration = Duration::from_secs(8);
@@ -279,9 +279,11 @@ impl Supervisor {
                     break;
                 }
             }
-            let keepalive = self.state.keepalive();
-            self.watchdog
-                .look_at_feed(began.elapsed(), keepalive, &mut self.note);
+            if !self.waits_for_broker() {
+                let keepalive = self.state.keepalive();
+                self.watchdog
+                    .look_at_feed(began.elapsed(), keepalive, &mut self.note);
+            }
             self.tend();
             // The stage that woke us may be a chore's.
             if self.woken.recv_timeout(CHECK_EVERY).is_ok() {
@@ -290,6 +292,13 @@ impl Supervisor {
             feed.wait(Duration::ZERO);
         }
         began.elapsed()
+    }
+
+    /// A host's feed stands still while the broker is away. It is not stuck, and the collector rings.
+    fn waits_for_broker(&mut self) -> bool {
+        let has_outage = |ledger| fleet::outage(&self.settings, ledger).is_some();
+        oc::config::fleet::is_host(&self.settings)
+            && self.state.open_ledger().is_some_and(has_outage)
     }
 
     /// Looks after all that goes on whether or not the feed runs.

@@ -4,11 +4,13 @@ use anyhow::Result;
 use jiff::civil;
 use oc::config::settings::Settings;
 use oc::ledger::{Ledger, Slot, StateOwner, StateStore, slots};
+use oc::openclaw;
 use oc::sys::time::Time;
 use oc::wire::{Acks, Mark};
 
 use super::schedule;
-use crate::stages::Stage;
+use crate::fleet;
+use crate::stages::{self, Stage};
 
 pub enum Chore {
     Clean,
@@ -109,6 +111,11 @@ impl Digest {
         let previous = schedule::newest_past(&sent, now).unwrap_or_default();
         note_time(ledger, &slots::monitor::REPORTED_BEFORE, previous)?;
 
+        // Without the broker, it would say that the hosts had done nothing.
+        if fleet::outage(settings, ledger).is_some() {
+            return Ok(None);
+        }
+
         let completion = Completion {
             slot: slots::monitor::REPORTED,
             time: now,
@@ -117,10 +124,15 @@ impl Digest {
         let mark = Stage::printing(&Mark {
             ack: completion.ack(settings)?,
         })?;
-        let events = Stage::ours("oc-tail", &["--all", "--from", "48h"]);
-        let report = Stage::ours("oc-report", &["--period", "24h", "--alerts"]);
+        let mut sources = vec![mark];
+        if openclaw::is_expected_here(settings) {
+            let events = Stage::ours("oc-tail", &["--all", "--from", "48h"]);
+            sources[0] = sources[0].followed_by(&events)?;
+        }
+        sources.extend(stages::replay(settings, "48h"));
+        sources.push(Stage::ours("oc-report", &["--period", "24h", "--alerts"]));
         Ok(Some(Job {
-            sources: vec![mark.followed_by(&events)?, report],
+            sources,
             completion: Some(completion),
         }))
     }

@@ -3,9 +3,11 @@
 //! It asks for the settings of [`telegram`] or of another service ([`post`]), sends a test message,
 //! and only then saves. If there is a feed already, another service becomes a [`second`] destination.
 //! For a feed to Telegram it offers to add an [`owner`]. With `--gateway` it sets up the [`gateway`] instead.
+//! With `--fleet` it first makes the machine one end of a [`fleet`].
 
 mod budget;
 mod file;
+mod fleet;
 mod gateway;
 mod owner;
 mod post;
@@ -17,6 +19,7 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use oc::config::fleet::Role;
 use oc::config::policy::Policy;
 use oc::config::service::Service;
 use oc::config::settings::Settings;
@@ -59,12 +62,62 @@ pub struct Setup {
     /// Add a daily budget of this many dollars to the policy [default: ask]
     #[arg(long, value_name = "DOLLARS", value_parser = budget::parse_dollars, conflicts_with = "gateway")]
     budget: Option<f64>,
+    /// Be a fleet's host or its collector, or with off neither; it asks for NATS_URL
+    #[arg(long, value_name = "ROLE", conflicts_with = "gateway")]
+    fleet: Option<Role>,
+    /// Let the collector give orders to this host [default: ask]
+    #[arg(long, requires = "fleet")]
+    orders: bool,
 }
 
 impl Setup {
     pub fn run(&self, settings: &Settings) -> Result<()> {
         if let Some(url) = &self.gateway {
             return gateway::run(url, settings);
+        }
+        match self.fleet {
+            Some(role) => self.run_for_fleet(role, settings),
+            None => self.run_for_chat(settings),
+        }
+    }
+
+    fn run_for_fleet(&self, role: Role, settings: &Settings) -> Result<()> {
+        let is_about_chat = self.to.is_some()
+            || self.import.is_some()
+            || self.chat.is_some()
+            || self.exclusive
+            || self.owner
+            || self.view.is_some();
+        if role == Role::Host && is_about_chat {
+            bail!(cli::usage(
+                "a host has no chat: give the chat's flags on the collector"
+            ));
+        }
+        if role != Role::Host && self.orders {
+            bail!(cli::usage(
+                "--orders is for --fleet host: a collector takes them by --owner"
+            ));
+        }
+        fleet::join(role, self.orders, settings)?;
+
+        let settings = Settings::load()?;
+        let lacks_chat = !has_saved_feed(&settings)?;
+        if role != Role::Host && (is_about_chat || lacks_chat) {
+            return self.run_for_chat(&settings);
+        }
+        if let Some(dollars) = self.budget {
+            budget::add(dollars, &settings)?;
+        }
+        say("next: oc-monitor restart")
+    }
+
+    fn run_for_chat(&self, settings: &Settings) -> Result<()> {
+        let is_host = Role::load(settings)? == Role::Host;
+        if is_host && (self.to.is_none() || self.owner) {
+            bail!(
+                "this machine is a fleet's host, so its chat is the collector's: \
+                 `--fleet off` ends that, and `--to SERVICE` adds a second destination"
+            );
         }
         let feed = Service::of_feed(settings)?;
         let service = self.to.unwrap_or(feed);
@@ -78,7 +131,7 @@ impl Setup {
             owner::add()?;
             return say("next: oc-monitor restart");
         }
-        let is_second = service != feed && has_feed(feed, settings);
+        let is_second = is_host || (service != feed && has_feed(feed, settings));
         if is_second {
             // Its pipeline goes in the policy, so a mistake there is found before anything is saved.
             Policy::load(settings)?;
@@ -187,6 +240,11 @@ impl Setup {
             view::choose()
         }
     }
+}
+
+fn has_saved_feed(settings: &Settings) -> Result<bool> {
+    let mut required = Service::of_feed(settings)?.required_settings().iter();
+    Ok(required.all(|name| settings.is_saved(name)) || settings.is_saved("OC_STAGE_TG"))
 }
 
 fn has_feed(service: Service, settings: &Settings) -> bool {
