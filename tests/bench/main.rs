@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod fleet;
 mod generate;
 mod live;
 mod measure;
@@ -11,13 +12,14 @@ mod soak;
 mod stream;
 
 fn main() {
-    let parts: [(&str, fn()); 7] = [
+    let parts: [(&str, fn()); 8] = [
         ("stream", stream::throughput),
         ("list", stream::listing),
         ("latency", live::latency),
         ("press", press::run),
         ("scale", live::scale),
         ("burst", live::burst),
+        ("fleet", fleet::run),
         ("soak", soak::run),
     ];
     let chosen: Vec<String> = std::env::args()

@@ -72,7 +72,7 @@ fn numbered_message(number: usize) -> Value {
 }
 
 /// Adds the numbers in the chat to `seen`, and empties the messages, so that each is read once.
-fn take_numbers(world: &World, seen: &mut HashSet<usize>) {
+pub fn take_numbers(world: &World, seen: &mut HashSet<usize>) {
     let mut chats = world.telegram.chats();
     chats.calls.clear();
     for message in &mut chats.messages {

@@ -10,6 +10,7 @@
 pub mod agents;
 pub mod gateway;
 pub mod http;
+pub mod nats;
 pub mod phone;
 pub mod post;
 mod store;
