@@ -50,7 +50,7 @@ prices:
 	python3 share/prices/generate.py >$(TARGET)/prices.jsonl
 	mv $(TARGET)/prices.jsonl share/prices/table.jsonl
 
-# This needs ntfy too.
+# This needs ntfy and nats-server too.
 chaos:
 	cargo test --locked --test suite -- --ignored --nocapture much_chaos
 

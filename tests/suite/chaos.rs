@@ -13,16 +13,16 @@ const SESSIONS_PER_STORE: usize = 4;
 
 /// How the chat differs from what was written.
 #[derive(Debug, Default, PartialEq)]
-struct Damage {
-    lost: usize,
+pub struct Damage {
+    pub lost: usize,
     /// Events that first appeared below a later event of their own session.
-    out_of_order: usize,
+    pub out_of_order: usize,
     repeats: usize,
-    messages_with_repeats: usize,
+    pub messages_with_repeats: usize,
 }
 
 /// Reads the chat from the top. An event's text is `#SESSION/NUMBER`, and the numbers rise as they are written.
-fn assess(messages: &[String], written: usize) -> Damage {
+pub fn assess(messages: &[String], written: usize) -> Damage {
     let event = Regex::new(r"#(\w+)/(\d+)").unwrap();
     let mut damage = Damage::default();
     let mut seen = HashSet::new();
@@ -84,7 +84,7 @@ fn plan_mishap(post: &Post, random: &mut Rng) {
 }
 
 /// Kills the whole pipeline one time in four, and otherwise one of its stages.
-fn kill_some(pipeline: &mut Option<Running>, random: &mut Rng) {
+pub fn kill_some(pipeline: &mut Option<Running>, random: &mut Rng) {
     if random.u8(..4) == 0 {
         *pipeline = None;
     } else if let Some(running) = pipeline

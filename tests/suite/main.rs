@@ -12,6 +12,7 @@ mod clean;
 mod control;
 mod delivery;
 mod doctor;
+mod fleet;
 mod fmt;
 mod forecast;
 mod gate;

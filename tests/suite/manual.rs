@@ -217,6 +217,8 @@ fn install_stand_ins(world: &World) {
         "probe.sh",
         "if [ -e probed ]; then echo 503; else touch probed; echo 200; fi",
     );
+    let nats = format!(r#"[ "$1" = sub ] && set -- "$@" --once; exec {programs}/oc-nats "$@""#);
+    world.script("bin/oc-nats", &nats);
     world.script("bin/tail", "echo 'ERROR: an example'");
     world.script(
         "bin/ssh",
@@ -231,6 +233,7 @@ fn install_stand_ins(world: &World) {
 /// Where a command's events should end up.
 #[derive(Debug)]
 enum Destination {
+    Broker,
     Chat,
     Discord,
     Gateway,
@@ -245,6 +248,8 @@ fn destination(command: &str) -> Option<Destination> {
         Some(Destination::Chat)
     } else if has(r"\|\s+oc-post discord") && !has("--dry-run") {
         Some(Destination::Discord)
+    } else if has(r"\|\s+oc-nats pub") {
+        Some(Destination::Broker)
     } else if has(r"\|\s+oc-wake\b") {
         Some(Destination::Gateway)
     } else if has(r"\boc-tail\b|\s\|\s") {
@@ -275,7 +280,17 @@ fn run_example(name: &str, example: &str) {
             agents.append(MAIN, &[user("Anybody there?"), reply("Over here.")]);
         });
     }
+    let mut broker = None;
+    if is_of_fleet(example) {
+        world.set("NATS_URL", &broker.insert(nats::Broker::start("")).url(""));
+        world.ok("export OC_HOST=alpha; oc-tail --all | oc-nats pub");
+    }
+    let published = || {
+        let info = broker.as_ref()?.client("").ask("STREAM.INFO.OC");
+        info["state"]["messages"].as_u64()
+    };
     for command in commands(&world, example) {
+        let published_before = published();
         let messages_before = world.telegram.texts().len();
         let posts_before = discord.texts().len();
         let wakes_before = wakes.lock().unwrap().len();
@@ -302,6 +317,7 @@ fn run_example(name: &str, example: &str) {
             continue;
         };
         let has_arrived = match &destination {
+            Destination::Broker => published() > published_before,
             Destination::Chat => world.telegram.texts().len() > messages_before,
             Destination::Discord => discord.texts().len() > posts_before,
             Destination::Gateway => wakes.lock().unwrap().len() > wakes_before,
@@ -326,9 +342,19 @@ fn run_examples(is_chosen: impl Fn(&str) -> bool) {
     assert!(count > 0, "no example was chosen");
 }
 
+fn is_of_fleet(example: &str) -> bool {
+    example.contains("oc-nats") || example.contains("--fleet")
+}
+
 #[test]
 fn the_examples_run() {
-    run_examples(|example| !example.contains("jq "));
+    run_examples(|example| !example.contains("jq ") && !is_of_fleet(example));
+}
+
+#[test]
+#[ignore = "needs nats-server: make test-tools"]
+fn the_examples_of_a_fleet_run() {
+    run_examples(is_of_fleet);
 }
 
 #[test]

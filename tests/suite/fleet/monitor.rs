@@ -1,0 +1,144 @@
+//! `oc-monitor setup`, `status` and `doctor` at either end.
+
+use super::*;
+
+/// A machine whose settings will come only from its file.
+fn newcomer(name: &str) -> World {
+    let world = World::new();
+    world.write(
+        ".config/oc/env",
+        format!("OC_HOST={name}\nOC_KEEPALIVE=300ms\n"),
+    );
+    world
+}
+
+#[test]
+fn each_role_has_its_pipeline() {
+    let mut world = World::new();
+    world
+        .run("OC_FLEET=hub oc-monitor start")
+        .ends(1, "host, collector, off");
+    world
+        .run("OC_FLEET=host oc-monitor start")
+        .ends(1, "OC_FLEET needs NATS_URL");
+    world
+        .run("oc-monitor setup --fleet host --owner")
+        .ends(2, "a host has no chat");
+    // Nothing is started, so nothing connects to it.
+    world.set("NATS_URL", "unused");
+    world.set("OWNERS", "1001");
+    let stages = |settings: &str| {
+        let line = world.ok(&format!("{settings} oc-monitor run --print"));
+        let without_flags = line
+            .trim()
+            .split(" | ")
+            .map(|stage| stage.split(" --").next().unwrap());
+        Vec::from_iter(without_flags).join(" | ")
+    };
+    assert_eq!(stages("OC_FLEET=host"), "oc-tail | oc-health | oc-nats pub");
+    assert_eq!(
+        stages("OC_FLEET=host OC_FLEET_ORDERS=on"),
+        "oc-tail | oc-nats orders | oc-health | oc-act | oc-nats pub"
+    );
+    assert_eq!(
+        stages("OC_FLEET=collector"),
+        format!("oc-bot | oc-nats sub | oc-act | {FEED}")
+    );
+    assert_eq!(
+        stages("OC_FLEET=collector OWNERS="),
+        format!("oc-nats sub | {FEED}")
+    );
+    Store::new(&world, Era::Jsonl).open(MAIN, "s1", &[]);
+    assert_eq!(
+        stages("OC_FLEET=collector"),
+        format!("oc-tail | oc-bot | oc-health | oc-nats sub | oc-act | {FEED}")
+    );
+    assert_eq!(
+        stages("OC_FLEET=collector OC_STAGE_TAIL=off"),
+        format!("oc-bot | oc-nats sub | oc-act | {FEED}")
+    );
+    assert!(!stages("OC_FLEET=off").contains("oc-nats"));
+}
+
+#[test]
+#[ignore = "needs nats-server: make test-tools"]
+fn a_newcomer_sets_up_both_ends_and_is_told_of_each_fault() {
+    let mut broker = Broker::of_manual(&["alpha"]);
+    let collector = newcomer("hub");
+    let mut alpha = newcomer("alpha");
+    alpha.unset("BOT_TOKEN");
+    alpha.unset("CHAT_ID");
+    let mut store = Store::new(&alpha, Era::Jsonl);
+    store.open(MAIN, "s1", &[]);
+
+    let setup = "oc-monitor setup --fleet host";
+    alpha
+        .feed(setup, broker.url("nobody"))
+        .ends(1, "the login was refused");
+    assert!(!alpha.read(".config/oc/env").contains("NATS_URL"));
+    let said = collector.pipe(
+        "oc-monitor setup --fleet collector",
+        broker.url("collector"),
+    );
+    assert!(
+        said.contains("keeps 7d or 1000 MB") && said.contains("sent a test message"),
+        "{said}"
+    );
+    assert!(
+        alpha
+            .pipe(setup, broker.url("alpha"))
+            .contains("alpha may publish, and takes no orders")
+    );
+    alpha.run("oc-monitor setup").ends(1, "a fleet's host");
+
+    alpha.ok("oc-tail --once --name monitor; oc-monitor start");
+    collector.ok("oc-monitor start");
+    store.append("s1", &[sized("Hello from afar.", 1000)]);
+    collector.telegram.sees("Hello from afar.");
+    let shows = |world: &World, words: &str| {
+        until(words, || world.run("oc-monitor status").out.contains(words));
+    };
+    shows(&collector, "alpha: heard");
+    for world in [&alpha, &collector] {
+        assert!(world.ok("oc-monitor doctor").contains("ok    fleet"));
+    }
+    assert!(
+        collector
+            .ok("oc-monitor run --dry-run")
+            .contains("Hello from afar.")
+    );
+
+    broker.kill();
+    for world in [&alpha, &collector] {
+        shows(world, "BROKER");
+        assert!(
+            world
+                .run("oc-monitor doctor")
+                .ends(1, "")
+                .out
+                .contains("FAIL  fleet")
+        );
+    }
+    collector.telegram.sees("The broker is out of reach");
+    store.append("s1", &[reply("Said meanwhile.")]);
+    broker.revive();
+    collector.telegram.sees("Said meanwhile.");
+    for world in [&alpha, &collector] {
+        until("it is well", || world.run("oc-monitor status").status == 0);
+        assert!(
+            !world
+                .read(".local/state/oc/monitor.log")
+                .contains("SECRET-OF")
+        );
+    }
+
+    alpha.ok("oc-monitor stop");
+    shows(&collector, "alpha: QUIET");
+    collector.telegram.sees("A host has gone quiet");
+    collector.ok("OC_REPORT_AT=00:00 oc-monitor restart");
+    let has_digest = |text: &String| text.contains("[alpha] 🏠 main") && text.contains("tokens");
+    until("the digest", || {
+        collector.telegram.texts().iter().any(has_digest)
+    });
+    assert_eq!(collector.telegram.count("The feed is stuck"), 0);
+}
