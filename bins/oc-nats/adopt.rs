@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use oc::config::settings::Settings;
 use oc::config::{fleet, host};
-use oc::wire::{Action, Alert, Approval, Button, Event, Notice, Owner, Session};
+use oc::text;
+use oc::wire::{Action, Alert, AlertTag, Approval, Button, Event, Notice, Owner, Session};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
@@ -16,6 +17,11 @@ use crate::subjects::{Content, Host};
 
 /// What follows the name of a host that has the collector's own.
 pub const NAMESAKE: &str = " (namesake)";
+
+/// An alert with one of these rules could join or end one that the collector raises about another host.
+const RESERVED_RULES: [&str; 3] = [HOST_RULE, BROKER_RULE, AlertTag::APPROVAL];
+pub const HOST_RULE: &str = "host";
+pub const BROKER_RULE: &str = "broker";
 
 pub struct Adopted {
     /// All of the record, with the fields that this release does not know.
@@ -83,6 +89,11 @@ fn confine(record: &mut Value, host: &str) -> Option<()> {
         Some(Value::Null) | None => {}
         // Serde would read a list as a session too.
         Some(_) => return None,
+    }
+    if let Some(Value::String(rule)) = fields.get_mut("rule")
+        && RESERVED_RULES.contains(&&*text::clean(rule))
+    {
+        rule.insert_str(0, "own-");
     }
     if let Some(Value::String(pin)) = fields.get_mut("pin") {
         *pin = format!("host/{host}/{pin}");
@@ -160,6 +171,15 @@ mod tests {
             "extra": 1, "actions": [{"label": "OK", "command": reset}],
         });
         assert_eq!(adopt("alpha", Content::Notice, &notice), Ok(confined));
+    }
+
+    #[test]
+    fn a_host_cannot_raise_the_collectors_alerts() {
+        let alert = json!({"type": "alert", "rule": "host", "level": "critical", "text": "", "cause": "quiet"});
+        assert_eq!(
+            adopt("alpha", Content::Alert, &alert).unwrap()["rule"],
+            "own-host"
+        );
     }
 
     #[test]

@@ -12,10 +12,9 @@ use oc::wire::verdict::{RaisedAlerts, Verdict};
 use oc::wire::{Alert, Level};
 
 use super::hosts::Hosts;
+use crate::adopt::{BROKER_RULE, HOST_RULE};
 use crate::broker::Fault;
 
-const HOST_RULE: &str = "host";
-const BROKER_RULE: &str = "broker";
 /// A broker that is back within this many keepalives makes no sound.
 const KEEPALIVES_OF_GRACE: u32 = 3;
 
