@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use crate::broker::{Fault, Link};
 use crate::subjects::{Content, Host};
 
-pub const LARGEST_RECORD: usize = 64 << 20;
+/// The collector has to hold a record in memory, taken apart.
+const LARGEST_RECORD: usize = 16 << 20;
 /// Larger messages hold up all others, whatever the broker allows.
 const LARGEST_MESSAGE: usize = 1 << 20;
 /// The limit counts the header that holds the id.

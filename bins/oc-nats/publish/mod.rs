@@ -7,6 +7,7 @@
 mod intake;
 mod masking;
 mod sender;
+mod shortening;
 
 use std::thread;
 use std::time::{Duration, Instant};

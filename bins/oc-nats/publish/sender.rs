@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use async_nats::jetstream::context::{PublishAckFuture, PublishError, PublishErrorKind};
 use async_nats::jetstream::message::PublishMessage;
-use oc::wire::Notice;
 
 use super::intake::Outgoing;
+use super::shortening::shorten;
 use crate::broker::{Fault, Link};
 use crate::parts;
 use crate::stream::{self, Limits};
@@ -79,26 +79,21 @@ impl Sender {
         size: usize,
     ) -> Result<(), Fault> {
         let largest = parts::largest_record(size);
-        let (content, payload) = if record.payload.len() > largest {
-            let notice = too_large(record, largest);
-            (Content::Notice, serde_json::to_vec(&notice))
-        } else {
-            let subject = record.host.feed(Content::Part);
-            let mut sequences = Vec::new();
-            for part in record.payload.chunks(size) {
-                sequences.push(
-                    self.store_one(link, &subject, fastrand::u128(..), part)
-                        .await?,
-                );
-            }
-            (
-                record.content,
-                serde_json::to_vec(&parts::List { sequences }),
-            )
-        };
-        let payload = payload.map_err(Fault::while_trying("write a record"))?;
-        let subject = record.host.feed(content);
-        self.store_one(link, &subject, record.id, &payload).await?;
+        let shortened;
+        let mut record = record;
+        if record.payload.len() > largest {
+            shortened = shorten(record, largest);
+            record = &shortened;
+        }
+        let subject = record.host.feed(Content::Part);
+        let mut sequences = Vec::new();
+        for part in record.payload.chunks(size) {
+            let stored = self.store_one(link, &subject, fastrand::u128(..), part);
+            sequences.push(stored.await?);
+        }
+        let list = serde_json::to_vec(&parts::List { sequences }).unwrap_or_default();
+        let subject = record.host.feed(record.content);
+        self.store_one(link, &subject, record.id, &list).await?;
         Ok(())
     }
 
@@ -174,16 +169,4 @@ fn fault_of(error: PublishError) -> Fault {
         ));
     }
     Fault::Away(format!("cannot store a record: {error}"))
-}
-
-fn too_large(record: &Outgoing, largest: usize) -> Notice {
-    let text = format!(
-        "One {} of {} bytes was left out, since this broker can carry {largest} at most.",
-        record.content.name(),
-        record.payload.len()
-    );
-    Notice {
-        failed: true,
-        ..Notice::new("Too large", text)
-    }
 }

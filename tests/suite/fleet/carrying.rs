@@ -133,8 +133,17 @@ fn a_record_over_the_payload_limit_arrives_whole_and_in_its_place() {
         ],
     );
     let records = collector.records(SUB);
-    assert!(texts(&records) == ["one", &"é ".repeat(20_000), "two"]);
-    assert!(pluck(&records, "notice", "/text")[0].contains("was left out"));
+    let texts = texts(&records);
+    assert_eq!((texts.len(), &*texts[0], &*texts[3]), (4, "one", "two"));
+    assert!(texts[1] == "é ".repeat(20_000));
+    assert!(texts[2].starts_with("é é") && texts[2].ends_with("too large for the broker)"));
+
+    let label = "x ".repeat(150_000);
+    publish(
+        &alpha,
+        &[with(said("odd"), json!({"session": {"label": label}}))],
+    );
+    assert!(collector.ok(SUB).contains("One event was left out"));
 }
 
 #[test]

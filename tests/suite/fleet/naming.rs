@@ -45,6 +45,25 @@ fn titles_and_topics_name_any_other_host_and_on_a_collector_every_host() {
 }
 
 #[test]
+fn equal_turns_on_two_hosts_have_a_message_each() {
+    let prompt = with(
+        said("ask"),
+        json!({"kind": "user", "ts": "2026-07-01T12:00:00Z"}),
+    );
+    let ending = with(said("done"), json!({"ends_turn": true}));
+    let records = [prompt, ending]
+        .map(|it| [on("alpha", it.clone()), on("beta", it)])
+        .concat();
+    let world = here();
+    world.pipe("oc-fmt --view turns | oc-merge | oc-tg", lines(&records));
+    let chat = world.telegram.texts();
+    assert!(
+        chat.len() == 2 && chat[0].starts_with("[alpha]") && chat[1].starts_with("[beta]"),
+        "{chat:?}"
+    );
+}
+
+#[test]
 fn an_answer_on_one_host_ends_no_approval_on_another() {
     let approval = |host, state| {
         on(
