@@ -58,6 +58,8 @@ impl Feed {
             raw: false,
             agents: Default::default(),
             sessions: Default::default(),
+            kinds: Vec::new(),
+            name: None,
         };
         let roots = Root::all(&[root.to_owned()], &Settings::default()).unwrap();
         let events = Pipe::default();
