@@ -192,3 +192,21 @@ fn a_refused_secret_is_an_alert_and_is_not_tried_in_a_loop() {
     );
     assert_eq!(host.gateway.calls("connect").len(), 1);
 }
+
+#[test]
+fn an_outage_that_oc_pulse_tells_of_rings_only_once() {
+    let mut host = Host::new(NEW_RELEASE);
+    // oc-tail would speak after 4 seconds, and oc-pulse under the other policy after 7.
+    host.world.policy("[[health]]\ngateway_grace = '1s'");
+    host.world
+        .write("slow.toml", "[[health]]\ngateway_grace = '7s'");
+    host.open(MAIN, 1, &[]);
+    let pulse = "OC_POLICY=slow.toml oc-pulse --name feed";
+    let feed = host.world.start(&format!("oc-tail --name feed | {pulse}"));
+    until("both have logged in", || {
+        let has_called = |method| !host.gateway.calls(method).is_empty();
+        has_called("sessions.subscribe") && has_called("channels.status")
+    });
+    host.gateway.kill();
+    assert_eq!(pluck(&feed.sees("critical"), "alert", "/rule"), ["gateway"]);
+}

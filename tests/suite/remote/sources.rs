@@ -176,3 +176,15 @@ fn doctor_says_why_the_gateway_is_the_store() {
     );
     assert!(line.ends_with("start it, or correct its address"), "{line}");
 }
+
+#[test]
+fn a_state_directory_that_appears_does_not_take_a_running_feed_from_its_gateway() {
+    let mut host = Host::new(NEW_RELEASE);
+    host.world.set("POLL", "50");
+    host.open(MAIN, 1, &[]);
+    let tail = host.follow("");
+    host.world.ok("mkdir -p .openclaw/agents/main/sessions");
+    host.gateway.await_calls("agents.list", 2);
+    host.append(MAIN, 1, &[user("still there")]);
+    tail.sees("still there");
+}

@@ -133,8 +133,10 @@ impl Root {
     /// The root to read in place of one that nobody chose, if the sessions have moved between files
     /// and a gateway's own database.
     pub(in crate::openclaw) fn successor(&self, settings: &Settings) -> Option<Root> {
-        if !matches!(self.kind, Kind::DefaultStateDir | Kind::DefaultGateway(_)) {
-            return None;
+        match self.kind {
+            // An `openclaw` command that is first run here makes a directory, but moves no session.
+            Kind::DefaultGateway(Reason::NoFiles) | Kind::Database | Kind::Other => return None,
+            Kind::DefaultStateDir | Kind::DefaultGateway(_) => {}
         }
         // A configuration that cannot be read may be half written, and changes nothing.
         let config = Config::load(settings, &home::state_dir(settings)).ok()?;

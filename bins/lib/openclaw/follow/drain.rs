@@ -146,11 +146,14 @@ impl Follower {
 
         let mut gap = None;
         if followed.store.location.is_remote() {
-            let is_wanted = self.options.wants(&followed.store.session_by_row(id)?);
-            if !is_wanted || !has_news {
-                if !is_wanted && let Some(listing) = followed.store.listing_mut() {
+            // Its row is enough to tell that a session need not be fetched.
+            if !self.options.wants(&followed.store.session_by_row(id)?) {
+                if let Some(listing) = followed.store.listing_mut() {
                     listing.pass_over(id);
                 }
+                return Ok(());
+            }
+            if !has_news {
                 return Ok(());
             }
             gap = fetch_news(followed, &mut transcript, &mut deduplicator.position)?;
