@@ -79,12 +79,20 @@ impl Picture {
     fn see(&mut self, record: &Record, teller: Teller) {
         let line = &record.line;
         match &*record.kind() {
-            "event" if let Ok(event) = serde_json::from_str(line) => self.see_event(&event, teller),
-            "session" if let Ok(session) = serde_json::from_str(line) => {
-                self.see_session(&session, teller);
+            "event" => {
+                if let Ok(event) = serde_json::from_str(line) {
+                    self.see_event(&event, teller);
+                }
             }
-            "approval" if let Ok(approval) = serde_json::from_str(line) => {
-                self.see_approval(approval);
+            "session" => {
+                if let Ok(session) = serde_json::from_str(line) {
+                    self.see_session(&session, teller);
+                }
+            }
+            "approval" => {
+                if let Ok(approval) = serde_json::from_str(line) {
+                    self.see_approval(approval);
+                }
             }
             _ => {}
         }
