@@ -23,9 +23,11 @@ pub(super) fn connect(path: &Path) -> Result<Connection> {
         db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
     }
     // After a power cut NORMAL may undo the last transactions, but each as a whole, so their text
-    // is read again. The other settings keep the memory and the log file small.
+    // is read again. The other settings keep the memory and the log file small. On macOS only
+    // `fullfsync` makes a sync reach the disk.
     db.execute_batch(
         "PRAGMA synchronous = NORMAL;
+         PRAGMA fullfsync = ON;
          PRAGMA foreign_keys = ON;
          PRAGMA cache_size = -256;
          PRAGMA wal_autocheckpoint = 256;

@@ -20,6 +20,8 @@ use crate::warn;
 
 /// Room for the largest transcript entry, twice over with `--raw`.
 const LINE_LIMIT: usize = 256 << 20;
+/// macOS refuses a longer wait.
+const LONGEST_POLL: Duration = Duration::from_millis(i32::MAX as u64);
 const OUTPUT_BUFFER: usize = 64 << 10;
 
 /// One line of input, which is usually a record.
@@ -123,10 +125,12 @@ impl Input {
     }
 
     /// Whether [`fill`](Self::fill) can go ahead within `timeout`.
+    ///
+    /// macOS cannot poll a device such as `/dev/tty`. One counts as ready there, and `fill` waits.
     pub fn ready(&self, timeout: Duration) -> bool {
         let stdin = io::stdin();
         let mut polled = [PollFd::new(&stdin, PollFlags::IN)];
-        let timeout = Timespec::try_from(timeout).ok();
+        let timeout = Timespec::try_from(timeout.min(LONGEST_POLL)).ok();
         poll(&mut polled, timeout.as_ref()).is_ok_and(|ready| ready > 0)
     }
 
