@@ -1,5 +1,9 @@
 //! Seeded stores in the shapes that real ones have: most of the bytes are tools' output.
 
+use std::fs;
+
+use oc::sys::time::Time;
+
 use crate::support::*;
 
 const WORDS: [&str; 32] = [
@@ -136,4 +140,48 @@ pub fn store(world: &World, era: Era, sessions: usize, bytes: usize) -> Store {
     }
     store.write_index();
     store
+}
+
+/// Ten sessions that are each reset daily, and write a gigabyte a year among them.
+pub fn days(world: &World, era: Era, days: i64) {
+    const SESSIONS: usize = 10;
+    const BYTES_A_TRANSCRIPT: usize = 1_000_000_000 / 365 / SESSIONS;
+    let mut store = Store::new(world, era);
+    for days_ago in (0..days).rev() {
+        // A day has the same entries in a store of any length.
+        let random = fastrand::Rng::with_seed(days_ago as u64);
+        let mut generator = Generator { random };
+        // Each day's entries are half an hour old on that day, since a fast generator runs ahead of the clock.
+        let minutes_ago = days_ago * 24 * 60 + 30;
+        for session in 0..SESSIONS {
+            let id = format!("s{session}-{days_ago}");
+            let mut entries = vec![header(&id)];
+            let mut written = 0;
+            while written < BYTES_A_TRANSCRIPT {
+                let turn = generator.turn();
+                written += lines(&turn).len();
+                entries.extend(turn);
+            }
+            let entries = Vec::from_iter(entries.into_iter().map(|one| aged(minutes_ago, one)));
+            let fields = json!({ "sessionId": id, "contextTokens": 200_000, "status": "done" });
+            store.index_quietly(&key(session), fields);
+            store.append(&id, &entries);
+            if days_ago > 0 {
+                end_at(&store, &id, Time(tick() - minutes_ago * 60_000));
+            }
+        }
+    }
+    store.write_index();
+}
+
+/// Leaves a transcript as a reset at this time does.
+fn end_at(store: &Store, id: &str, time: Time) {
+    if store.db.is_some() {
+        return store.sql(&format!(
+            "UPDATE session_windows SET transcript_updated_at = {} WHERE session_id = '{id}'",
+            time.0
+        ));
+    }
+    let archive = format!("{id}.jsonl.reset.{time}").replace(':', "-");
+    fs::rename(store.file(id), store.dir.join("sessions").join(archive)).unwrap();
 }

@@ -12,8 +12,9 @@ mod soak;
 mod stream;
 
 fn main() {
-    let parts: [(&str, fn()); 8] = [
+    let parts: [(&str, fn()); 9] = [
         ("stream", stream::throughput),
+        ("year", stream::year),
         ("list", stream::listing),
         ("latency", live::latency),
         ("press", press::run),
