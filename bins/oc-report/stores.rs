@@ -6,7 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use oc::config::settings::Settings;
-use oc::openclaw::{self, Coverage, OpenedStores, Pricer, Selection, Store, open_stores};
+use oc::openclaw::{
+    self, Coverage, OpenedStores, Pricer, Reach, Selection, Store, open_stores_within,
+};
 use oc::sys::time::Time;
 use oc::wire::key;
 use oc::{text, warn};
@@ -20,10 +22,12 @@ const EVENTS_PER_STEP: u64 = 500;
 
 /// Counts the period, and the one before it for the comparison. What cannot be read gets a warning.
 pub fn read_all(tally: &mut Tally, paths: &[PathBuf], settings: &Settings) -> Result<Coverage> {
-    let OpenedStores { stores, coverage } = open_stores(paths, settings)?;
+    let since = tally.period.map(|period| period.previous().start());
+    let reach = since.map_or(Reach::All, Reach::Since);
+    let OpenedStores { stores, coverage } = open_stores_within(reach, paths, settings)?;
     let ids: Vec<_> = stores.iter().map(Store::ids_with_archives).collect();
     let mut reading = Reading {
-        since: tally.period.map(|period| period.previous().start()),
+        since,
         tally,
         pricer: Pricer::default(),
         progress: Progress::new(ids.iter().map(Vec::len).sum())?,

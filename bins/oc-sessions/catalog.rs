@@ -10,7 +10,7 @@ use oc::config::settings::Settings;
 use oc::openclaw::transcript::history;
 use oc::openclaw::transcript::naming::LookupError;
 use oc::openclaw::{
-    self, Coverage, OpenedStores, Pricer, Selection, Store, find_session, open_stores,
+    self, Coverage, OpenedStores, Pricer, Reach, Selection, Store, find_session, open_stores_within,
 };
 use oc::text::mask::Masker;
 use oc::warn;
@@ -71,12 +71,17 @@ pub struct Catalog {
 }
 
 impl Catalog {
-    pub fn open(settings: Settings, paths: &[PathBuf], actor: Option<&str>) -> Result<Catalog> {
+    pub fn open(
+        settings: Settings,
+        paths: &[PathBuf],
+        actor: Option<&str>,
+        reach: Reach,
+    ) -> Result<Catalog> {
         let actor = match actor {
             Some(name) => Some(Actor::load(&settings, name)?),
             None => None,
         };
-        let OpenedStores { stores, coverage } = open_stores(paths, &settings)?;
+        let OpenedStores { stores, coverage } = open_stores_within(reach, paths, &settings)?;
         // The stores can still be read when the ledger cannot.
         let ancestry = Ancestry::load(&settings.state_dir()).unwrap_or_else(|error| {
             warn!("{error:#}");

@@ -23,7 +23,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use oc::config::settings::Settings;
-use oc::openclaw::Coverage;
+use oc::openclaw::{Coverage, Reach};
 use oc::sys::cli::{self, Format};
 
 use catalog::Catalog;
@@ -91,8 +91,13 @@ fn run(args: Args) -> Result<ExitCode> {
         stop::stop_all(&settings, format)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let mut catalog = Catalog::open(settings, &args.store, args.actor.as_deref())?;
-    match args.command.unwrap_or(Command::List(list::List::default())) {
+    let command = args.command.unwrap_or(Command::List(list::List::default()));
+    let reach = match command {
+        Command::List(_) => Reach::Listed,
+        _ => Reach::All,
+    };
+    let mut catalog = Catalog::open(settings, &args.store, args.actor.as_deref(), reach)?;
+    match command {
         Command::List(list) => list.run(&mut catalog, format)?,
         Command::Info { session } => info::run(&mut catalog, &session, format)?,
         Command::Tree { session } => tree::run(&mut catalog, session.as_deref(), format)?,

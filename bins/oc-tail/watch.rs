@@ -9,6 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use oc::openclaw::Effort;
 use oc::openclaw::follow::{FileKind, Follower, NextStep};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
@@ -43,7 +44,8 @@ pub fn follow(follower: &mut Follower, poll: Duration, keepalive: Option<Duratio
         follower,
         notifications,
         poll,
-        next_scan: Instant::now(),
+        next_poll: Instant::now(),
+        needed_scan: Some(Instant::now()),
         checks: DatabaseChecks::default(),
         close_databases_at: Instant::now(),
         keepalive: keepalive.map(|every| Keepalive {
@@ -75,7 +77,9 @@ struct Watch<'a> {
     follower: &'a mut Follower,
     notifications: Notifications,
     poll: Duration,
-    next_scan: Instant,
+    next_poll: Instant,
+    /// When a thorough scan is needed, as after a store could not be read.
+    needed_scan: Option<Instant>,
     checks: DatabaseChecks,
     close_databases_at: Instant,
     keepalive: Option<Keepalive>,
@@ -96,20 +100,23 @@ impl Watch<'_> {
             keepalive.next = Instant::now() + keepalive.every;
         }
         if self.follower.look_at_gateways()? == NextStep::Scan {
-            self.next_scan = Instant::now();
+            self.need_scan_by(Instant::now());
         }
-        if self.notifications.take_scan_request() || Instant::now() >= self.next_scan {
-            self.scan()?;
+        let is_asked_for = self.notifications.take_scan_request();
+        if is_asked_for || self.needed_scan.is_some_and(|due| Instant::now() >= due) {
+            self.scan(Effort::Thorough)?;
+        } else if Instant::now() >= self.next_poll {
+            self.scan(self.effort_of_poll())?;
         }
         if self.checks.is_due(Instant::now()) {
             if self.follower.look_at_databases() == NextStep::Scan {
-                self.next_scan = Instant::now();
+                self.need_scan_by(Instant::now());
             }
             self.checks.schedule_next(Instant::now());
         }
         self.follower.drain()?;
         if let Some(pause) = self.follower.pause_before_retry() {
-            self.next_scan = self.next_scan.min(Instant::now() + pause);
+            self.need_scan_by(Instant::now() + pause);
         }
         if Instant::now() >= self.close_databases_at {
             self.follower.close_databases();
@@ -117,8 +124,20 @@ impl Watch<'_> {
         Ok(())
     }
 
-    fn scan(&mut self) -> Result<()> {
-        self.follower.scan()?;
+    fn need_scan_by(&mut self, time: Instant) {
+        self.needed_scan = Some(self.needed_scan.map_or(time, |due| due.min(time)));
+    }
+
+    fn effort_of_poll(&self) -> Effort {
+        if self.notifications.are_available() {
+            Effort::Quick
+        } else {
+            Effort::Thorough
+        }
+    }
+
+    fn scan(&mut self, effort: Effort) -> Result<()> {
+        self.follower.scan_with(effort)?;
         // What happened before a directory was watched needs one more look.
         while self.notifications.watch(&self.follower.directories()) > 0 {
             self.follower.scan()?;
@@ -132,16 +151,20 @@ impl Watch<'_> {
         } else {
             self.poll.min(POLL_WITHOUT_NOTIFICATIONS)
         };
-        self.next_scan = Instant::now() + pause;
+        self.next_poll = Instant::now() + pause;
+        self.needed_scan = None;
         Ok(())
     }
 
     /// Waits until something is due or a file changes, and looks at the files that have.
     fn wait(&mut self) {
         if self.notifications.take_scan_request() {
-            self.next_scan = Instant::now();
+            self.need_scan_by(Instant::now());
         }
-        let mut deadline = self.next_scan;
+        let mut deadline = self.next_poll;
+        if let Some(needed_scan) = self.needed_scan {
+            deadline = deadline.min(needed_scan);
+        }
         if let Some(next_check) = self.checks.next {
             deadline = deadline.min(next_check);
         }

@@ -17,6 +17,7 @@ mod fmt;
 mod forecast;
 mod gate;
 mod health;
+mod large_stores;
 mod layout;
 mod manual;
 mod merge;

@@ -45,8 +45,8 @@ pub use transcript::naming::{LookupError, find_session};
 pub use transcript::position::Position;
 pub use transcript::reader::Reader;
 pub use transcript::segments::Transcript;
-pub use transcript::store::Store;
-pub use transcript::stores::{Coverage, OpenedStores, open_stores};
+pub use transcript::store::{Reach, Store};
+pub use transcript::stores::{Coverage, OpenedStores, open_stores, open_stores_within};
 pub use transcript::summary::HOST;
 
 use hashing::{hash, hash_on};

@@ -117,8 +117,8 @@ impl Followed {
         self.is_readable() && matches!(self.phase, Phase::Found { .. })
     }
 
-    pub fn scan(&mut self) -> Result<()> {
-        if let Err(error) = self.store.scan() {
+    pub fn scan(&mut self, effort: Effort) -> Result<()> {
+        if let Err(error) = self.store.scan_with(effort) {
             self.become_unreadable(&error);
             return Err(error);
         }

@@ -110,12 +110,17 @@ impl Follower {
 
     /// Looks at everything.
     pub fn scan(&mut self) -> Result<()> {
+        self.scan_with(Effort::Thorough)
+    }
+
+    /// A quick scan is for when notifications are likely to have told of everything.
+    pub fn scan_with(&mut self, effort: Effort) -> Result<()> {
         self.positions.check_in_place()?;
         self.replace_roots();
         let count_before = self.stores.len();
         self.find_stores()?;
         for followed in &mut self.stores {
-            if let Err(error) = followed.scan() {
+            if let Err(error) = followed.scan(effort) {
                 self.complaints.report(&error);
             }
         }

@@ -11,7 +11,7 @@ use super::followed::{Acquaintance, Followed, Phase};
 use super::positions::Begin;
 use crate::openclaw::discover::location::{Location, resolved};
 use crate::openclaw::discover::root::Root;
-use crate::openclaw::transcript::store::Store;
+use crate::openclaw::transcript::store::{Reach, Store};
 use crate::sys::time::Time;
 use crate::warn;
 
@@ -159,7 +159,14 @@ impl Follower {
         if agent.is_some() && !self.options.wants_agent(agent, location.name.as_deref()) {
             return Ok(());
         }
-        let store = Store::new(location);
+        let mut store = Store::new(location);
+        // A run that goes on, or that a later run follows, needs a position in every transcript.
+        if let Begin::At(since) = begin
+            && self.options.once
+            && !self.positions.are_kept()
+        {
+            store.reach = Reach::Since(since);
+        }
         let earlier_beginning = self.positions.beginning(&store)?;
         if earlier_beginning.is_none() {
             self.positions.visit_store(&store, begin)?;

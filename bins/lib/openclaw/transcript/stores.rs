@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::store::Store;
+use super::store::{Reach, Store};
 use crate::config::settings::Settings;
 use crate::openclaw::discover::root::Root;
 use crate::openclaw::storage::errors::explain;
@@ -24,6 +24,15 @@ pub struct OpenedStores {
 
 /// Scans every store under `paths`. One that fails is left out, with a warning.
 pub fn open_stores(paths: &[PathBuf], settings: &Settings) -> Result<OpenedStores> {
+    open_stores_within(Reach::All, paths, settings)
+}
+
+/// The same, but what is out of reach may be missing from the stores.
+pub fn open_stores_within(
+    reach: Reach,
+    paths: &[PathBuf],
+    settings: &Settings,
+) -> Result<OpenedStores> {
     let mut stores: Vec<Store> = Vec::new();
     let mut coverage = Coverage::Whole;
     for root in Root::all(paths, settings)? {
@@ -36,6 +45,7 @@ pub fn open_stores(paths: &[PathBuf], settings: &Settings) -> Result<OpenedStore
                 continue;
             }
             let mut store = Store::new(location);
+            store.reach = reach;
             let scanned = store.scan();
             let mut problems = std::mem::take(&mut store.problems);
             match scanned {

@@ -127,6 +127,10 @@ impl Positions {
         })
     }
 
+    pub(super) fn are_kept(&self) -> bool {
+        self.saved.is_some()
+    }
+
     pub(super) fn get(&self, slot: &Slot) -> Result<Option<Position>> {
         if let Some(position) = self.printed.get(slot) {
             return Ok(Some(position.clone()));

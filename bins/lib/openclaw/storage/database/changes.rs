@@ -33,6 +33,14 @@ pub struct ListedWindow {
     pub window: Window,
 }
 
+#[derive(Clone, Copy)]
+pub enum WindowFilter {
+    All,
+    WrittenSince(Time),
+    /// The same, and each session's current window too.
+    CurrentOrWrittenSince(Time),
+}
+
 /// The latest times of the index entries. One from the future must not hide those written after it.
 #[derive(Clone, Copy, PartialEq)]
 pub struct NewestEntries {
@@ -74,8 +82,24 @@ fn read_window(row: &Row) -> rusqlite::Result<ListedWindow> {
 }
 
 impl Database {
-    pub fn windows(&self) -> Result<Vec<ListedWindow>> {
-        self.all_rows(&self.windows_sql, [], read_window)
+    /// A window whose time is not known passes any filter.
+    pub fn windows(&self, filter: WindowFilter) -> Result<Vec<ListedWindow>> {
+        let (since, alternative) = match filter {
+            WindowFilter::All => return self.all_rows(&self.windows_sql, [], read_window),
+            WindowFilter::WrittenSince(since) => (since, ""),
+            WindowFilter::CurrentOrWrittenSince(since) => (
+                since,
+                "OR session_id IN (SELECT current_session_id FROM session_nodes)",
+            ),
+        };
+        let updated_at = self
+            .schema
+            .column_or_null("session_windows", "transcript_updated_at");
+        let sql = format!(
+            "{} WHERE coalesce({updated_at}, :since) >= :since {alternative}",
+            self.windows_sql
+        );
+        self.all_rows(&sql, named_params! { ":since": since.0 }, read_window)
     }
 
     pub fn window(&self, session: &str) -> Result<Option<ListedWindow>> {

@@ -26,7 +26,7 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
 
 use super::errors::{POSTGRESQL_ADVICE, unreadable_database};
 pub use archives::{ArchiveKind, DbArchive};
-pub use changes::{ListedWindow, NewestEntries, Window};
+pub use changes::{ListedWindow, NewestEntries, Window, WindowFilter};
 pub use lineage::Scope;
 pub use origins::Original;
 pub use rows::Order;

@@ -126,7 +126,7 @@ impl Store {
         let mut windows = Vec::new();
         match effort {
             Effort::Thorough => {
-                windows = database.windows()?;
+                windows = database.windows(self.reach.windows())?;
                 self.note_listing(&windows, database.archives()?);
             }
             Effort::Quick => {
@@ -171,6 +171,10 @@ impl Store {
             }
         }
         for archive in archives {
+            let has_window = with_rows.contains(&*archive.session);
+            if self.reach.excludes_archive(&archive, has_window) {
+                continue;
+            }
             candidates
                 .entry(Rc::from(&*archive.session))
                 .or_default()

@@ -1,5 +1,6 @@
 //! Following a store's `sessions` directory: which files there are, and which transcript each is part of.
 
+use std::cmp::Reverse;
 use std::fs::File;
 use std::io;
 use std::rc::Rc;
@@ -11,10 +12,15 @@ use super::twins::{self, Claim};
 use super::{KnownFile, Store};
 use crate::openclaw::storage::files::{Header, Role};
 use crate::openclaw::storage::footprint::FileState;
+use crate::openclaw::storage::index::Effort;
 
 /// A file made within the same tick of the file system's clock does not change the directory's time.
 /// So that time is trusted only once it is this old.
 const TRUSTED_AGE: Duration = Duration::from_secs(3);
+
+/// A quick scan looks at this many of the latest files, and at this many of the others in turn.
+const LATEST_FILES: usize = 64;
+const OTHER_FILES: usize = 448;
 
 /// A file that is new, or has been written to.
 struct ChangedFile<'a> {
@@ -42,12 +48,12 @@ impl Store {
     pub(super) fn find_renamed_originals(&mut self) -> Result<()> {
         if self.original_has_gone {
             self.original_has_gone = false;
-            self.look_at_directory()?;
+            self.look_at_directory(Effort::Thorough)?;
         }
         Ok(())
     }
 
-    pub(super) fn look_at_directory(&mut self) -> Result<()> {
+    pub(super) fn look_at_directory(&mut self, mut effort: Effort) -> Result<()> {
         let path = self.location.sessions.clone();
         let unreadable = || format!("cannot read {}", path.display());
         // Going through `.` fails if we may list the directory but not reach its files.
@@ -62,10 +68,15 @@ impl Store {
         let mut names = std::mem::take(&mut self.unready_files);
         if let Some(only) = &self.location.only {
             names.insert(only.clone());
-        } else {
-            names.extend(self.list_new_names(&dir).with_context(unreadable)?);
+        } else if let Some(new_names) = self.list_new_names(&dir).with_context(unreadable)? {
+            names.extend(new_names);
+            // OpenClaw locks and replaces files here at each turn, so any session may have woken.
+            effort = Effort::Thorough;
         }
-        for (name, known) in &self.files {
+        if effort == Effort::Quick {
+            self.quick_scans += 1;
+        }
+        for (name, known) in self.files_to_look_at(effort) {
             let stamp = FileState::of(&dir, name).map(|state| state.stamp);
             if stamp != Some(known.state.stamp) {
                 names.insert(name.to_string());
@@ -75,23 +86,37 @@ impl Store {
         Ok(())
     }
 
-    /// The transcript files that are not known yet. The directory is listed only if it has changed.
-    fn list_new_names(&mut self, dir: &File) -> io::Result<Vec<String>> {
-        let modified = dir.metadata().and_then(|dir| dir.modified()).ok();
-        let mut names = Vec::new();
-        if modified.is_some() && modified == self.listed_at {
-            return Ok(names);
+    fn files_to_look_at(&self, effort: Effort) -> Vec<(&Rc<str>, &KnownFile)> {
+        let mut files = Vec::from_iter(&self.files);
+        if effort == Effort::Thorough || files.len() <= LATEST_FILES + OTHER_FILES {
+            return files;
         }
+        // The map keeps its order for as long as the directory does not change.
+        let shares = files.len().div_ceil(OTHER_FILES);
+        let share = files.chunks(OTHER_FILES).nth(self.quick_scans % shares);
+        let mut chosen = share.unwrap_or_default().to_vec();
+        files.select_nth_unstable_by_key(LATEST_FILES, |(_, file)| Reverse(file.state.modified));
+        chosen.extend(&files[..LATEST_FILES]);
+        chosen
+    }
+
+    /// The transcript files that are not known yet. `None` if the directory has not changed.
+    fn list_new_names(&mut self, dir: &File) -> io::Result<Option<Vec<String>>> {
+        let modified = dir.metadata().and_then(|dir| dir.modified()).ok();
+        if modified.is_some() && modified == self.listed_at {
+            return Ok(None);
+        }
+        let mut names = Vec::new();
         for file in self.location.sessions.read_dir()? {
             if let Ok(name) = file?.file_name().into_string()
                 && !self.files.contains_key(&*name)
-                && Role::of(&name).is_some()
+                && Role::of(&name).is_some_and(|role| !self.reach.excludes_role(role))
             {
                 names.push(name);
             }
         }
         self.listed_at = modified.filter(|time| time.elapsed().is_ok_and(|age| age >= TRUSTED_AGE));
-        Ok(names)
+        Ok(Some(names))
     }
 
     fn look_at_files<'a>(&mut self, dir: &File, names: impl IntoIterator<Item = &'a str>) {
@@ -124,6 +149,9 @@ impl Store {
             .get(name)
             .is_some_and(|known| known.state.stamp == state.stamp)
         {
+            return None;
+        }
+        if self.reach.excludes_file(state.modified) && !self.is_single_file() {
             return None;
         }
         let path = self.location.sessions.join(name);

@@ -9,6 +9,7 @@
 mod assemble;
 mod commits;
 mod directory;
+mod reach;
 mod sessions;
 mod twins;
 mod windows;
@@ -28,6 +29,7 @@ use crate::openclaw::storage::database::{Database, DbArchive, SchemaNumber, Wind
 use crate::openclaw::storage::files::Role;
 use crate::openclaw::storage::footprint::FileState;
 use crate::openclaw::storage::index::{Effort, Index};
+pub use reach::Reach;
 
 /// Where the lines of one transcript are.
 #[derive(Default)]
@@ -65,6 +67,8 @@ enum TwinContent {
 
 pub struct Store {
     pub location: Location,
+    /// It is to be set before the first scan.
+    pub reach: Reach,
     /// What went wrong with single files. The rest of the store can still be read.
     pub problems: Vec<Error>,
     /// By id.
@@ -82,6 +86,8 @@ pub struct Store {
     unready_files: BTreeSet<String>,
     /// The directory's time at its last listing, if that was long enough ago to trust.
     listed_at: Option<SystemTime>,
+    /// How many quick scans there have been.
+    quick_scans: usize,
     /// The names of the files that are [`twins`], by session id.
     twins: HashMap<String, BTreeSet<Rc<str>>>,
     /// A file that has a twin has gone, and may be there under a name that has not been seen yet.
@@ -101,6 +107,7 @@ impl Store {
             index: Index::new(location.index.clone()),
             listing: location.remote.clone().map(Listing::new),
             location,
+            reach: Reach::All,
             problems: Vec::new(),
             transcripts: HashMap::new(),
             changed: BTreeSet::new(),
@@ -110,6 +117,7 @@ impl Store {
             files: HashMap::new(),
             unready_files: BTreeSet::new(),
             listed_at: None,
+            quick_scans: 0,
             twins: HashMap::new(),
             original_has_gone: false,
             database: None,
@@ -169,11 +177,16 @@ impl Store {
 
     /// Looks at everything but `sessions.json`.
     pub fn scan(&mut self) -> Result<()> {
+        self.scan_with(Effort::Thorough)
+    }
+
+    /// A quick scan of a large directory that has not changed looks at only some of its files.
+    pub fn scan_with(&mut self, effort: Effort) -> Result<()> {
         if let Some(listing) = &mut self.listing {
             return listing.scan();
         }
         self.look_for_commits(Effort::Thorough)?;
-        self.look_at_directory()?;
+        self.look_at_directory(effort)?;
         self.find_renamed_originals()?;
         self.index.retain(|id| self.transcripts.contains_key(id));
         Ok(())
