@@ -7,7 +7,7 @@ fn newcomer(name: &str) -> World {
     let world = World::new();
     world.write(
         ".config/oc/env",
-        format!("OC_HOST={name}\nOC_KEEPALIVE=300ms\n"),
+        format!("OC_HOST={name}\nOC_KEEPALIVE=500ms\n"),
     );
     world
 }

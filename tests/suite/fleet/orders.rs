@@ -14,12 +14,17 @@ struct Host {
 impl Host {
     fn start(broker: &Broker, name: &str, orders: &str) -> Host {
         let mut world = broker.machine(name);
-        let gateway = Gateway::start(RELEASES[0]);
-        gateway.serve_to(&mut world);
-        world.unset("OPENCLAW_BIN");
         world.unset("BOT_TOKEN");
         world.set("OC_FLEET", "host");
         world.set("OC_FLEET_ORDERS", orders);
+        Host::start_in(world)
+    }
+
+    /// Gives a machine an OpenClaw with one idle session, and starts its monitor.
+    fn start_in(mut world: World) -> Host {
+        let gateway = Gateway::start(RELEASES[0]);
+        gateway.serve_to(&mut world);
+        world.unset("OPENCLAW_BIN");
         world.set("OC_KEEPALIVE", "2s");
         gateway.state().agents.add(MAIN, "s1");
         let mut store = Store::new(&world, Era::Jsonl);
@@ -141,6 +146,36 @@ fn each_order_reaches_its_own_host_or_is_told_why_not() {
     for host in [alpha, beta, gamma] {
         assert!(host.world.telegram.texts().is_empty());
     }
+}
+
+#[test]
+#[ignore = "needs nats-server: make test-tools"]
+fn a_collectors_own_sessions_are_not_its_hosts() {
+    let broker = Broker::of_manual(&["alpha"]);
+    let mut world = broker.machine("collector");
+    world.set("OC_FLEET", "collector");
+    world.set("OWNERS", &OWNER.to_string());
+    let hub = Host::start_in(world);
+    let alpha = Host::start(&broker, "alpha", "on");
+    let phone = Phone::of_owner(&hub.world.telegram);
+    let press_stop = |title: &str| {
+        let alert = phone.finds(title, |it| {
+            it.text.starts_with(title) && it.labels().contains(&"Stop")
+        });
+        phone.sends_press(alert.id, &alert.data("Stop"));
+        phone.finds("the outcome", |it| {
+            it.text.starts_with(title) && it.text.contains("Stopped by Mina")
+        });
+    };
+    hub.start_looping();
+    alpha.start_looping();
+    press_stop("[alpha]");
+    assert!(hub.is_running() && !alpha.is_running());
+    alpha.gateway.state().agents.start_run(MAIN, Origin::Web);
+    press_stop("[collector]");
+    assert!(!hub.is_running() && alpha.is_running());
+    let status = phone.asks("/status").message.text;
+    assert!(status.contains("🟢 1 host · 🟢 Gateway up"), "{status}");
 }
 
 #[test]

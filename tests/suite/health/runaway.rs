@@ -174,6 +174,11 @@ fn an_exceeded_budget_holds_new_runs_but_a_persons_until_it_is_lifted() {
 
     let lift = |minutes| json!({ "type": "command", "action": "lift", "ts": minutes_ago(minutes) });
     assert_eq!(stopped(&run(&[lift(3), job_prompt("b")])).len(), 1);
+    let for_another_host = with(lift(0), json!({ "host": "another-host" }));
+    assert_eq!(
+        stopped(&run(&[for_another_host, job_prompt("b2")])).len(),
+        1
+    );
     let fresh = [lift(0)];
     assert_eq!(run(&fresh), fresh);
     assert!(stopped(&run(&[job_prompt("c")])).is_empty());
