@@ -9,7 +9,7 @@ DIST = oc-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname 
 JSONL = 2026.7.35
 SQLITE = 2026.9.6
 # What `make e2e-matrix` runs: the last release of each month, the newest among them.
-RELEASES ?= 2026.2.26 2026.3.31 2026.4.29 2026.5.28 2026.6.35 2026.7.35 2026.8.2 $(SQLITE)
+RELEASES ?= 2026.2.26 2026.3.31 2026.4.27 2026.5.28 2026.6.35 2026.7.35 2026.8.2 $(SQLITE)
 # What `make fuzz` runs, and for how long each.
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/guided/targets/*.rs)))
 FUZZ_SECONDS ?= 180

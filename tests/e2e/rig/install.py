@@ -45,15 +45,15 @@ def stage_plugin_packages(prefix, version):
     root = (prefix / "node_modules/openclaw").resolve()
     stage = prefix / "stage" / f"openclaw-{version}-{hashlib.sha256(bytes(root)).hexdigest()[:12]}"
     own = manifest(root)
-    own_packages = own["dependencies"] | own.get("optionalDependencies", {})
-    wanted = {name: own_packages[name] for name in own["openclaw"]["bundle"]["mirroredRootRuntimeDependencies"]}
-    # The first turn loads every plugin, allowed or not.
-    for path in root.glob("dist/extensions/*/package.json"):
-        wanted |= plugin_packages(prefix, path.parent.name)
+    wanted = own["dependencies"]
+    # The first turn loads the plugin of every provider.
+    for path in root.glob("dist/extensions/*/openclaw.plugin.json"):
+        if path.parent.name == "telegram" or json.loads(path.read_text()).get("providers"):
+            wanted |= plugin_packages(prefix, path.parent.name)
     shutil.rmtree(stage, ignore_errors=True)
     stage.mkdir(parents=True)
-    (stage / "package.json").write_text(json.dumps({"dependencies": wanted, "overrides": FROM_REGISTRY}))
-    npm_install(stage, "--omit=optional", "--legacy-peer-deps")
+    (stage / "package.json").write_text(json.dumps({"dependencies": wanted}))
+    npm_install(stage, "--omit=optional")
 
 
 def point_telegram_at_mock(prefix):
