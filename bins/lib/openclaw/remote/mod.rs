@@ -13,5 +13,5 @@ mod rows;
 pub use connection::{RemoteAgent, RemoteGateway, Unreadable, Wake};
 pub use hints::Hint;
 pub use message::{Message, header_line};
-pub use pages::{Form, Page, Reach};
+pub use pages::{Depth, Form, Page};
 pub use rows::{Row, Rows};

@@ -26,7 +26,7 @@ const MOST_WINDOWS: usize = 20;
 
 /// How far back a session is read.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Reach {
+pub enum Depth {
     Nothing,
     Last(usize),
     Since(Time),
@@ -56,11 +56,11 @@ struct Answer {
 }
 
 impl Page {
-    pub fn reaches(&self, reach: Reach) -> bool {
-        match reach {
-            Reach::Nothing | Reach::Last(_) => true,
-            Reach::Since(since) => !self.has_older || starts_before(&self.messages, since),
-            Reach::Whole => !self.has_older,
+    pub fn reaches(&self, depth: Depth) -> bool {
+        match depth {
+            Depth::Nothing | Depth::Last(_) => true,
+            Depth::Since(since) => !self.has_older || starts_before(&self.messages, since),
+            Depth::Whole => !self.has_older,
         }
     }
 }
@@ -72,12 +72,12 @@ fn starts_before(messages: &[Message], time: Time) -> bool {
 
 impl RemoteAgent {
     /// The page may fall short of `reach`, as [`Page::reaches`] tells.
-    pub fn page(&self, key: &str, reach: Reach) -> Result<Page> {
-        match reach {
-            Reach::Nothing => Ok(Page::default()),
-            Reach::Last(count) => self.last_messages(key, count),
-            Reach::Since(since) => self.page_until(key, |found| starts_before(found, since)),
-            Reach::Whole => self.last_messages(key, NO_LIMIT),
+    pub fn page(&self, key: &str, depth: Depth) -> Result<Page> {
+        match depth {
+            Depth::Nothing => Ok(Page::default()),
+            Depth::Last(count) => self.last_messages(key, count),
+            Depth::Since(since) => self.page_until(key, |found| starts_before(found, since)),
+            Depth::Whole => self.last_messages(key, NO_LIMIT),
         }
     }
 

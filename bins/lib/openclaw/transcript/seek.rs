@@ -11,7 +11,7 @@ use super::identity::DISORDER;
 use super::position::Position;
 use super::segments::Transcript;
 use crate::openclaw::decode::entry::Entry;
-use crate::openclaw::remote::Reach;
+use crate::openclaw::remote::Depth;
 use crate::openclaw::storage::page::Line;
 use crate::openclaw::storage::source::Source;
 use crate::openclaw::values::is_future;
@@ -25,7 +25,7 @@ impl Position {
     pub fn seek(transcript: &mut Transcript, since: Option<Time>) -> Result<Position> {
         let now = Time::now();
         if let Some(since) = since {
-            transcript.limit_fetch(Reach::Since(since));
+            transcript.limit_fetch(Depth::Since(since));
         }
         let mut seeker = Seeker::new(transcript, since, now);
         seeker.pass_old_archives(transcript);

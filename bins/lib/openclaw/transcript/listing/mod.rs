@@ -19,7 +19,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::position::{ListedAs, Position};
 use super::segments::{Fetch, Segment, SegmentStorage};
-use crate::openclaw::remote::{Form, Reach, RemoteAgent, Row};
+use crate::openclaw::remote::{Depth, Form, RemoteAgent, Row};
 use crate::openclaw::storage::files::Role;
 use crate::openclaw::storage::source::Source;
 use crate::sys::time::Time;
@@ -140,9 +140,9 @@ impl Listing {
             row: listed.row.clone(),
             forked_at: listed.forked_at,
             // The key of a session that has ended leads to another session's messages, or to none.
-            reach: match listed.role {
-                Role::Live => Reach::Whole,
-                Role::Archived { .. } => Reach::Nothing,
+            depth: match listed.role {
+                Role::Live => Depth::Whole,
+                Role::Archived { .. } => Depth::Nothing,
             },
         })
     }
@@ -150,7 +150,7 @@ impl Listing {
     /// All of a session's messages since its start or last reset, as they are stored, or an error.
     pub(super) fn whole_source(&self, id: &str) -> Result<Source> {
         let fetch = self.fetch(id).context("the gateway does not list it")?;
-        let page = self.agent.page(&fetch.key, fetch.reach)?;
+        let page = self.agent.page(&fetch.key, fetch.depth)?;
         let way_out = "run oc-clean on the gateway's host, where it reads the store";
         ensure!(!page.messages.is_empty(), "the transcript is empty");
         ensure!(

@@ -77,7 +77,7 @@ impl Listing {
 
     fn page_back_to(&mut self, fetch: &Fetch, position: &Position) -> Result<Page> {
         let page = if position.is_at_start() {
-            self.agent.page(&fetch.key, fetch.reach)?
+            self.agent.page(&fetch.key, fetch.depth)?
         } else {
             let is_enough = |messages: &[Message]| position.is_among(messages);
             self.agent.page_until(&fetch.key, is_enough)?

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
-use crate::openclaw::remote::{self, Message, Reach, RemoteAgent, Row};
+use crate::openclaw::remote::{self, Depth, Message, RemoteAgent, Row};
 use crate::openclaw::storage::source::{Source, UnendedLine};
 use crate::sys::time::Time;
 use crate::{text, warn};
@@ -18,17 +18,17 @@ pub struct Fetch {
     pub key: String,
     pub row: Rc<Row>,
     pub forked_at: Option<Time>,
-    pub reach: Reach,
+    pub depth: Depth,
 }
 
 impl Fetch {
     pub(super) fn open(&self) -> Result<Source> {
-        let reach = match self.reach {
-            Reach::Since(since) if self.row.is_idle_since(since) => Reach::Nothing,
-            reach => reach,
+        let depth = match self.depth {
+            Depth::Since(since) if self.row.is_idle_since(since) => Depth::Nothing,
+            depth => depth,
         };
-        let page = self.agent.page(&self.key, reach)?;
-        if !page.reaches(reach) {
+        let page = self.agent.page(&self.key, depth)?;
+        if !page.reaches(depth) {
             let messages = text::plural(page.messages.len(), "message");
             warn!(
                 "{}: the gateway gives only its last {messages}",

@@ -19,7 +19,7 @@ use lru::LruCache;
 
 use super::identity::id_hash;
 use crate::openclaw::decode::entry::Entry;
-use crate::openclaw::remote::Reach;
+use crate::openclaw::remote::Depth;
 use crate::openclaw::storage::archive::{Refusals, Refused};
 use crate::openclaw::storage::first_line::FirstLine;
 use crate::openclaw::storage::source::{Source, UnendedLine};
@@ -82,12 +82,12 @@ impl Transcript {
     }
 
     /// Asks a gateway for no more than this, unless a limit is set already. Files need no limit.
-    pub(super) fn limit_fetch(&mut self, reach: Reach) {
+    pub(super) fn limit_fetch(&mut self, depth: Depth) {
         if let Some(SegmentStorage::Gateway(fetch)) =
             self.segments.first_mut().map(|only| &mut only.storage)
-            && fetch.reach == Reach::Whole
+            && fetch.depth == Depth::Whole
         {
-            fetch.reach = reach;
+            fetch.depth = depth;
         }
     }
 

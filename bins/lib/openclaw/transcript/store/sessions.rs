@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 
 use super::Store;
 use crate::openclaw::decode::runtime::Runtime;
-use crate::openclaw::remote::Reach;
+use crate::openclaw::remote::Depth;
 use crate::openclaw::storage::archive::Refused;
 use crate::openclaw::storage::index::{CurrentTranscript, Effort, IndexEntry};
 use crate::openclaw::storage::job_prompt;
@@ -145,19 +145,19 @@ impl Store {
     /// A session as far as its row in a gateway's list tells. No message is fetched.
     pub(in crate::openclaw) fn session_by_row(&mut self, id: &str) -> Result<Session> {
         let mut transcript = self.transcript(id);
-        transcript.limit_fetch(Reach::Nothing);
+        transcript.limit_fetch(Depth::Nothing);
         let session = self.session(&mut transcript);
         self.endings.remove(id);
         session
     }
 
     /// Reading a session that has long been idle makes its gateway unpack it, so its row has to do.
-    fn reach_unless_dormant(&self, id: &str, messages: usize) -> Reach {
+    fn reach_unless_dormant(&self, id: &str, messages: usize) -> Depth {
         let row = self.listing.as_ref().and_then(|listing| listing.row(id));
         if row.is_some_and(|row| row.is_idle_since(Time::now() - DAY)) {
-            Reach::Nothing
+            Depth::Nothing
         } else {
-            Reach::Last(messages)
+            Depth::Last(messages)
         }
     }
 
