@@ -5,6 +5,10 @@ BUILT = $(if $(wildcard Cargo.toml),$(TARGET)/release,bin)
 PROGRAMS = $(basename $(notdir $(wildcard man/*.1)))
 TO = $(DESTDIR)$(PREFIX)
 DIST = oc-$(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)-$(shell uname -sm | tr 'A-Z ' 'a-z-')
+HOST = $(shell rustc -vV | sed -n 's/^host: //p')
+IS_LINUX = $(findstring linux-gnu,$(HOST))
+# The programs of `make dist` run on this glibc and any later one.
+GLIBC = 2.17
 # The releases of OpenClaw that `make e2e` runs: one of each storage era.
 JSONL = 2026.7.35
 SQLITE = 2026.9.6
@@ -14,7 +18,7 @@ RELEASES ?= 2026.2.26 2026.3.31 2026.4.27 2026.5.28 2026.6.35 2026.7.35 2026.8.2
 FUZZ_TARGETS ?= $(basename $(notdir $(wildcard tests/fuzz/guided/targets/*.rs)))
 FUZZ_SECONDS ?= 180
 
-.PHONY: build run test test-tools lint picture prices chaos browser e2e e2e-matrix bench fuzz install uninstall dist
+.PHONY: build run test test-tools lint cross picture prices chaos browser e2e e2e-matrix bench fuzz install uninstall dist
 
 build:
 	$(if $(wildcard Cargo.toml),cargo build --release --locked)
@@ -34,12 +38,23 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	cd man && mandoc -Tlint *
-	shellcheck .ci/run share/recipes/*.sh share/completions/*.bash tests/e2e/run tests/e2e/rig/run
+	shellcheck .ci/run share/recipes/*.sh share/completions/*.bash share/packaging/*.sh \
+		tests/e2e/run tests/e2e/rig/run
 	ruff check --no-cache --config tests/ruff.toml tests share/prices
 	ruff format --no-cache --config tests/ruff.toml --check tests share/prices
 	mypy --strict --cache-dir $(TARGET)/mypy share/prices/generate.py
 	deno lint share/recipes tests/e2e/rig
 	deno check share/recipes/trigger.js share/recipes/webhook.mjs
+	actionlint
+	hadolint share/packaging/Dockerfile
+	docker-compose -f share/packaging/compose.yaml config --quiet
+	rubocop --lint --cache false share/packaging/oc.rb
+
+# For the systems that the tests do not run on. It needs their Rust targets, and cargo-zigbuild.
+cross: FLAGS = --locked --target-dir $(TARGET)/cross --config 'profile.dev.package."*".opt-level=0'
+cross:
+	cargo-zigbuild clippy $(FLAGS) --target aarch64-apple-darwin --all-targets -- -D warnings
+	cargo-zigbuild zigbuild $(FLAGS) --target aarch64-unknown-linux-gnu.$(GLIBC)
 
 picture: build
 	$(BUILT)/oc-monitor demo | python3 tests/picture.py >share/feed.svg
@@ -106,7 +121,7 @@ install: $(if $(and $(SUDO_USER),$(wildcard $(BUILT)/oc-monitor)),,build)
 		share/zsh/site-functions share/fish/vendor_completions.d; do mkdir -p "$(TO)/$$dir" || exit; done
 	install $(PROGRAMS:%=$(BUILT)/%) "$(TO)/bin"
 	for page in man/*; do install -m 644 $$page "$(TO)/share/man/man$${page##*.}" || exit; done
-	cp -R $(filter-out share/completions,$(wildcard share/*)) "$(TO)/share/oc"
+	cp -R $(filter-out share/completions share/packaging,$(wildcard share/*)) "$(TO)/share/oc"
 	script() { cat share/completions/$$1.$$2 2>/dev/null || $(BUILT)/$$1 --completions $$2; }; \
 	for name in $(PROGRAMS); do \
 		script $$name bash >"$(TO)/share/bash-completion/completions/$$name" && \
@@ -120,10 +135,13 @@ uninstall:
 	for page in $(notdir $(wildcard man/*)); do rm -f "$(TO)/share/man/man$${page##*.}/$$page"; done
 	rm -rf "$(TO)/share/oc"
 
-dist: build
+# On Linux, zig links against an old glibc: pip install -r share/packaging/requirements.txt
+dist:
+	$(if $(IS_LINUX),cargo-zigbuild zigbuild,cargo build) --locked --profile dist --target $(HOST)$(if $(IS_LINUX),.$(GLIBC))
 	rm -rf $(TARGET)/$(DIST)
 	mkdir -p $(TARGET)/$(DIST)/bin
-	cp $(PROGRAMS:%=$(BUILT)/%) $(TARGET)/$(DIST)/bin
+	cp $(PROGRAMS:%=$(TARGET)/$(HOST)/dist/%) $(TARGET)/$(DIST)/bin
 	cp -R LICENSE Makefile README.md man share $(TARGET)/$(DIST)
 	tar -C $(TARGET) -czf $(TARGET)/$(DIST).tar.gz $(DIST)
 	@echo $(TARGET)/$(DIST).tar.gz
+	@if command -v dpkg-deb >/dev/null; then share/packaging/deb.sh $(TARGET)/$(DIST) $(GLIBC); fi
