@@ -11,8 +11,6 @@ import sys
 from pathlib import Path
 
 TELEGRAM = 18802
-# The WhatsApp library asks for this from a git repository. The registry has it too.
-FROM_REGISTRY = {"libsignal": "6.0.0"}
 
 
 def month_of(version):
@@ -44,11 +42,10 @@ def stage_plugin_packages(prefix, version):
     """2026.4 fetches them at its first start, unless they are in OPENCLAW_PLUGIN_STAGE_DIR under this name."""
     root = (prefix / "node_modules/openclaw").resolve()
     stage = prefix / "stage" / f"openclaw-{version}-{hashlib.sha256(bytes(root)).hexdigest()[:12]}"
-    own = manifest(root)
-    wanted = own["dependencies"]
-    # The first turn loads the plugin of every provider.
+    wanted = manifest(root)["dependencies"]
+    # The first turn loads the plugin of every provider, and a reset that of the browser.
     for path in root.glob("dist/extensions/*/openclaw.plugin.json"):
-        if path.parent.name == "telegram" or json.loads(path.read_text()).get("providers"):
+        if path.parent.name in ("telegram", "browser") or json.loads(path.read_text()).get("providers"):
             wanted |= plugin_packages(prefix, path.parent.name)
     shutil.rmtree(stage, ignore_errors=True)
     stage.mkdir(parents=True)
@@ -66,7 +63,8 @@ def main(version, prefix):
     month = month_of(version)
     prefix.mkdir(parents=True, exist_ok=True)
     if month < (2026, 3):
-        (prefix / "package.json").write_text(json.dumps({"overrides": FROM_REGISTRY}))
+        # The WhatsApp library asks for this from a git repository. The registry has it too.
+        (prefix / "package.json").write_text(json.dumps({"overrides": {"libsignal": "6.0.0"}}))
     npm_install(prefix, f"openclaw@{version}")
     if month < (2026, 3):
         point_telegram_at_mock(prefix)
