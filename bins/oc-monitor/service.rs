@@ -55,6 +55,16 @@ const PASSED_VARIABLES: &[&str] = &[
     "SSL_CERT_DIR",
     "TZ",
 ];
+/// Those of them that name one file or directory.
+const PATH_VARIABLES: &[&str] = &[
+    "OC_ENV_FILE",
+    "OC_STATE_DIR",
+    "OC_POLICY",
+    "OPENCLAW_HOME",
+    "OPENCLAW_STATE_DIR",
+    "OPENCLAW_CONFIG_PATH",
+    "SSL_CERT_FILE",
+];
 pub const GATEWAY_SECRETS: [&str; 2] = ["OPENCLAW_GATEWAY_TOKEN", "OPENCLAW_GATEWAY_PASSWORD"];
 
 pub fn is_installed() -> bool {
@@ -207,7 +217,8 @@ impl Variable {
             return None;
         }
         // The service runs in another directory.
-        let is_relative_path = name.starts_with("OC_") && !value.starts_with(['/', '~', '$']);
+        let is_relative_path =
+            PATH_VARIABLES.contains(&name) && !value.starts_with(['/', '~', '$']);
         if is_relative_path {
             value = std::path::absolute(&value).ok()?.display().to_string();
         }

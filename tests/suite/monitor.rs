@@ -560,6 +560,26 @@ fn start_and_stop_use_the_service_when_it_is_there() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_service_gets_whole_paths_and_other_values_as_they_are() {
+    let world = World::new();
+    world.script("bin/systemctl", "");
+    let shell = "OC_HOST=alpha OC_TO=ntfy OC_POLICY=p.toml OPENCLAW_STATE_DIR=claw";
+    world
+        .run(&format!("{shell} oc-monitor service install"))
+        .ends(0, "");
+    let unit = world.read(".config/systemd/user/oc-monitor.service");
+    for words in [
+        "OC_HOST=alpha",
+        "OC_TO=ntfy",
+        "OC_POLICY=/",
+        "OPENCLAW_STATE_DIR=/",
+    ] {
+        assert!(unit.contains(words), "{unit}");
+    }
+}
+
+#[test]
 fn the_skill_names_the_programs_in_full() {
     let world = World::new();
     world.ok("oc-monitor skill install");
