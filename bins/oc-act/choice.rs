@@ -84,7 +84,7 @@ fn which_in_fleet(context: &Context, command: &Command) -> Result<Notice> {
 }
 
 fn which_run(context: &Context, command: &Command) -> Result<Notice> {
-    let runs = OpenClaw::inherited(&context.settings)?.runs()?;
+    let runs = OpenClaw::runs_everywhere(&context.settings)?;
     if runs.is_empty() {
         return Ok(context.notice_for(command, "Nothing is running."));
     }

@@ -122,6 +122,5 @@ pub fn session(command: &Command) -> anyhow::Result<&Arc<SessionRef>> {
 
 /// Whether the command is the stop of every run.
 pub fn stops_all(command: &Command) -> bool {
-    let says_all = |text: &str| text.trim().eq_ignore_ascii_case(Command::ALL);
-    command.action == Action::Stop && command.text.as_deref().is_some_and(says_all)
+    command.action == Action::Stop && command.is_for_all()
 }

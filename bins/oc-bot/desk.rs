@@ -154,7 +154,7 @@ impl Desk {
                 command.id = Some(id.clone());
                 command.ts = Some(typed.date);
                 command.by = Some(signature(&deed.person));
-                if takes_a_session(&command) {
+                if depends_on_place(&command) {
                     self.aim(&mut command, typed, place)?;
                 }
                 let stored = self.without_secret(&command);
@@ -175,7 +175,10 @@ impl Desk {
         }
         if let Some(mut session) = self.session_meant(typed, place)? {
             command.host = session.host.take();
-            command.session.get_or_insert(Arc::new(session));
+            // A lift is for all of a host's budgets.
+            if command.action != Action::Lift {
+                command.session.get_or_insert(Arc::new(session));
+            }
         }
         Ok(())
     }
@@ -252,12 +255,10 @@ fn signature(person: &Person) -> String {
     format!("{} ({})", person.name, person.id).trim().to_owned()
 }
 
-fn takes_a_session(command: &Command) -> bool {
+/// Whether it matters which message the command replies to, or which topic it is in.
+fn depends_on_place(command: &Command) -> bool {
     use Action::*;
-    let is_about_all = matches!(
-        command.action,
-        Status | Sessions | Cost | Report | Unmute | Lift
-    );
+    let is_about_all = matches!(command.action, Status | Sessions | Cost | Report | Unmute);
     !is_about_all && !command.is_for_all()
 }
 

@@ -6,6 +6,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result, bail};
+use oc::config::fleet::Role;
 use oc::config::host;
 use oc::config::settings::Settings;
 use oc::ledger::outbox::{ChatAddress, ChatStore};
@@ -66,6 +67,13 @@ pub fn refuse_openclaws_bot(settings: &Settings) -> Result<()> {
 pub fn take_lock(settings: &Settings, bot: &Bot, advice: &str) -> Result<Lock> {
     let name = LockName::Of(StateOwner::Bot(bot.id().to_owned()));
     Lock::take(&settings.state_dir(), &name, "the bot", advice)
+}
+
+/// A pipeline of the user's needs only a broker. `setup --fleet off` leaves its address saved.
+fn is_in_fleet(settings: &Settings) -> bool {
+    let has_left =
+        settings.get("OC_FLEET").is_some() && matches!(Role::load(settings), Ok(Role::Off));
+    settings.get("NATS_URL").is_some() && !has_left
 }
 
 impl Listener {
@@ -143,7 +151,7 @@ impl Listener {
         let telegram = Telegram::new(Http::for_listening(bot));
         let desk = Desk {
             this_host: host::name(&self.settings),
-            is_in_fleet: self.settings.get("NATS_URL").is_some(),
+            is_in_fleet: is_in_fleet(settings),
             bot_id,
             bot_username: telegram.bot_username()?,
             masker: openclaw::masker(settings, &[])?,

@@ -322,7 +322,14 @@ fn a_session_of_another_openclaw_is_reached_on_that_ones_gateway() {
         }
     };
 
-    start_both();
+    work.state().agents.start_run(MAIN, Origin::Web);
+    let choice = world.filter("oc-act", &[json!({ "type": "command", "action": "stop" })]);
+    assert_eq!(
+        pluck(&choice, "notice", "/actions/0/command/session/id"),
+        ["w"]
+    );
+
+    home.state().agents.start_run(MAIN, Origin::Web);
     done(
         &world,
         &on(MAIN, "stop", json!({ "session": { "id": "w" } })),

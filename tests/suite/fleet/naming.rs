@@ -118,11 +118,23 @@ fn a_reply_or_a_command_in_a_topic_is_for_that_messages_host() {
     let hosts = Vec::from_iter(given.iter().map(|command| command["host"].as_str()));
     assert_eq!(hosts, [Some("alpha"), None, Some("beta")]);
     assert!(given.iter().all(|it| it["session"] == json!({"key": MAIN})));
+
+    phone.types_with("/lift", phone.reads("from alpha").as_replied_to());
+    let lift = &commands(&world, 4)[3];
+    assert_eq!(lift["host"], "alpha");
+    assert!(lift["session"].is_null());
 }
 
 #[test]
 fn without_a_fleet_a_reply_to_another_hosts_session_goes_nowhere_and_says_so() {
-    let world = here();
+    expect_no_way_to_alpha(here());
+    let mut former_collector = here();
+    former_collector.set("NATS_URL", "unused");
+    former_collector.set("OC_FLEET", "off");
+    expect_no_way_to_alpha(former_collector);
+}
+
+fn expect_no_way_to_alpha(world: World) {
     let phone = Phone::of_owner(&world.telegram);
     let mut chat = world.start(CHAT_WITHOUT_ACT);
     chat.send(&[on("alpha", said("one"))]);

@@ -116,17 +116,32 @@ impl OpenClaw {
         Ok(stopped)
     }
 
-    /// Ends every run, on the caller's gateway and on those of the other OpenClaws in the settings.
-    pub fn stop_everything(settings: &Settings, as_of: Option<Time>) -> Result<Stopped> {
-        let stop_there = |openclaw: Result<OpenClaw>| openclaw?.stop_all(as_of);
-        let mut results = vec![stop_there(OpenClaw::inherited(settings))];
-        results.extend(OpenClaw::others(settings)?.into_iter().map(stop_there));
-
+    /// Does the same on the caller's gateway and on those of the other OpenClaws in the settings.
+    fn on_every_gateway<T>(
+        settings: &Settings,
+        work: impl Fn(OpenClaw) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut results = vec![OpenClaw::inherited(settings).and_then(&work)];
+        for other in OpenClaw::others(settings)? {
+            results.push(other.and_then(&work));
+        }
         // A gateway that is down runs nothing. But if none answers, nothing has been checked.
         if results.iter().any(Result::is_ok) {
             results.retain(|result| !result.as_ref().is_err_and(ControlError::is_gateway_down));
         }
-        match results.into_iter().sum::<Result<usize>>()? {
+        results.into_iter().collect()
+    }
+
+    /// The runs that [`stop_everything`](Self::stop_everything) would end.
+    pub fn runs_everywhere(settings: &Settings) -> Result<Vec<Run>> {
+        let runs = OpenClaw::on_every_gateway(settings, |openclaw| openclaw.runs())?;
+        Ok(runs.concat())
+    }
+
+    /// Ends every run on every gateway.
+    pub fn stop_everything(settings: &Settings, as_of: Option<Time>) -> Result<Stopped> {
+        let counts = OpenClaw::on_every_gateway(settings, |openclaw| openclaw.stop_all(as_of))?;
+        match counts.into_iter().sum() {
             0 => Ok(Stopped::Nothing),
             count => Ok(Stopped::Runs(count)),
         }
