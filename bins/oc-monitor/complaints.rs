@@ -36,7 +36,7 @@ impl Complaints {
     }
 
     /// It is empty if the stage said nothing.
-    pub fn telling_line(&self) -> String {
+    pub fn reason(&self) -> String {
         let lines: Vec<&str> = self.lines.iter().map(String::as_str).collect();
         let Some(ours) = lines.iter().rposition(|line| line.starts_with(OUR_PREFIX)) else {
             let line = first_error(&lines).or(lines.last().copied());
@@ -66,13 +66,13 @@ pub fn shorten(masked: &str) -> String {
 mod tests {
     use super::*;
 
-    fn telling_line(stderr: &str) -> String {
+    fn reason(stderr: &str) -> String {
         let mut complaints = Complaints::default();
         let now = Instant::now();
         for line in stderr.lines() {
             complaints.push(line, now);
         }
-        complaints.telling_line()
+        complaints.reason()
     }
 
     #[test]
@@ -97,7 +97,7 @@ mod tests {
                 "oc-fmt: bad mask: error: unclosed group",
             ),
         ] {
-            assert_eq!(telling_line(stderr), point);
+            assert_eq!(reason(stderr), point);
         }
     }
 
@@ -107,6 +107,6 @@ mod tests {
         let now = Instant::now();
         complaints.push("error: passing", now);
         complaints.push("out of memory", now + 2 * LONGEST_GAP);
-        assert_eq!(complaints.telling_line(), "out of memory");
+        assert_eq!(complaints.reason(), "out of memory");
     }
 }

@@ -9,15 +9,15 @@ use crate::pace::Pace;
 /// The supervisor looks every second. In a longer gap it was asleep or paused, and so was the feed.
 const LONGEST_GAP: Duration = Duration::from_secs(2);
 
-/// Whether the feed owes us keepalives.
+/// Whether a feed that passes no keepalives is stuck.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Promise {
+pub enum Keepalives {
     /// Every stage is ours, or has been seen to pass one.
-    Made,
+    Required,
     /// A stage of the user's may drop marks or leave acks unredeemed, until it shows otherwise.
-    Unproven,
+    RequiredOnceSeen,
     /// A source of the user's sends them when it likes, if at all.
-    Never,
+    NotRequired,
 }
 
 #[derive(Debug, PartialEq)]
@@ -28,7 +28,7 @@ pub enum Finding {
 }
 
 pub struct Flow {
-    promise: Promise,
+    keepalives: Keepalives,
     /// The time in the last keepalive. Only a change counts, so the clock may be wrong.
     last: Option<Time>,
     /// For how long the feed has run since then.
@@ -37,16 +37,16 @@ pub struct Flow {
 
 impl Flow {
     /// `last` is what an earlier run left in the ledger.
-    pub fn new(promise: Promise, last: Option<Time>) -> Flow {
+    pub fn new(keepalives: Keepalives, last: Option<Time>) -> Flow {
         Flow {
-            promise,
+            keepalives,
             last,
             silence: Duration::ZERO,
         }
     }
 
-    pub fn is_promised(&self) -> bool {
-        self.promise == Promise::Made
+    pub fn requires_keepalives(&self) -> bool {
+        self.keepalives == Keepalives::Required
     }
 
     /// Takes in the ledger's keepalive, `gap` after the look before.
@@ -54,13 +54,13 @@ impl Flow {
         if keepalive.is_some() && keepalive != self.last {
             self.last = keepalive;
             self.silence = Duration::ZERO;
-            if self.promise == Promise::Unproven {
-                self.promise = Promise::Made;
+            if self.keepalives == Keepalives::RequiredOnceSeen {
+                self.keepalives = Keepalives::Required;
             }
             return Finding::CameThrough;
         }
         self.silence += gap.min(LONGEST_GAP);
-        if self.promise == Promise::Made && self.silence > pace.stuck_after() {
+        if self.keepalives == Keepalives::Required && self.silence > pace.stuck_after() {
             let silence = self.silence;
             return Finding::Overdue { silence };
         }
@@ -83,7 +83,7 @@ mod tests {
 
     #[test]
     fn our_own_stages_are_stuck_after_three_minutes_awake() {
-        let mut flow = Flow::new(Promise::Made, Some(Time(1)));
+        let mut flow = Flow::new(Keepalives::Required, Some(Time(1)));
         let on_waking = flow.look(Some(Time(1)), DAY, Pace::default());
         assert_eq!(on_waking, Finding::Nothing);
         assert!(!is_overdue_after(170, &mut flow));
@@ -92,7 +92,7 @@ mod tests {
 
     #[test]
     fn a_users_stage_is_stuck_only_once_it_has_passed_a_keepalive() {
-        let mut flow = Flow::new(Promise::Unproven, Some(Time(i64::MAX)));
+        let mut flow = Flow::new(Keepalives::RequiredOnceSeen, Some(Time(i64::MAX)));
         assert!(!is_overdue_after(1000, &mut flow));
         let finding = flow.look(Some(Time(1)), Duration::ZERO, Pace::default());
         assert_eq!(finding, Finding::CameThrough);
@@ -101,7 +101,7 @@ mod tests {
 
     #[test]
     fn a_users_source_is_never_stuck() {
-        let mut flow = Flow::new(Promise::Never, None);
+        let mut flow = Flow::new(Keepalives::NotRequired, None);
         flow.look(Some(Time(1)), Duration::ZERO, Pace::default());
         assert!(!is_overdue_after(1000, &mut flow));
     }

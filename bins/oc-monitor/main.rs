@@ -7,7 +7,6 @@
 
 mod absence;
 mod alerts;
-mod budgets;
 mod chores;
 mod complaints;
 mod condition;
@@ -22,7 +21,6 @@ mod launchd;
 mod lock;
 mod log;
 mod messenger;
-mod orders;
 mod pace;
 mod ping;
 mod pipeline;
@@ -38,8 +36,8 @@ mod skill;
 mod stages;
 mod state_dir;
 mod status;
+mod stop_signal;
 mod supervise;
-mod trial;
 mod user_pipelines;
 mod watchdog;
 

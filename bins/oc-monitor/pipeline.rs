@@ -212,7 +212,7 @@ impl Launcher {
                 complaints.push(&text, Instant::now());
             }
         }
-        complaints.telling_line()
+        complaints.reason()
     }
 }
 

@@ -6,8 +6,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -16,9 +15,8 @@ use oc::config::settings::Settings;
 use oc::ledger::Displaced;
 use oc::sys::time::Time;
 use oc::wire::Level;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-use crate::alerts::{self, Trouble};
+use crate::alerts;
 use crate::chores::Chores;
 use crate::flow::Flow;
 use crate::lock::CHECK_EVERY;
@@ -30,7 +28,8 @@ use crate::pipeline::{End, Launcher, Pipeline};
 use crate::run_note::RunNote;
 use crate::stages::{self, Stage};
 use crate::state_dir::StateDir;
-use crate::user_pipelines::UserPipeline;
+use crate::stop_signal::StopSignal;
+use crate::user_pipelines::UserPipelines;
 use crate::watchdog::Watchdog;
 use crate::{complaints, deaths, destinations, fleet, presence, progress};
 
@@ -62,30 +61,12 @@ pub fn run(settings: Settings) -> Result<()> {
     outcome
 }
 
-/// Returns a flag that a signal sets.
-fn stop_on_signal(wake: Sender<()>, state_dir: PathBuf) -> Result<Arc<AtomicBool>> {
-    let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGINT, SIGHUP])?;
-    let stop = Arc::new(AtomicBool::new(false));
-    let flag = stop.clone();
-    std::thread::spawn(move || {
-        signals.forever().next();
-        flag.store(true, Ordering::Relaxed);
-        // The stop was asked for, even if we are killed before it is complete.
-        presence::clear(&state_dir);
-        wake.send(()).ok();
-        // A second signal is from somebody who will not wait.
-        signals.forever().next();
-        std::process::exit(0);
-    });
-    Ok(stop)
-}
-
 struct Supervisor {
     settings: Arc<Settings>,
     state_dir: PathBuf,
     /// Fields drop in order. These three are before `state`, so that no child outlives the lock.
     chores: Chores,
-    user_pipelines: Vec<UserPipeline>,
+    user_pipelines: UserPipelines,
     messenger: Messenger,
     state: StateDir,
     watchdog: Watchdog,
@@ -94,7 +75,7 @@ struct Supervisor {
     saved_note: Option<RunNote>,
     log: Arc<Log>,
     launcher: Launcher,
-    stop: Arc<AtomicBool>,
+    stop: StopSignal,
     /// Gets a message when a signal comes or a stage ends.
     woken: Receiver<()>,
 }
@@ -106,7 +87,7 @@ impl Supervisor {
         let chores = Chores::new(&settings)?;
         let pace = Pace::load(&settings)?;
         let ping = Ping::load(&settings)?;
-        let promise = stages::promise(&stages::feed(&settings, pace, None)?);
+        let keepalives = stages::keepalives_of(&stages::feed(&settings, pace, None)?);
         let log = Arc::new(Log::new(&settings)?);
         let mut state = StateDir::take(&state_dir)?;
 
@@ -115,7 +96,7 @@ impl Supervisor {
         // An absence is on record before the date that it began at is overwritten.
         let _ = note.save(&state_dir);
         let (wake, woken) = mpsc::channel();
-        let stop = stop_on_signal(wake.clone(), state_dir.clone())?;
+        let stop = StopSignal::listen(wake.clone(), state_dir.clone())?;
         presence::mark(&state_dir);
 
         let stage_log = log.clone();
@@ -125,12 +106,12 @@ impl Supervisor {
                 let _ = wake.send(());
             },
         );
-        let flow = Flow::new(promise, state.keepalive());
+        let flow = Flow::new(keepalives, state.keepalive());
         let pinger = ping.map(|ping| ping.spawn(settings.clone(), pace, log.clone()));
         Ok(Supervisor {
             messenger: Messenger::new(&settings, launcher.labelled("alert".into()))?,
             watchdog: Watchdog::new(flow, pinger),
-            user_pipelines: Vec::new(),
+            user_pipelines: UserPipelines::default(),
             saved_note: None,
             settings,
             state_dir,
@@ -158,23 +139,13 @@ impl Supervisor {
                 return;
             }
         };
-        for entry in &entries {
-            let log = self.log.clone();
-            let pipeline = UserPipeline::new(entry, &self.launcher, log, self.note.pace);
-            self.user_pipelines.push(pipeline);
-        }
-        for trouble in self.note.alerts.standing() {
-            if let Trouble::Pipeline(name) = &trouble
-                && entries.iter().all(|entry| entry.name.trim() != name)
-            {
-                let news = format!("Pipeline {name} has left the policy");
-                self.note.alerts.resolve(&trouble, &news, Time::now());
-            }
-        }
+        self.user_pipelines =
+            UserPipelines::new(&entries, &self.launcher, &self.log, self.note.pace);
+        self.user_pipelines.resolve_removed(&mut self.note.alerts);
     }
 
     fn is_stopping(&self) -> bool {
-        self.stop.load(Ordering::Relaxed)
+        self.stop.has_come()
     }
 
     fn supervise(&mut self) -> Result<()> {
@@ -221,11 +192,7 @@ impl Supervisor {
 
     /// Ends what ran beside the feed. If an `error` stopped the monitor, tells the chat.
     fn wind_up(&mut self, error: Option<&anyhow::Error>) {
-        std::thread::scope(|scope| {
-            for pipeline in &mut self.user_pipelines {
-                scope.spawn(|| pipeline.stop());
-            }
-        });
+        self.user_pipelines.stop();
         self.messenger.finish(&mut self.note.alerts);
         if self.is_stopping() {
             presence::clear(&self.state_dir);
@@ -303,11 +270,7 @@ impl Supervisor {
 
     /// Looks after all that goes on whether or not the feed runs.
     fn tend(&mut self) {
-        for pipeline in &mut self.user_pipelines {
-            pipeline.tend(&mut self.note.alerts);
-        }
-        let notes = self.user_pipelines.iter().map(UserPipeline::note);
-        self.note.pipelines = notes.cloned().collect();
+        self.note.pipelines = self.user_pipelines.tend(&mut self.note.alerts);
         self.messenger.tend(&mut self.note.alerts);
         self.save_note();
         if !self.is_stopping() {

@@ -65,7 +65,7 @@ impl Watchdog {
             let news = "The feed is running again";
             note.alerts.resolve(&Trouble::Looping, news, now);
             // A stuck feed may have been replaced by one that passes no keepalives.
-            if !self.flow.is_promised() {
+            if !self.flow.requires_keepalives() {
                 note.alerts.resolve(&Trouble::Stuck, news, now);
             }
         }

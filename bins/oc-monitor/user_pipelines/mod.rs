@@ -23,7 +23,53 @@ use crate::{complaints, condition};
 /// How long the other stages have to pass on what they hold, once one has ended or must stop.
 const TIME_TO_DRAIN: Duration = Duration::from_secs(1);
 
-pub struct UserPipeline {
+#[derive(Default)]
+pub struct UserPipelines(Vec<UserPipeline>);
+
+impl UserPipelines {
+    pub fn new(
+        entries: &[policy::Pipeline],
+        launcher: &Launcher,
+        log: &Arc<Log>,
+        pace: Pace,
+    ) -> UserPipelines {
+        let pipeline = |entry| UserPipeline::new(entry, launcher, log.clone(), pace);
+        UserPipelines(entries.iter().map(pipeline).collect())
+    }
+
+    /// Ends the alerts of the pipelines that an earlier run had, and this one has not.
+    pub fn resolve_removed(&self, alerts: &mut Alerts) {
+        for trouble in alerts.standing() {
+            if let Trouble::Pipeline(name) = &trouble
+                && self.0.iter().all(|pipeline| pipeline.note.name != *name)
+            {
+                let news = format!("Pipeline {name} has left the policy");
+                alerts.resolve(&trouble, &news, Time::now());
+            }
+        }
+    }
+
+    /// Looks after each, and returns how they are doing.
+    pub fn tend(&mut self, alerts: &mut Alerts) -> Vec<PipelineNote> {
+        let mut notes = Vec::new();
+        for pipeline in &mut self.0 {
+            pipeline.tend(alerts);
+            notes.push(pipeline.note.clone());
+        }
+        notes
+    }
+
+    /// They all drain at the same time.
+    pub fn stop(&mut self) {
+        std::thread::scope(|scope| {
+            for pipeline in &mut self.0 {
+                scope.spawn(|| pipeline.stop());
+            }
+        });
+    }
+}
+
+struct UserPipeline {
     stages: Vec<Stage>,
     launcher: Launcher,
     log: Arc<Log>,
@@ -45,7 +91,7 @@ struct Run {
 }
 
 impl UserPipeline {
-    pub fn new(entry: &policy::Pipeline, launcher: &Launcher, log: Arc<Log>, pace: Pace) -> Self {
+    fn new(entry: &policy::Pipeline, launcher: &Launcher, log: Arc<Log>, pace: Pace) -> Self {
         let name = entry.name.trim().to_owned();
         // A string of several lines keeps the line ends of a file that was saved on Windows.
         let line = entry.run.replace("\r\n", "\n");
@@ -66,12 +112,8 @@ impl UserPipeline {
         }
     }
 
-    pub fn note(&self) -> &PipelineNote {
-        &self.note
-    }
-
     /// Starts it if that is due, and sees whether it has died or has stayed up.
-    pub fn tend(&mut self, alerts: &mut Alerts) {
+    fn tend(&mut self, alerts: &mut Alerts) {
         let run = match &mut self.state {
             State::Waiting { until } if Instant::now() < *until => return,
             State::Waiting { .. } => return self.start(alerts),
@@ -92,7 +134,7 @@ impl UserPipeline {
         }
     }
 
-    pub fn stop(&mut self) {
+    fn stop(&mut self) {
         if let State::Running(run) = &mut self.state {
             run.pipeline.drain(TIME_TO_DRAIN);
         }

@@ -7,12 +7,10 @@ use std::process::{Child, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use oc::config::service::Service;
-use oc::config::settings::Settings;
 use oc::sys::process::Group;
 use oc::text;
 
-use crate::stages::{self, Stage};
+use crate::stages::Stage;
 
 /// A sound filter waits for its input. One that cannot start has ended within this.
 const TIME_TO_FAIL: Duration = Duration::from_secs(1);
@@ -21,19 +19,6 @@ const LOOK_EVERY: Duration = Duration::from_millis(20);
 /// The exit status of grep when no line matched, which on empty input is no failure.
 const NOTHING_MATCHED: i32 = 1;
 const LONGEST_COMPLAINT: usize = 300;
-
-/// The filters in the feed that are the user's own.
-pub fn custom_filters(settings: &Settings, service: Service) -> Vec<Stage> {
-    let mut filters = Vec::new();
-    if let Some(line) = settings.get("OC_STAGE_HEALTH")
-        && !line.eq_ignore_ascii_case("off")
-    {
-        filters.push(Stage::Shell(line));
-    }
-    filters.extend(stages::wording(settings, service));
-    filters.retain(|stage| matches!(stage, Stage::Shell(_)));
-    filters
-}
 
 /// Fails if the stage ends while its input is still open, or with an error once that is closed.
 pub fn run(stage: &Stage) -> Result<()> {

@@ -1,4 +1,4 @@
-//! For `doctor`: the reasons for which a budget or a `stop` list would never act.
+//! The reasons for which a budget or a `stop` list would never act.
 
 use std::collections::BTreeSet;
 
@@ -7,6 +7,8 @@ use oc::config::settings::Settings;
 use oc::openclaw::{Pricer, Root, Store};
 use oc::sys::time::{DAY, Time};
 use oc::wire::{Event, Session};
+
+use crate::stages;
 
 const MOST_MODELS_NAMED: usize = 3;
 
@@ -56,13 +58,8 @@ fn limits_anything(table: &Health) -> bool {
 
 pub fn doubts(settings: &Settings) -> Vec<String> {
     let policy = Policy::load(settings).unwrap_or_default();
-    let is_off = |stage| {
-        settings
-            .get(stage)
-            .is_some_and(|line| line.eq_ignore_ascii_case("off"))
-    };
     let mut doubts = Vec::new();
-    if policy.may_stop_runs() && is_off("OC_STAGE_ACT") {
+    if policy.may_stop_runs() && stages::is_off(settings, "OC_STAGE_ACT") {
         doubts
             .push("the policy's stop list cannot end a run, since OC_STAGE_ACT is off".to_owned());
     }
@@ -74,7 +71,7 @@ pub fn doubts(settings: &Settings) -> Vec<String> {
     if tables.is_empty() {
         return doubts;
     }
-    if is_off("OC_STAGE_HEALTH") {
+    if stages::is_off(settings, "OC_STAGE_HEALTH") {
         doubts.push("a budget cannot fire, since OC_STAGE_HEALTH is off".to_owned());
         return doubts;
     }
