@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use oc::config::fleet;
-use oc::config::policy::Policy;
+use oc::config::policy::{Pipeline, Policy};
 use oc::config::service::Service;
 use oc::config::settings::Settings;
 use oc::ledger::outbox::ChatAddress;
@@ -11,6 +11,7 @@ use oc::outbox::sink::Ability;
 use oc::post::{Destination, Discord, Feishu, Ntfy, Slack};
 use oc::telegram::config::{Bot, Chat};
 
+use crate::stages;
 use crate::user_pipelines::split;
 
 /// Every service that the monitor sends to, the feed's first.
@@ -36,6 +37,55 @@ pub fn beside_the_feed(settings: &Settings) -> Vec<Service> {
     let pipelines = Policy::load(settings).unwrap_or_default().pipeline;
     let lines = pipelines.iter().map(|pipeline| &pipeline.run);
     lines.filter_map(|line| service_at_end_of(line)).collect()
+}
+
+/// The name of the pipeline that `setup --to` adds.
+pub fn pipeline_name(service: Service) -> String {
+    format!("to-{}", service.name())
+}
+
+/// How the pipelines that `setup --to` has added differ from what it would add now. They are the
+/// user's text, so a later gateway, fleet or feed does not change them.
+pub fn gaps(settings: &Settings) -> Vec<String> {
+    let mut gaps = Vec::new();
+    for pipeline in Policy::load(settings).unwrap_or_default().pipeline {
+        if let Some(service) = service_at_end_of(&pipeline.run)
+            && pipeline.name == pipeline_name(service)
+            && let Some(gap) = gap_in(&pipeline, service, settings)
+        {
+            let path = Policy::path(settings);
+            gaps.push(format!(
+                "pipeline {} in {} {gap}",
+                pipeline.name,
+                path.display()
+            ));
+        }
+    }
+    gaps
+}
+
+fn gap_in(pipeline: &Pipeline, service: Service, settings: &Settings) -> Option<String> {
+    if !fleet::is_host(settings) && Service::of_feed(settings).ok() == Some(service) {
+        return Some(format!(
+            "sends to {service} too: remove it if it repeats the feed"
+        ));
+    }
+    let wanted = stages::second_destination(settings, service, &pipeline.name, None);
+    let is_wanted = |program| wanted.iter().any(|stage| stage.name() == program);
+    let has = |program| pipeline.run.contains(program);
+    let fault = if is_wanted("oc-nats") && !has("oc-nats") {
+        "hears nothing of the fleet's hosts"
+    } else if has("oc-nats") && !is_wanted("oc-nats") {
+        "reads a fleet that this machine does not collect"
+    } else if is_wanted("oc-pulse") && !has("oc-pulse") {
+        "does not watch the gateway"
+    } else {
+        return None;
+    };
+    Some(format!(
+        "{fault}: remove it, and run `oc-monitor setup --to {}`",
+        service.name()
+    ))
 }
 
 /// The service that a pipeline sends to. A sink with settings of its own before its name does not

@@ -23,6 +23,7 @@ use std::thread;
 
 use anyhow::Result;
 use oc::config::policy::Policy;
+use oc::config::service::takes_orders;
 use oc::config::settings::Settings;
 use oc::config::{fleet, host};
 use oc::ledger::{StateOwner, StateStore};
@@ -95,8 +96,7 @@ fn run(args: Args) -> Result<ExitCode> {
     let open_approvals = reporter.recall_approvals()?;
     let reporter = Arc::new(Mutex::new(reporter));
     // Only where somebody can answer, since being asked turns a denial into a wait of 30 minutes.
-    let has_owners = settings.get("OWNERS").is_some() && !fleet::is_host(&settings);
-    if has_owners || fleet::accepts_orders(&settings) {
+    if takes_orders(&settings) || fleet::accepts_orders(&settings) {
         let book = Book::new(&host::name(&settings), open_approvals);
         let watch = ApprovalWatch::new(book, reporter.clone());
         thread::spawn(|| {

@@ -68,9 +68,7 @@ fn explain(method: &str, failure: Failure) -> Error {
         Failure::Transient(Transient::NoAnswer(why)) => {
             anyhow!("no answer from Telegram ({why}): check the network, or set HTTPS_PROXY")
         }
-        Failure::Permanent(Permanent::Other(why)) => {
-            anyhow!("Telegram refused {method}: Refused({why:?})")
-        }
+        Failure::Permanent(Permanent::Other(why)) => anyhow!("Telegram refused {method}: {why}"),
         other => anyhow!("Telegram refused {method}: {other}"),
     }
 }

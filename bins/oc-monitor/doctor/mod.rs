@@ -64,9 +64,10 @@ impl Doctor {
         // A bad OC_TO is reported with the other settings.
         let services = destinations::all(settings).unwrap_or_default();
         self.check_destinations(&services, settings)?;
-        if let Some(examined) = orders::examine(settings).transpose() {
-            self.report("orders", examined)?;
+        for gap in destinations::gaps(settings) {
+            self.note("pipeline", gap)?;
         }
+        self.check_orders(settings)?;
 
         let state_dir = settings.state_dir();
         // This is asked first, so that a monitor whose lock has just gone has put its files back.

@@ -1,49 +1,72 @@
-//! For `doctor`: would an order from the phone be heard, and could it be carried out?
+//! Would an order from the phone be heard, and could that or the policy's stop be carried out?
 
 use anyhow::{Result, bail, ensure};
 use oc::config::fleet;
+use oc::config::service::{Service, takes_orders};
 use oc::config::settings::Settings;
 use oc::openclaw::discover::secrets;
-use oc::openclaw::gateway::client::{self, Endpoint, Fault, Scope};
+use oc::openclaw::gateway::client::{self, Endpoint, Fault, GatewayError, Scope};
 use oc::telegram::owners::Owners;
 use oc::text::plural;
 
-/// Says who may give orders. Returns `None` if nobody is meant to.
-pub fn examine(settings: &Settings) -> Result<Option<String>> {
-    // A list that is wrong is reported with the other settings.
-    let owners = Owners::load(settings).unwrap_or_default();
-    let is_host = fleet::is_host(settings);
-    let (is_meant, setting) = if is_host {
-        (fleet::accepts_orders(settings), "OC_FLEET_ORDERS")
-    } else {
-        (!owners.is_empty(), "OWNERS")
-    };
-    if !is_meant {
-        return Ok(None);
+use super::Doctor;
+use crate::stages;
+
+impl Doctor {
+    pub(super) fn check_orders(&mut self, settings: &Settings) -> Result<()> {
+        // A list or a service that is wrong is reported with the other settings.
+        let owners = Owners::load(settings).unwrap_or_default();
+        if fleet::is_host(settings) {
+            if fleet::accepts_orders(settings) {
+                return self.report("orders", examine_host(settings));
+            }
+        } else if !owners.is_empty() {
+            if takes_orders(settings) {
+                return self.report("orders", examine_owners(&owners, settings));
+            }
+            if let Ok(feed) = Service::of_feed(settings) {
+                let note = format!(
+                    "OWNERS does nothing, since the feed goes to {feed}, which takes no orders"
+                );
+                self.note("orders", note)?;
+            }
+        }
+        if stages::may_control_gateway(settings)
+            && let Err(error) = examine_control(settings)
+        {
+            self.fail("orders", format!("{error:#}"))?;
+        }
+        Ok(())
     }
+}
+
+/// `setting` is the one that lets orders in.
+fn examine_stages(settings: &Settings, setting: &str) -> Result<()> {
     for stage in ["OC_STAGE_BOT", "OC_STAGE_ACT"] {
-        let is_off = settings
-            .get(stage)
-            .is_some_and(|line| line.eq_ignore_ascii_case("off"));
         ensure!(
-            !is_off,
+            !stages::is_off(settings, stage),
             "{stage} is off, so buttons do nothing: unset it, or {setting}"
         );
     }
-    if is_host {
-        examine_control(settings)?;
-        return Ok(Some("the collector may give orders".to_owned()));
-    }
+    Ok(())
+}
+
+fn examine_host(settings: &Settings) -> Result<String> {
+    examine_stages(settings, "OC_FLEET_ORDERS")?;
+    examine_control(settings)?;
+    Ok("the collector may give orders".to_owned())
+}
+
+fn examine_owners(owners: &Owners, settings: &Settings) -> Result<String> {
+    examine_stages(settings, "OWNERS")?;
     if let Some(bot_token) = settings.get("BOT_TOKEN")
         && secrets::holds_token(settings, &bot_token).unwrap_or(false)
     {
         bail!("OpenClaw listens to this bot: make one for oc with @BotFather, or unset OWNERS");
     }
     examine_control(settings)?;
-    Ok(Some(format!(
-        "{} may give orders",
-        plural(owners.ids().len(), "owner")
-    )))
+    let count = plural(owners.ids().len(), "owner");
+    Ok(format!("{count} may give orders"))
 }
 
 /// A key that `setup --gateway` has paired can only read. A gateway that is away has its own finding.
@@ -56,6 +79,10 @@ fn examine_control(settings: &Settings) -> Result<()> {
         return Ok(());
     }
     match client::examine(&endpoint, Scope::Admin) {
+        Err(GatewayError::NoCredentials) => bail!(
+            "oc's key can only watch, so the gateway would refuse a stop: run `oc-monitor setup --gateway {}`",
+            endpoint.address
+        ),
         Err(error) if error.fault() != Fault::Absent => {
             bail!("the gateway lets oc watch, but would refuse a stop: {error}")
         }

@@ -18,10 +18,18 @@ use super::Doctor;
 use crate::chores::Chores;
 use crate::pace::Pace;
 use crate::ping::Ping;
+use crate::service::GATEWAY_SECRETS;
 use crate::{setting_names, stages};
 
 /// The permission bits of a file's group and of everybody else.
 const NOT_THE_OWNER: u32 = 0o077;
+const SECRETS: [&str; 5] = [
+    "BOT_TOKEN",
+    "SLACK_BOT_TOKEN",
+    "NATS_URL",
+    "HOOK_TOKEN",
+    "OC_PING_URL",
+];
 
 impl Doctor {
     pub(super) fn check_settings(&mut self, settings: &Settings) -> Result<()> {
@@ -30,9 +38,7 @@ impl Doctor {
             self.fail("settings", format!("{error:#}"))?;
         }
         let path = Settings::path();
-        let mut secrets = ["BOT_TOKEN", "SLACK_BOT_TOKEN", "NATS_URL"]
-            .iter()
-            .chain(&SECRET_URLS);
+        let mut secrets = SECRETS.iter().chain(&SECRET_URLS).chain(&GATEWAY_SECRETS);
         if secrets.any(|name| settings.is_saved(name)) && is_open_to_others(&path) {
             let note = format!("others can read the token: chmod 600 {}", path.display());
             self.note("settings", note)?;

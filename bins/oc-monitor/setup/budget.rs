@@ -1,14 +1,11 @@
 //! Offering a daily budget, and adding it to the policy.
 
-use std::io::Write;
-
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use oc::config::policy::{Health, Policy};
-use oc::config::settings::{self, Settings};
-use oc::sys::files::{private_dir, private_file};
+use oc::config::settings::Settings;
 use oc::text;
 
-use super::{ask, is_interactive};
+use super::{ask, is_interactive, policy};
 use crate::console::say;
 
 const QUESTION: &str = "Warn you when a day's spend passes how many dollars? (Enter for no budget)";
@@ -49,18 +46,10 @@ pub fn offer(settings: &Settings) -> Result<()> {
 /// Adds a table at the end of the policy, where it overrides an earlier daily budget.
 pub fn add(dollars: f64, settings: &Settings) -> Result<()> {
     let path = Policy::path(settings);
-    let old_text = settings::read_optional(&path)?.unwrap_or_default();
     let table = format!(
-        "\n[[health]]\ncost_per_day = {dollars:?}\n# To end runs too, and not only to warn:\n# stop = [\"spend\"]\n"
+        "[[health]]\ncost_per_day = {dollars:?}\n# To end runs too, and not only to warn:\n# stop = [\"spend\"]\n"
     );
-    Policy::parse(&format!("{old_text}{table}"))
-        .map_err(|error| anyhow!("no budget was added: {}:{error}", path.display()))?;
-    if let Some(dir) = std::path::absolute(&path)?.parent() {
-        private_dir(dir)?;
-    }
-    let file = private_file().append(true).open(&path);
-    let written = file.and_then(|mut file| file.write_all(table.as_bytes()));
-    written.with_context(|| format!("cannot write {}", path.display()))?;
+    policy::append(&table, settings).context("no budget was added")?;
     let amount = text::dollars(dollars);
     say(format!(
         "saved a budget of {amount} a day in {}",

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use oc::config::service::takes_orders;
 use oc::config::settings::Settings;
 use oc::openclaw::gateway::client::{self, Address, Endpoint, GatewayError, Hello, Scope};
 use oc::sys::time::MINUTE;
@@ -13,6 +12,7 @@ use super::{file, is_interactive, read_answer};
 use crate::console::say;
 use crate::service::GATEWAY_SECRETS;
 use crate::sink::Values;
+use crate::stages;
 
 const URL_SETTING: &str = "OPENCLAW_GATEWAY_URL";
 const TIME_TO_APPROVE: Duration = MINUTE.saturating_mul(15);
@@ -32,8 +32,8 @@ pub fn run(url: &str, settings: &Settings) -> Result<()> {
     let mut endpoint = Endpoint::at(address.clone(), settings)?;
     let unusable = || format!("cannot use the gateway at {address}");
     let hello = log_in(&mut endpoint, Scope::Read).with_context(unusable)?;
-    if takes_orders(settings) {
-        say("the owners' orders take a second key, which can do everything")?;
+    if stages::may_control_gateway(settings) {
+        say("orders and the policy's stops take a second key, which can do everything")?;
         log_in(&mut endpoint, Scope::Admin).with_context(unusable)?;
     }
     let path = Settings::path();

@@ -10,6 +10,7 @@ mod file;
 mod fleet;
 mod gateway;
 mod owner;
+mod policy;
 mod post;
 mod second;
 mod telegram;
@@ -72,23 +73,36 @@ pub struct Setup {
 
 impl Setup {
     pub fn run(&self, settings: &Settings) -> Result<()> {
-        if let Some(url) = &self.gateway {
-            return gateway::run(url, settings);
+        match (&self.gateway, self.fleet) {
+            (Some(url), _) => gateway::run(url, settings)?,
+            (None, Some(role)) => self.run_for_fleet(role, settings)?,
+            (None, None) => self.run_for_chat(settings)?,
         }
-        match self.fleet {
-            Some(role) => self.run_for_fleet(role, settings),
-            None => self.run_for_chat(settings),
+        for gap in destinations::gaps(&Settings::load()?) {
+            warn!("{gap}");
         }
+        Ok(())
     }
 
-    fn run_for_fleet(&self, role: Role, settings: &Settings) -> Result<()> {
-        let is_about_chat = self.to.is_some()
+    fn is_about_chat(&self) -> bool {
+        self.to.is_some()
             || self.import.is_some()
             || self.chat.is_some()
             || self.exclusive
             || self.owner
-            || self.view.is_some();
-        if role == Role::Host && is_about_chat {
+            || self.view.is_some()
+    }
+
+    /// The end of a setup that has changed something beside a feed's chat.
+    fn finish_change(&self, settings: &Settings) -> Result<()> {
+        if let Some(dollars) = self.budget {
+            budget::add(dollars, settings)?;
+        }
+        say("next: oc-monitor restart")
+    }
+
+    fn run_for_fleet(&self, role: Role, settings: &Settings) -> Result<()> {
+        if role == Role::Host && self.is_about_chat() {
             bail!(cli::usage(
                 "a host has no chat: give the chat's flags on the collector"
             ));
@@ -102,17 +116,18 @@ impl Setup {
 
         let settings = Settings::load()?;
         let lacks_chat = !has_saved_feed(&settings)?;
-        if role != Role::Host && (is_about_chat || lacks_chat) {
+        if role != Role::Host && (self.is_about_chat() || lacks_chat) {
             return self.run_for_chat(&settings);
         }
-        if let Some(dollars) = self.budget {
-            budget::add(dollars, &settings)?;
-        }
-        say("next: oc-monitor restart")
+        self.finish_change(&settings)
     }
 
     fn run_for_chat(&self, settings: &Settings) -> Result<()> {
         let is_host = Role::load(settings)? == Role::Host;
+        // Each host has budgets of its own.
+        if is_host && self.budget.is_some() && !self.is_about_chat() {
+            return self.finish_change(settings);
+        }
         if is_host && (self.to.is_none() || self.owner) {
             bail!(
                 "this machine is a fleet's host, so its chat is the collector's: \
@@ -153,10 +168,7 @@ impl Setup {
         let settings = Settings::load()?;
         if is_second {
             second::add(service, self.view_of_second(service, &settings)?, &settings)?;
-            if let Some(dollars) = self.budget {
-                budget::add(dollars, &settings)?;
-            }
-            return say("next: oc-monitor restart");
+            return self.finish_change(&settings);
         }
         self.finish_feed(service, &values, &settings)
     }
@@ -192,13 +204,6 @@ impl Setup {
         if let Some(view) = self.view_of_feed(service, saved, settings)? {
             let values = Values::from([("OC_VIEW".to_owned(), view.name().to_owned())]);
             file::save(&Settings::path(), &values)?;
-        }
-        if destinations::beside_the_feed(settings).contains(&service) {
-            let policy = Policy::path(settings);
-            warn!(
-                "a pipeline in {} sends to {service} too: remove it if it repeats the feed",
-                policy.display()
-            );
         }
         if self.owner {
             owner::add()?;

@@ -3,18 +3,14 @@
 //! It has a source and positions of its own, since the faster of two sinks would redeem the acks
 //! for both. It has no oc-act, so the policy's stops are carried out by the feed alone.
 
-use std::fs::OpenOptions;
-use std::io::{self, Write};
-use std::path::Path;
-
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use oc::config::policy::Policy;
 use oc::config::service::Service;
-use oc::config::settings::{self, Settings};
+use oc::config::settings::Settings;
 use oc::config::view::View;
-use oc::sys::files::private_dir;
 use oc::warn;
 
+use super::policy;
 use crate::console::say;
 use crate::{destinations, stages};
 
@@ -30,23 +26,14 @@ pub fn add(service: Service, view: Option<View>, settings: &Settings) -> Result<
             "{path} has a pipeline to {service} already, which is left as it is"
         ));
     }
-    let name = format!("to-{}", service.name());
+    let name = destinations::pipeline_name(service);
     let mut commands = Vec::new();
     for stage in stages::second_destination(settings, service, &name, view) {
         commands.push(stage.shell_line()?);
     }
     let run = commands.join(" | ");
     let table = format!("[[pipeline]]\nname = \"{name}\"\nrun = \"{run}\"\n");
-
-    let old_text = settings::read_optional(&path)?.unwrap_or_default();
-    let addition = addition_to(&old_text, &table);
-    Policy::parse(&(old_text + &addition)).map_err(|error| {
-        anyhow!(
-            "cannot add to {}:{error}; this is the pipeline to add: {run}",
-            path.display()
-        )
-    })?;
-    append(&path, &addition).with_context(|| format!("cannot write {}", path.display()))?;
+    policy::append(&table, settings).with_context(|| format!("cannot add the pipeline `{run}`"))?;
 
     for stage in NARROWING_STAGES {
         if settings.get(stage).is_some() {
@@ -59,31 +46,4 @@ pub fn add(service: Service, view: Option<View>, settings: &Settings) -> Result<
         "added pipeline {name} to {}, beside the feed",
         path.display()
     ))
-}
-
-/// The table after a blank line, with the line ends that the file has.
-fn addition_to(old_text: &str, table: &str) -> String {
-    let gap = match old_text {
-        "" => "",
-        text if text.ends_with('\n') => "\n",
-        _ => "\n\n",
-    };
-    let addition = [gap, table].concat();
-    if old_text.contains("\r\n") {
-        addition.replace('\n', "\r\n")
-    } else {
-        addition
-    }
-}
-
-fn append(path: &Path, text: &str) -> Result<()> {
-    if !path.exists() {
-        private_dir(
-            path.parent()
-                .ok_or(io::Error::from(io::ErrorKind::NotFound))?,
-        )?;
-    }
-    let mut file = OpenOptions::new().append(true).create(true).open(path)?;
-    file.write_all(text.as_bytes())?;
-    Ok(file.sync_all()?)
 }

@@ -40,14 +40,9 @@ fn watchers(settings: &Settings, name: &str) -> Vec<Stage> {
         stages.push(Stage::ours("oc-pulse", &named));
     }
     // With nobody to give orders, an alert says what to type in a shell, in the place of buttons.
-    let orders = if fleet::is_host(settings) {
-        "OC_FLEET_ORDERS"
-    } else {
-        "OWNERS"
-    };
     if !is_off(settings, "OC_STAGE_HEALTH") {
         stages.push(Stage::Shell(format!(
-            "{orders}= oc-health {}",
+            "OWNERS= OC_FLEET_ORDERS= oc-health {}",
             named.join(" ")
         )));
     }

@@ -13,6 +13,17 @@ fn newcomer(name: &str) -> World {
 }
 
 #[test]
+fn a_host_takes_a_budget_although_it_has_no_chat() {
+    let world = World::new();
+    world.ok("OC_FLEET=host oc-monitor setup --budget 20");
+    assert!(
+        world
+            .read(".config/oc/policy.toml")
+            .contains("cost_per_day = 20.0")
+    );
+}
+
+#[test]
 fn each_role_has_its_pipeline() {
     let mut world = World::new();
     world

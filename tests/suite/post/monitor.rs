@@ -1,6 +1,7 @@
 //! The monitor with another service in the place of Telegram, or beside it.
 
 use super::*;
+use crate::support::gateway::{Gateway, RELEASES};
 
 const POLICY: &str = ".config/oc/policy.toml";
 const SETTINGS: &str = ".config/oc/env";
@@ -62,6 +63,8 @@ fn a_feed_is_set_up_and_runs_with_no_telegram() {
         doctor.contains("ok    discord") && !doctor.contains("telegram"),
         "{doctor}"
     );
+
+    assert!(doctor.contains("OWNERS does nothing"), "{doctor}");
 
     world.set("OC_REPORT_AT", "00:00");
     let _monitor = run_monitor(&world, &["monitor"]);
@@ -140,7 +143,8 @@ fn a_second_destination_is_added_once_after_the_users_own_text() {
     world.ok("oc-monitor setup --to feishu");
     assert!(world.ok("oc-monitor setup --to feishu").contains("already"));
     let added = "\n\n[[pipeline]]\nname = \"to-feishu\"\nrun = \"oc-tail --ack --name to-feishu | \
-                 OWNERS= oc-health --ack --name to-feishu | oc-fmt --markup feishu --view alerts | \
+                 OWNERS= OC_FLEET_ORDERS= oc-health --ack --name to-feishu | \
+                 oc-fmt --markup feishu --view alerts | \
                  oc-merge | oc-post feishu\"\n";
     assert_eq!(
         world.read(POLICY),
@@ -151,6 +155,24 @@ fn a_second_destination_is_added_once_after_the_users_own_text() {
         !saved.contains("OC_TO") && !saved.contains("OC_VIEW"),
         "{saved}"
     );
+}
+
+#[test]
+fn doctor_tells_of_a_second_destination_that_later_settings_have_left_behind() {
+    let (mut world, _post) = on(Service::Discord);
+    store_of(&world);
+    world.ok("oc-monitor setup --to discord");
+    let findings =
+        |world: &World, settings: &str| world.run(&format!("{settings} oc-monitor doctor")).out;
+    assert!(!findings(&world, "").contains("to-discord"));
+    assert!(findings(&world, "OC_TO=discord").contains("repeats the feed"));
+    // With no NATS_URL, no broker is tried.
+    assert!(findings(&world, "OC_FLEET=collector").contains("nothing of the fleet's hosts"));
+
+    let gateway = Gateway::start(RELEASES[0]);
+    gateway.serve_to(&mut world);
+    world.unset("OC_STAGE_PULSE");
+    assert!(findings(&world, "").contains("does not watch the gateway"));
 }
 
 #[test]

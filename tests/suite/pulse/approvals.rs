@@ -42,13 +42,15 @@ fn await_state(pulse: &Running, state: &str) {
 }
 
 #[test]
-fn nobody_is_offered_as_an_approver_without_owners() {
-    let (world, gateway) = watching(RELEASES[0], "1h");
-    start(&world, &gateway, "oc-pulse").finish();
-    let [login] = &gateway.calls("connect")[..] else {
-        panic!("more than one connection");
-    };
-    assert_eq!(login["caps"], json!(["session-scoped-events"]));
+fn nobody_is_offered_as_an_approver_where_nobody_can_answer() {
+    for line in ["oc-pulse", "OWNERS=1001 OC_TO=discord oc-pulse"] {
+        let (world, gateway) = watching(RELEASES[0], "1h");
+        start(&world, &gateway, line).finish();
+        let [login] = &gateway.calls("connect")[..] else {
+            panic!("more than one connection");
+        };
+        assert_eq!(login["caps"], json!(["session-scoped-events"]));
+    }
 }
 
 #[test]

@@ -205,6 +205,30 @@ fn a_change_that_needs_a_second_key_says_how_to_approve_it() {
 }
 
 #[test]
+fn the_policys_stops_need_a_second_key_too() {
+    let mut host = full_host(NEW_RELEASE);
+    host.world.unset("OPENCLAW_GATEWAY_URL");
+    host.world.unset("OPENCLAW_GATEWAY_TOKEN");
+    host.gateway.state().peer = Peer::Approved;
+    let setup = format!("oc-monitor setup --gateway {}", host.gateway.url());
+    assert!(
+        !host
+            .world
+            .pipe(&setup, GATEWAY_TOKEN)
+            .contains("second key")
+    );
+
+    host.world.policy("[[health]]\nstop = ['loop']");
+    assert!(host.world.run("oc-monitor doctor").out.contains(&setup));
+    assert!(
+        host.world
+            .pipe(&setup, GATEWAY_TOKEN)
+            .contains("second key")
+    );
+    assert!(!host.world.run("oc-monitor doctor").out.contains(&setup));
+}
+
+#[test]
 fn setup_pairs_a_second_key_for_the_owners() {
     let mut host = full_host(NEW_RELEASE);
     allow_reset(&host, NEW_RELEASE);
