@@ -33,6 +33,8 @@ pub struct Flow {
     last: Option<Time>,
     /// For how long the feed has run since then.
     silence: Duration,
+    /// One has come through in this run, so we know when the next is due.
+    has_seen_one: bool,
 }
 
 impl Flow {
@@ -42,6 +44,7 @@ impl Flow {
             keepalives,
             last,
             silence: Duration::ZERO,
+            has_seen_one: false,
         }
     }
 
@@ -49,10 +52,16 @@ impl Flow {
         self.keepalives == Keepalives::Required
     }
 
-    /// Takes in the ledger's keepalive, `gap` after the look before.
+    /// Whether the ledger is worth reading. Just after one keepalive it cannot have the next.
+    pub fn is_keepalive_due(&self, pace: Pace) -> bool {
+        !self.has_seen_one || self.silence + LONGEST_GAP >= pace.keepalive
+    }
+
+    /// Takes in the ledger's keepalive if that was read, `gap` after the look before.
     pub fn look(&mut self, keepalive: Option<Time>, gap: Duration, pace: Pace) -> Finding {
         if keepalive.is_some() && keepalive != self.last {
             self.last = keepalive;
+            self.has_seen_one = true;
             self.silence = Duration::ZERO;
             if self.keepalives == Keepalives::RequiredOnceSeen {
                 self.keepalives = Keepalives::Required;
@@ -97,6 +106,19 @@ mod tests {
         let finding = flow.look(Some(Time(1)), Duration::ZERO, Pace::default());
         assert_eq!(finding, Finding::CameThrough);
         assert!(is_overdue_after(200, &mut flow));
+    }
+
+    #[test]
+    fn the_ledger_is_read_only_when_a_keepalive_is_due() {
+        let pace = Pace::default();
+        let mut flow = Flow::new(Keepalives::Required, None);
+        assert!(flow.is_keepalive_due(pace));
+        flow.look(Some(Time(1)), Duration::ZERO, pace);
+        let first_due = (1..).find(|_| {
+            flow.look(None, Duration::from_secs(1), pace);
+            flow.is_keepalive_due(pace)
+        });
+        assert_eq!(first_due, Some(18));
     }
 
     #[test]

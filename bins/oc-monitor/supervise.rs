@@ -246,11 +246,7 @@ impl Supervisor {
                     break;
                 }
             }
-            if !self.waits_for_broker() {
-                let keepalive = self.state.keepalive();
-                self.watchdog
-                    .look_at_feed(began.elapsed(), keepalive, &mut self.note);
-            }
+            self.look_at_feed(began.elapsed());
             self.tend();
             // The stage that woke us may be a chore's.
             if self.woken.recv_timeout(CHECK_EVERY).is_ok() {
@@ -259,6 +255,17 @@ impl Supervisor {
             feed.wait(Duration::ZERO);
         }
         began.elapsed()
+    }
+
+    fn look_at_feed(&mut self, lived: Duration) {
+        let mut keepalive = None;
+        if self.watchdog.is_keepalive_due(self.note.pace) {
+            if self.waits_for_broker() {
+                return;
+            }
+            keepalive = self.state.keepalive();
+        }
+        self.watchdog.look_at_feed(lived, keepalive, &mut self.note);
     }
 
     /// A host's feed stands still while the broker is away. It is not stuck, and the collector rings.

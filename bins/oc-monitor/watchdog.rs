@@ -11,6 +11,7 @@ use crate::alerts::Trouble;
 use crate::condition;
 use crate::deaths::Deaths;
 use crate::flow::{Finding, Flow};
+use crate::pace::Pace;
 use crate::ping::Pinger;
 use crate::run_note::RunNote;
 
@@ -34,7 +35,11 @@ impl Watchdog {
         }
     }
 
-    /// Takes in a feed that has run for `lived`, and the last keepalive that the ledger has.
+    pub fn is_keepalive_due(&self, pace: Pace) -> bool {
+        self.flow.is_keepalive_due(pace)
+    }
+
+    /// Takes in a feed that has run for `lived`, and the ledger's last keepalive if that was read.
     pub fn look_at_feed(&mut self, lived: Duration, keepalive: Option<Time>, note: &mut RunNote) {
         let now = Time::now();
         if lived >= BACK_AFTER {

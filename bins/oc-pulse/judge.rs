@@ -2,7 +2,7 @@
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use oc::sys::time::Time;
@@ -11,7 +11,9 @@ use crate::observation::Observation;
 use crate::reporter::Reporter;
 use crate::watcher::Watcher;
 
-const TICK: Duration = Duration::from_secs(1);
+/// The wait for an observation while a grace is running out, and the longest while none is.
+const SHORTEST_WAIT: Duration = Duration::from_secs(1);
+const LONGEST_WAIT: Duration = Duration::from_secs(20);
 
 /// Runs until the output cannot be written.
 pub fn run(
@@ -20,9 +22,10 @@ pub fn run(
     reporter: &Mutex<Reporter>,
 ) -> Result<()> {
     loop {
-        let observation = observed.recv_timeout(TICK);
-        let now = Time::now();
-        watcher.advance_to(now);
+        let wait = watcher.time_to_spare().clamp(SHORTEST_WAIT, LONGEST_WAIT);
+        let began = Instant::now();
+        let observation = observed.recv_timeout(wait);
+        watcher.advance_to(Time::now(), began.elapsed().min(wait));
         match observation {
             Ok(observation) => watcher.observe(observation),
             Err(RecvTimeoutError::Timeout) => {}

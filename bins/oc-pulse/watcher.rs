@@ -14,9 +14,9 @@ use serde::{Deserialize, Serialize};
 use crate::observation::Observation;
 use crate::rules::{self, Channels, Finding, Gateway, Jobs, Quotas};
 
-/// The time is given every second. A longer gap means that the machine slept, the clock was set, or
-/// the output was blocked: in any case we were not watching.
-const LONGEST_TICK: Duration = Duration::from_secs(5);
+/// If the clock is further than this from where our wait should have left it, the machine slept, the
+/// clock was set, or the output was blocked: in any case we were not watching.
+const LONGEST_UNEXPLAINED: Duration = Duration::from_secs(4);
 
 /// What must survive a restart, besides the levels that were said.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -84,8 +84,16 @@ impl Watcher {
         }
     }
 
-    pub fn advance_to(&mut self, now: Time) {
-        let has_jumped = now - self.now > LONGEST_TICK || self.now - now > LONGEST_TICK;
+    /// How long the next judgement can wait, unless an observation comes.
+    pub fn time_to_spare(&self) -> Duration {
+        self.gateway.time_to_spare(self.now)
+    }
+
+    /// `waited` is how long we have meant to wait since the last call.
+    pub fn advance_to(&mut self, now: Time, waited: Duration) {
+        let expected = self.now + waited;
+        let has_jumped =
+            now - expected > LONGEST_UNEXPLAINED || expected - now > LONGEST_UNEXPLAINED;
         self.now = now;
         if has_jumped {
             self.gateway.wake(now);
@@ -209,12 +217,29 @@ mod tests {
         watcher.observe(Observation::Heard);
 
         let morning = NOON + 20 * HOUR;
-        watcher.advance_to(morning);
+        watcher.advance_to(morning, seconds(15));
         watcher.observe(Observation::Failed(GatewayError::Silent(seconds(15))));
         let first_alarm = (0..120).find(|second| {
-            watcher.advance_to(morning + seconds(*second));
+            watcher.advance_to(morning + seconds(*second), seconds(1));
             !watcher.judge().changes.is_empty()
         });
         assert_eq!(first_alarm, Some(60));
+    }
+
+    #[test]
+    fn long_waits_are_no_sleep_and_delay_no_alarm() {
+        let masker = Masker::new(&[], &[]).unwrap();
+        let mut watcher = Watcher::new(Policy::default(), masker, Memory::default(), NOON);
+        watcher.observe(Observation::Found("ws://pi:1".to_owned()));
+        watcher.observe(Observation::Heard);
+        assert_eq!(watcher.time_to_spare(), seconds(30));
+
+        let mut now = NOON;
+        while watcher.judge().changes.is_empty() && now < NOON + HOUR {
+            let wait = watcher.time_to_spare().max(seconds(1));
+            now = now + wait;
+            watcher.advance_to(now, wait);
+        }
+        assert_eq!(now - NOON, seconds(63));
     }
 }

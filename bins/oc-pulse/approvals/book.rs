@@ -87,6 +87,10 @@ impl Book {
         })
     }
 
+    pub fn has_open(&self) -> bool {
+        !self.open.is_empty()
+    }
+
     /// The open requests that a listing lacks.
     pub fn missing_from(&self, listing: &[Request]) -> Vec<String> {
         let is_listed = |id: &String| listing.iter().any(|request| request.id == *id);

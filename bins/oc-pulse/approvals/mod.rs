@@ -25,6 +25,7 @@ pub use book::{Book, Entry, Stage};
 use crate::observer::STEADY_AFTER;
 use crate::reporter::Reporter;
 
+/// How often an open request is checked for its expiry.
 const TICK: Duration = Duration::from_secs(1);
 /// 2026.7 may drop an event without a trace, so the open requests are also listed this often.
 const LIST_INTERVAL: Duration = Duration::from_secs(30);
@@ -56,8 +57,17 @@ impl ApprovalWatch {
                 for id in self.book.expired_at(Time::now()) {
                     self.close(&id, Ending::EXPIRED)?;
                 }
-                sleep(wait.min(TICK));
+                sleep(self.until_next_look(wait));
             }
+        }
+    }
+
+    /// How much of a wait may pass without a look at the clock.
+    fn until_next_look(&self, wait: Duration) -> Duration {
+        if self.book.has_open() {
+            wait.min(TICK)
+        } else {
+            wait
         }
     }
 
@@ -93,7 +103,8 @@ impl ApprovalWatch {
                 self.catch_up(&connection)?;
                 list_due = Instant::now() + LIST_INTERVAL;
             }
-            match connection.receive(TICK)? {
+            let until_listing = list_due.saturating_duration_since(Instant::now());
+            match connection.receive(self.until_next_look(until_listing))? {
                 Received::Event(event) => self.note(ApprovalNews::of(&event))?,
                 Received::Gap => list_due = Instant::now(),
                 // 2026.7 announces no expiry. The gateway is asked, since its clock may not be ours.

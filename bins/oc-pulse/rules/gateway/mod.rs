@@ -249,6 +249,16 @@ impl Gateway {
         }
     }
 
+    /// For how long time alone cannot bring trouble. It is half of what the grace allows, so that a
+    /// pause of our own within it cannot pass for the gateway's silence.
+    pub fn time_to_spare(&self, now: Time) -> Duration {
+        match (&self.link, &self.access) {
+            (_, Access::Denied { alarm_at, .. }) if now < *alarm_at => Duration::ZERO,
+            (Link::Up { heard }, _) => (self.grace / 2).saturating_sub(now - *heard),
+            _ => Duration::ZERO,
+        }
+    }
+
     pub fn long_outage_since(&self) -> Option<Time> {
         self.raised_outage_since
     }
