@@ -22,17 +22,15 @@ mod storage;
 mod story;
 mod watcher;
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use oc::config::policy::Policy;
 use oc::config::settings::Settings;
-use oc::ledger::{StateOwner, StateStore};
+use oc::ledger::{AlertFlags, StateOwner};
 use oc::sys::cli::{self, CheckStatus, Format};
 use oc::sys::time::Time;
-use oc::wire::verdict::Remember;
 use oc::{openclaw, warn};
 
 use crate::earlier::InputStores;
@@ -57,15 +55,8 @@ struct Args {
     /// How --check prints [default: table on a terminal, json in a pipe]
     #[arg(long, requires = "check")]
     format: Option<Format>,
-    /// The name under which alerts are remembered [default: default]
-    #[arg(long, conflicts_with = "check")]
-    name: Option<String>,
-    /// Remember nothing, and take no lock
-    #[arg(long, conflicts_with_all = ["name", "ack"])]
-    no_state: bool,
-    /// Remember an alert only when its ack comes back [default: once the input has acks]
-    #[arg(long, conflicts_with = "check")]
-    ack: bool,
+    #[command(flatten)]
+    alerts: AlertFlags,
     /// The stores that the input is from, so that a new budget counts their last day at once
     #[arg(long, value_name = "PATH", num_args = 0.., conflicts_with = "check")]
     stores: Option<Vec<PathBuf>>,
@@ -82,7 +73,10 @@ fn run(args: Args) -> Result<ExitCode> {
     }
     let settings = Settings::load()?;
     let policy = load_policy(&settings)?;
-    let storage = claim_storage(&args, &settings)?;
+    let store = args
+        .alerts
+        .claim_store(&settings.state_dir(), StateOwner::Health)?;
+    let storage = store.map(Storage::new);
     cli::exit_when_unread();
     let masker = openclaw::masker(&settings, &[])?;
     let remedies = Remedies::from_settings(&settings);
@@ -91,7 +85,7 @@ fn run(args: Args) -> Result<ExitCode> {
         &settings,
         watcher,
         storage,
-        Remember::from_flags(args.ack, args.name.as_deref()),
+        args.alerts.remember(),
         args.stores.map_or(InputStores::Unknown, InputStores::Given),
     )?;
     Ok(ExitCode::SUCCESS)
@@ -103,15 +97,4 @@ fn load_policy(settings: &Settings) -> Result<Policy> {
         warn!("{complaint}");
     }
     Ok(policy)
-}
-
-fn claim_storage(args: &Args, settings: &Settings) -> Result<Option<Storage>> {
-    let asks_for_state = args.name.is_some() || args.ack;
-    let is_casual_look = io::stdout().is_terminal() && !asks_for_state;
-    if args.no_state || is_casual_look {
-        return Ok(None);
-    }
-    let name = args.name.as_deref().unwrap_or("default");
-    let store = StateStore::claim(&settings.state_dir(), StateOwner::Health(name.into()))?;
-    Ok(Some(Storage::new(store)))
 }

@@ -16,7 +16,7 @@ mod reporter;
 mod rules;
 mod watcher;
 
-use std::io::{self, IsTerminal};
+use std::io;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::thread;
@@ -26,11 +26,10 @@ use oc::config::policy::Policy;
 use oc::config::service::takes_orders;
 use oc::config::settings::Settings;
 use oc::config::{fleet, host};
-use oc::ledger::{StateOwner, StateStore};
+use oc::ledger::{AlertFlags, StateOwner};
 use oc::sys::cli::{self, CheckStatus, Format};
 use oc::sys::time::Time;
 use oc::wire::relay::Feed;
-use oc::wire::verdict::Remember;
 use oc::{openclaw, warn};
 
 use crate::approvals::{ApprovalWatch, Book};
@@ -58,15 +57,8 @@ struct Args {
     /// How --check prints [default: table on a terminal, json in a pipe]
     #[arg(long, requires = "check")]
     format: Option<Format>,
-    /// The name under which alerts are remembered [default: default]
-    #[arg(long, conflicts_with = "check")]
-    name: Option<String>,
-    /// Remember nothing, and take no lock
-    #[arg(long, conflicts_with_all = ["name", "ack"])]
-    no_state: bool,
-    /// Remember an alert only when its ack comes back [default: once the input has acks]
-    #[arg(long, conflicts_with = "check")]
-    ack: bool,
+    #[command(flatten)]
+    alerts: AlertFlags,
 }
 
 fn main() -> ExitCode {
@@ -80,11 +72,13 @@ fn run(args: Args) -> Result<ExitCode> {
     }
     let settings = Settings::load()?;
     let policy = Policy::load(&settings)?;
-    let store = claim_store(&args, &settings)?;
+    let store = args
+        .alerts
+        .claim_store(&settings.state_dir(), StateOwner::Pulse)?;
     cli::exit_when_unread();
 
     let feed = Arc::new(Feed::stdout()?);
-    let remember = Remember::from_flags(args.ack, args.name.as_deref());
+    let remember = args.alerts.remember();
     let mut reporter = Reporter::new(feed.clone(), store, remember)?;
     let now = Time::now();
     let memory = reporter.recall(now)?;
@@ -124,14 +118,4 @@ fn run(args: Args) -> Result<ExitCode> {
     std::mem::forget(reporter.lock().unwrap_or_else(PoisonError::into_inner));
     feed.write(&unfinished_line)?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn claim_store(args: &Args, settings: &Settings) -> Result<Option<StateStore>> {
-    let asks_for_state = args.name.is_some() || args.ack;
-    let is_casual_look = io::stdout().is_terminal() && !asks_for_state;
-    if args.no_state || is_casual_look {
-        return Ok(None);
-    }
-    let owner = StateOwner::Pulse(args.name.as_deref().unwrap_or("default").into());
-    Ok(Some(StateStore::claim(&settings.state_dir(), owner)?))
 }

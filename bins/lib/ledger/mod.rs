@@ -6,6 +6,7 @@
 //! redeem its acks. All of the ledger's SQL is in this folder.
 
 mod ack;
+mod alert_flags;
 mod alert_log;
 pub mod audit;
 mod files;
@@ -31,6 +32,7 @@ use crate::config::host;
 use crate::sys::cli::Transient;
 use crate::sys::files::private_dir;
 pub use ack::{PendingAcks, Redeemed, StateWrite, WriteTarget};
+pub use alert_flags::AlertFlags;
 pub use alert_log::AlertLog;
 pub use files::Displaced;
 use files::{OpenFiles, Paths};

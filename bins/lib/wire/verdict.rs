@@ -106,19 +106,6 @@ pub enum Remember {
     AsTheNameIsUsed,
 }
 
-impl Remember {
-    /// The choice that a program's `--ack` and `--name` make.
-    pub fn from_flags(ack: bool, name: Option<&str>) -> Remember {
-        if ack {
-            Remember::OnceAcknowledged
-        } else if name.is_some() {
-            Remember::OnceWritten
-        } else {
-            Remember::AsTheNameIsUsed
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
