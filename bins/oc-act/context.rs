@@ -80,7 +80,7 @@ impl Context {
 
     /// As [`notice_about`](Self::notice_about), for a session whose agent is known too.
     pub fn notice_under(&self, session: &Session, text: impl Into<String>) -> Notice {
-        // The clerk gives the notice its host, which oc-fmt puts before the title.
+        // The handler gives the notice its host, which oc-fmt puts before the title.
         let without_host = Owner {
             host: None,
             ..Owner::of_session(session)

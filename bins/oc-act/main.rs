@@ -2,9 +2,9 @@
 //!
 //! The main thread is the [`relay`]: it passes the input on, past the [`observer`], and hands each
 //! command to the [`workers`] as an [`order`]. The [`queue`] says which orders may run at once. A
-//! worker has the [`clerk`] check an order against the [`rules`] and the [`claims`] of earlier ones,
+//! worker has the [`handler`] check an order against the [`rules`] and the [`claims`] of earlier ones,
 //! carry it out by one of the [`actions`], and write the [`audit`] log. The observer also feeds the
-//! [`board`], and has the [`muffler`] take the sound from the alerts that a [`mute`] covers. On a
+//! [`board`], and has the [`muted_alerts`] take the sound from the alerts that a [`mute`] covers. On a
 //! collector, some answers are about the [`fleet`].
 
 mod actions;
@@ -13,11 +13,11 @@ mod audit;
 mod board;
 mod choice;
 mod claims;
-mod clerk;
 mod context;
 mod fleet;
-mod muffler;
+mod handler;
 mod mute;
+mod muted_alerts;
 mod observer;
 mod order;
 mod queue;

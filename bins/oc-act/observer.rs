@@ -14,14 +14,14 @@ use serde_json::Value;
 
 use crate::board::Board;
 use crate::context::Context;
-use crate::muffler::Muffler;
+use crate::muted_alerts::MutedAlerts;
 use crate::relay::Feed;
 
 /// While an alert is muted, this is how often its mute is looked at. Any process may end one.
 const MUTE_POLL: Duration = Duration::from_secs(1);
 
 pub struct Observer {
-    muffler: Muffler,
+    muted_alerts: MutedAlerts,
     next_mute_poll: Instant,
     board: Option<Board>,
 }
@@ -30,8 +30,8 @@ impl Observer {
     /// Only a lasting feed keeps a board.
     pub fn new(context: &Arc<Context>, feed: &Arc<Feed>) -> Observer {
         let name = context.feed_name.as_deref();
-        let mut muffler = Muffler::new(context.clone(), name);
-        if let Err(error) = muffler.recall() {
+        let mut muted_alerts = MutedAlerts::new(context.clone(), name);
+        if let Err(error) = muted_alerts.recall() {
             warn!("{error:#}");
         }
         let board = match name {
@@ -41,7 +41,7 @@ impl Observer {
             _ => None,
         };
         Observer {
-            muffler,
+            muted_alerts,
             next_mute_poll: Instant::now(),
             board,
         }
@@ -63,7 +63,7 @@ impl Observer {
     /// The alert with its mark, and with every field that it came with, if it is to make no sound.
     fn as_muted(&mut self, line: &str) -> Option<Value> {
         let alert: Alert = serde_json::from_str(line).ok()?;
-        let is_muted = self.muffler.muffles(&alert, Time::now());
+        let is_muted = self.muted_alerts.note(&alert, Time::now());
         if !is_muted.inspect_err(|error| warn!("{error:#}")).ok()? {
             return None;
         }
@@ -74,7 +74,7 @@ impl Observer {
 
     /// Prints what is due. Returns how long it may be until the next call, if no input comes.
     pub fn tick(&mut self, out: &mut Output) -> io::Result<Duration> {
-        if !self.muffler.keeps_any() {
+        if !self.muted_alerts.keeps_any() {
             return Ok(HOUR);
         }
         if Instant::now() >= self.next_mute_poll {
@@ -87,7 +87,7 @@ impl Observer {
     fn ring_unmuted(&mut self, out: &mut Output) -> io::Result<()> {
         let now = Time::now();
         // The next poll tries again.
-        let due = self.muffler.take_due(now).unwrap_or_default();
+        let due = self.muted_alerts.take_due(now).unwrap_or_default();
         if due.is_empty() {
             return Ok(());
         }
@@ -97,7 +97,7 @@ impl Observer {
             out.put(&alert)?;
         }
         out.flush()?;
-        if let Err(error) = self.muffler.save() {
+        if let Err(error) = self.muted_alerts.save() {
             warn!("{error:#}; a restart may repeat an alert");
         }
         Ok(())

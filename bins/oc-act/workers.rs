@@ -8,8 +8,8 @@ use std::time::Duration;
 use oc::sys::time::Time;
 use oc::wire::Notice;
 
-use crate::clerk;
 use crate::context::Context;
+use crate::handler;
 use crate::order::Order;
 use crate::queue::{Admission, Queue, WAITING_PER_LANE};
 use crate::relay::Feed;
@@ -57,7 +57,7 @@ impl Workers {
                 drop(queue);
                 self.0.any_failed.store(true, Ordering::Relaxed);
                 let reason = format!("{WAITING_PER_LANE} commands of its kind are waiting already");
-                Some(clerk::turn_away(&self.0.context, &order, reason))
+                Some(handler::turn_away(&self.0.context, &order, reason))
             }
         }
     }
@@ -70,7 +70,7 @@ impl Workers {
     }
 
     fn work_on(&self, order: &Arc<Order>) {
-        let notice = clerk::answer(&self.0.context, order);
+        let notice = handler::answer(&self.0.context, order);
         if notice.failed {
             self.0.any_failed.store(true, Ordering::Relaxed);
         }

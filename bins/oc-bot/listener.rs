@@ -24,9 +24,9 @@ use oc::wire::relay::Feed;
 use oc::wire::verdict::{RaisedAlerts, Verdict};
 use oc::wire::{Alert, Level};
 
-use crate::courtesy::Courtesy;
-use crate::desk::Desk;
-use crate::hearing::{Deafness, Hearing};
+use crate::intake::Intake;
+use crate::poll_health::{PollFailure, PollHealth};
+use crate::side_calls::SideCalls;
 
 const RULE: &str = "bot";
 /// A server that answers an empty poll at once is not asked more often than this.
@@ -36,14 +36,14 @@ pub struct Listener {
     settings: Settings,
     feed: Arc<Feed>,
     connection: Option<Connection>,
-    hearing: Hearing,
+    poll_health: PollHealth,
     raised: RaisedAlerts,
 }
 
 /// What listening needs, once it has all been found.
 struct Connection {
     telegram: Telegram,
-    desk: Desk,
+    intake: Intake,
     lock: Lock,
     /// It confirms the updates that have been dealt with, and is dropped once it has. Ids can go
     /// down after a quiet week, and an old offset would then skip orders.
@@ -82,7 +82,7 @@ impl Listener {
             settings,
             feed,
             connection: None,
-            hearing: Hearing::default(),
+            poll_health: PollHealth::default(),
             raised: RaisedAlerts::default(),
         }
     }
@@ -98,15 +98,15 @@ impl Listener {
                         // The last run's alert gets its end. Had the trouble lasted, it would have rung again.
                         self.raised.set(RULE.to_owned(), Level::Critical);
                     }
-                    let verdict = self.hearing.heard(Time::now());
+                    let verdict = self.poll_health.heard(Time::now());
                     self.report(verdict)?;
                 }
                 Err(error) if cli::is_closed_pipe(&error) => return Err(error),
                 Err(error) => {
                     let why = self.diagnose(error);
-                    let verdict = self.hearing.failed(&why, Time::now());
+                    let verdict = self.poll_health.failed(&why, Time::now());
                     self.report(verdict)?;
-                    sleep(self.hearing.pause(&why, &mut random));
+                    sleep(self.poll_health.pause(&why, &mut random));
                 }
             }
         }
@@ -127,7 +127,7 @@ impl Listener {
         }
         for update in updates {
             if let Some(deed) = &update.deed {
-                connection.desk.take(deed, Time::now())?;
+                connection.intake.take(deed, Time::now())?;
             }
             connection.offset = Some(update.next_offset);
         }
@@ -149,42 +149,42 @@ impl Listener {
         let store = ChatStore::open(Ledger::open(&settings.state_dir())?, &address)?;
         let bot_id = bot.id().parse()?;
         let telegram = Telegram::new(Http::for_listening(bot));
-        let desk = Desk {
+        let intake = Intake {
             this_host: host::name(&self.settings),
             is_in_fleet: is_in_fleet(settings),
             bot_id,
             bot_username: telegram.bot_username()?,
             masker: openclaw::masker(settings, &[])?,
-            courtesy: Courtesy::start(telegram.clone(), store.current_name()?, owners.clone()),
+            side_calls: SideCalls::start(telegram.clone(), store.current_name()?, owners.clone()),
             owners,
             feed: self.feed.clone(),
             strangers: HashSet::new(),
             store,
         };
-        desk.repeat_unanswered(Time::now())?;
+        intake.repeat_unanswered(Time::now())?;
         Ok(Connection {
             telegram,
-            desk,
+            intake,
             lock,
             offset: None,
         })
     }
 
     /// After a failure of our own, such as a lost ledger, everything is opened anew.
-    fn diagnose(&mut self, error: Error) -> Deafness {
+    fn diagnose(&mut self, error: Error) -> PollFailure {
         match error.downcast::<Failure>() {
             Ok(Failure::NeedsOperator {
                 advice,
                 cause: ErrorCause::OtherListener,
-            }) => Deafness::Clash(format!("{advice}: stop that, or give oc a bot of its own")),
-            Ok(Failure::Transient(Transient::RateLimited(pause))) => Deafness::Paused(pause),
+            }) => PollFailure::Clash(format!("{advice}: stop that, or give oc a bot of its own")),
+            Ok(Failure::Transient(Transient::RateLimited(pause))) => PollFailure::Paused(pause),
             Ok(Failure::Transient(why)) => {
-                Deafness::Outage(format!("no answer from Telegram ({why})"))
+                PollFailure::Outage(format!("no answer from Telegram ({why})"))
             }
-            Ok(failure) => Deafness::NeedsOperator(failure.to_string()),
+            Ok(failure) => PollFailure::NeedsOperator(failure.to_string()),
             Err(error) => {
                 self.connection = None;
-                Deafness::NeedsOperator(format!("{error:#}"))
+                PollFailure::NeedsOperator(format!("{error:#}"))
             }
         }
     }

@@ -1,17 +1,17 @@
 //! oc-bot: take the owners' orders from Telegram.
 //!
 //! The main thread passes the input on. The [`listener`] polls Telegram, and hands what people have
-//! done to the [`desk`], which lets in only the owners and turns their [`words`] and presses into
-//! commands. The [`courtesy`] thread makes the calls that no command should wait for. When orders
-//! cannot be heard, [`hearing`] decides on the alert.
+//! done to the [`intake`], which lets in only the owners and turns their [`words`] and presses into
+//! commands. A thread makes the [`side_calls`], which no command should wait for. When orders
+//! cannot be heard, [`poll_health`] decides on the alert.
 //!
 //! [`enrol`] finds out a new owner's id.
 
-mod courtesy;
-mod desk;
 mod enrol;
-mod hearing;
+mod intake;
 mod listener;
+mod poll_health;
+mod side_calls;
 mod words;
 
 use std::io;

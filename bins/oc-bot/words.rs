@@ -35,7 +35,7 @@ const HOW_TO_CHOOSE: &str = "A command is for the session whose message you repl
 const HOW_TO_NAME_A_HOST: &str = "To ask one host, put its name first: /status @alpha.";
 
 #[derive(Debug, PartialEq)]
-pub enum Wish {
+pub enum Intent {
     /// Its session is set only if the words name one.
     Command(Box<Command>),
     /// Nothing is to be done but to say this.
@@ -54,16 +54,16 @@ pub struct Setting<'a> {
     pub is_in_fleet: bool,
 }
 
-pub fn interpret(typed: &Typed, setting: &Setting) -> Wish {
+pub fn interpret(typed: &Typed, setting: &Setting) -> Intent {
     let replied_to = typed.replies_to.map(|message| message.author);
     let replies_to_us = replied_to == Some(setting.bot_id);
     let Some(slash) = Slash::find(typed) else {
         return if replies_to_us {
             send(&typed.text)
         } else if setting.is_private {
-            Wish::Advice(help(setting))
+            Intent::Advice(help(setting))
         } else {
-            Wish::Nothing
+            Intent::Nothing
         };
     };
     let is_for_us = match slash.addressee {
@@ -72,23 +72,23 @@ pub fn interpret(typed: &Typed, setting: &Setting) -> Wish {
         None => setting.is_private || replies_to_us || replied_to.is_none(),
     };
     if !is_for_us {
-        return Wish::Nothing;
+        return Intent::Nothing;
     }
     let name = slash.name.to_lowercase();
     if name == "help" || name == "start" {
-        return Wish::Advice(help(setting));
+        return Intent::Advice(help(setting));
     }
     let (host, argument) = split_host(slash.argument, setting);
-    match wish_of(&name, argument) {
-        Some(Wish::Command(mut command)) => {
+    match intent_of(&name, argument) {
+        Some(Intent::Command(mut command)) => {
             command.host = host.map(Arc::from);
-            Wish::Command(command)
+            Intent::Command(command)
         }
-        Some(wish) => wish,
+        Some(intent) => intent,
         None if setting.is_private || replies_to_us || slash.addressee.is_some() => {
-            Wish::Advice(format!("There is no such command.\n\n{}", help(setting)))
+            Intent::Advice(format!("There is no such command.\n\n{}", help(setting)))
         }
-        None => Wish::Nothing,
+        None => Intent::Nothing,
     }
 }
 
@@ -136,7 +136,7 @@ fn split_host<'a>(argument: &'a str, setting: &Setting) -> (Option<&'a str>, &'a
 }
 
 /// Returns `None` for a name that is not ours.
-fn wish_of(name: &str, argument: &str) -> Option<Wish> {
+fn intent_of(name: &str, argument: &str) -> Option<Intent> {
     let action = match name {
         "sessions" => return Some(sessions(argument)),
         "status" => Action::Status,
@@ -156,7 +156,7 @@ fn wish_of(name: &str, argument: &str) -> Option<Wish> {
     Some(order(action, argument))
 }
 
-fn sessions(argument: &str) -> Wish {
+fn sessions(argument: &str) -> Intent {
     let (word, rest) = first_word(argument);
     match word.to_lowercase().as_str() {
         "list" => order(Action::Sessions, rest),
@@ -169,7 +169,7 @@ fn sessions(argument: &str) -> Wish {
 }
 
 /// The argument may start with a session's key, pasted from elsewhere.
-fn order(action: Action, argument: &str) -> Wish {
+fn order(action: Action, argument: &str) -> Intent {
     let mut command = Command::new(action);
     let (word, rest) = first_word(argument);
     let mut text = argument;
@@ -188,18 +188,18 @@ fn order(action: Action, argument: &str) -> Wish {
     if !text.is_empty() {
         command.text = Some(text.to_owned());
     }
-    Wish::Command(Box::new(command))
+    Intent::Command(Box::new(command))
 }
 
-fn send(text: &str) -> Wish {
-    Wish::Command(Box::new(Command {
+fn send(text: &str) -> Intent {
+    Intent::Command(Box::new(Command {
         text: Some(text.to_owned()),
         ..Command::new(Action::Send)
     }))
 }
 
-fn advise(advice: &str) -> Wish {
-    Wish::Advice(advice.to_owned())
+fn advise(advice: &str) -> Intent {
+    Intent::Advice(advice.to_owned())
 }
 
 fn help(setting: &Setting) -> String {
@@ -223,7 +223,7 @@ mod tests {
     const US: i64 = 7;
     const OTHER_BOT: i64 = 8;
 
-    fn wish(text: &str, replies_to: Option<i64>, is_private: bool) -> Wish {
+    fn intent(text: &str, replies_to: Option<i64>, is_private: bool) -> Intent {
         let typed = Typed {
             text: text.to_owned(),
             starts_with_command: text.starts_with('/'),
@@ -243,8 +243,8 @@ mod tests {
     }
 
     fn command(text: &str) -> Command {
-        match wish(text, None, false) {
-            Wish::Command(command) => *command,
+        match intent(text, None, false) {
+            Intent::Command(command) => *command,
             other => panic!("{text}: {other:?}"),
         }
     }
@@ -253,7 +253,7 @@ mod tests {
     fn every_line_of_the_menu_is_understood() {
         for item in MENU {
             let typed = format!("/{} x", item.command);
-            assert_ne!(wish(&typed, None, false), Wish::Nothing, "{typed}");
+            assert_ne!(intent(&typed, None, false), Intent::Nothing, "{typed}");
         }
     }
 
@@ -288,16 +288,22 @@ mod tests {
 
     #[test]
     fn talk_in_a_group_is_not_for_us() {
-        assert_eq!(wish("stop all", None, false), Wish::Nothing);
-        assert_eq!(wish("yes", Some(OTHER_BOT), false), Wish::Nothing);
-        assert_eq!(wish("/stop", Some(OTHER_BOT), false), Wish::Nothing);
-        assert_eq!(wish("/stop@claw_bot all", Some(US), true), Wish::Nothing);
-        assert_eq!(wish("/model", None, false), Wish::Nothing);
+        assert_eq!(intent("stop all", None, false), Intent::Nothing);
+        assert_eq!(intent("yes", Some(OTHER_BOT), false), Intent::Nothing);
+        assert_eq!(intent("/stop", Some(OTHER_BOT), false), Intent::Nothing);
+        assert_eq!(
+            intent("/stop@claw_bot all", Some(US), true),
+            Intent::Nothing
+        );
+        assert_eq!(intent("/model", None, false), Intent::Nothing);
     }
 
     #[test]
     fn a_reply_is_sent_unless_it_is_a_mistyped_command() {
-        assert_eq!(wish("go on", Some(US), false), send("go on"));
-        assert!(matches!(wish("/stpo", Some(US), false), Wish::Advice(_)));
+        assert_eq!(intent("go on", Some(US), false), send("go on"));
+        assert!(matches!(
+            intent("/stpo", Some(US), false),
+            Intent::Advice(_)
+        ));
     }
 }

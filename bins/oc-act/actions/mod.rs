@@ -1,6 +1,6 @@
 //! What each command does.
 //!
-//! An action runs on a worker thread, and returns its notice. The clerk adds `answers`, and turns
+//! An action runs on a worker thread, and returns its notice. The handler adds `answers`, and turns
 //! an error into a failed notice.
 
 mod approval;

@@ -72,14 +72,14 @@ impl Board {
         let now = Time::now();
         let picture = Arc::new(Mutex::new(Picture::new(now)));
         let (changes, changed) = mpsc::sync_channel(1);
-        let painter = Painter {
+        let printer = Printer {
             context,
             feed,
             name: name.to_owned(),
             picture: picture.clone(),
             changed,
         };
-        thread::spawn(move || painter.run(now));
+        thread::spawn(move || printer.run(now));
         Board { picture, changes }
     }
 
@@ -90,13 +90,13 @@ impl Board {
         );
         if may_change_it {
             lock(&self.picture).see_live(record);
-            // If the channel is full, the painter knows already.
+            // If the channel is full, the printer knows already.
             self.changes.try_send(()).ok();
         }
     }
 }
 
-struct Painter {
+struct Printer {
     context: Arc<Context>,
     feed: Arc<Feed>,
     name: String,
@@ -104,7 +104,7 @@ struct Painter {
     changed: Receiver<()>,
 }
 
-impl Painter {
+impl Printer {
     fn run(&self, began: Time) {
         // A store that cannot be read has an alert, which the board shows.
         if let Err(error) = read_stores(&self.context, &self.picture, began) {

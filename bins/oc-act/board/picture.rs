@@ -53,7 +53,7 @@ pub struct Picture {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Teller {
+enum Origin {
     Stores,
     Feed,
 }
@@ -68,25 +68,25 @@ impl Picture {
     }
 
     pub fn see_stored(&mut self, record: &Record) {
-        self.see(record, Teller::Stores);
+        self.see(record, Origin::Stores);
     }
 
     pub fn see_live(&mut self, record: &Record) {
-        self.see(record, Teller::Feed);
+        self.see(record, Origin::Feed);
     }
 
     /// oc-fmt warns of a malformed record.
-    fn see(&mut self, record: &Record, teller: Teller) {
+    fn see(&mut self, record: &Record, origin: Origin) {
         let line = &record.line;
         match &*record.kind() {
             "event" => {
                 if let Ok(event) = serde_json::from_str(line) {
-                    self.see_event(&event, teller);
+                    self.see_event(&event, origin);
                 }
             }
             "session" => {
                 if let Ok(session) = serde_json::from_str(line) {
-                    self.see_session(&session, teller);
+                    self.see_session(&session, origin);
                 }
             }
             "approval" => {
@@ -101,12 +101,12 @@ impl Picture {
         }
     }
 
-    fn see_event(&mut self, event: &Event, teller: Teller) {
+    fn see_event(&mut self, event: &Event, origin: Origin) {
         let Some(at) = event.ts else {
             return;
         };
         let is_before_start = at < self.start;
-        if is_before_start == (teller == Teller::Stores) {
+        if is_before_start == (origin == Origin::Stores) {
             self.add_spend(event, at);
         }
         if event.session.is_none() {
@@ -154,7 +154,7 @@ impl Picture {
         self.spend.money += usage.money();
     }
 
-    fn see_session(&mut self, session: &Session, teller: Teller) {
+    fn see_session(&mut self, session: &Session, origin: Origin) {
         let owner = Owner::of_session(session);
         let updated = session.updated.unwrap_or_default();
         if session.archived {
@@ -168,7 +168,7 @@ impl Picture {
             return;
         }
         let known = self.known(owner);
-        if teller == Teller::Feed || updated >= known.updated {
+        if origin == Origin::Feed || updated >= known.updated {
             known.percent = session.context.percent();
         }
         known.updated = known.updated.max(updated);

@@ -16,7 +16,7 @@ use crate::mute;
 /// Past this many, the oldest is forgotten. It has been in the feed, and the others still ring.
 const MOST_KEPT: usize = 100;
 
-pub struct Muffler {
+pub struct MutedAlerts {
     context: Arc<Context>,
     /// Where a lasting feed keeps its muted alerts across restarts.
     slot: Option<Slot>,
@@ -24,9 +24,9 @@ pub struct Muffler {
     kept: Vec<Alert>,
 }
 
-impl Muffler {
-    pub fn new(context: Arc<Context>, name: Option<&str>) -> Muffler {
-        Muffler {
+impl MutedAlerts {
+    pub fn new(context: Arc<Context>, name: Option<&str>) -> MutedAlerts {
+        MutedAlerts {
             context,
             slot: name.map(|name| slots::commands::MUTED_ALERTS.about(name)),
             ledger: None,
@@ -61,7 +61,7 @@ impl Muffler {
     }
 
     /// Notes a passing alert. Returns whether it is to make no sound.
-    pub fn muffles(&mut self, alert: &Alert, now: Time) -> Result<bool> {
+    pub fn note(&mut self, alert: &Alert, now: Time) -> Result<bool> {
         let kept_before = self.kept.len();
         self.kept.retain(|kept| !is_same_trouble(kept, alert));
         let has_replaced_one = self.kept.len() < kept_before;

@@ -19,8 +19,8 @@ use oc::warn;
 use oc::wire::relay::Feed;
 use oc::wire::{Action, Command, Notice, Owner, SessionRef};
 
-use crate::courtesy::Courtesy;
-use crate::words::{self, Setting, Wish};
+use crate::side_calls::SideCalls;
+use crate::words::{self, Intent, Setting};
 
 /// A message can be seen in the chat a moment before its sender has stored its id.
 const LOOKS_FOR_NEW_MESSAGE: u32 = 20;
@@ -28,7 +28,7 @@ const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 /// How many strangers get a line in the log, so that a flood cannot fill it.
 const STRANGERS_LOGGED: usize = 20;
 
-pub struct Desk {
+pub struct Intake {
     pub owners: Owners,
     pub store: ChatStore,
     pub bot_id: i64,
@@ -38,11 +38,11 @@ pub struct Desk {
     /// A broker is set up, so an order can be taken to another host.
     pub is_in_fleet: bool,
     pub feed: Arc<Feed>,
-    pub courtesy: Courtesy,
+    pub side_calls: SideCalls,
     pub strangers: HashSet<i64>,
 }
 
-impl Desk {
+impl Intake {
     /// Prints again the orders that got no answer. oc-act knows by their ids which it has carried out.
     pub fn repeat_unanswered(&self, now: Time) -> Result<()> {
         for command in self.store.unanswered_orders(now - DAY)? {
@@ -83,7 +83,7 @@ impl Desk {
     pub fn take(&mut self, deed: &Deed, now: Time) -> Result<()> {
         let Some(place) = self.admit(deed)? else {
             if let DeedKind::Pressed(press) = &deed.kind {
-                self.courtesy.answer(press, "");
+                self.side_calls.answer(press, "");
             }
             return Ok(());
         };
@@ -141,8 +141,8 @@ impl Desk {
             command: None,
         };
         match words::interpret(typed, &setting) {
-            Wish::Nothing => {}
-            Wish::Advice(text) => {
+            Intent::Nothing => {}
+            Intent::Advice(text) => {
                 if self.store.take_order(&order, now)? {
                     self.feed.print(&Notice {
                         answers: Some(id.clone()),
@@ -150,7 +150,7 @@ impl Desk {
                     })?;
                 }
             }
-            Wish::Command(mut command) => {
+            Intent::Command(mut command) => {
                 command.id = Some(id.clone());
                 command.ts = Some(typed.date);
                 command.by = Some(signature(&deed.person));
@@ -245,7 +245,7 @@ impl Desk {
             Pressed::TooEarly => "That message is not ready yet. Try again.",
             Pressed::Unknown => "That button does not work any more. Reply with a command instead.",
         };
-        self.courtesy.answer(press, note);
+        self.side_calls.answer(press, note);
         Ok(())
     }
 }

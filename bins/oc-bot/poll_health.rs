@@ -15,7 +15,7 @@ const QUIET_AFTER_CLASH: Duration = MINUTE.saturating_mul(2);
 
 /// Why a poll did not work.
 #[derive(Debug, thiserror::Error)]
-pub enum Deafness {
+pub enum PollFailure {
     /// Another program, or a webhook, gets the bot's updates.
     #[error("{0}")]
     Clash(String),
@@ -30,13 +30,13 @@ pub enum Deafness {
 }
 
 #[derive(Default)]
-pub struct Hearing {
+pub struct PollHealth {
     failures: u32,
     failing_since: Option<Time>,
     last_clash: Option<Time>,
 }
 
-impl Hearing {
+impl PollHealth {
     pub fn heard(&mut self, now: Time) -> Verdict {
         self.failing_since = None;
         if self.has_clashed_lately(now) {
@@ -46,18 +46,18 @@ impl Hearing {
         Verdict::fine("Orders and buttons are heard again.")
     }
 
-    pub fn failed(&mut self, why: &Deafness, now: Time) -> Verdict {
+    pub fn failed(&mut self, why: &PollFailure, now: Time) -> Verdict {
         self.failures = self.failures.saturating_add(1);
         let failing_since = *self.failing_since.get_or_insert(now);
         let is_trouble = match why {
-            Deafness::Clash(_) => {
+            PollFailure::Clash(_) => {
                 // The first may be the last poll of the process that we have replaced.
                 let is_repeat = self.has_clashed_lately(now);
                 self.last_clash = Some(now);
                 is_repeat
             }
-            Deafness::Outage(_) | Deafness::Paused(_) => now - failing_since >= OUTAGE_GRACE,
-            Deafness::NeedsOperator(_) => true,
+            PollFailure::Outage(_) | PollFailure::Paused(_) => now - failing_since >= OUTAGE_GRACE,
+            PollFailure::NeedsOperator(_) => true,
         };
         if !is_trouble {
             return Verdict::Pending;
@@ -66,9 +66,9 @@ impl Hearing {
         Verdict::Trouble(Level::Critical, text)
     }
 
-    pub fn pause(&self, why: &Deafness, random: &mut fastrand::Rng) -> Duration {
+    pub fn pause(&self, why: &PollFailure, random: &mut fastrand::Rng) -> Duration {
         match why {
-            Deafness::Paused(pause) => *pause,
+            PollFailure::Paused(pause) => *pause,
             _ => time::backoff(self.failures, FIRST_PAUSE, LONGEST_PAUSE, random),
         }
     }
@@ -91,25 +91,25 @@ mod tests {
 
     #[test]
     fn a_second_clash_is_trouble_until_it_has_been_quiet_for_a_while() {
-        let clash = Deafness::Clash(String::new());
-        let mut hearing = Hearing::default();
-        assert!(!is_trouble(hearing.failed(&clash, START)));
-        assert_eq!(hearing.heard(START + MINUTE), Verdict::Unchanged);
-        assert!(is_trouble(hearing.failed(&clash, START + MINUTE)));
-        assert_eq!(hearing.heard(START + 2 * MINUTE), Verdict::Unchanged);
+        let clash = PollFailure::Clash(String::new());
+        let mut poll_health = PollHealth::default();
+        assert!(!is_trouble(poll_health.failed(&clash, START)));
+        assert_eq!(poll_health.heard(START + MINUTE), Verdict::Unchanged);
+        assert!(is_trouble(poll_health.failed(&clash, START + MINUTE)));
+        assert_eq!(poll_health.heard(START + 2 * MINUTE), Verdict::Unchanged);
         assert!(matches!(
-            hearing.heard(START + 3 * MINUTE),
+            poll_health.heard(START + 3 * MINUTE),
             Verdict::Fine(_)
         ));
     }
 
     #[test]
     fn an_outage_is_trouble_only_if_it_lasts() {
-        let outage = Deafness::Outage(String::new());
-        let mut hearing = Hearing::default();
-        assert!(!is_trouble(hearing.failed(&outage, START)));
-        hearing.heard(START + MINUTE);
-        assert!(!is_trouble(hearing.failed(&outage, START + 6 * MINUTE)));
-        assert!(is_trouble(hearing.failed(&outage, START + 11 * MINUTE)));
+        let outage = PollFailure::Outage(String::new());
+        let mut poll_health = PollHealth::default();
+        assert!(!is_trouble(poll_health.failed(&outage, START)));
+        poll_health.heard(START + MINUTE);
+        assert!(!is_trouble(poll_health.failed(&outage, START + 6 * MINUTE)));
+        assert!(is_trouble(poll_health.failed(&outage, START + 11 * MINUTE)));
     }
 }

@@ -18,13 +18,13 @@ struct PressAnswer {
     note: &'static str,
 }
 
-pub struct Courtesy {
+pub struct SideCalls {
     answers: SyncSender<PressAnswer>,
 }
 
-impl Courtesy {
+impl SideCalls {
     /// Gives each owner the menu, in `chat` and in private, and then answers presses.
-    pub fn start(telegram: Telegram, chat: String, owners: Owners) -> Courtesy {
+    pub fn start(telegram: Telegram, chat: String, owners: Owners) -> SideCalls {
         let (answers, to_answer) = mpsc::sync_channel::<PressAnswer>(ANSWERS_WAITING);
         thread::spawn(move || {
             set_menus(&telegram, &chat, &owners);
@@ -33,7 +33,7 @@ impl Courtesy {
                 telegram.answer_press(&answer.query_id, answer.note).ok();
             }
         });
-        Courtesy { answers }
+        SideCalls { answers }
     }
 
     pub fn answer(&self, press: &Press, note: &'static str) {
