@@ -7,6 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{Ledger, StateOwner, slots};
+use crate::config::policy::Rule;
 use crate::wire::Level;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,7 +41,8 @@ impl Ledger {
                 alerts.push(from_key(&key, level));
             }
         }
-        alerts.retain(|alert| alert.level > Level::Resolved);
+        // A risky action is over by the time it is told, and is remembered only so that it rings once.
+        alerts.retain(|alert| alert.level > Level::Resolved && alert.rule != Rule::Risk.name());
         alerts.sort_by_key(|alert| Reverse(alert.level));
         Ok(alerts)
     }
@@ -53,5 +55,24 @@ fn from_key(key: &str, level: Level) -> StandingAlert {
         level,
         rule: rule.split('/').next().unwrap_or(rule).to_owned(),
         subject: subject.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ledger::StateStore;
+
+    #[test]
+    fn a_risky_action_does_not_stand() {
+        let dir = tempfile::tempdir().unwrap();
+        let mut state = StateStore::claim(dir.path(), StateOwner::Health("n".into())).unwrap();
+        for key in ["loop h/agent:a:main", "risk 20816 0f h/agent:a:main"] {
+            let slot = slots::health::RAISED.about(key);
+            state.save(&slot, &Level::Critical).unwrap();
+        }
+        let standing = Ledger::open(dir.path()).unwrap().standing_alerts("n");
+        let the_loop = from_key("loop h/agent:a:main", Level::Critical);
+        assert_eq!(standing.unwrap(), [the_loop]);
     }
 }

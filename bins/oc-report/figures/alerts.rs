@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use oc::config::policy::Rule;
 use oc::sys::time::Time;
 use oc::text::mask::Masker;
 use oc::wire::names::Names;
@@ -26,7 +27,8 @@ pub struct AlertFigures {
     pub resolved: bool,
 }
 
-/// A session has one trouble for each rule. With no session, only the cause tells two apart.
+/// A session has one trouble for each rule. Only the cause tells two apart that have no session, or
+/// that are risky actions.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Subject<'a> {
     rule: &'a str,
@@ -36,12 +38,14 @@ struct Subject<'a> {
 
 impl Subject<'_> {
     fn of(alert: &Alert) -> Subject<'_> {
+        let is_one_per_session = alert.session.is_some() && alert.rule != Rule::Risk.name();
         Subject {
             rule: &alert.rule,
             thread: Owner::of_alert(alert).thread(),
-            cause: match alert.session {
-                Some(_) => None,
-                None => alert.cause.as_deref(),
+            cause: if is_one_per_session {
+                None
+            } else {
+                alert.cause.as_deref()
             },
         }
     }

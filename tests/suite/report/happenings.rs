@@ -147,6 +147,24 @@ fn an_alert_in_the_input_is_counted_and_passed_on() {
 }
 
 #[test]
+fn each_risky_action_of_a_session_has_a_line() {
+    let risks = [
+        ("warning", "Reads credentials."),
+        ("critical", "Runs a download."),
+        ("warning", "Force-pushes."),
+    ];
+    let alerts = risks.map(|(level, text)| {
+        let mut risk = alert("risk", level, text);
+        risk["session"] = json!({ "key": "agent:main:main" });
+        risk["cause"] = json!(text);
+        risk
+    });
+    let records = World::new().filter("oc-report", &alerts);
+    let text = records[3]["text"].as_str().unwrap();
+    assert_has_lines(text, &["3 alerts", "🔴 🏠 main: Runs a download."]);
+}
+
+#[test]
 fn the_monitors_digest_has_the_alerts() {
     let mut world = World::new();
     Store::new(&world, Era::Jsonl).open(MAIN, "s", &[user("go"), reply("done")]);
