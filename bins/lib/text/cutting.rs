@@ -61,6 +61,17 @@ pub fn cut(text: &str, most: usize) -> Cow<'_, str> {
     format!("{}…", start.trim_end()).into()
 }
 
+/// [`cut`] with no copy.
+pub fn cut_in_place(mut text: String, most: usize) -> String {
+    let start = prefix(&text, most);
+    if start.len() < text.len() {
+        let kept = start.trim_end().len();
+        text.truncate(kept);
+        text.push('…');
+    }
+    text
+}
+
 /// Like [`prefix`], but ends after a line or a word when one ends in the second half.
 pub fn fitting(text: &str, most: usize) -> &str {
     let start = prefix(text, most);

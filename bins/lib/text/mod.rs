@@ -8,6 +8,6 @@ mod percent;
 pub mod table;
 
 pub use cleaning::{clean, one_line};
-pub use cutting::{cut, fitting, prefix, units};
+pub use cutting::{cut, cut_in_place, fitting, prefix, units};
 pub use numbers::{count, dollars, plural};
 pub use percent::percent_decoded;

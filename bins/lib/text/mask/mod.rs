@@ -22,6 +22,7 @@ mod tests;
 mod url;
 mod value;
 mod verdict;
+mod words;
 
 use std::ops::Range;
 
@@ -65,7 +66,7 @@ impl Masker {
         let finder = |value: &String| Finder::new(value).into_owned();
         let longest = spellings.iter().map(String::len).max().unwrap_or(0);
         Ok(Masker {
-            shapes: Shapes::new()?,
+            shapes: Shapes::new(),
             values: spellings.iter().map(finder).collect(),
             patterns: patterns
                 .iter()
@@ -185,11 +186,9 @@ fn fill(most: usize, mask_bytes: impl Fn(usize) -> Masked) -> String {
     let mut size = most.saturating_add(most / 8).saturating_add(8);
     loop {
         match mask_bytes(size) {
-            Masked::Part(safe) if text::prefix(&safe, most).len() == safe.len() => {
-                size = size.saturating_mul(3)
-            }
+            Masked::Part(safe) if text::units(&safe) <= most => size = size.saturating_mul(3),
             Masked::Part(safe) | Masked::ToTheEnd(safe) => {
-                return text::cut(&safe, most).into_owned();
+                return text::cut_in_place(safe, most);
             }
         }
     }
