@@ -55,6 +55,8 @@ impl Length {
 /// The longest name of a person, a tool, a model or a topic, in UTF-16 units.
 const NAME_UNITS: usize = 64;
 
+const USUAL_LINE_BYTES: usize = 256;
+
 const AGENT_ICON: &str = "🤖 ";
 /// In the place of [`AGENT_ICON`], for what OpenClaw delivers to nobody.
 const SILENT_ICON: &str = "💤 ";
@@ -135,7 +137,7 @@ impl Describer {
         let looks_like_json = text.starts_with(['{', '[']);
         let units_read = if looks_like_json { 2 * units } else { units };
         let line = text::one_line(&self.masker.start(text, units_read));
-        text::cut(&line, units).into_owned()
+        text::cut_in_place(line, units)
     }
 
     fn labelled(&self, label: &str, text: &str, length: Length) -> Rich {
@@ -190,7 +192,10 @@ impl Describer {
         let mut words = plain(icon);
         markdown::render(&masked, &mut words);
         // Escapes, entities and emphasis can spell a secret that masking did not see.
-        if masked.contains(['\\', '&', '*', '`']) {
+        if masked
+            .bytes()
+            .any(|byte| matches!(byte, b'\\' | b'&' | b'*' | b'`'))
+        {
             words = self.mask_again(words, units);
         }
         words.cut(units);
@@ -331,8 +336,10 @@ impl Describer {
     }
 }
 
+/// The start of a line, with room for the rest.
 fn plain(text: &str) -> Rich {
     let mut words = Rich::default();
+    words.text.reserve(USUAL_LINE_BYTES);
     words.plain(text);
     words
 }

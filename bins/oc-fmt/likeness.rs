@@ -26,9 +26,9 @@ pub fn of(event: &Event, words: &str) -> Option<String> {
 /// The text without its durations and times of day.
 fn without_timing(text: &str) -> String {
     let is_in_number = |c: char| c.is_ascii_digit() || matches!(c, '.' | ':');
-    let mut steady = String::new();
+    let mut steady = String::with_capacity(text.len());
     let mut rest = text;
-    while let Some(start) = rest.find(|c: char| c.is_ascii_digit()) {
+    while let Some(start) = rest.bytes().position(|byte| byte.is_ascii_digit()) {
         let after = rest[start..].trim_start_matches(is_in_number);
         let end = rest.len() - after.len();
         let unit = after

@@ -1,6 +1,7 @@
 //! Saying words under the right heading.
 
 use std::io;
+use std::rc::Rc;
 
 use oc::markup::Format;
 use oc::markup::rich::Rich;
@@ -47,9 +48,9 @@ impl Speaker {
     ) -> io::Result<()> {
         let heading = self.heading(&name);
         block.thread = Some(name);
-        block.topic = block.topic.or(heading.topic);
-        block.session = heading.session;
-        self.target.say(heading.title, words, block, out)
+        block.topic = block.topic.or_else(|| heading.topic.clone());
+        block.session = heading.session.clone();
+        self.target.say(&heading.title, words, block, out)
     }
 
     /// Says `words` under a title of their own. Those that have the same title make a thread.
@@ -62,12 +63,12 @@ impl Speaker {
     ) -> io::Result<()> {
         let title = self.heading_writer().title(title, "");
         block.thread = Some(format!("notice/{}", title.bare));
-        self.target.say(title, words, block, out)
+        self.target.say(&title, words, block, out)
     }
 
     pub fn retitle(&mut self, name: String, out: &mut Output) -> io::Result<()> {
-        let title = self.heading(&name).title;
-        self.target.retitle(name, title, out)
+        let heading = self.heading(&name);
+        self.target.retitle(name, &heading.title, out)
     }
 
     /// Passes on the acks of a record for which nothing is said.
@@ -76,14 +77,14 @@ impl Speaker {
     }
 
     /// A thread that has been forgotten has an empty heading.
-    fn heading(&mut self, name: &str) -> Heading {
+    fn heading(&mut self, name: &str) -> Rc<Heading> {
         let Some(thread) = self.threads.get(name) else {
-            return Heading::default();
+            return Rc::default();
         };
         if let Some(heading) = thread.heading() {
-            return heading.clone();
+            return heading;
         }
-        let heading = self.heading_writer().heading(thread, &self.threads);
+        let heading = Rc::new(self.heading_writer().heading(thread, &self.threads));
         self.threads.keep_heading(name, heading.clone());
         heading
     }

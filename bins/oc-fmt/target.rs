@@ -33,7 +33,7 @@ impl Target {
     /// Says `words` under `title`. `block` has all else that is known about them.
     pub fn say(
         &mut self,
-        title: Title,
+        title: &Title,
         words: &Rich,
         mut block: Block,
         out: &mut Output,
@@ -42,7 +42,7 @@ impl Target {
             Target::Blocks(markup) => {
                 block.format = *markup;
                 if !title.marked_up.is_empty() {
-                    block.title = Some(title.marked_up);
+                    block.title = Some(title.marked_up.clone());
                 }
                 write_blocks(words, block, out)
             }
@@ -57,14 +57,14 @@ impl Target {
     }
 
     /// Gives a thread's open message a better title.
-    pub fn retitle(&self, thread: String, title: Title, out: &mut Output) -> io::Result<()> {
+    pub fn retitle(&self, thread: String, title: &Title, out: &mut Output) -> io::Result<()> {
         let Target::Blocks(markup) = self else {
             return Ok(());
         };
         out.put(&Block {
             format: *markup,
             thread: Some(thread),
-            title: Some(title.marked_up),
+            title: Some(title.marked_up.clone()),
             ..Block::default()
         })
     }

@@ -1,6 +1,7 @@
 //! What is remembered about each thread: a session, across its resets.
 
 use std::num::NonZeroUsize;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use lru::LruCache;
@@ -10,14 +11,14 @@ use oc::wire::{Event, Kind, Origin, Owner, SessionRef, Topic};
 const THREAD_LIMIT: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
 
 /// What a thread's blocks are filed under.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Heading {
     pub title: Title,
     pub topic: Option<Topic>,
     pub session: Option<Arc<SessionRef>>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Title {
     pub bare: String,
     pub marked_up: String,
@@ -41,7 +42,7 @@ pub struct Thread {
     /// Its last event was shown under a title that had no percentage.
     pub title_lacks_percent: bool,
     /// Kept until something in it changes, because masking a title for every event is slow.
-    heading: Option<Heading>,
+    heading: Option<Rc<Heading>>,
 }
 
 impl Thread {
@@ -61,8 +62,8 @@ impl Thread {
         self.percent
     }
 
-    pub fn heading(&self) -> Option<&Heading> {
-        self.heading.as_ref()
+    pub fn heading(&self) -> Option<Rc<Heading>> {
+        self.heading.clone()
     }
 
     /// Notes a record's model. A record that names none leaves the last one.
@@ -122,7 +123,7 @@ impl Threads {
         self.0.peek_mut(name)
     }
 
-    pub fn keep_heading(&mut self, name: &str, heading: Heading) {
+    pub fn keep_heading(&mut self, name: &str, heading: Rc<Heading>) {
         if let Some(thread) = self.0.peek_mut(name) {
             thread.heading = Some(heading);
         }

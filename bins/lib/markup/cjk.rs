@@ -12,12 +12,13 @@ const PAD: char = '\u{fdd0}';
 /// The text to give the parser. What comes out of it must go through [`unpad`].
 pub(super) fn pad_emphasis(markdown: &str) -> Cow<'_, str> {
     let is_mark = |c| c == '*' || c == '~';
-    if markdown.is_ascii() {
+    let find_mark = |text: &str| memchr::memchr2(b'*', b'~', text.as_bytes());
+    if markdown.is_ascii() || find_mark(markdown).is_none() {
         return markdown.into();
     }
     let mut padded = String::with_capacity(markdown.len());
     let mut rest = markdown;
-    while let Some(start) = rest.find(is_mark) {
+    while let Some(start) = find_mark(rest) {
         let (before, from_marks) = rest.split_at(start);
         let after = from_marks.trim_start_matches(is_mark);
         let marks = &from_marks[..from_marks.len() - after.len()];

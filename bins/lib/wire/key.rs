@@ -86,6 +86,10 @@ fn with_chat<'a>(key: Key<'a>, base: &'a str) -> Key<'a> {
 
 /// The key of the job, when this is the key of one of its runs. Any other key stays as it is.
 pub fn job_key(key: &str) -> &str {
+    // Every event's key comes here, and this test is much quicker than the split.
+    if !key.contains("cron:") {
+        return key;
+    }
     match key.split_once(":run:") {
         Some((job, _)) if job.contains("cron:") => job,
         _ => key,

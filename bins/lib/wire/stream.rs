@@ -49,10 +49,10 @@ impl Record<'_> {
         }
         // Our programs write the type first, which saves a pass over the line.
         if let Some(rest) = self.line.strip_prefix(r#"{"type":""#)
-            && let Some((name, _)) = rest.split_once('"')
-            && !name.contains('\\')
+            && let Some(end) = rest.bytes().position(|byte| matches!(byte, b'"' | b'\\'))
+            && rest[end..].starts_with('"')
         {
-            return Some(name.into());
+            return Some(rest[..end].into());
         }
         // Serde would also read a list as a struct.
         if !self.line.starts_with('{') {

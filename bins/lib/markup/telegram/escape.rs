@@ -54,6 +54,7 @@ pub(super) fn unescape(mut text: String) -> String {
 
 /// The `a` of `a href="…"` or of `/a`.
 pub(super) fn tag_name(tag: &str) -> &str {
-    let mut words = tag.trim_start_matches('/').split(' ');
-    words.next().unwrap_or_default()
+    let tag = tag.trim_start_matches('/');
+    let end = tag.bytes().position(|byte| byte == b' ');
+    &tag[..end.unwrap_or(tag.len())]
 }

@@ -61,7 +61,10 @@ impl Content {
     /// so what is too long becomes plain text first.
     pub fn take_from(block: &mut Block) -> Content {
         let limits = format_of(block.format).limits();
-        let title = block.title.take().unwrap_or_default().replace('\n', " ");
+        let mut title = block.title.take().unwrap_or_default();
+        if title.contains('\n') {
+            title = title.replace('\n', " ");
+        }
         let title = Piece::new(title, block.format);
         let body = Piece::new(take(&mut block.text), block.format);
         let limit = limits.message;
