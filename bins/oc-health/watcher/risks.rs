@@ -20,6 +20,8 @@ use crate::schedule::RecordAge;
 
 /// A longer call is shown by the one command in it that matched.
 const LONGEST_SHOWN: usize = 240;
+/// Much more is read than is shown, so that no secret is cut before it is masked.
+const LONGEST_READ: usize = 16 * LONGEST_SHOWN;
 const LONGEST_TOOL_NAME: usize = 40;
 /// Alerts with one cause share a message. Each has a cause of its own, unless this many have just come.
 const MOST_APART: usize = 5;
@@ -128,14 +130,18 @@ impl Watcher {
         };
         let tool = event.tool.as_ref().map_or("", |tool| &tool.name);
         let tool = self.quote(tool, LONGEST_TOOL_NAME);
-        let is_short = (1..=LONGEST_SHOWN).contains(&text::units(event.text()));
-        let shown = if is_short {
-            event.text()
-        } else {
-            &findings[0].evidence
-        };
-        let shown = self.quote(shown, LONGEST_SHOWN);
+        let shown = self.quote_call(event.text(), &findings[0]);
         format!("{names}{when}.\n{tool}: {shown}")
+    }
+
+    fn quote_call(&self, call: &str, finding: &Finding) -> String {
+        if (1..=LONGEST_SHOWN).contains(&text::units(call)) {
+            return self.quote(call, LONGEST_SHOWN);
+        }
+        // The evidence has each variable's value in its place, without the name that marks a secret.
+        let masker = self.masker.of_secrets_in(call);
+        let evidence = masker.start(&finding.evidence, LONGEST_READ);
+        self.quote(&evidence, LONGEST_SHOWN)
     }
 
     /// Forgets the alerts of the days before that of `time`, and returns their keys.
@@ -151,5 +157,27 @@ impl Watcher {
             self.raised.set(key.clone(), Level::Resolved);
         }
         old
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::story::{NOON, Story};
+
+    #[test]
+    fn a_secret_stays_masked_where_its_variable_is_filled_in() {
+        let command = format!(
+            "DB_PASSWORD=plum42tree\n{}echo @daily dump $DB_PASSWORD >/etc/cron.d/db",
+            "true\n".repeat(60)
+        );
+        let tool = json!({ "name": "exec", "args": { "command": command } });
+        let call = json!({ "type": "event", "kind": "tool_call", "text": command, "tool": tool });
+        let call = serde_json::from_str(&call.to_string()).unwrap();
+        let mut story = Story::new();
+        story.watcher.judge_risk("s", &call, NOON);
+        let text = story.raises(NOON, &["risk warning"]);
+        assert!(text.ends_with("dump *** > /etc/cron.d/db"), "{text}");
     }
 }

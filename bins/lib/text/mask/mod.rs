@@ -54,26 +54,38 @@ pub struct Masker {
 impl Masker {
     /// Masks the known shapes, each of `values` exactly, and what the regular expressions match.
     pub fn new(values: &[String], patterns: &[String]) -> Result<Masker> {
+        let patterns = patterns.iter().map(|pattern| compile(pattern));
+        Ok(Masker {
+            patterns: patterns.collect::<Result<_>>()?,
+            ..Masker::of_values(values.iter().map(String::as_str))
+        })
+    }
+
+    fn of_values<'a>(values: impl Iterator<Item = &'a str>) -> Masker {
         let mut spellings = Vec::new();
-        for value in values.iter().filter(|value| !value.is_empty()) {
+        for value in values.filter(|value| !value.is_empty()) {
             // In a tool's arguments a value has JSON's escapes.
-            let in_json = serde_json::to_string(value)?;
+            let in_json = serde_json::Value::from(value).to_string();
             spellings.push(in_json[1..in_json.len() - 1].to_owned());
-            spellings.push(value.clone());
+            spellings.push(value.to_owned());
         }
         spellings.sort();
         spellings.dedup();
         let finder = |value: &String| Finder::new(value).into_owned();
         let longest = spellings.iter().map(String::len).max().unwrap_or(0);
-        Ok(Masker {
+        Masker {
             shapes: Shapes::new(),
             values: spellings.iter().map(finder).collect(),
-            patterns: patterns
-                .iter()
-                .map(|pattern| compile(pattern))
-                .collect::<Result<_>>()?,
+            patterns: Vec::new(),
             lookahead: longest.max(LOOKAHEAD),
-        })
+        }
+    }
+
+    /// A masker for what is made from parts of `text`, where a secret may have lost the name before it.
+    pub fn of_secrets_in(&self, text: &str) -> Masker {
+        let text = text::clean(text);
+        let secrets = self.secrets_near(&text, &(0..text.len()));
+        Masker::of_values(secrets.into_iter().filter_map(|secret| text.get(secret)))
     }
 
     /// The whole text, without control characters or secrets.
