@@ -68,6 +68,10 @@ const TIME_UNITS: &[&str] = &[
     "ns", "us", "µs", "ms", "s", "sec", "secs", "second", "seconds", "m", "min", "mins", "minute",
     "minutes", "h", "hour", "hours", "毫秒", "秒",
 ];
+/// curl prints a line with this and its speeds for a transfer that takes under a second.
+const CURL_METER: &str = "--:--:-- --:--:-- --:--:--";
+/// A shorter number in brackets is more likely an index than a process's id.
+const FEWEST_DIGITS_IN_PID: usize = 3;
 /// In a shape, `x` stands for a hexadecimal digit.
 const UUID_SHAPE: &[u8] = b"xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx";
 const DATE_SHAPE: &[u8] = b"xxxx-xx-xx";
@@ -96,7 +100,7 @@ enum Figure {
 pub fn of(result: &str, outcome: Outcome, at: Time) -> u64 {
     let mut words = Vec::new();
     let mut sum = 0u64;
-    for line in result.lines() {
+    for line in result.lines().filter(|line| !line.contains(CURL_METER)) {
         words.clear();
         split(line, outcome, &mut words);
         sum = sum.wrapping_add(of_line(&words, outcome, at));
@@ -224,6 +228,10 @@ fn split<'a>(line: &'a str, outcome: Outcome, words: &mut Vec<&'a str>) {
             start += rest.iter().take_while(|byte| **byte != b' ').count();
             continue;
         }
+        if let Some(length) = logged_pid_length(rest) {
+            start += length;
+            continue;
+        }
         let length = word_length(rest);
         let is_padding = first.is_ascii_whitespace() || b"()[]{},:=_\"'\\".contains(&first);
         if !is_padding {
@@ -231,6 +239,17 @@ fn split<'a>(line: &'a str, outcome: Outcome, words: &mut Vec<&'a str>) {
         }
         start += length;
     }
+}
+
+/// The length of the `[4242]:` that follows a program's name in the system's log.
+fn logged_pid_length(text: &[u8]) -> Option<usize> {
+    let inside = text.strip_prefix(b"[")?;
+    let digits = inside
+        .iter()
+        .take_while(|byte| byte.is_ascii_digit())
+        .count();
+    let is_pid = digits >= FEWEST_DIGITS_IN_PID && inside[digits..].starts_with(b"]:");
+    is_pid.then_some(digits + "[]:".len())
 }
 
 /// A word is a UUID, a run of letters and digits with any `.,:-` between digits, a run of other
@@ -282,6 +301,12 @@ mod tests {
                 "/tmp/tmpqwhzkxab/pytest-7/a",
                 "/tmp/tmp0a9zzzzy/pytest-8/a",
                 Failure,
+            ),
+            ("vm web[4242]: no port", "vm web[977]: no port", Success),
+            (
+                "100 21 0 0 512 --:--:-- --:--:-- --:--:-- 525\nnot found",
+                "100 21 0 0 730 --:--:-- --:--:-- --:--:-- 750\nnot found",
+                Success,
             ),
             ("> jest --ci", "> jest -i --verbose", Failure),
             (

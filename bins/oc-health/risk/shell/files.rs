@@ -127,6 +127,11 @@ impl Shell<'_> {
         if found.listed.is_empty() {
             found = Flow::listing(&self.path(name));
         }
+        // Nothing is lost with what is empty.
+        let is_negated = after(&["!", "-not", "-o", "-or"]).is_some();
+        if after(&["-empty"]).is_some() && !is_negated {
+            return Flow::default();
+        }
         let deletes = after(&["-delete"]).is_some();
         let is_end = |word: &Argument| matches!(&*word.text, ";" | "+");
         let command = after(&["-exec", "-execdir"]).and_then(|rest| rest.split(is_end).next());

@@ -105,7 +105,11 @@ impl<'a> Statement<'a> {
         let (_, act) = FUNCTIONS
             .iter()
             .find(|(name, _)| self.code.contains(name))?;
-        let is_mode = |literal: &Literal| WRITING_MODES.contains(&literal.text);
+        let is_mode = |literal: &Literal| {
+            let before = literal.before.trim_end();
+            let is_argument = before.ends_with([',', '=']) || before.ends_with("open(");
+            is_argument && WRITING_MODES.contains(&literal.text)
+        };
         if *act == Act::Read && self.literals.iter().any(is_mode) {
             return Some(Act::Write);
         }

@@ -44,6 +44,20 @@ fn program_name(word: &str) -> &str {
     name.split('@').next().unwrap_or(name)
 }
 
+/// The command that a package manager runs, as in `pnpm dlx clawhub`.
+fn package_command<'w>(program: &str, arguments: &'w [Argument]) -> Option<&'w [Argument]> {
+    if !matches!(program, "npm" | "pnpm" | "yarn") {
+        return None;
+    }
+    let (verb, rest) = arguments.split_first()?;
+    match verb.text.as_str() {
+        "dlx" | "exec" => Some(Options::leading(rest, "-p --package").1),
+        // A checkout of OpenClaw is run by the script of this name.
+        "openclaw" => Some(arguments),
+        _ => None,
+    }
+}
+
 impl Shell<'_> {
     /// Follows one command. Returns what it prints.
     pub(super) fn run(&mut self, words: &[Argument], input: &Flow) -> Flow {
@@ -76,6 +90,10 @@ impl Shell<'_> {
                 continue;
             }
             let name = program_name(&first.text);
+            if let Some(command) = package_command(name, rest) {
+                words = command;
+                continue;
+            }
             let has_name = |wrapper: &&Wrapper| wrapper.names.split(' ').any(|own| own == name);
             let Some(wrapper) = WRAPPERS.iter().find(has_name) else {
                 break;
