@@ -1,5 +1,7 @@
 //! Saying briefly how one output differs from the one before.
 
+use std::collections::HashMap;
+
 use imara_diff::{Algorithm, Diff, InternedInput};
 use oc::text;
 
@@ -9,6 +11,15 @@ const MAX_LINES: usize = 20;
 const MAX_WIDTH: usize = 160;
 /// How many bytes are shown before a difference that is far along a line.
 const LEAD_IN: usize = 30;
+/// The most lines, old and new together, that are aligned. A million short ones would take seconds.
+const MAX_ALIGNED_LINES: usize = 100_000;
+
+struct ChangedLine<'a> {
+    sign: char,
+    line: &'a str,
+    /// The byte that must be shown.
+    offset: usize,
+}
 
 /// Describes the change from `old` to `new`. `old` is what [`kept_part`] left of the old output
 /// with the same `kept_bytes`, or `None` if that has been lost.
@@ -53,32 +64,61 @@ fn describe_one_line(old: &str, new: &str) -> String {
 fn describe_lines(old: &str, new: &str) -> String {
     let old: Vec<&str> = old.lines().collect();
     let new: Vec<&str> = new.lines().collect();
+    let changed = if old.len() + new.len() <= MAX_ALIGNED_LINES {
+        align(&old, &new)
+    } else {
+        count_off(&old, &new)
+    };
+    if changed.is_empty() {
+        return "the same lines, in another order".into();
+    }
+    let mut shown = Vec::new();
+    for ChangedLine { sign, line, offset } in changed.iter().take(MAX_LINES) {
+        shown.push(format!("{sign} {}", excerpt(line, *offset)));
+    }
+    if changed.len() > MAX_LINES {
+        let left_out = text::plural(changed.len() - MAX_LINES, "more changed line");
+        shown.push(format!("… and {left_out}"));
+    }
+    shown.join("\n")
+}
+
+fn align<'a>(old: &[&'a str], new: &[&'a str]) -> Vec<ChangedLine<'a>> {
     let mut input = InternedInput::default();
     input.update_before(old.iter().copied());
     input.update_after(new.iter().copied());
-    let mut shown = Vec::new();
-    let mut left_out = 0;
+    let mut changed = Vec::new();
     for hunk in Diff::compute(Algorithm::Myers, &input).hunks() {
         let removed = &old[hunk.before.start as usize..hunk.before.end as usize];
         let added = &new[hunk.after.start as usize..hunk.after.end as usize];
         let offset = offset_to_show(removed, added);
-        let removals = removed.iter().map(|line| ('-', line));
-        let additions = added.iter().map(|line| ('+', line));
-        for (sign, line) in removals.chain(additions) {
-            if shown.len() < MAX_LINES {
-                shown.push(format!("{sign} {}", excerpt(line, offset)));
-            } else {
-                left_out += 1;
+        for (sign, lines) in [('-', removed), ('+', added)] {
+            changed.extend(lines.iter().map(|line| ChangedLine { sign, line, offset }));
+        }
+    }
+    changed
+}
+
+/// The lines that one side has more often than the other, wherever they stand.
+fn count_off<'a>(old: &[&'a str], new: &[&'a str]) -> Vec<ChangedLine<'a>> {
+    let mut changed = Vec::new();
+    for (sign, lines, others) in [('-', old, new), ('+', new, old)] {
+        let mut unmatched = HashMap::<&str, usize>::new();
+        for &line in others {
+            *unmatched.entry(line).or_default() += 1;
+        }
+        for &line in lines {
+            match unmatched.get_mut(line) {
+                Some(count) if *count > 0 => *count -= 1,
+                _ => changed.push(ChangedLine {
+                    sign,
+                    line,
+                    offset: 0,
+                }),
             }
         }
     }
-    if left_out > 0 {
-        shown.push(format!(
-            "… and {}",
-            text::plural(left_out, "more changed line")
-        ));
-    }
-    shown.join("\n")
+    changed
 }
 
 /// Where one line replaces one other, the byte at which they differ. Otherwise the start.
@@ -118,5 +158,14 @@ mod tests {
         assert_eq!(describe(Some("a\nb\nc"), "a\nc\nd", 99), "- b\n+ d");
         let long = |end: &str| "é".repeat(500) + end;
         assert!(describe(Some(&long("up")), &long("down"), 9999).ends_with("édown"));
+    }
+
+    #[test]
+    fn very_many_lines_are_compared_without_their_order() {
+        let old = "a\nb\n".repeat(MAX_ALIGNED_LINES / 2);
+        let swapped = "b\na\n".repeat(MAX_ALIGNED_LINES / 2);
+        let change_to = |new: &str| describe(Some(&old), new, usize::MAX);
+        assert_eq!(change_to(&swapped), "the same lines, in another order");
+        assert_eq!(change_to(&swapped.replacen('a', "c", 1)), "- a\n+ c");
     }
 }
