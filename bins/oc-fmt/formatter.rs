@@ -100,7 +100,7 @@ impl Formatter {
             return Ok(());
         }
         let count = ack.len();
-        let free = self.turns.sift(ack);
+        let free = self.turns.hold_or_release(ack);
         if free.len() == count {
             out.line(&record.line)?;
         } else if record.kind() == "mark" {
@@ -114,7 +114,7 @@ impl Formatter {
     }
 
     fn mark(&mut self, acks: Acks, out: &mut Output) -> io::Result<()> {
-        self.speaker.mark(self.turns.sift(acks), out)
+        self.speaker.mark(self.turns.hold_or_release(acks), out)
     }
 
     /// A session record says nothing, but changes the titles that follow it.
@@ -185,7 +185,7 @@ impl Formatter {
         let block = Block {
             ts: event.ts,
             likeness: likeness::of(&event, &words.text),
-            ack: self.turns.sift(ack),
+            ack: self.turns.hold_or_release(ack),
             ..Block::default()
         };
         collapse::if_long(&mut words);
@@ -229,12 +229,12 @@ impl Formatter {
     }
 
     fn alert(&mut self, mut alert: Alert, out: &mut Output) -> io::Result<()> {
-        alert.ack = self.turns.sift(alert.ack);
+        alert.ack = self.turns.hold_or_release(alert.ack);
         news::alert(&mut self.speaker, alert, self.listener, out)
     }
 
     fn notice(&mut self, mut notice: Notice, out: &mut Output) -> io::Result<()> {
-        notice.ack = self.turns.sift(notice.ack);
+        notice.ack = self.turns.hold_or_release(notice.ack);
         news::notice(&mut self.speaker, notice, out)
     }
 

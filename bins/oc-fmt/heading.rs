@@ -20,9 +20,6 @@ const DETAILS_UNITS: usize = 90;
 /// OpenClaw shows no larger percentage either.
 const LARGEST_PERCENT: f64 = 999.0;
 
-/// A whole percentage may be computed a hair under itself, and must not be rounded down.
-const ROUNDING_SLACK: f64 = 1e-6;
-
 /// How many parents of a subagent are followed. Input can name a circle of them.
 const PARENT_LIMIT: usize = 8;
 
@@ -69,8 +66,10 @@ impl HeadingWriter<'_> {
             details.extend([SEPARATOR, &self.describer.name(names::model(model))]);
         }
         if let Some(percent) = thread.percent() {
-            let whole = (percent + ROUNDING_SLACK).floor().min(LARGEST_PERCENT);
-            details.push_str(&format!("{SEPARATOR}{whole}%"));
+            details.extend([
+                SEPARATOR,
+                &text::whole_percent(percent.min(LARGEST_PERCENT)),
+            ]);
         }
         details
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use lru::LruCache;
-use oc::wire::{Event, Kind, Origin, Owner, SessionRef, Topic};
+use oc::wire::{Event, Origin, Owner, SessionRef, Topic};
 
 /// How many threads are remembered. One that is forgotten lacks its percentage until its next record.
 const THREAD_LIMIT: NonZeroUsize = NonZeroUsize::new(4096).unwrap();
@@ -81,8 +81,7 @@ impl Thread {
 
     /// Notes whether `event` starts or ends a turn, and returns the turn that it is part of.
     pub fn follow_turn(&mut self, event: &Event) -> Turn {
-        let is_prompt = matches!(event.kind, Kind::User | Kind::System);
-        if is_prompt {
+        if event.is_prompt() {
             self.turn = if event.is_from(Origin::Heartbeat) {
                 Turn::Heartbeat
             } else {

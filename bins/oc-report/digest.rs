@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use oc::sys::time;
-use oc::text::{self, count, plural};
+use oc::text::{self, count, plural, whole_percent};
 use oc::wire::{Level, Money, Notice};
 
 use crate::figures::{Figures, NamedSum, SessionFigures};
@@ -17,8 +17,6 @@ const LONGEST_NAME: usize = 24;
 const LONGEST_SESSION_NAME: usize = 32;
 /// About two lines on a phone.
 const LONGEST_LINE: usize = 76;
-/// A share that is exactly a whole percentage may be computed a hair under it.
-const ROUNDING_SLACK: f64 = 1e-6;
 
 /// For [`time::Time::local`], such as `Jul 1, 12:30`.
 pub const DATE_AND_TIME: &str = "%b %-d, %R";
@@ -272,10 +270,6 @@ fn costliest(figures: &Figures) -> Vec<String> {
         rows.push(session_row(&amount, &session.name));
     }
     rows
-}
-
-fn whole_percent(percent: f64) -> String {
-    format!("{}%", (percent + ROUNDING_SLACK).floor())
 }
 
 fn share_with(session: &SessionFigures, tokens: Option<u64>) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use strum::{IntoStaticStr, VariantArray};
 
 use super::choice;
@@ -23,10 +23,7 @@ pub enum Role {
 
 impl Role {
     pub fn load(settings: &Settings) -> Result<Role> {
-        match settings.get("OC_FLEET") {
-            Some(name) => name.parse().map_err(|error| anyhow!("OC_FLEET: {error}")),
-            None => Ok(Role::Off),
-        }
+        Ok(settings.choice("OC_FLEET")?.unwrap_or(Role::Off))
     }
 
     pub fn name(self) -> &'static str {

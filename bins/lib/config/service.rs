@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use strum::{IntoStaticStr, VariantArray};
 
 use super::settings::Settings;
@@ -27,10 +27,7 @@ pub enum Service {
 impl Service {
     /// Where the monitor sends its feed.
     pub fn of_feed(settings: &Settings) -> Result<Service> {
-        match settings.get("OC_TO") {
-            Some(name) => name.parse().map_err(|error| anyhow!("OC_TO: {error}")),
-            None => Ok(Service::Telegram),
-        }
+        Ok(settings.choice("OC_TO")?.unwrap_or(Service::Telegram))
     }
 
     /// The service of a chat in the ledger. A Telegram bot goes by its number there, and the

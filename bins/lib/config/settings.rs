@@ -111,6 +111,14 @@ impl Settings {
         }
     }
 
+    /// A word that chooses one of several things.
+    pub fn choice<T: FromStr<Err = String>>(&self, name: &str) -> Result<Option<T>> {
+        match self.get(name).map(|word| word.parse()).transpose() {
+            Ok(chosen) => Ok(chosen),
+            Err(error) => bail!("{name}: {error}"),
+        }
+    }
+
     /// A switch, which is off unless it is set.
     pub fn is_on(&self, name: &str) -> Result<bool> {
         match self.get(name).unwrap_or_default().to_lowercase().as_str() {

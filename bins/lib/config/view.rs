@@ -1,10 +1,9 @@
 //! `OC_VIEW`: how much of the feed is shown.
 
+use anyhow::Result;
+
 use super::choice;
 use super::settings::Settings;
-use anyhow::{Result, anyhow};
-
-const SETTING: &str = "OC_VIEW";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
@@ -32,9 +31,6 @@ impl View {
     }
 
     pub fn load(settings: &Settings) -> Result<View> {
-        match settings.get(SETTING) {
-            Some(name) => name.parse().map_err(|error| anyhow!("{SETTING}: {error}")),
-            None => Ok(View::default()),
-        }
+        Ok(settings.choice("OC_VIEW")?.unwrap_or_default())
     }
 }

@@ -9,5 +9,5 @@ pub mod table;
 
 pub use cleaning::{clean, one_line};
 pub use cutting::{cut, cut_in_place, fitting, prefix, units};
-pub use numbers::{count, dollars, plural};
+pub use numbers::{count, dollars, plural, whole_percent};
 pub use percent::percent_decoded;

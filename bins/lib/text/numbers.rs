@@ -26,6 +26,13 @@ pub fn dollars(amount: f64) -> String {
     }
 }
 
+/// `72%`. It is rounded down, so that it never shows a threshold that has not been reached.
+pub fn whole_percent(percent: f64) -> String {
+    // A whole percentage may be computed a hair under itself.
+    const ROUNDING_ERROR: f64 = 1e-6;
+    format!("{}%", (percent + ROUNDING_ERROR).floor())
+}
+
 /// `1 turn`, `2 turns`.
 pub fn plural(n: impl TryInto<u64>, noun: &str) -> String {
     match n.try_into().unwrap_or(0) {

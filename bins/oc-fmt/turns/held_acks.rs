@@ -71,7 +71,7 @@ impl HeldAcks {
     }
 
     /// Returns those of some other record's acks that need not wait, and keeps the rest.
-    pub fn sift(&mut self, acks: Acks) -> Acks {
+    pub fn hold_or_release(&mut self, acks: Acks) -> Acks {
         if self.open_turns.is_empty() {
             return acks;
         }
@@ -102,7 +102,7 @@ impl HeldAcks {
                 self.pass_on(target);
             }
         }
-        let mut free = self.sift(held.acks.take());
+        let mut free = self.hold_or_release(held.acks.take());
         let oldest_open = self
             .open_turns
             .keys()

@@ -90,7 +90,7 @@ impl Turns {
 
     /// Whether the event belongs in a turn. A reset or a compaction between two is a line of its own.
     pub fn takes(&self, thread: &str, event: &Event) -> bool {
-        let can_begin_one = turn::is_prompt(event)
+        let can_begin_one = event.is_prompt()
             || matches!(
                 event.kind,
                 Kind::Assistant | Kind::Thinking | Kind::ToolCall | Kind::Error
@@ -125,8 +125,8 @@ impl Turns {
     }
 
     /// Returns those acks of any other record that may go on now.
-    pub fn sift(&mut self, acks: Acks) -> Acks {
-        self.acks.sift(acks)
+    pub fn hold_or_release(&mut self, acks: Acks) -> Acks {
+        self.acks.hold_or_release(acks)
     }
 
     fn close_ended(&mut self) -> Option<Draft> {

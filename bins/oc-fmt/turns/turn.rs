@@ -61,10 +61,6 @@ pub struct Turn {
     ending: Ending,
 }
 
-pub fn is_prompt(event: &Event) -> bool {
-    matches!(event.kind, Kind::User | Kind::System)
-}
-
 impl Turn {
     pub fn has_ended(&self) -> bool {
         self.ending != Ending::NotYet
@@ -74,13 +70,13 @@ impl Turn {
     pub fn takes(&self, event: &Event) -> bool {
         if self.has_ended() {
             // The last reply may have several parts, and its usage follows it.
-            let is_further_part = event.ends_turn && !is_prompt(event) && event.ts == self.latest;
+            let is_further_part = event.ends_turn && !event.is_prompt() && event.ts == self.latest;
             return is_further_part || event.kind == Kind::Usage;
         }
         if event.kind == Kind::Reset || self.replies.text.len() > MOST_REPLY_BYTES {
             return false;
         }
-        if !is_prompt(event) {
+        if !event.is_prompt() {
             return true;
         }
         let has_worked =

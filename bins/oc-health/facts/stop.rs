@@ -30,8 +30,7 @@ impl Facts {
 
     /// Whether this event opens a turn after the stop, so that no aborted reply will come.
     pub fn goes_on_after_stop(&self, event: &Event) -> bool {
-        let is_prompt = matches!(event.kind, Kind::User | Kind::System);
-        is_prompt && self.stopped_at.is_some() && event.ts > self.stopped_at
+        event.is_prompt() && self.stopped_at.is_some() && event.ts > self.stopped_at
     }
 
     /// Ends the turn that a stop cut short, and returns the event that the transcript lacks.

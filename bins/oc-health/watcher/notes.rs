@@ -81,13 +81,7 @@ impl Watcher {
         if alert.rule != Rule::Cron.name() || alert.session.is_none() {
             return;
         }
-        let owner = Owner {
-            host: alert.host.clone(),
-            agent: alert.agent.clone(),
-            agent_name: alert.agent_name.clone(),
-            session: alert.session.clone(),
-        };
-        let subject = owner.thread();
+        let subject = Owner::of_alert(alert).thread();
         self.note_record(&subject, now);
         let facts = self.state.facts.entry(subject).or_default();
         facts.last_record_at = now;

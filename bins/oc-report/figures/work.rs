@@ -59,7 +59,7 @@ pub struct WrittenFile {
 }
 
 /// The key of the session, or of the job that it is a run of.
-fn lasting_key(session: &SessionFigures) -> Option<String> {
+fn job_key(session: &SessionFigures) -> Option<String> {
     let key = session.session.key.as_deref()?;
     Some(key::job_key(key).to_owned())
 }
@@ -75,7 +75,7 @@ pub(super) fn failed(sessions: &[SessionFigures], masker: &Masker) -> Vec<Failed
         failed.times += outcomes.failures;
         if failure.at >= failed.last {
             failed.name = session.name.clone();
-            failed.key = lasting_key(session);
+            failed.key = job_key(session);
             failed.last = failure.at;
             failed.reason = sentence(masker, &failure.reason);
         }
@@ -102,7 +102,7 @@ pub(super) fn jobs(sessions: &[SessionFigures], names: &Names, masker: &Masker) 
                 Some(name) => label(masker, &names.on_host(session.host.as_deref(), name)),
                 None => job.name.clone(),
             };
-            job.key = lasting_key(session);
+            job.key = job_key(session);
             job.last = runs.last;
         }
     }

@@ -78,9 +78,8 @@ impl SessionTally {
             call.turns = 1;
             self.turn = Turn::Counted;
         }
-        let is_prompt = matches!(event.kind, Kind::User | Kind::System);
         let is_last_call = event.ends_turn && call.is_some();
-        if is_prompt || is_last_call {
+        if event.is_prompt() || is_last_call {
             self.turn = Turn::NotCounted;
         }
         call

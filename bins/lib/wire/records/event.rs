@@ -81,6 +81,11 @@ impl Event {
         self.source.as_deref() == Some(origin.into())
     }
 
+    /// Whether it is put before the model, by a person or by OpenClaw.
+    pub fn is_prompt(&self) -> bool {
+        matches!(self.kind, Kind::User | Kind::System)
+    }
+
     pub fn failed(&self) -> bool {
         self.error == Some(true)
     }
