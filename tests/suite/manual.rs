@@ -95,7 +95,7 @@ fn settings_in_source(world: &World) -> BTreeSet<String> {
     let source = world.ok(&format!(
         "find {PROJECT}/bins -name '*.rs' -exec cat {{}} +"
     ));
-    let readers = r"get|required?|optional|number(?:::<\w+>)?|is_on|place|names_by_id|variable|var_os|write_interval";
+    let readers = r"get|required?|optional|number(?:::<\w+>)?|is_on|choice|place|names_by_id|variable|var_os|write_interval";
     let call = format!(r#"(?:{readers})\(\s*(?:settings,\s+)?"([A-Z_]+)""#);
     let mut settings = captures(&call, &source);
     // These belong to other programs, or to a unit test.
