@@ -12,7 +12,7 @@ const MAX_WIDTH: usize = 160;
 /// How many bytes are shown before a difference that is far along a line.
 const LEAD_IN: usize = 30;
 /// The most lines, old and new together, that are aligned. A million short ones would take seconds.
-const MAX_ALIGNED_LINES: usize = 100_000;
+const MAX_ALIGNED_LINES: usize = 20_000;
 
 struct ChangedLine<'a> {
     sign: char,
