@@ -305,6 +305,7 @@ fn a_faulty_stop_list_or_risk_rule_is_an_error_with_its_line() {
             ":2: this rule has a faulty regular",
         ),
         ("[[risk]]\nname = 'a'", ":1: this rule needs a tool"),
+        ("[[risk]]\nname = ''", ":1: this rule needs a name"),
     ] {
         world.policy(policy);
         world.run("oc-health").ends(1, complaint);

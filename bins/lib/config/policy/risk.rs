@@ -112,6 +112,9 @@ impl Pattern {
 
 impl Risk {
     pub(super) fn check(&self) -> Result<()> {
+        if self.name.trim().is_empty() {
+            bail!("this rule needs a name, which its alerts show");
+        }
         for pattern in [&self.pattern, &self.unless].into_iter().flatten() {
             if let Err(error) = pattern.regex() {
                 // The lines before the last one draw the pattern, which may hold a secret.
