@@ -51,6 +51,14 @@ pub struct StrandedChat {
 }
 
 impl ChatStore {
+    /// A number that changes when another connection writes to the ledger. It is cheap to ask for.
+    pub fn version(&self) -> Result<i64> {
+        self.ledger.read(|db| {
+            db.prepare_cached("PRAGMA data_version")?
+                .query_row([], |row| row.get(0))
+        })
+    }
+
     /// Finds or adds the chat, and takes over what waits there for bots that the service refused.
     pub fn open(ledger: Ledger, address: &ChatAddress) -> Result<ChatStore> {
         let chat = ledger.write(|db| find_or_add(db, address))?;

@@ -1,6 +1,6 @@
 //! The thread that waits for the chat's lock, and then sends the outbox.
 
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -16,6 +16,8 @@ use crate::wire::Receipt;
 
 /// How often the sender looks for rows that another process has stored.
 const IDLE_POLL: Duration = Duration::from_secs(1);
+/// An idle sender checks its lock after this many polls. It always does before it sends.
+const POLLS_BETWEEN_CHECKS: usize = 4;
 /// How often that other process looks whether its rows have gone out.
 const WATCHING_POLL: Duration = Duration::from_millis(100);
 
@@ -41,10 +43,22 @@ pub(super) fn run<S: Sink>(
         if drain.has_begun() {
             sender.stop_gathering();
         }
+        let version = store.version()?;
         match sender.step()? {
             Step::Worked(receipts) => shared.receipts.print(receipts)?,
             Step::WaitUntil(due) => pause(woken, (due - Time::now()).min(IDLE_POLL)),
-            Step::Idle => pause(woken, IDLE_POLL),
+            Step::Idle => wait_for_change(store, version, woken)?,
+        }
+    }
+    Ok(())
+}
+
+/// Waits for a message on `woken`, for another process's write, or until the lock is due a check.
+fn wait_for_change(store: &ChatStore, version: i64, woken: &Receiver<()>) -> Result<()> {
+    for _ in 0..POLLS_BETWEEN_CHECKS {
+        let is_woken = woken.recv_timeout(IDLE_POLL) != Err(RecvTimeoutError::Timeout);
+        if is_woken || store.version()? != version {
+            break;
         }
     }
     Ok(())
