@@ -12,7 +12,7 @@ FULL, RENEWED, REFUSED = "agent:main:full", "agent:main:renewed", "agent:main:re
 WRONG_KEY = {"error": (401, {"type": "invalid_request_error", "code": "invalid_api_key", "message": "Invalid API key"})}
 ALERTS = [(FULL, "context", "critical")]
 # These store a message from a group without the name of its sender.
-WITHOUT_SENDERS = [(2026, 5), (2026, 6)]
+WITHOUT_SENDERS = [(2026, 4), (2026, 5), (2026, 6)]
 
 
 def prepare(rig):
@@ -38,13 +38,16 @@ def converse(rig):
     rig.chat(RENEWED, "This is after the reset.", "Understood, after.")
     for number, size in enumerate([150_000, 160_000, 170_000]):
         rig.chat(FULL, f"Read paper {number}.", {"text": f"Paper {number} is read. " * 40, "tokens": size})
+        # 2026.4 may queue a message, and then does not wait for its turn.
+        rig.expect(f"Read paper {number}.")
 
 
 def work_unasked(rig):
     """Turns whose prompts OpenClaw writes itself, in words that differ by release."""
     rig.hook("Build 512 finished.", "Build 512 is recorded.", name="CI", agentId="main", deliver=False)
     heartbeat(rig)
-    rig.cue("Count the lines", "There are 2 lines.")
+    # 2026.4 puts a subagent's task in its system prompt.
+    rig.cue("[Subagent Context]" if rig.month == (2026, 4) else "Count the lines", "There are 2 lines.")
     rig.cue("There are 2 lines.", "The subagent counted 2.")
     spawn = call("sessions_spawn", task="Count the lines", label="counter")
     rig.chat(MAIN, "Hand the counting to a subagent.", spawn, "Started counter.")
