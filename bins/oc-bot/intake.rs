@@ -5,11 +5,13 @@
 
 use std::collections::HashSet;
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::Result;
+use oc::ledger::audit;
 use oc::ledger::outbox::{ChatStore, Order, Place, Pressed, RowState};
 use oc::sys::time::{DAY, Time};
 use oc::telegram::owners::Owners;
@@ -18,6 +20,7 @@ use oc::text::mask::Masker;
 use oc::warn;
 use oc::wire::relay::Feed;
 use oc::wire::{Action, Command, Notice, Owner, SessionRef};
+use serde_json::json;
 
 use crate::side_calls::SideCalls;
 use crate::words::{self, Intent, Setting};
@@ -27,6 +30,10 @@ const LOOKS_FOR_NEW_MESSAGE: u32 = 20;
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 /// How many strangers get a line in the log, so that a flood cannot fill it.
 const STRANGERS_LOGGED: usize = 20;
+/// The most characters in a field of the audit log.
+const LONGEST_FIELD: usize = 500;
+const NO_FLEET: &str = "Nothing was done: orders reach another machine only in a fleet. \
+                        `man oc-nats` says how to set one up.";
 
 pub struct Intake {
     pub owners: Owners,
@@ -34,6 +41,7 @@ pub struct Intake {
     pub bot_id: i64,
     pub bot_username: String,
     pub masker: Masker,
+    pub state_dir: PathBuf,
     pub this_host: String,
     /// A broker is set up, so an order can be taken to another host.
     pub is_in_fleet: bool,
@@ -67,16 +75,33 @@ impl Intake {
     fn give(&self, command: &Command) -> io::Result<()> {
         match command.host_meant() {
             Some(host) if !self.is_in_fleet && !command.is_for(&self.this_host) => {
-                let text = "Nothing was done: orders reach another machine only in a fleet. \
-                            `man oc-nats` says how to set one up.";
+                self.log_refusal(command, host);
                 self.feed.print(&Notice {
                     host: Some(host.clone()),
                     answers: command.id.clone(),
                     failed: true,
-                    ..Notice::new("Out of reach", text)
+                    ..Notice::new("Out of reach", NO_FLEET)
                 })
             }
             _ => self.feed.print(command),
+        }
+    }
+
+    /// oc-act logs every other command, but never sees this one.
+    fn log_refusal(&self, command: &Command, host: &str) {
+        let tidy = |field: Option<&str>| field.map(|it| self.masker.start(it, LONGEST_FIELD));
+        let line = json!({
+            "ts": Time::now(),
+            "action": command.action.name(),
+            "outcome": "refused",
+            "host": tidy(Some(host)),
+            "key": tidy(command.session.as_ref().map(|session| session.handle())),
+            "command": tidy(command.id.as_deref()),
+            "by": tidy(command.by.as_deref()),
+            "text": NO_FLEET,
+        });
+        if let Err(error) = audit::append(&self.state_dir, &line) {
+            warn!("{error:#}");
         }
     }
 

@@ -150,6 +150,7 @@ impl Listener {
         let bot_id = bot.id().parse()?;
         let telegram = Telegram::new(Http::for_listening(bot));
         let intake = Intake {
+            state_dir: settings.state_dir(),
             this_host: host::name(&self.settings),
             is_in_fleet: is_in_fleet(settings),
             bot_id,

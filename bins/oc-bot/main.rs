@@ -43,6 +43,9 @@ struct Args {
     /// Read no input, and run until killed
     #[arg(short, long)]
     no_input: bool,
+    /// Refuse an order for another host, even if NATS_URL is set
+    #[arg(long, conflicts_with = "find_owner")]
+    no_fleet: bool,
     /// Show a one-time code, and print the user id of whoever sends it to the bot
     #[arg(long, conflicts_with = "no_input")]
     find_owner: bool,
@@ -56,7 +59,10 @@ fn main() -> ExitCode {
 }
 
 fn run(args: &Args) -> Result<()> {
-    let settings = Settings::load()?;
+    let mut settings = Settings::load()?;
+    if args.no_fleet {
+        settings.replace("OC_FLEET", "off");
+    }
     if args.find_owner {
         return enrol::run(&settings);
     }

@@ -78,7 +78,7 @@ pub fn interpret(typed: &Typed, setting: &Setting) -> Intent {
     if name == "help" || name == "start" {
         return Intent::Advice(help(setting));
     }
-    let (host, argument) = split_host(slash.argument, setting);
+    let (host, argument) = split_host(&name, slash.argument, setting);
     match intent_of(&name, argument) {
         Some(Intent::Command(mut command)) => {
             command.host = host.map(Arc::from);
@@ -127,10 +127,14 @@ fn first_word(text: &str) -> (&str, &str) {
 }
 
 /// The host that an argument such as `@alpha all` starts with, and the rest.
-fn split_host<'a>(argument: &'a str, setting: &Setting) -> (Option<&'a str>, &'a str) {
+///
+/// Outside a fleet too, since such a command must be refused and not carried out here. But there a
+/// message or a task may start with somebody's `@name`.
+fn split_host<'a>(name: &str, argument: &'a str, setting: &Setting) -> (Option<&'a str>, &'a str) {
+    let may_name_host = setting.is_in_fleet || !matches!(name, "send" | "spawn");
     let (word, rest) = first_word(argument);
     match word.strip_prefix('@') {
-        Some(host) if setting.is_in_fleet && !host.is_empty() => (Some(host), rest),
+        Some(host) if may_name_host && !host.is_empty() => (Some(host), rest),
         _ => (None, argument),
     }
 }

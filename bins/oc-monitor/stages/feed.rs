@@ -39,7 +39,18 @@ fn bot(settings: &Settings, flags: &[&str]) -> Option<Stage> {
     if !takes_orders(settings) {
         return None;
     }
-    Some(Stage::ours("oc-bot", flags))
+    let mut flags = flags.to_vec();
+    // oc-bot takes a broker for a sign that a later stage carries orders to other hosts.
+    if settings.get("NATS_URL").is_some() && !carries_orders_to_hosts(settings) {
+        flags.push("--no-fleet");
+    }
+    Some(Stage::ours("oc-bot", &flags))
+}
+
+fn carries_orders_to_hosts(settings: &Settings) -> bool {
+    let runs_nats = |stage| settings.get(stage).is_some_and(|it| it.contains("oc-nats"));
+    let after_bot = ["OC_STAGE_HEALTH", "OC_STAGE_ACT", "OC_STAGE_FILTER"];
+    fleet::is_collector(settings) || after_bot.into_iter().any(runs_nats)
 }
 
 /// oc-health reports a policy that is wrong.

@@ -150,6 +150,34 @@ fn expect_no_way_to_alpha(world: World) {
 }
 
 #[test]
+fn a_monitor_in_no_fleet_refuses_an_order_that_names_another_host() {
+    // NATS_URL may be set for some other program. Nothing here connects to it.
+    for url in ["", "unused"] {
+        let mut world = here();
+        world.set("NATS_URL", url);
+        Store::new(&world, Era::Jsonl).open(MAIN, "s1", &[]);
+        let phone = Phone::of_owner(&world.telegram);
+        let _monitor = world.start("exec oc-monitor run");
+        for order in ["/status @alpha", "/stop @alpha all"] {
+            let answer = phone.asks(order).message.text;
+            assert!(answer.contains("only in a fleet"), "{answer}");
+        }
+        let logged = parse(&world.read(".local/state/oc/audit.log"));
+        let outcomes = Vec::from_iter(logged.iter().map(|line| &line["outcome"]));
+        assert_eq!(outcomes, ["refused", "refused"]);
+        assert!(!phone.asks("/help").message.text.contains("@alpha"));
+    }
+}
+
+#[test]
+fn outside_a_fleet_a_message_may_start_with_a_name() {
+    let world = here();
+    Phone::of_owner(&world.telegram).types("/send @alice is here");
+    let _chat = world.start(CHAT_WITHOUT_ACT);
+    assert_eq!(commands(&world, 1)[0]["text"], "@alice is here");
+}
+
+#[test]
 fn a_report_keeps_the_hosts_apart() {
     let call = with(
         said("call"),
