@@ -15,7 +15,7 @@ use crate::log::Log;
 use crate::pace::Pace;
 use crate::ping::Ping;
 use crate::run_note::RunNote;
-use crate::{lock, presence, service, setting_names, stages};
+use crate::{config_files, lock, presence, service, setting_names, stages};
 
 const TIME_TO_START: Duration = Duration::from_secs(10);
 /// A bad setting stops a new monitor well within this.
@@ -42,10 +42,7 @@ pub fn check_settings(settings: &Settings) -> Result<()> {
 pub fn start(settings: &Settings) -> Result<()> {
     let state_dir = settings.state_dir();
     if let Some(pid) = lock::running(&state_dir) {
-        if let Some(why) = RunNote::load(&state_dir).looping {
-            oc::warn!("its feed keeps dying: {why}; `oc-monitor restart` applies changed settings");
-        }
-        return say(format!("already running, as process {pid}"));
+        return tell_of_running(pid, RunNote::load(&state_dir));
     }
     check_settings(settings)?;
     oc::sys::files::private_dir(&state_dir)?;
@@ -75,6 +72,17 @@ pub fn start(settings: &Settings) -> Result<()> {
         (None, Some(error)) => bail!("it stopped at once: {}", error.text),
         (None, None) => bail!("it did not start: `oc-monitor run` shows why"),
     }
+}
+
+fn tell_of_running(pid: i32, note: RunNote) -> Result<()> {
+    if let Some(why) = note.looping {
+        oc::warn!("its feed keeps dying: {why}; `oc-monitor restart` applies changed settings");
+    }
+    say(format!("already running, as process {pid}"))?;
+    if let Some(advice) = config_files::advice(&config_files::changed(&note.config_files)) {
+        say(advice)?;
+    }
+    Ok(())
 }
 
 fn launch() -> Result<()> {

@@ -10,6 +10,7 @@ mod alerts;
 mod chores;
 mod complaints;
 mod condition;
+mod config_files;
 mod console;
 mod control;
 mod deaths;

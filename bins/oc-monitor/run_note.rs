@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::absence::Absence;
 use crate::alerts::Alerts;
+use crate::config_files::ConfigFile;
 use crate::pace::Pace;
 
 const FILE: &str = "monitor.json";
@@ -23,6 +24,8 @@ const RESERVED_BYTES: usize = 32 << 10;
 #[serde(default)]
 pub struct RunNote {
     pub started: Option<Time>,
+    /// The settings and the policy, as they were then.
+    pub config_files: Vec<ConfigFile>,
     pub restarts: u64,
     pub error: Option<LastError>,
     /// After a ledger is lost, where the feed begins. It stays until the new ledger has positions.

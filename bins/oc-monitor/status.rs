@@ -18,7 +18,7 @@ use crate::condition::{self, Problem};
 use crate::console::say;
 use crate::fleet::{self, HostStatus};
 use crate::run_note::{PipelineNote, RunNote};
-use crate::{destinations, lock, progress, sink};
+use crate::{config_files, destinations, lock, progress, sink};
 
 /// The exit status that init scripts use for a service that is not running.
 const STOPPED: u8 = 3;
@@ -63,6 +63,9 @@ struct Status {
     last_error: Option<String>,
     last_error_at: Option<Time>,
     problems: Vec<Problem>,
+    /// The files of settings and policy that have changed since it started.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    changed: Vec<String>,
     pipelines: Vec<PipelineNote>,
     destinations: Vec<DestinationStatus>,
     /// `host` or `collector`.
@@ -126,6 +129,7 @@ impl Status {
         if status.running {
             status.uptime_seconds = note.started.map(|started| (now - started).as_secs());
             status.pipelines = note.pipelines;
+            status.changed = config_files::changed(&note.config_files);
         }
         if let Some(error) = note.error {
             status.last_error = Some(error.text);
@@ -184,6 +188,9 @@ impl Status {
         for problem in &self.problems {
             let kind: &str = problem.kind.into();
             print_row(&kind.to_uppercase(), &problem.text)?;
+        }
+        if let Some(advice) = config_files::advice(&self.changed) {
+            print_row("note", &advice)?;
         }
         if let Some(role) = self.fleet {
             print_row("fleet", role)?;

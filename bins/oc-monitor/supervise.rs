@@ -31,7 +31,7 @@ use crate::state_dir::StateDir;
 use crate::stop_signal::StopSignal;
 use crate::user_pipelines::UserPipelines;
 use crate::watchdog::Watchdog;
-use crate::{complaints, deaths, destinations, fleet, presence, progress};
+use crate::{complaints, config_files, deaths, destinations, fleet, presence, progress};
 
 /// What cannot be sent in this time waits in the outbox.
 const STOP_DRAIN: Duration = Duration::from_secs(8);
@@ -92,7 +92,8 @@ impl Supervisor {
         let mut state = StateDir::take(&state_dir)?;
 
         let last_seen = presence::last_seen(&state_dir);
-        let note = RunNote::load(&state_dir).for_next_run(Time::now(), pace, last_seen);
+        let mut note = RunNote::load(&state_dir).for_next_run(Time::now(), pace, last_seen);
+        note.config_files = config_files::read(&settings);
         // An absence is on record before the date that it began at is overwritten.
         let _ = note.save(&state_dir);
         let (wake, woken) = mpsc::channel();

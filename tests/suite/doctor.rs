@@ -175,3 +175,27 @@ fn a_stage_in_the_settings_file_keeps_its_quotes() {
     doctor_says(&world, 0, "my stage starts");
     assert_eq!(world.read("arguments"), "--flag|x #1|");
 }
+
+#[test]
+fn a_change_that_waits_for_a_restart_is_a_note() {
+    const ADVICE: &str = "changed since the monitor started: run `oc-monitor restart`";
+    let world = sound_world();
+    world.ok("oc-monitor start");
+    for (file, text) in [
+        ("env", "OWNERS=1001\n"),
+        ("policy.toml", "[[health]]\ncost_per_day = 20.0\n"),
+    ] {
+        world.write(&format!(".config/oc/{file}"), text);
+        for command in ["status", "doctor", "start"] {
+            let said = world.ok(&format!("oc-monitor {command}"));
+            assert!(said.contains(&format!("{file} has {ADVICE}")), "{said}");
+        }
+        let status = world.records("oc-monitor status --json");
+        let path = world.path(&format!(".config/oc/{file}"));
+        assert_eq!(status[0]["changed"], json!([path]));
+
+        world.ok("oc-monitor restart; touch .config/oc/*");
+        let said = world.ok("oc-monitor status && oc-monitor doctor");
+        assert!(!said.contains(ADVICE), "{said}");
+    }
+}

@@ -24,8 +24,9 @@ use oc::text::plural;
 
 use crate::console::say;
 use crate::fleet::{self, HostStatus};
+use crate::run_note::RunNote;
 use crate::sink::{self, Values};
-use crate::{condition, destinations, lock, progress, stages};
+use crate::{condition, config_files, destinations, lock, progress, stages};
 
 pub fn run() -> Result<ExitCode> {
     let mut doctor = Doctor {
@@ -184,7 +185,12 @@ impl Doctor {
 
     fn check_monitor(&mut self, monitor: Option<i32>, state_dir: &Path) -> Result<()> {
         if let Some(pid) = monitor {
-            return self.print("ok", "monitor", &format!("running as process {pid}"));
+            self.print("ok", "monitor", &format!("running as process {pid}"))?;
+            let changed = config_files::changed(&RunNote::load(state_dir).config_files);
+            if let Some(advice) = config_files::advice(&changed) {
+                self.note("monitor", advice)?;
+            }
+            return Ok(());
         }
         match lock::pid_of(Lock::state(state_dir, &LockName::Of(progress::owner()))) {
             Some(pid) => {
