@@ -15,7 +15,7 @@ use crate::log::Log;
 use crate::pace::Pace;
 use crate::ping::Ping;
 use crate::run_note::RunNote;
-use crate::{config_files, lock, presence, service, setting_names, stages};
+use crate::{config_files, destinations, lock, presence, service, setting_names, stages};
 
 const TIME_TO_START: Duration = Duration::from_secs(10);
 /// A bad setting stops a new monitor well within this.
@@ -36,6 +36,10 @@ pub fn check_settings(settings: &Settings) -> Result<()> {
     Log::new(settings)?;
     Pace::load(settings)?;
     Ping::load(settings)?;
+    // A service may be given secrets that this shell does not have.
+    if !service::is_installed() {
+        destinations::check_any(settings)?;
+    }
     Ok(())
 }
 
@@ -70,7 +74,10 @@ pub fn start(settings: &Settings) -> Result<()> {
             error.text
         ),
         (None, Some(error)) => bail!("it stopped at once: {}", error.text),
-        (None, None) => bail!("it did not start: `oc-monitor run` shows why"),
+        (None, None) => {
+            destinations::check_any(settings)?;
+            bail!("it did not start: `oc-monitor run` shows why")
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Where messages go: the feed's service, and any second destination that the policy keeps running.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use oc::config::fleet;
 use oc::config::policy::{Pipeline, Policy};
 use oc::config::service::Service;
@@ -106,6 +106,23 @@ fn service_at_end_of(line: &str) -> Option<Service> {
 pub fn is_set_up(service: Service, settings: &Settings) -> bool {
     let mut names = service.required_settings().iter();
     names.all(|name| settings.get(name).is_some())
+}
+
+/// Fails on a machine that has not been set up. With a second destination the monitor does start,
+/// so that it can tell that one what the feed lacks.
+pub fn check_any(settings: &Settings) -> Result<()> {
+    let has_another = fleet::is_host(settings)
+        || settings.get("OC_STAGE_TG").is_some()
+        || !beside_the_feed(settings).is_empty();
+    if has_another {
+        return Ok(());
+    }
+    for name in Service::of_feed(settings)?.required_settings() {
+        if settings.get(name).is_none() {
+            bail!("{name} is not set, so the feed has no chat: run `oc-monitor setup`");
+        }
+    }
+    Ok(())
 }
 
 /// What the ledger calls the chat that the settings name.

@@ -89,6 +89,7 @@ impl Supervisor {
         let ping = Ping::load(&settings)?;
         let keepalives = stages::keepalives_of(&stages::feed(&settings, pace, None)?);
         let log = Arc::new(Log::new(&settings)?);
+        destinations::check_any(&settings)?;
         let mut state = StateDir::take(&state_dir)?;
 
         let last_seen = presence::last_seen(&state_dir);

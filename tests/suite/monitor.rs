@@ -432,6 +432,29 @@ fn bare_world() -> World {
 }
 
 #[test]
+fn a_start_before_setup_names_setup_and_leaves_nothing_to_ring_about() {
+    let world = bare_world();
+    let mut store = Store::new(&world, Era::Jsonl);
+    store.open(MAIN, "s", &[]);
+    for command in ["start", "restart", "run"] {
+        for service in ["telegram", "ntfy"] {
+            world
+                .run(&format!("OC_TO={service} oc-monitor {command}"))
+                .ends(1, "run `oc-monitor setup`");
+        }
+    }
+    assert!(!world.path(STATE).exists());
+
+    world.pipe("oc-monitor setup --exclusive", TOKEN);
+    world.ok("oc-monitor start");
+    wait_until_following(&world);
+    store.append("s", &[reply("the first")]);
+    world.telegram.sees("the first");
+    world.ok("oc-monitor stop");
+    assert_eq!(world.telegram.count("The monitor"), 0);
+}
+
+#[test]
 fn setup_tests_and_saves() {
     let world = bare_world();
     world
