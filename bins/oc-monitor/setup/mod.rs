@@ -16,7 +16,7 @@ mod second;
 mod telegram;
 mod view;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufRead, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
@@ -95,10 +95,15 @@ impl Setup {
 
     /// The end of a setup that has changed something beside a feed's chat.
     fn finish_change(&self, settings: &Settings) -> Result<()> {
-        if let Some(dollars) = self.budget {
-            budget::add(dollars, settings)?;
-        }
+        self.add_given_budget(settings)?;
         say("next: oc-monitor restart")
+    }
+
+    fn add_given_budget(&self, settings: &Settings) -> Result<()> {
+        match self.budget {
+            Some(dollars) => budget::add(dollars, settings),
+            None => Ok(()),
+        }
     }
 
     fn run_for_fleet(&self, role: Role, settings: &Settings) -> Result<()> {
@@ -115,9 +120,13 @@ impl Setup {
         fleet::join(role, self.orders, settings)?;
 
         let settings = Settings::load()?;
-        let lacks_chat = !has_saved_feed(&settings)?;
-        if role != Role::Host && (self.is_about_chat() || lacks_chat) {
+        let lacks_chat = role != Role::Host && !has_saved_feed(&settings)?;
+        if self.is_about_chat() || (lacks_chat && can_get_chat(&settings)?) {
             return self.run_for_chat(&settings);
+        }
+        if lacks_chat {
+            self.add_given_budget(&settings)?;
+            return say("this machine has no chat yet\nnext: oc-monitor setup");
         }
         self.finish_change(&settings)
     }
@@ -250,6 +259,14 @@ impl Setup {
 fn has_saved_feed(settings: &Settings) -> Result<bool> {
     let mut required = Service::of_feed(settings)?.required_settings().iter();
     Ok(required.all(|name| settings.is_saved(name)) || settings.is_saved("OC_STAGE_TG"))
+}
+
+/// Whether a person, the environment or the rest of the input can give a chat's settings.
+fn can_get_chat(settings: &Settings) -> Result<bool> {
+    if is_interactive() || destinations::is_set_up(Service::of_feed(settings)?, settings) {
+        return Ok(true);
+    }
+    Ok(!io::stdin().lock().fill_buf()?.trim_ascii().is_empty())
 }
 
 fn has_feed(service: Service, settings: &Settings) -> bool {

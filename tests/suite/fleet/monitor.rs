@@ -24,6 +24,18 @@ fn a_host_takes_a_budget_although_it_has_no_chat() {
 }
 
 #[test]
+fn a_script_may_take_a_host_out_of_the_fleet_with_or_without_giving_it_a_chat() {
+    let mut world = World::new();
+    world.unset("BOT_TOKEN");
+    world.write(".config/oc/env", "OC_FLEET=host\n");
+    let said = world.ok("oc-monitor setup --fleet off </dev/null");
+    assert!(said.ends_with("next: oc-monitor setup\n"), "{said}");
+    assert_eq!(world.read(".config/oc/env"), "OC_FLEET=off\n");
+    let said = world.pipe("oc-monitor setup --fleet off", TOKEN);
+    assert!(said.contains("sent a test message"), "{said}");
+}
+
+#[test]
 fn each_role_has_its_pipeline() {
     let mut world = World::new();
     world
