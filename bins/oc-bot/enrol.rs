@@ -30,7 +30,7 @@ pub fn run(settings: &Settings) -> Result<()> {
     let code = make_code()?;
     writeln!(
         io::stderr(),
-        "From your own account, send @{username} this code: {code}\n\
+        "From your own account, in a private chat and not in a group, send @{username} this code: {code}\n\
          or open https://t.me/{username}?start={code} and press Start."
     )?;
     let person = await_code(&telegram, &code)?;

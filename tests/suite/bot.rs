@@ -364,6 +364,7 @@ fn setup_learns_the_owner_from_a_code() {
     let setup = world.start("oc-monitor setup --owner");
     until("a code", || setup.err().contains("start="));
     let shown = setup.err();
+    assert!(shown.contains("in a private chat"), "{shown}");
     let code = &shown.split("start=").nth(1).unwrap()[..8];
     let owner = Phone {
         chat: OWNER,
