@@ -75,9 +75,7 @@ fn which_in_fleet(context: &Context, command: &Command) -> Result<Notice> {
         which_session(context, command, &sessions)
     };
     if sessions.is_empty() {
-        // What the hosts have published may be behind, so it is no proof.
-        notice.text =
-            "None is known here. To ask one host, put @HOST after the command.".to_owned();
+        notice.text = fleet::NONE_KNOWN.to_owned();
     }
     notice.text += siblings::caveat(coverage);
     Ok(notice)

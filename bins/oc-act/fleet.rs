@@ -16,6 +16,9 @@ use crate::order;
 use crate::rules::refuse;
 use crate::siblings::Source;
 
+/// The answer when no session fits. What the hosts have published may be behind, so it is no proof.
+pub const NONE_KNOWN: &str = "None is known here. To ask one host, put @HOST after the command.";
+
 /// The latest state of each session here, and of each that was active on a host in the last day.
 /// The newest comes first.
 pub fn sessions(context: &Context) -> Result<(Vec<Session>, Coverage)> {

@@ -62,6 +62,8 @@ pub fn list(context: &Context, command: &Command) -> Result<Notice> {
         lines.push(format!("and {more} more: add a name to find one"));
     }
     lines.push(match total {
+        0 if context.is_collector => fleet::NONE_KNOWN.to_owned(),
+        0 if wanted.is_empty() => "There is no session yet.".to_owned(),
         0 => "There is no such session.".to_owned(),
         _ => "\nPress one for its last lines.".to_owned(),
     });

@@ -253,3 +253,17 @@ fn without_a_broker_the_input_still_passes_and_an_order_is_answered() {
         "Nothing was done: the broker is out of reach."
     );
 }
+
+#[test]
+#[ignore = "needs nats-server: make test-tools"]
+fn a_collector_that_knows_no_session_suggests_asking_a_host() {
+    let broker = Broker::start("");
+    let mut collector = broker.machine("collector");
+    collector.set("OC_FLEET", "collector");
+    collector.ok("oc-nats sub --check");
+    for action in ["sessions", "history"] {
+        let answers = collector.filter("oc-act", &[json!({"type": "command", "action": action})]);
+        let texts = pluck(&answers, "notice", "/text");
+        assert!(texts[0].contains("put @HOST after"), "{texts:?}");
+    }
+}
