@@ -248,7 +248,9 @@ fn fault_of_connecting(error: &ConnectError) -> Fault {
         _ if error.kind() == ConnectErrorKind::Tls || is_tls_failure(error) => Fault::Refused(
             format!("{error}: correct NATS_URL, or NATS_CA, NATS_CERT and NATS_KEY"),
         ),
-        _ => Fault::Away(format!("cannot connect: {error}")),
+        _ => Fault::Away(format!(
+            "cannot connect: {error}: start the broker, or correct NATS_URL"
+        )),
     }
 }
 

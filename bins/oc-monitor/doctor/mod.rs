@@ -22,6 +22,7 @@ use oc::sys::time::Time;
 use oc::text::mask::Masker;
 use oc::text::plural;
 
+use crate::condition::Kind;
 use crate::console::say;
 use crate::fleet::{self, HostStatus};
 use crate::run_note::RunNote;
@@ -32,6 +33,7 @@ pub fn run() -> Result<ExitCode> {
     let mut doctor = Doctor {
         status: ExitCode::SUCCESS,
         masker: Masker::new(&[], &[])?,
+        has_broker_failed: false,
     };
     match Settings::load() {
         Ok(settings) => doctor.check_all(&settings)?,
@@ -44,6 +46,8 @@ struct Doctor {
     status: ExitCode,
     /// An error may quote a stage, a session's name or a service.
     masker: Masker,
+    /// Our own try of the broker failed, so the monitor's trouble with it is no news.
+    has_broker_failed: bool,
 }
 
 impl Doctor {
@@ -81,7 +85,10 @@ impl Doctor {
         self.check_monitor(monitor, &state_dir)?;
         if monitor.is_some() {
             for problem in condition::problems(settings) {
-                self.fail(problem.kind.into(), problem.text)?;
+                let is_reported = problem.kind == Kind::Broker && self.has_broker_failed;
+                if !is_reported {
+                    self.fail(problem.kind.into(), problem.text)?;
+                }
             }
         }
         Ok(())
@@ -92,7 +99,9 @@ impl Doctor {
         let Ok(role @ (Role::Host | Role::Collector)) = Role::load(settings) else {
             return Ok(());
         };
-        self.report("fleet", fleet::check(role, &Values::new()))?;
+        let tried = fleet::check(role, &Values::new());
+        self.has_broker_failed = tried.is_err();
+        self.report("fleet", tried)?;
         let ledger = Ledger::existing(&settings.state_dir()).ok().flatten();
         let hosts = ledger.and_then(|ledger| fleet::hosts(settings, &ledger).ok());
         let hosts = hosts.unwrap_or_default();
@@ -107,7 +116,7 @@ impl Doctor {
             );
             self.fail("fleet", problem)?;
         }
-        Ok(())
+        self.check_hosts_get_orders(&hosts, settings)
     }
 
     /// A sink of the user's own may take the place of the feed's.

@@ -10,6 +10,7 @@ use oc::telegram::owners::Owners;
 use oc::text::plural;
 
 use super::Doctor;
+use crate::fleet::HostStatus;
 use crate::stages;
 
 impl Doctor {
@@ -37,6 +38,30 @@ impl Doctor {
             self.fail("orders", format!("{error:#}"))?;
         }
         Ok(())
+    }
+
+    /// A host that takes orders sends its approvals to the chat, and expects somebody to answer.
+    pub(super) fn check_hosts_get_orders(
+        &self,
+        hosts: &[HostStatus],
+        settings: &Settings,
+    ) -> Result<()> {
+        let has_own_bot =
+            settings.get("OC_STAGE_BOT").is_some() && !stages::is_off(settings, "OC_STAGE_BOT");
+        let opted_in = hosts.iter().filter(|host| host.takes_orders == Some(true));
+        let names: Vec<&str> = opted_in.map(|host| host.name.as_str()).collect();
+        if names.is_empty() || takes_orders(settings) || has_own_bot {
+            return Ok(());
+        }
+        let cure = match Service::of_feed(settings) {
+            Ok(Service::Telegram) => "run `oc-monitor setup --owner`",
+            _ => "that needs the feed to go to Telegram, and an owner",
+        };
+        let names = names.join(", ");
+        self.note(
+            "orders",
+            format!("nobody may give orders here, or answer the approvals of {names}: {cure}"),
+        )
     }
 }
 

@@ -134,13 +134,10 @@ fn a_newcomer_sets_up_both_ends_and_is_told_of_each_fault() {
     broker.kill();
     for world in [&alpha, &collector] {
         shows(world, "BROKER");
-        assert!(
-            world
-                .run("oc-monitor doctor")
-                .ends(1, "")
-                .out
-                .contains("FAIL  fleet")
-        );
+        let said = world.run("oc-monitor doctor").ends(1, "").out;
+        assert!(said.contains("FAIL  fleet"), "{said}");
+        assert!(said.contains("start the broker"), "{said}");
+        assert!(!said.contains("FAIL  broker"), "{said}");
     }
     collector.telegram.sees("The broker is out of reach");
     store.append("s1", &[reply("Said meanwhile.")]);
@@ -164,4 +161,35 @@ fn a_newcomer_sets_up_both_ends_and_is_told_of_each_fault() {
         collector.telegram.texts().iter().any(has_digest)
     });
     assert_eq!(collector.telegram.count("The feed is stuck"), 0);
+}
+
+#[test]
+#[ignore = "needs nats-server: make test-tools"]
+fn doctor_notes_a_host_whose_approvals_nobody_can_answer() {
+    let broker = Broker::start("");
+    let mut collector = broker.machine("hub");
+    collector.set("OC_FLEET", "collector");
+    collector.ok("oc-monitor start");
+    let mut alpha = broker.machine("alpha");
+    alpha.set("OC_FLEET", "host");
+    alpha.set("OC_FLEET_ORDERS", "on");
+    alpha.set("OC_KEEPALIVE", "2s");
+    Store::new(&alpha, Era::Jsonl).open(MAIN, "s1", &[]);
+    alpha.ok("oc-monitor start");
+    until("alpha is heard", || {
+        collector
+            .run("oc-monitor status")
+            .out
+            .contains("takes orders")
+    });
+    let said = collector.ok("oc-monitor doctor");
+    assert!(
+        said.contains("approvals of alpha: run `oc-monitor setup --owner`"),
+        "{said}"
+    );
+    assert!(
+        !collector
+            .ok("OWNERS=1001 oc-monitor doctor")
+            .contains("approvals")
+    );
 }
