@@ -197,7 +197,7 @@ mod tests {
         for record in [
             json!({"type": "command", "action": "stop", "kind": "user"}),
             json!({"type": "event"}),
-            json!({"type": "event", "kind": "user", "ts": 7}),
+            json!({"type": "event", "kind": "user", "ts": "soon"}),
             json!({"type": "event", "kind": "user", "session": ["s", "k"]}),
         ] {
             let adopted = adopt("alpha", Content::Event, &record);

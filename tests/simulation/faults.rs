@@ -327,7 +327,7 @@ fn a_storm_of_ten_minutes_rings_once_and_holds_nothing_up() {
             raise(scene, session, Level::Resolved);
         }
         scene.send_for(MINUTE);
-        let storm = first_with(scene, "🔴").unwrap();
+        let storm = first_with(scene, "failure critical").unwrap();
         assert!(storm.starts_with("600 sessions · all over"), "{storm}");
         let chats = scene.chats();
         let ringing = chats.messages.iter().filter(|message| !message.silent);
