@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use oc::sys::time::Time;
+
 use crate::support::*;
 
 /// So many entries without the word, which fill several pages.
@@ -56,6 +58,9 @@ fn a_forks_history_is_found_once() {
         fork.extend(filler(20));
         fork.push(user("new needle"));
         store.append("t", &fork);
+        // So many entries put the made-up times ahead of the clock, where they order nothing.
+        let latest = Time(tick());
+        until("the last entry is in the past", || Time::now() >= latest);
         let found = search_both_ways(&world, "needle");
         assert_eq!(found, ["old needle", "new needle"]);
     }
