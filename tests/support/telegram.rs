@@ -192,6 +192,7 @@ fn refusal(status: u16, description: &str, parameters: Value) -> Reply {
 
 impl Chats {
     pub fn answer(&mut self, method: &str, params: &Value) -> Reply {
+        let moved = self.refusal_if_moved(&params["chat_id"]);
         match self.next_fault(method, params) {
             Fault::Error(status, description) => refusal(status, description, json!({})),
             Fault::Limit(seconds) => {
@@ -203,14 +204,19 @@ impl Chats {
             }
             Fault::HangUp => Reply::HangUp,
             Fault::Silence => Reply::Silence,
-            _ if let Some(migration) = self.migration_of(&params["chat_id"]) => refusal(
-                400,
-                "Bad Request: group chat was upgraded to a supergroup chat",
-                json!({ "migrate_to_chat_id": migration.to }),
-            ),
-            Fault::LoseAnswer => self.apply_and_hang_up(method, params),
-            Fault::None => self.apply_and_answer(method, params),
+            Fault::LoseAnswer => moved.unwrap_or_else(|| self.apply_and_hang_up(method, params)),
+            Fault::None => moved.unwrap_or_else(|| self.apply_and_answer(method, params)),
         }
+    }
+
+    /// The refusal for a chat that has become a supergroup.
+    fn refusal_if_moved(&self, chat: &Value) -> Option<Reply> {
+        let migration = self.migration_of(chat)?;
+        Some(refusal(
+            400,
+            "Bad Request: group chat was upgraded to a supergroup chat",
+            json!({ "migrate_to_chat_id": migration.to }),
+        ))
     }
 
     fn next_fault(&mut self, method: &str, params: &Value) -> Fault {
