@@ -105,15 +105,18 @@ pub fn burst() {
         .unwrap()
         .at
         - alerted;
-    let gap = chats
-        .calls
+    // The bot's polls and its menu do not count against a chat's rate.
+    let is_write =
+        |call: &&Call| call.method.starts_with("send") || call.method.starts_with("edit");
+    let writes = Vec::from_iter(chats.calls.iter().filter(is_write));
+    let gap = writes
         .windows(2)
         .map(|pair| pair[1].at - pair[0].at)
         .min()
         .unwrap();
     println!(
-        "current after {:.1?}, the alert after {alert:.1?}, {} calls at least {gap:.2?} apart",
+        "current after {:.1?}, the alert after {alert:.1?}, {} writes at least {gap:.2?} apart",
         began.elapsed(),
-        chats.calls.len()
+        writes.len()
     );
 }
