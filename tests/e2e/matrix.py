@@ -83,6 +83,13 @@ def compare_history(rig, key, scripted):
     return len(theirs)
 
 
+def has_listed_last_turn(rig):
+    """OpenClaw writes a turn's size to its list some time after the reply is in the transcript."""
+    ours = {session["session"]["key"]: session for session in records(rig, "oc-sessions list --format json")}
+    theirs = {row["key"]: row for row in rig.rpc("sessions.list")["sessions"]}
+    return not theirs[MAIN].get("totalTokensFresh") or theirs[MAIN].get("totalTokens") == ours[MAIN]["context"]["used"]
+
+
 def compare_sessions(rig, prompts):
     replies = [replies[-1].get("text", "").strip() for replies in rig.model.cues.values()]
     scripted = {"user": prompts, "assistant": [words for words in replies if words and words != "HEARTBEAT_OK"]}
@@ -144,6 +151,7 @@ def play(rig):
     expected.check(chat(rig), TITLES)
     check(rig, raised(rig) == ALERTS, f"alerts: {raised(rig)}")
     check_speakers(rig, expected.prompts)
+    soon(rig, lambda: has_listed_last_turn(rig), "the last turn in OpenClaw's list")
     sessions, messages = compare_sessions(rig, expected.prompts)
     log = sh(rig, "oc-monitor logs").splitlines()
     complaints = [line for line in log if re.search(r"oc-(tail|health|pulse):", line) and "no agent in" not in line]
