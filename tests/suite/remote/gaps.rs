@@ -18,11 +18,12 @@ fn a_session_that_is_deleted_before_it_is_read_is_shown_from_its_events() {
             agents.append(OTHER, &[user("never listed")]);
             agents.delete(OTHER);
         });
+        tail.sees("last words");
         let records = tail.sees("never listed");
-        assert_eq!(
-            said(&records),
-            ["read in time", "last words", "never listed"]
-        );
+        // Order holds only within a session.
+        let mut texts = said(&records);
+        texts[1..].sort();
+        assert_eq!(texts, ["read in time", "last words", "never listed"]);
         assert_eq!(
             of_type(&records, "session").pop().unwrap()["archived"],
             true
