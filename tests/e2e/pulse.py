@@ -116,8 +116,12 @@ def failed_jobs(rig):
         job = add_job(rig, name, payload, **delivery)
         jobs.append(job)
         hears(rig, f'"{name}".*{reason}', lambda job=job: runs(rig, job)[0]["ts"] / 1000, SLACK)
-    for job in jobs:
+    # A job that is gone before any listing has had its failure passes for a one-off, whose alert stands.
+    *earlier, last = jobs
+    for job in earlier:
         rig.rpc("cron.remove", id=job)
+    hears(rig, '"lost-chat" was removed', from_now(), SLACK)
+    rig.rpc("cron.remove", id=last)
     hears(rig, '"old-key" was removed', from_now(), SLACK)
 
 
