@@ -83,18 +83,28 @@ def compare_history(rig, key, scripted):
     return len(theirs)
 
 
+def our_sessions(rig):
+    return {session["session"]["key"]: session for session in records(rig, "oc-sessions list --format json")}
+
+
+def their_sessions(rig):
+    return {row["key"]: row for row in rig.rpc("sessions.list")["sessions"]}
+
+
 def has_listed_last_turn(rig):
     """OpenClaw writes a turn's size to its list some time after the reply is in the transcript."""
-    ours = {session["session"]["key"]: session for session in records(rig, "oc-sessions list --format json")}
-    theirs = {row["key"]: row for row in rig.rpc("sessions.list")["sessions"]}
-    return not theirs[MAIN].get("totalTokensFresh") or theirs[MAIN].get("totalTokens") == ours[MAIN]["context"]["used"]
+    ours = our_sessions(rig)[MAIN]
+    theirs = their_sessions(rig)[MAIN]
+    if not theirs.get("totalTokensFresh"):
+        return True  # OpenClaw has no size to compare with
+    return theirs.get("totalTokens") == ours["context"]["used"]
 
 
 def compare_sessions(rig, prompts):
     replies = [replies[-1].get("text", "").strip() for replies in rig.model.cues.values()]
     scripted = {"user": prompts, "assistant": [words for words in replies if words and words != "HEARTBEAT_OK"]}
-    ours = {session["session"]["key"]: session for session in records(rig, "oc-sessions list --format json")}
-    theirs = {row["key"]: row for row in rig.rpc("sessions.list")["sessions"]}
+    ours = our_sessions(rig)
+    theirs = their_sessions(rig)
     check(rig, ours.keys() == theirs.keys(), f"we list {sorted(ours)}, and OpenClaw {sorted(theirs)}")
     compared = 0
     for key in ours.keys() & theirs.keys():
