@@ -211,7 +211,7 @@ impl Chats {
 
     /// The refusal for a chat that has become a supergroup.
     fn refusal_if_moved(&self, chat: &Value) -> Option<Reply> {
-        let migration = self.migration_of(chat)?;
+        let migration = self.moved.filter(|migration| *chat == migration.from)?;
         Some(refusal(
             400,
             "Bad Request: group chat was upgraded to a supergroup chat",
@@ -226,10 +226,6 @@ impl Chats {
             }
         }
         self.faults.pop_front().unwrap_or(Fault::None)
-    }
-
-    fn migration_of(&self, chat: &Value) -> Option<Migration> {
-        self.moved.filter(|migration| *chat == migration.from)
     }
 
     fn apply_and_answer(&mut self, method: &str, params: &Value) -> Reply {
