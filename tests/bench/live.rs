@@ -105,7 +105,7 @@ pub fn burst() {
         .unwrap()
         .at
         - alerted;
-    // The bot's polls and its menu do not count against a chat's rate.
+    // Only sends and edits are counted, since the bot's polls and its menu are not paced.
     let is_write =
         |call: &&Call| call.method.starts_with("send") || call.method.starts_with("edit");
     let writes = Vec::from_iter(chats.calls.iter().filter(is_write));

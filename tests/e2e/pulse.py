@@ -116,7 +116,8 @@ def failed_jobs(rig):
         job = add_job(rig, name, payload, **delivery)
         jobs.append(job)
         hears(rig, f'"{name}".*{reason}', lambda job=job: runs(rig, job)[0]["ts"] / 1000, SLACK)
-    # A job that is gone before any listing has had its failure passes for a one-off, whose alert stands.
+    # If a job is removed before oc-pulse has listed it since its failure, it is taken for a one-off
+    # job, and its alert stays open. The earlier jobs' resolution shows that such a listing was made.
     *earlier, last = jobs
     for job in earlier:
         rig.rpc("cron.remove", id=job)

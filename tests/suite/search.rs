@@ -58,7 +58,8 @@ fn a_forks_history_is_found_once() {
         fork.extend(filler(20));
         fork.push(user("new needle"));
         store.append("t", &fork);
-        // So many entries put the made-up times ahead of the clock, where they order nothing.
+        // Each entry is dated 1 ms after the last, so these end in the future. Sessions are not
+        // ordered by a time in the future.
         let latest = Time(tick());
         until("the last entry is in the past", || Time::now() >= latest);
         let found = search_both_ways(&world, "needle");
