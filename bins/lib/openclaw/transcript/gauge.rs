@@ -237,7 +237,7 @@ impl ContextSize {
 fn model_call<'a>(entry: &'a Entry) -> Option<&'a Message<'a>> {
     entry
         .message
-        .as_ref()
+        .as_deref()
         .filter(|message| message.role == "assistant" && !message.is_mirror())
 }
 

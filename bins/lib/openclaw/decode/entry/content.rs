@@ -10,7 +10,7 @@ use crate::sys::json::{self, Loose};
 use crate::sys::json_text::{self, JsonText};
 
 /// A string, one part, or a list of strings and parts.
-pub type Content<'a> = Loose<'a, Item<'a>, Part<'a>>;
+pub type Content<'a> = Loose<'a, Item<'a>, Box<Part<'a>>>;
 
 /// An item of a list of content: a string or a part.
 type Item<'a> = Loose<'a, IgnoredAny, Part<'a>>;
@@ -44,7 +44,7 @@ impl<'a> Content<'a> {
         match self {
             Loose::Text(text) => vec![Part::of_text(text)],
             Loose::List(items) => items.into_iter().filter_map(Part::of_item).collect(),
-            Loose::Object(part) => vec![part],
+            Loose::Object(part) => vec![*part],
             Loose::Nothing => Vec::new(),
         }
     }

@@ -26,7 +26,7 @@ pub struct Message<'a> {
 
     // A prompt.
     #[serde(borrow, deserialize_with = "json::object", rename = "__openclaw")]
-    pub meta: Option<Meta<'a>>,
+    pub meta: Option<Box<Meta<'a>>>,
     #[serde(borrow, deserialize_with = "json::object")]
     pub provenance: Option<Provenance<'a>>,
     pub sender_name: Cow<'a, str>,
@@ -87,7 +87,7 @@ pub struct Details<'a> {
     #[serde(borrow)]
     pub input: Option<&'a RawValue>,
     #[serde(borrow, deserialize_with = "json::object")]
-    pub result: Option<Message<'a>>,
+    pub result: Option<Box<Message<'a>>>,
     #[serde(deserialize_with = "json::lenient")]
     pub is_error: Option<bool>,
 }

@@ -6,6 +6,7 @@
 //!
 //! OpenClaw promises no format, so every field is optional, and a field of a surprising type costs
 //! that field and no more. A missing string is empty. Strings borrow from the line where they can.
+//! The large structs are boxed, since serde copies a value at each level that it passes through.
 
 mod content;
 mod fingerprint;
@@ -38,7 +39,7 @@ pub struct Entry<'a> {
     #[serde(deserialize_with = "json::lenient")]
     pub timestamp: Option<Time>,
     #[serde(borrow, deserialize_with = "json::object")]
-    pub message: Option<Message<'a>>,
+    pub message: Option<Box<Message<'a>>>,
 
     /// In a header: the transcript that this one was made from.
     pub parent_session: Cow<'a, str>,
@@ -127,7 +128,7 @@ impl<'a> Entry<'a> {
     }
 
     /// The message that the entry holds, or that it is if the line is flat.
-    pub(super) fn into_message(self) -> Option<Message<'a>> {
+    pub(super) fn into_message(self) -> Option<Box<Message<'a>>> {
         if self.message.is_some() || self.role.is_empty() {
             return self.message;
         }
@@ -136,13 +137,13 @@ impl<'a> Entry<'a> {
             ..call
         });
         let parts = self.content.into_parts().into_iter().chain(calls);
-        Some(Message {
+        Some(Box::new(Message {
             role: self.role,
             content: Content::List(parts.map(json::Loose::Object).collect()),
             model: self.model,
             tool_name: self.name,
             tool_call_id: self.flat_call_id,
             ..Message::default()
-        })
+        }))
     }
 }

@@ -59,8 +59,8 @@ impl EventDecoder {
                 push_note(&entry.custom_type, entry.content.into_text(), out);
             }
             _ => {
-                if let Some(message) = entry.into_message() {
-                    self.message(message, out);
+                if let Some(mut message) = entry.into_message() {
+                    self.message(&mut message, out);
                 }
             }
         }
@@ -96,7 +96,7 @@ impl EventDecoder {
         });
     }
 
-    fn message(&mut self, mut message: Message, out: &mut EntryEvents) {
+    fn message(&mut self, message: &mut Message, out: &mut EntryEvents) {
         let role = take(&mut message.role).to_ascii_lowercase();
         if role == "user" {
             self.turn.note_prompt();
@@ -109,16 +109,20 @@ impl EventDecoder {
             }
             "toolresult" | "tool" => self.wrapped_calls.decode_result(message, out),
             "custom" if message.custom_type.starts_with("openclaw.nested-tool") => {
-                let details = message.details.unwrap_or_default();
+                let details = message.details.take().unwrap_or_default();
                 self.wrapped_calls.decode_nested_call(*details, out);
             }
             _ if message.display == Some(false) => {}
             "user" => prompt::decode(message, out),
             "bashexecution" => tool_call::decode_shell_command(message, out),
             _ if message.custom_type.is_empty() => {
-                push_note(&role, message.content.into_text(), out);
+                push_note(&role, take(&mut message.content).into_text(), out);
             }
-            _ => push_note(&message.custom_type, message.content.into_text(), out),
+            _ => push_note(
+                &message.custom_type,
+                take(&mut message.content).into_text(),
+                out,
+            ),
         }
     }
 }

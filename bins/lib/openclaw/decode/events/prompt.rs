@@ -14,10 +14,10 @@ use crate::wire::{Event, Kind};
 /// The kind of provenance that a person's message has, if it has any.
 const FROM_PERSON: &str = "external_user";
 
-pub(super) fn decode(mut message: Message, out: &mut EntryEvents) {
+pub(super) fn decode(message: &mut Message, out: &mut EntryEvents) {
     let (stored, inline) = split_content(take(&mut message.content));
-    let attachments = Attachment::merge(inline, listed_attachments(&message));
-    let mut opened = envelope::open(&stored, evidence(&message), attachments);
+    let attachments = Attachment::merge(inline, listed_attachments(message));
+    let mut opened = envelope::open(&stored, evidence(message), attachments);
 
     if opened.notes.is_empty() {
         if opened.began_with_note {
@@ -33,9 +33,9 @@ pub(super) fn decode(mut message: Message, out: &mut EntryEvents) {
         return;
     };
     for prompt in opened.prompts {
-        out.push_aside(prompt_event(prompt, &message));
+        out.push_aside(prompt_event(prompt, message));
     }
-    out.push(prompt_event(last, &message));
+    out.push(prompt_event(last, message));
 }
 
 /// The text of all the parts, and the pictures and sounds among them.

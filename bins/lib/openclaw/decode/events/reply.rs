@@ -109,19 +109,19 @@ impl Ending {
     }
 }
 
-pub(super) fn decode(decoder: &mut EventDecoder, mut message: Message, out: &mut EntryEvents) {
-    let mut reply = Reply::begin(decoder, &message, out);
-    for part in take_visible_parts(&mut message) {
+pub(super) fn decode(decoder: &mut EventDecoder, message: &mut Message, out: &mut EntryEvents) {
+    let mut reply = Reply::begin(decoder, message, out);
+    for part in take_visible_parts(message) {
         reply.add_part(part);
     }
     reply.remember_joined_texts();
-    reply.add_failure(&message);
+    reply.add_failure(message);
     if let Some(usage) = message.usage() {
         reply.add_usage(usage, &message.provider);
-    } else if is_uncounted_call(&message) {
+    } else if is_uncounted_call(message) {
         reply.add_usage(Usage::default(), &message.provider);
     }
-    reply.note_in_turn(&message);
+    reply.note_in_turn(message);
     reply.label_events(&message.model);
 }
 

@@ -114,15 +114,13 @@ impl WrappedCalls {
                 &details.tool_call_id
             }
         };
-        let result = Message {
-            is_error: details.is_error,
-            ..details.result.unwrap_or_default()
-        };
-        out.push(result_event(name, call_id, result));
+        let mut result = details.result.unwrap_or_default();
+        result.is_error = details.is_error;
+        out.push(result_event(name, call_id, &mut result));
     }
 
     /// Decodes a tool's result, unless it is the wrapper's and the real tool has given its own.
-    pub(super) fn decode_result(&self, mut message: Message, out: &mut EntryEvents) {
+    pub(super) fn decode_result(&self, message: &mut Message, out: &mut EntryEvents) {
         let name = take(&mut message.tool_name);
         let call_id = take(&mut message.tool_call_id);
         let answered = WrappedCall {
@@ -136,7 +134,7 @@ impl WrappedCalls {
 }
 
 /// Decodes a `bashExecution` message, which holds both a command and its output.
-pub(super) fn decode_shell_command(mut message: Message, out: &mut EntryEvents) {
+pub(super) fn decode_shell_command(message: &mut Message, out: &mut EntryEvents) {
     let args = to_raw_value(&serde_json::json!({ "command": message.command })).ok();
     out.push(call_event("bash", "", args.as_deref()));
     message.content = Content::Text(take(&mut message.output));
@@ -172,23 +170,26 @@ fn json_in_string(value: &RawValue) -> Option<Box<RawValue>> {
     RawValue::from_string(one_line).ok()
 }
 
-fn result_event(name: &str, call_id: &str, message: Message) -> Event {
-    let details = message.details.unwrap_or_default();
-    let exit = details.exit_code.or(message.exit_code);
+fn result_event(name: &str, call_id: &str, message: &mut Message) -> Event {
+    let details = message.details.as_deref();
+    let status = details.map_or("", |details| &details.status);
+    let exit = details
+        .and_then(|details| details.exit_code)
+        .or(message.exit_code);
     // OpenClaw 2026.7 sets `isError` on a command that exits 3. Later releases give only the details.
     let failed = message.is_error == Some(true)
-        || matches!(&*details.status, "error" | "failed")
+        || matches!(status, "error" | "failed")
         || exit.is_some_and(|code| code != 0);
     let tool = Tool {
         name: name.to_owned(),
         id: some(call_id),
         exit,
-        running: details.status == "running",
+        running: status == "running",
         args: None,
     };
     Event {
         kind: Kind::ToolResult,
-        text: Some(message.content.into_json_text()),
+        text: Some(take(&mut message.content).into_json_text()),
         tool: Some(tool),
         error: Some(failed),
         silent: tools::has_silent_result(name) && !failed,
