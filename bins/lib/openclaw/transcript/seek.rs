@@ -20,6 +20,11 @@ use crate::sys::time::Time;
 /// How many old entries are read when the whole transcript is known to be old.
 const RUN_UP: usize = 6;
 
+/// After this many new entries in a row, bisecting the rest is quicker than going through it.
+const LONG_RUN: usize = 16;
+/// So many leave 250 KB of a gigabyte to go through.
+const HALVINGS: usize = 12;
+
 impl Position {
     /// The position before the first entry from `since` on, or at the end if there is no `since`.
     pub fn seek(transcript: &mut Transcript, since: Option<Time>) -> Result<Position> {
@@ -107,16 +112,16 @@ impl Seeker {
         if self.since.is_some() {
             transcript.drop_stray_backups()?;
         }
-        let old_entries_wanted = if self.is_old(transcript.modified) {
-            RUN_UP
-        } else {
-            DISORDER
-        };
+        let is_all_old = self.is_old(transcript.modified);
         for segment in (0..transcript.segments.len()).rev() {
             let Some(source) = transcript.source_unless_refused(segment)? else {
                 continue;
             };
-            let run_up = self.find_run_up(source, old_entries_wanted)?;
+            let run_up = if is_all_old {
+                self.find_run_up(source, u64::MAX, RUN_UP)?
+            } else {
+                self.find_run_up(source, self.find_start_of_news(source)?, DISORDER)?
+            };
             self.pass_run_up(source, &run_up)?;
             if self.since.is_none() || self.deduplicator.position.has_read_an_entry() {
                 break;
@@ -125,14 +130,56 @@ impl Seeker {
         Ok(())
     }
 
-    /// Goes back until so many entries in a row are old.
-    fn find_run_up(&self, source: &Source, old_entries_wanted: usize) -> Result<RunUp> {
+    /// A place after which the entries are new, as far as a few of them tell, and near the old ones.
+    ///
+    /// A stray old date can only make that place too late, which costs a longer walk back from it.
+    fn find_start_of_news(&self, source: &Source) -> Result<u64> {
+        let Some(mut new_from) = self.start_of_new_run(source, u64::MAX, LONG_RUN)? else {
+            return Ok(u64::MAX);
+        };
+        let mut old_until = 0;
+        for _ in 0..HALVINGS {
+            if new_from <= old_until {
+                break;
+            }
+            let middle = u64::midpoint(old_until, new_from);
+            match self.start_of_new_run(source, middle, 1)? {
+                Some(start) => new_from = start,
+                None => old_until = middle,
+            }
+        }
+        Ok(new_from)
+    }
+
+    /// Where the last so many lines before a place start, if they are all surely new entries.
+    fn start_of_new_run(&self, source: &Source, before: u64, lines: usize) -> Result<Option<u64>> {
+        let mut walk = source.walk_back_from(before);
+        let mut start = before;
+        for _ in 0..lines {
+            match walk.next_line()? {
+                Some(line) if self.is_surely_new(line) => start = line.place.at,
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some(start))
+    }
+
+    fn is_surely_new(&self, line: Line) -> bool {
+        let text = line.text();
+        Entry::parse(&text).is_ok_and(|entry| {
+            let is_dated_right = entry.time().is_some() && !self.is_from_future(&entry);
+            is_dated_right && !entry.is_header() && !self.is_old(entry.time())
+        })
+    }
+
+    /// Goes back from a place until so many entries in a row are old.
+    fn find_run_up(&self, source: &Source, from: u64, old_entries_wanted: usize) -> Result<RunUp> {
         let mut run_up = RunUp {
             start: 0,
             last_old: None,
         };
         let mut old_in_a_row = 0;
-        let mut walk = source.walk_back();
+        let mut walk = source.walk_back_from(from);
         while old_in_a_row < old_entries_wanted
             && let Some(line) = walk.next_line()?
         {
