@@ -10,6 +10,7 @@ use rusqlite::{OptionalExtension, StatementStatus, named_params};
 
 use super::Database;
 use super::lineage::{Lineage, Scope};
+use crate::sys::time::{DAY, Time};
 
 /// Adding an entry to a [`Lineage`] costs about this many steps of SQLite's virtual machine.
 const STEPS_PER_ENTRY: i64 = 10;
@@ -28,11 +29,12 @@ pub(super) struct OriginSearch {
 }
 
 impl Database {
-    /// Where a transcript older than `session` has an entry with this id.
+    /// Where a transcript older than `session` has an entry with this id, which is dated so.
     pub fn find_original(
         &self,
         session: &str,
         entry_id: &str,
+        dated: Time,
         scope: Scope,
     ) -> Result<Option<Original>> {
         let is_searchable = self.schema.has("transcript_event_identities", "event_id")
@@ -53,7 +55,7 @@ impl Database {
             }
             return Ok(None);
         }
-        let original = self.try_each_older_transcript(session, entry_id, scope)?;
+        let original = self.try_each_older_transcript(session, entry_id, dated, scope)?;
         self.rebuild_lineage_if_it_pays()?;
         Ok(original)
     }
@@ -76,8 +78,16 @@ impl Database {
         &self,
         session: &str,
         entry_id: &str,
+        dated: Time,
         scope: Scope,
     ) -> Result<Option<Original>> {
+        // A transcript that was last written before the entry cannot have it. The day is for clocks that differ.
+        let since = dated.min(Time::now()) - DAY;
+        let updated_at = if self.schema.has("session_windows", "transcript_updated_at") {
+            "older.transcript_updated_at"
+        } else {
+            "NULL"
+        };
         let within_scope = match scope {
             Scope::SameKey => "AND older.session_key = own.session_key",
             Scope::AnyKey => "",
@@ -90,10 +100,12 @@ impl Database {
              CROSS JOIN transcript_event_identities entry
              WHERE own.session_id = :session
                AND (older.created_at, older.rowid) < (own.created_at, own.rowid) {within_scope}
+               AND coalesce({updated_at}, :since) >= :since
                AND entry.session_id = older.session_id AND entry.event_id = :entry"
         );
         self.with_statement(&sql, |statement| {
-            let params = named_params! { ":session": session, ":entry": entry_id };
+            let params =
+                named_params! { ":session": session, ":entry": entry_id, ":since": since.0 };
             let original = statement.query_row(params, |row| {
                 Ok(Original {
                     session: row.get("session_id")?,

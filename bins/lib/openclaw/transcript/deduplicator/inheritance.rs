@@ -41,7 +41,7 @@ impl Deduplicator {
             Some(parent) => rows.database.original_in(parent, &entry.id)?,
             None => rows
                 .database
-                .find_original(&rows.session, &entry.id, scope)?,
+                .find_original(&rows.session, &entry.id, time, scope)?,
         };
         let Some(original) = original else {
             // The parent may have been deleted.
