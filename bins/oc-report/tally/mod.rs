@@ -8,9 +8,10 @@ mod outcomes;
 mod session;
 mod tools;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use oc::sys::time::Time;
 use oc::wire::{Alert, Event, Session};
 use xxhash_rust::xxh3::xxh3_64_with_seed;

@@ -17,3 +17,4 @@ pub mod index;
 pub mod job_prompt;
 pub mod page;
 pub mod source;
+mod stored_rows;

@@ -12,6 +12,7 @@ use super::database::{Database, Order};
 pub use super::file_pages::UnendedLine;
 use super::file_pages::{self, LineCounter};
 use super::page::{Line, PAGE_SIZE, Page, Place};
+use super::stored_rows::StoredRows;
 
 /// Most searches end within a few lines, so a walk starts with a small page and lets it grow.
 const FIRST_WALK_PAGE_SIZE: usize = 2048;
@@ -36,6 +37,47 @@ enum Medium {
 pub struct Rows {
     pub database: Rc<Database>,
     pub session: String,
+}
+
+/// A page that has been read, but may still have to be unpacked. Any thread can do that.
+pub enum StoredPage {
+    Lines(Page),
+    Rows(StoredRows),
+}
+
+impl StoredPage {
+    /// In bytes, once it is unpacked.
+    pub fn size(&self) -> usize {
+        match self {
+            StoredPage::Lines(page) => page.bytes().len(),
+            StoredPage::Rows(rows) => rows.size(),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        match self {
+            StoredPage::Lines(page) => page.is_empty(),
+            StoredPage::Rows(rows) => rows.size() == 0,
+        }
+    }
+
+    /// Where the next page starts. `None` if this one is not full, and so is the last for now.
+    pub fn end_if_full(&self) -> Option<Place> {
+        if self.size() < PAGE_SIZE {
+            return None;
+        }
+        match self {
+            StoredPage::Lines(page) => page.spans.last().map(|last| last.place),
+            StoredPage::Rows(rows) => rows.last_place(),
+        }
+    }
+
+    pub fn unpack(self) -> Page {
+        match self {
+            StoredPage::Lines(page) => page,
+            StoredPage::Rows(rows) => rows.unpack(),
+        }
+    }
 }
 
 impl Source {
@@ -84,7 +126,7 @@ impl Source {
     }
 
     /// The lines after `last_read`, or else the first lines. `None` if that line has moved.
-    pub fn page_after(&self, last_read: Option<Place>) -> Result<Option<Page>> {
+    pub fn page_after(&self, last_read: Option<Place>) -> Result<Option<StoredPage>> {
         let from = last_read.map_or(0, |place| place.next);
         let page = self.page_from(from, PAGE_SIZE)?;
         // The check comes after the read, so that it also catches a rewrite during the read.
@@ -97,14 +139,17 @@ impl Source {
     }
 
     /// About `size` bytes of lines from `from` on, and at least one line if there is any.
-    fn page_from(&self, from: u64, size: usize) -> Result<Page> {
+    fn page_from(&self, from: u64, size: usize) -> Result<StoredPage> {
         match &self.medium {
             Medium::File { file, unended, .. } => {
-                file_pages::read_page(file, from, size, *unended).with_context(|| self.unreadable())
+                let page = file_pages::read_page(file, from, size, *unended)
+                    .with_context(|| self.unreadable())?;
+                Ok(StoredPage::Lines(page))
             }
-            Medium::Rows(rows) => {
-                rows.database
-                    .page(&rows.session, from..u64::MAX, Order::OldestFirst, size)
+            Medium::Rows(Rows { database, session }) => {
+                let rows =
+                    database.stored_rows(session, from..u64::MAX, Order::OldestFirst, size)?;
+                Ok(StoredPage::Rows(rows))
             }
         }
     }
@@ -179,7 +224,10 @@ impl Walk<'_> {
     }
 
     fn read_later_page(&mut self) -> Result<()> {
-        self.page = self.source.page_from(self.boundary, self.page_size)?;
+        self.page = self
+            .source
+            .page_from(self.boundary, self.page_size)?
+            .unpack();
         if let Some(last) = self.page.spans.last() {
             self.boundary = last.place.next;
         }

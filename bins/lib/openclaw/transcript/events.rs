@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::deduplicator::Deduplicator;
 use super::keywords::Keywords;
 use super::position::Position;
-use super::reader::{Reader, Threads};
+use super::reader::Reader;
 use super::store::Store;
 use crate::openclaw::Pricer;
 use crate::sys::time::Time;
@@ -43,7 +43,6 @@ impl Store {
         };
         let mut reader =
             Reader::new(&mut transcript, &mut deduplicator).looking_for(selection.keywords);
-        reader.threads = Threads::Two;
         let mut take = |mut event: Event| {
             pricer.add_estimate(&mut event, Some(&self.location.sessions));
             // In a file of flat lines each line names its own session, which need not be the file's.

@@ -13,6 +13,7 @@ use crate::openclaw::decode::envelope::OWN_WORDS;
 const SHORTEST_WORD: usize = 2;
 
 /// Words of which every match of a pattern has at least one, in some letter case.
+#[derive(Clone)]
 pub struct Keywords(Regex);
 
 impl Keywords {

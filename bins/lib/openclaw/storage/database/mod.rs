@@ -46,8 +46,6 @@ pub struct Database {
     /// The two statements that depend on the schema and run often.
     rows_sql: String,
     windows_sql: String,
-    /// Made when the first packed row is met.
-    unpacker: RefCell<Option<zstd::bulk::Decompressor<'static>>>,
     origin_search: RefCell<origins::OriginSearch>,
 }
 
@@ -63,7 +61,6 @@ impl Database {
             rows_sql: rows::select_rows(&schema),
             windows_sql: changes::select_windows(&schema),
             schema,
-            unpacker: RefCell::default(),
             origin_search: RefCell::default(),
         })
     }

@@ -4,7 +4,6 @@
 //! `event_zstd`. Its `seq` counts from 0 within the transcript.
 
 use std::borrow::Cow;
-use std::io;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -13,10 +12,8 @@ use rusqlite::{Row, named_params};
 use super::Database;
 use super::schema::Schema;
 use crate::openclaw::decode::entry::LINE_LIMIT;
-use crate::openclaw::storage::page::{self, LineProblem, Page, Place, Span};
-
-/// A frame need not state its size, but OpenClaw packs no entry that is longer than this.
-const LONGEST_PACKED_ENTRY: u64 = 4 << 20;
+use crate::openclaw::storage::page::{LineProblem, Page};
+use crate::openclaw::storage::stored_rows::StoredRows;
 
 // The columns of `select_rows`. Finding them by name would cost a search in every row.
 const SEQ: usize = 0;
@@ -47,6 +44,17 @@ pub(super) fn select_rows(schema: &Schema) -> String {
 impl Database {
     /// About `size` bytes of the rows whose `seq` is in the range, and at least one if there is any.
     pub fn page(&self, session: &str, seqs: Range<u64>, order: Order, size: usize) -> Result<Page> {
+        Ok(self.stored_rows(session, seqs, order, size)?.unpack())
+    }
+
+    /// The same rows, not yet unpacked.
+    pub fn stored_rows(
+        &self,
+        session: &str,
+        seqs: Range<u64>,
+        order: Order,
+        size: usize,
+    ) -> Result<StoredRows> {
         let sql = match order {
             Order::OldestFirst => Cow::from(&self.rows_sql),
             Order::NewestFirst => Cow::from(format!("{} DESC", self.rows_sql)),
@@ -56,15 +64,13 @@ impl Database {
         self.with_statement(&sql, |statement| {
             let mut rows = statement
                 .query(named_params! { ":session": session, ":from": from, ":before": before })?;
-            let mut page = Page::default();
-            // Rows are counted too, since one that cannot be read adds no bytes.
-            while page.bytes.len() < size
-                && page.len() < size
+            let mut stored = StoredRows::default();
+            while stored.size() < size
                 && let Some(row) = rows.next()?
             {
-                self.append_row(row, &mut page)?;
+                append_row(row, &mut stored)?;
             }
-            Ok(page)
+            Ok(stored)
         })
     }
 
@@ -98,61 +104,18 @@ impl Database {
         let last_cold_seq: Option<i64> = self.value(&sql, params)?.flatten();
         Ok(last_cold_seq < Some(last_seq))
     }
-
-    fn append_row(&self, row: &Row, page: &mut Page) -> rusqlite::Result<()> {
-        let seq = row.get::<_, i64>(SEQ)? as u64;
-        let start = page.bytes.len();
-        let appended = if let Ok(text) = row.get_ref(TEXT)?.as_bytes() {
-            page.bytes.extend_from_slice(text);
-            Ok(())
-        } else if let Ok(frame) = row.get_ref(FRAME)?.as_bytes() {
-            self.append_frame(frame, &mut page.bytes)
-        } else if row.get(HAS_TEXT)? {
-            Err(LineProblem::TooLong)
-        } else {
-            Err(LineProblem::UnknownPayload)
-        };
-        let line = &mut page.bytes[start..];
-        replace_newlines(line);
-        let place = Place {
-            at: seq,
-            next: seq + 1,
-            checksum: page::checksum(line),
-        };
-        let range = appended.map(|()| start..page.bytes.len());
-        page.spans.push(Span { place, range });
-        Ok(())
-    }
-
-    fn append_frame(&self, frame: &[u8], out: &mut Vec<u8>) -> Result<(), LineProblem> {
-        let stated_size = zstd::zstd_safe::get_frame_content_size(frame)
-            .ok()
-            .flatten();
-        let size = stated_size.unwrap_or(LONGEST_PACKED_ENTRY);
-        if size > LINE_LIMIT as u64 {
-            return Err(LineProblem::TooLong);
-        }
-        let entry = self
-            .unpack(frame, size as usize)
-            .map_err(|_| LineProblem::DamagedFrame)?;
-        out.extend_from_slice(&entry);
-        Ok(())
-    }
-
-    fn unpack(&self, frame: &[u8], size: usize) -> io::Result<Vec<u8>> {
-        let mut slot = self.unpacker.borrow_mut();
-        let unpacker = match &mut *slot {
-            Some(unpacker) => unpacker,
-            empty => empty.insert(zstd::bulk::Decompressor::new()?),
-        };
-        unpacker.decompress(frame, size)
-    }
 }
 
-/// In JSON a newline can only be white space, and it would split a record that quotes the entry.
-fn replace_newlines(mut entry: &mut [u8]) {
-    while let Some(newline) = memchr::memchr(b'\n', entry) {
-        entry[newline] = b' ';
-        entry = &mut entry[newline + 1..];
+fn append_row(row: &Row, rows: &mut StoredRows) -> rusqlite::Result<()> {
+    let seq = row.get::<_, i64>(SEQ)? as u64;
+    if let Ok(text) = row.get_ref(TEXT)?.as_bytes() {
+        rows.push_text(seq, text);
+    } else if let Ok(frame) = row.get_ref(FRAME)?.as_bytes() {
+        rows.push_frame(seq, frame);
+    } else if row.get(HAS_TEXT)? {
+        rows.push_unreadable(seq, LineProblem::TooLong);
+    } else {
+        rows.push_unreadable(seq, LineProblem::UnknownPayload);
     }
+    Ok(())
 }

@@ -2,8 +2,10 @@
 //!
 //! A [`Reader`] goes through a transcript's segments a page at a time, and gives each entry to a
 //! [`Deduplicator`], which holds the position. At the start, at the end of a segment, and whenever the
-//! last line read is not where it was, it has to [`locate`] the place to go on from.
+//! last line read is not where it was, it has to [`locate`] the place to go on from. In a long
+//! transcript it reads [`ahead`], so that a second thread can [`parse`] the pages.
 
+mod ahead;
 mod locate;
 mod parse;
 mod skip;
@@ -17,11 +19,12 @@ use super::keywords::Keywords;
 use super::position::Position;
 use super::segments::Transcript;
 use crate::openclaw::storage::files::Role;
-use crate::openclaw::storage::page::{Line, Page};
+use crate::openclaw::storage::page::Line;
 use crate::openclaw::storage::source::Source;
 use crate::sys::time::Time;
 use crate::warn;
-pub use parse::Threads;
+use ahead::ReadAhead;
+use parse::{ParsedPage, PreparedPage};
 
 pub struct Reader<'a> {
     transcript: &'a mut Transcript,
@@ -30,7 +33,7 @@ pub struct Reader<'a> {
     segment: Option<usize>,
     /// The lines of that segment before this offset were copied from the transcript's originals.
     copied_until: Option<u64>,
-    pub threads: Threads,
+    ahead: Option<ReadAhead>,
     keywords: Option<&'a Keywords>,
     /// The lines from this offset up to the position have been passed over for lack of keywords.
     skipped_from: Option<u64>,
@@ -45,7 +48,7 @@ impl<'a> Reader<'a> {
             deduplicator,
             segment: None,
             copied_until: None,
-            threads: Threads::One,
+            ahead: None,
             keywords: None,
             skipped_from: None,
             complete: true,
@@ -78,46 +81,65 @@ impl<'a> Reader<'a> {
         let Some(segment) = self.segment else {
             return Ok(false);
         };
-        let source = self.transcript.source(segment)?;
-        let Some(page) = source.page_after(self.deduplicator.position.last_line)? else {
+        let Some(prepared) = self.next_page(segment)? else {
             // The segment has been rewritten, and the next call finds the position again.
             self.enter(None);
             return Ok(true);
         };
+        let page = prepared.page();
         self.complete = !page.left_half_line;
         self.deduplicator.now = Time::now();
         if page.is_empty() {
             return self.go_to_next_segment(segment, emit);
         }
-        if !self.skip(&page) {
-            self.read_end_of_skipped(segment)?;
-            self.push_page(segment, &page, emit)?;
+        match prepared {
+            PreparedPage::Unwanted(page) => self.skip(&page),
+            PreparedPage::Parsed(page) => {
+                self.read_end_of_skipped(segment)?;
+                self.push_page(segment, page, emit)?;
+            }
         }
         Ok(true)
     }
 
+    /// The page after the position. `None` if the position's line has moved.
+    fn next_page(&mut self, segment: usize) -> Result<Option<PreparedPage>> {
+        let source = self.transcript.source(segment)?;
+        let last_read = self.deduplicator.position.last_line;
+        if let Some(ahead) = &mut self.ahead
+            && let Some(prepared) = ahead.take(source, last_read)
+        {
+            return Ok(Some(prepared));
+        }
+        self.ahead = None;
+        let Some(stored) = source.page_after(last_read)? else {
+            return Ok(None);
+        };
+        if let Some(end) = stored.end_if_full() {
+            self.ahead = ReadAhead::start(source, end, self.keywords);
+        }
+        Ok(Some(PreparedPage::new(stored, self.keywords)))
+    }
+
     fn enter(&mut self, segment: Option<usize>) {
         self.segment = segment;
+        self.ahead = None;
         self.copied_until = None;
         self.skipped_from = None;
     }
 
-    fn push_page(&mut self, segment: usize, page: &Page, emit: &mut Emit) -> Result<()> {
+    fn push_page(&mut self, segment: usize, page: ParsedPage, emit: &mut Emit) -> Result<()> {
         let session = self.transcript.id.clone();
         let originals = self.transcript.originals.clone();
         let mut originals = originals.as_ref().map(|originals| originals.borrow_mut());
         let source = self.transcript.source(segment)?;
         if self.copied_until.is_none()
             && let Some(originals) = &mut originals
-            && let Some(first) = page.line(0)
+            && let Some(first) = page.borrow_owner().line(0)
         {
             self.copied_until = Some(originals.copied_until(source, first.place.at)?);
         }
-        let lines = Vec::from_iter(page.lines());
-        let texts = Vec::from_iter(lines.iter().map(Line::text));
-        parse::each_entry(&texts, self.threads, |index, parsed| {
-            let line = lines[index];
-            let text = &texts[index];
+        page.each_entry(|line, text, parsed| {
             let entry = match parsed {
                 Ok(entry) => entry,
                 Err(reason) => {

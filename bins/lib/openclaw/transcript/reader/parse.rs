@@ -1,44 +1,89 @@
-//! Parsing a page's lines, with the help of a second thread if that is allowed and worth its start.
+//! The work on a page that needs nothing but the page, and so can be done on any thread.
 
 use std::borrow::Cow;
-use std::{iter, thread};
 
 use anyhow::Result;
+use self_cell::self_cell;
 
 use crate::openclaw::decode::entry::Entry;
+use crate::openclaw::storage::page::{Line, Page};
+use crate::openclaw::storage::source::StoredPage;
+use crate::openclaw::transcript::keywords::Keywords;
 
-/// Fewer lines take less time than starting a thread does.
-const FEWEST_SHARED_LINES: usize = 24;
-/// How many of five lines the calling thread parses. It also has all of them to decode.
-const OWN_FIFTHS: usize = 2;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Threads {
-    /// For a stage of a pipeline, whose other stages need the other cores.
-    One,
-    Two,
+pub(super) enum PreparedPage {
+    Parsed(ParsedPage),
+    /// It has nothing that is looked for.
+    Unwanted(Page),
 }
 
-/// Gives `take` the index of each line, and its entry or why it is none, in order.
-pub(super) fn each_entry<'a>(
-    lines: &'a [Cow<str>],
-    threads: Threads,
-    mut take: impl FnMut(usize, Result<Entry<'a>, String>) -> Result<()>,
-) -> Result<()> {
-    let parse = |lines: &'a [Cow<str>]| lines.iter().map(|line| Entry::parse(line));
-    let mut take_next = |(index, parsed)| take(index, parsed);
-    if threads == Threads::One || lines.len() < FEWEST_SHARED_LINES {
-        return parse(lines).enumerate().try_for_each(take_next);
+impl PreparedPage {
+    pub fn new(stored: StoredPage, keywords: Option<&Keywords>) -> PreparedPage {
+        let page = stored.unpack();
+        if keywords.is_some_and(|words| !words.may_be_in(page.bytes())) {
+            return PreparedPage::Unwanted(page);
+        }
+        PreparedPage::Parsed(ParsedPage::new(page, |page| {
+            page.lines().map(ParsedLine::new).collect()
+        }))
     }
-    let (earlier, later) = lines.split_at(lines.len() * OWN_FIFTHS / 5);
-    let parse_later = || Vec::from_iter(parse(later));
-    thread::scope(|scope| {
-        let helper = thread::Builder::new().spawn_scoped(scope, parse_later);
-        let later = iter::once_with(|| {
-            let parsed = helper.ok().and_then(|helper| helper.join().ok());
-            parsed.unwrap_or_else(parse_later)
-        });
-        let all = parse(earlier).chain(later.flatten());
-        all.enumerate().try_for_each(&mut take_next)
-    })
+
+    pub fn page(&self) -> &Page {
+        match self {
+            PreparedPage::Parsed(parsed) => parsed.borrow_owner(),
+            PreparedPage::Unwanted(page) => page,
+        }
+    }
+}
+
+self_cell! {
+    /// A page, with the entries that borrow from it.
+    pub(super) struct ParsedPage {
+        owner: Page,
+        #[not_covariant]
+        dependent: ParsedLines,
+    }
+}
+
+type ParsedLines<'a> = Vec<ParsedLine<'a>>;
+
+/// A line's entry, or why it is none.
+pub(super) type Parsed<'a> = Result<Entry<'a>, String>;
+
+enum ParsedLine<'a> {
+    AsStored {
+        text: &'a str,
+        parsed: Box<Parsed<'a>>,
+    },
+    /// The entry of this rare line cannot borrow from the page, so it is parsed when it is taken.
+    Mended(String),
+}
+
+impl<'a> ParsedLine<'a> {
+    fn new(line: Line<'a>) -> ParsedLine<'a> {
+        match line.text() {
+            Cow::Borrowed(text) => ParsedLine::AsStored {
+                text,
+                parsed: Box::new(Entry::parse(text)),
+            },
+            Cow::Owned(text) => ParsedLine::Mended(text),
+        }
+    }
+}
+
+impl ParsedPage {
+    /// Gives `take` each line in order, with its text and its entry.
+    pub fn each_entry(
+        mut self,
+        mut take: impl FnMut(Line, &str, Parsed) -> Result<()>,
+    ) -> Result<()> {
+        self.with_dependent_mut(|page, parsed_lines| {
+            for (line, parsed_line) in page.lines().zip(parsed_lines.drain(..)) {
+                match parsed_line {
+                    ParsedLine::AsStored { text, parsed } => take(line, text, *parsed)?,
+                    ParsedLine::Mended(text) => take(line, &text, Entry::parse(&text))?,
+                }
+            }
+            Ok(())
+        })
+    }
 }

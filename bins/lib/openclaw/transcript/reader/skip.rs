@@ -24,20 +24,12 @@ impl<'a> Reader<'a> {
         self
     }
 
-    /// Moves past the page if it has nothing that is looked for. Returns whether it did.
-    pub(super) fn skip(&mut self, page: &Page) -> bool {
-        let (Some(first), Some(last)) = (page.line(0), page.lines().last()) else {
-            return false;
-        };
-        if self
-            .keywords
-            .is_none_or(|words| words.may_be_in(page.bytes()))
-        {
-            return false;
+    /// Moves past a page that has nothing that is looked for.
+    pub(super) fn skip(&mut self, page: &Page) {
+        if let (Some(first), Some(last)) = (page.line(0), page.lines().last()) {
+            self.skipped_from.get_or_insert(first.place.at);
+            self.deduplicator.position.last_line = Some(last.place);
         }
-        self.skipped_from.get_or_insert(first.place.at);
-        self.deduplicator.position.last_line = Some(last.place);
-        true
     }
 
     /// Reads enough of what was skipped to judge the lines that follow.
