@@ -151,8 +151,6 @@ pub fn days(world: &World, era: Era, days: i64) {
         // A day has the same entries in a store of any length.
         let random = fastrand::Rng::with_seed(days_ago as u64);
         let mut generator = Generator { random };
-        // Each day's entries are half an hour old on that day, since a fast generator runs ahead of the clock.
-        let minutes_ago = days_ago * 24 * 60 + 30;
         for session in 0..SESSIONS {
             let id = format!("s{session}-{days_ago}");
             let mut entries = vec![header(&id)];
@@ -162,6 +160,9 @@ pub fn days(world: &World, era: Era, days: i64) {
                 written += lines(&turn).len();
                 entries.extend(turn);
             }
+            // The entries are half an hour old on their day, however far their ticks have run ahead.
+            let minutes_ahead = (tick() - Time::now().0) / 60_000;
+            let minutes_ago = minutes_ahead + days_ago * 24 * 60 + 30;
             let entries = Vec::from_iter(entries.into_iter().map(|one| aged(minutes_ago, one)));
             let fields = json!({ "sessionId": id, "contextTokens": 200_000, "status": "done" });
             store.index_quietly(&key(session), fields);
