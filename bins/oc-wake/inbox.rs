@@ -83,7 +83,7 @@ impl Inbox {
     }
 }
 
-/// A text is not if it is blank, or quotes the prompt of one of our turns.
+/// False for a text that is blank, or that quotes the prompt of one of our turns.
 fn is_worth_a_turn(text: &str) -> bool {
     !text.trim().is_empty() && !text.contains(self_wake::WAKE_MARK)
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use ureq::RequestBuilder;
+use ureq::typestate::WithBody;
 use ureq::unversioned::multipart::{Form, Part};
 
 use super::Destination;
@@ -189,7 +190,7 @@ impl Sink for Discord {
 
 impl Discord {
     /// Without `wait`, Discord answers that all is well even for a message that it did not save.
-    fn new_message(&self) -> RequestBuilder<ureq::typestate::WithBody> {
+    fn new_message(&self) -> RequestBuilder<WithBody> {
         self.addressed(self.client.agent.post(&self.url).query("wait", "true"))
     }
 

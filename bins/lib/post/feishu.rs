@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::client::{Client, Reply};
-use super::errors::{self, Meaning, ServiceError, Table};
+use super::errors::{self, Meaning, ServiceError, Table, USUAL_PAUSE};
 use super::{Destination, Titled, fingerprint};
 use crate::config::service::Service;
 use crate::config::settings::Settings;
@@ -29,7 +29,7 @@ const LACKS_KEYWORD: i64 = 19024;
 
 const ERRORS: &Table<i64> = &[
     // It comes on the hour and the half hour too, when everybody's bots send.
-    (&[11232], Meaning::Pause(Duration::from_secs(5))),
+    (&[11232], Meaning::Pause(USUAL_PAUSE)),
     (&[9499], Meaning::BadMessage),
     (
         &[19001],

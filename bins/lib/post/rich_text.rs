@@ -21,9 +21,10 @@ pub fn block(rich: &Rich) -> Value {
         }
         // A block of code has lines of its own, so the newlines around it would be blank lines.
         let mut text = run.text;
-        if std::mem::take(&mut follows_code_block) {
+        if follows_code_block {
             text = text.strip_prefix('\n').unwrap_or(text);
         }
+        follows_code_block = false;
         if runs.peek().is_some_and(|next| next.style == Style::Pre) {
             text = text.strip_suffix('\n').unwrap_or(text);
         }
