@@ -19,6 +19,7 @@ mod gate;
 mod health;
 mod large_stores;
 mod layout;
+mod long_reads;
 mod manual;
 mod merge;
 mod monitor;
