@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod build;
 mod fleet;
 mod generate;
 mod live;
@@ -12,7 +13,7 @@ mod soak;
 mod stream;
 
 fn main() {
-    let parts: [(&str, fn()); 9] = [
+    let parts: [(&str, fn()); 10] = [
         ("stream", stream::throughput),
         ("year", stream::year),
         ("list", stream::listing),
@@ -22,6 +23,7 @@ fn main() {
         ("burst", live::burst),
         ("fleet", fleet::run),
         ("soak", soak::run),
+        ("build", build::run),
     ];
     let chosen: Vec<String> = std::env::args()
         .skip(1)
