@@ -1,8 +1,6 @@
 //! Seeded stores in the shapes that real ones have: most of the bytes are tools' output.
 
-use std::fs;
-
-use oc::sys::time::Time;
+use oc::sys::time::{DAY, HOUR};
 
 use crate::support::*;
 
@@ -112,6 +110,10 @@ pub fn key(session: usize) -> String {
 
 /// So many sessions, with so many bytes of entries among them and 10 KB of index each.
 pub fn store(world: &World, era: Era, sessions: usize, bytes: usize) -> Store {
+    in_the_past(HOUR, || write_store(world, era, sessions, bytes))
+}
+
+fn write_store(world: &World, era: Era, sessions: usize, bytes: usize) -> Store {
     let mut store = Store::new(world, era);
     let mut generator = Generator {
         random: fastrand::Rng::with_seed(1),
@@ -143,46 +145,35 @@ pub fn store(world: &World, era: Era, sessions: usize, bytes: usize) -> Store {
 }
 
 /// Ten sessions that are each reset daily, and write a gigabyte a year among them.
-pub fn days(world: &World, era: Era, days: i64) {
-    const SESSIONS: usize = 10;
-    const BYTES_A_TRANSCRIPT: usize = 1_000_000_000 / 365 / SESSIONS;
+pub fn days(world: &World, era: Era, days: u32) {
     let mut store = Store::new(world, era);
     for days_ago in (0..days).rev() {
-        // A day has the same entries in a store of any length.
-        let random = fastrand::Rng::with_seed(days_ago as u64);
-        let mut generator = Generator { random };
-        for session in 0..SESSIONS {
-            let id = format!("s{session}-{days_ago}");
-            let mut entries = vec![header(&id)];
-            let mut written = 0;
-            while written < BYTES_A_TRANSCRIPT {
-                let turn = generator.turn();
-                written += lines(&turn).len();
-                entries.extend(turn);
-            }
-            // The entries are half an hour old on their day, however far their ticks have run ahead.
-            let minutes_ahead = (tick() - Time::now().0) / 60_000;
-            let minutes_ago = minutes_ahead + days_ago * 24 * 60 + 30;
-            let entries = Vec::from_iter(entries.into_iter().map(|one| aged(minutes_ago, one)));
-            let fields = json!({ "sessionId": id, "contextTokens": 200_000, "status": "done" });
-            store.index_quietly(&key(session), fields);
-            store.append(&id, &entries);
-            if days_ago > 0 {
-                end_at(&store, &id, Time(tick() - minutes_ago * 60_000));
-            }
-        }
+        in_the_past(DAY * days_ago + HOUR, || write_day(&mut store, days_ago));
     }
     store.write_index();
 }
 
-/// Leaves a transcript as a reset at this time does.
-fn end_at(store: &Store, id: &str, time: Time) {
-    if store.db.is_some() {
-        return store.sql(&format!(
-            "UPDATE session_windows SET transcript_updated_at = {} WHERE session_id = '{id}'",
-            time.0
-        ));
+fn write_day(store: &mut Store, days_ago: u32) {
+    const SESSIONS: usize = 10;
+    const BYTES_A_TRANSCRIPT: usize = 1_000_000_000 / 365 / SESSIONS;
+    // A day has the same entries in a store of any length.
+    let random = fastrand::Rng::with_seed(days_ago.into());
+    let mut generator = Generator { random };
+    for session in 0..SESSIONS {
+        let id = format!("s{session}-{days_ago}");
+        let mut entries = vec![header(&id)];
+        let mut written = 0;
+        while written < BYTES_A_TRANSCRIPT {
+            let turn = generator.turn();
+            written += lines(&turn).len();
+            entries.extend(turn);
+        }
+        let fields = json!({ "sessionId": id, "contextTokens": 200_000, "status": "done" });
+        store.index_quietly(&key(session), fields);
+        store.append(&id, &entries);
+        // A reset leaves the rows of a database as they are.
+        if days_ago > 0 && store.db.is_none() {
+            store.archive(&id, "reset");
+        }
     }
-    let archive = format!("{id}.jsonl.reset.{time}").replace(':', "-");
-    fs::rename(store.file(id), store.dir.join("sessions").join(archive)).unwrap();
 }

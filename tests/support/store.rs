@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::fs::{self, OpenOptions};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use oc::sys::time::Time;
 use rusqlite::{Connection, named_params};
@@ -23,11 +24,27 @@ pub const MAIN: &str = "agent:main:main";
 /// OpenClaw packs a row that is this long.
 const PACKED_FROM: usize = 1024;
 
-/// The present, but later at each call.
+thread_local! {
+    static LAST_TICK: Cell<i64> = const { Cell::new(0) };
+    /// It takes the place of the present during [`in_the_past`].
+    static PAST: Cell<Option<Time>> = const { Cell::new(None) };
+}
+
+/// The present, but at least 1 ms later at each call. So a thousand quick calls end in the future.
 pub fn tick() -> i64 {
-    thread_local!(static LAST: Cell<i64> = const { Cell::new(0) });
-    LAST.set(Time::now().0.max(LAST.get() + 1));
-    LAST.get()
+    let present = PAST.get().unwrap_or_else(Time::now);
+    LAST_TICK.set(present.0.max(LAST_TICK.get() + 1));
+    LAST_TICK.get()
+}
+
+/// Has the ticks start this long ago while `write` runs, so that a long history ends before now.
+pub fn in_the_past<T>(ago: Duration, write: impl FnOnce() -> T) -> T {
+    let last_present_tick = LAST_TICK.replace(0);
+    PAST.set(Some(Time::now() - ago));
+    let written = write();
+    PAST.set(None);
+    LAST_TICK.set(last_present_tick);
+    written
 }
 
 pub fn entry(kind: &str, fields: Value) -> Value {
