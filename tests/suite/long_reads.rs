@@ -11,6 +11,8 @@ use crate::support::*;
 /// They fill about 25 pages, which is more than is ever read ahead.
 const PROMPTS: usize = 400;
 const PADDING: usize = 8000;
+/// Into a pipe, oc-tail may leave the second core to the next stage.
+const ALL_THROUGH_A_FILE: &str = "oc-tail --all >events && cat events";
 
 /// A long prompt that starts with its number.
 fn prompt(number: usize) -> Value {
@@ -96,7 +98,9 @@ fn a_bad_line_costs_only_itself_and_a_mended_one_keeps_its_place() {
     store.append_bytes("s", "{\"type\":\n");
     store.append_bytes("s", lines(&[user("200 half")]).replace("half", r"\ud83d"));
     store.append("s", &prompts(201..PROMPTS));
-    let done = world.run("oc-tail --all").ends(0, "s.jsonl:202: skipped");
+    let done = world
+        .run(ALL_THROUGH_A_FILE)
+        .ends(0, "s.jsonl:202: skipped");
     assert_eq!(numbers_printed(&done.out), Vec::from_iter(0..PROMPTS));
 }
 
@@ -123,7 +127,7 @@ fn a_damaged_frame_costs_only_itself_and_one_of_unstated_size_is_read() {
         .unwrap();
     pack_as(200, &frame);
 
-    let done = world.run("oc-tail --all");
+    let done = world.run(ALL_THROUGH_A_FILE);
     let done = done.ends(0, "seq 101: skipped: its zstd frame is damaged");
     let expected = (0..PROMPTS).filter(|&number| number != 100);
     assert_eq!(numbers_printed(&done.out), Vec::from_iter(expected));

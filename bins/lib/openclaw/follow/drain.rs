@@ -183,7 +183,9 @@ impl Follower {
             events_read: 0,
         };
         let ending = if has_news {
-            pass.print_pages(Reader::new(&mut transcript, &mut deduplicator))?
+            let mut reader = Reader::new(&mut transcript, &mut deduplicator);
+            reader.threads = self.threads;
+            pass.print_pages(reader)?
         } else {
             Ending::AllRead
         };

@@ -29,6 +29,7 @@ use crate::ledger::slots;
 use crate::openclaw::discover::root::Root;
 use crate::openclaw::remote::Wake;
 use crate::openclaw::storage::index::Effort;
+use crate::openclaw::transcript::reader::Threads;
 use crate::sys::time::{DAY, Time};
 use crate::wire::Output;
 use announce::Announcer;
@@ -64,6 +65,7 @@ pub struct Follower {
     positions: Positions,
     announcer: Announcer,
     out: Output,
+    threads: Threads,
     complaints: Complaints,
     faults: Faults,
     /// What the ledger says cannot be read. `None` until this run has written that.
@@ -93,6 +95,7 @@ impl Follower {
             positions,
             announcer: Announcer::default(),
             out,
+            threads: Threads::for_printing(),
             complaints: Complaints::default(),
             faults: Faults::default(),
             noted_faults: None,

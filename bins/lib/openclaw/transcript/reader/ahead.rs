@@ -9,7 +9,9 @@
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread;
+use std::{io, thread};
+
+use rustix::fs::{FileType, fstat};
 
 use super::parse::PreparedPage;
 use crate::openclaw::storage::page::{PAGE_SIZE, Place};
@@ -20,6 +22,26 @@ use crate::openclaw::transcript::keywords::Keywords;
 const MOST_BYTES_AHEAD: usize = 8 * PAGE_SIZE;
 /// With this many pages in hand, the helper does not run dry while the reader is busy with one.
 const HELPERS_SHARE: usize = 3;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Threads {
+    One,
+    Two,
+}
+
+impl Threads {
+    /// For a program that prints records. On two cores, the stages after a pipe need the second.
+    pub fn for_printing() -> Threads {
+        let is_piped = fstat(io::stdout())
+            .is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode) == FileType::Fifo);
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        if is_piped && cores <= 2 {
+            Threads::One
+        } else {
+            Threads::Two
+        }
+    }
+}
 
 pub(super) struct ReadAhead {
     keywords: Option<Keywords>,

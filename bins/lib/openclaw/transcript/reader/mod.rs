@@ -24,6 +24,7 @@ use crate::openclaw::storage::source::Source;
 use crate::sys::time::Time;
 use crate::warn;
 use ahead::ReadAhead;
+pub use ahead::Threads;
 use parse::{ParsedPage, PreparedPage};
 
 pub struct Reader<'a> {
@@ -33,6 +34,7 @@ pub struct Reader<'a> {
     segment: Option<usize>,
     /// The lines of that segment before this offset were copied from the transcript's originals.
     copied_until: Option<u64>,
+    pub threads: Threads,
     ahead: Option<ReadAhead>,
     keywords: Option<&'a Keywords>,
     /// The lines from this offset up to the position have been passed over for lack of keywords.
@@ -48,6 +50,7 @@ impl<'a> Reader<'a> {
             deduplicator,
             segment: None,
             copied_until: None,
+            threads: Threads::Two,
             ahead: None,
             keywords: None,
             skipped_from: None,
@@ -115,7 +118,9 @@ impl<'a> Reader<'a> {
         let Some(stored) = source.page_after(last_read)? else {
             return Ok(None);
         };
-        if let Some(end) = stored.end_if_full() {
+        if self.threads == Threads::Two
+            && let Some(end) = stored.end_if_full()
+        {
             self.ahead = ReadAhead::start(source, end, self.keywords);
         }
         Ok(Some(PreparedPage::new(stored, self.keywords)))
