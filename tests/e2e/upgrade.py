@@ -27,7 +27,9 @@ def after_upgrade(rig):
     said = [line for message in chat(rig) for line in message.splitlines()[1:]]
     news = [line for line in said if line.startswith("The gateway runs")]
     check(rig, len(news) == 1, f"the new version was announced {len(news)} times")
-    said = [line for line in said if line not in news]
+    # On a busy machine the upgrade outlasts the grace, and oc-pulse is right to say so.
+    outage = [line for line in said if line.startswith("OpenClaw's gateway at")]
+    said = [line for line in said if line not in news + outage]
     check(rig, said == ["👤 Are you still there?", "🤖 Still here."], f"the running reader said {said}")
     said = [r["text"] for r in records(rig, "oc-tail --name stopped --once") if r.get("kind") in ("user", "assistant")]
     check(rig, said == ["This is not yet read.", "Not yet.", "Are you still there?", "Still here."], f"stopped: {said}")
