@@ -52,7 +52,8 @@ pub(super) type Parsed<'a> = Result<Entry<'a>, String>;
 enum ParsedLine<'a> {
     AsStored {
         text: &'a str,
-        parsed: Box<Parsed<'a>>,
+        /// Only an entry is boxed, so that a page of blank lines takes little memory.
+        parsed: Result<Box<Entry<'a>>, String>,
     },
     /// The entry of this rare line cannot borrow from the page, so it is parsed when it is taken.
     Mended(String),
@@ -63,7 +64,7 @@ impl<'a> ParsedLine<'a> {
         match line.text() {
             Cow::Borrowed(text) => ParsedLine::AsStored {
                 text,
-                parsed: Box::new(Entry::parse(text)),
+                parsed: Entry::parse(text).map(Box::new),
             },
             Cow::Owned(text) => ParsedLine::Mended(text),
         }
@@ -79,7 +80,9 @@ impl ParsedPage {
         self.with_dependent_mut(|page, parsed_lines| {
             for (line, parsed_line) in page.lines().zip(parsed_lines.drain(..)) {
                 match parsed_line {
-                    ParsedLine::AsStored { text, parsed } => take(line, text, *parsed)?,
+                    ParsedLine::AsStored { text, parsed } => {
+                        take(line, text, parsed.map(|entry| *entry))?;
+                    }
                     ParsedLine::Mended(text) => take(line, &text, Entry::parse(&text))?,
                 }
             }
