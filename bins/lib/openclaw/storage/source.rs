@@ -61,7 +61,7 @@ impl StoredPage {
         }
     }
 
-    /// Where the next page starts. `None` if this one is not full, and so is the last for now.
+    /// The place of its last line. `None` if the page is not full, and so is the last for now.
     pub fn end_if_full(&self) -> Option<Place> {
         if self.size() < PAGE_SIZE {
             return None;

@@ -37,7 +37,8 @@ enum Payload {
 }
 
 impl StoredRows {
-    /// About how many bytes the unpacked rows take. An empty row counts as one.
+    /// About how many bytes the unpacked rows take. It is at least the number of rows, so that
+    /// rows which cannot be read fill a page too.
     pub fn size(&self) -> usize {
         self.unpacked_size.max(self.rows.len())
     }

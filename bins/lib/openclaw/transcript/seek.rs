@@ -22,7 +22,7 @@ const RUN_UP: usize = 6;
 
 /// After this many new entries in a row, bisecting the rest is quicker than going through it.
 const LONG_RUN: usize = 16;
-/// So many leave 250 KB of a gigabyte to go through.
+/// The bisection stops after this many steps, which narrow a gigabyte down to 250 KB.
 const HALVINGS: usize = 12;
 
 impl Position {

@@ -29,7 +29,8 @@ pub(super) struct OriginSearch {
 }
 
 impl Database {
-    /// Where a transcript older than `session` has an entry with this id, which is dated so.
+    /// Where a transcript older than `session` has an entry with this id. Transcripts that were last
+    /// written over a day before `dated`, the entry's time, may be left out.
     pub fn find_original(
         &self,
         session: &str,

@@ -4,8 +4,8 @@
 //! full, a [`ReadAhead`] reads the pages after it, and has a helper thread prepare them. Only the
 //! reader's own thread touches the store. When it would have to wait, it prepares a page too.
 //!
-//! Whatever stops the reading ahead, be it the end, a rewrite or an error, is left for the reader
-//! to meet again in its turn.
+//! Reading ahead stops at the end, at a rewrite and at an error, and reports none of them. Once the
+//! waiting pages are taken, the reader reads that place itself and deals with what it finds.
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -20,7 +20,7 @@ use crate::openclaw::transcript::keywords::Keywords;
 
 /// No more is read while the waiting pages have this many bytes.
 const MOST_BYTES_AHEAD: usize = 8 * PAGE_SIZE;
-/// With this many pages in hand, the helper does not run dry while the reader is busy with one.
+/// The helper is given this many pages at a time, so that it has work while the reader decodes one.
 const HELPERS_SHARE: usize = 3;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -140,7 +140,7 @@ impl ReadAhead {
         }
         let follows = self.goes_on_after.take()?;
         let stored = source.page_after(Some(follows)).ok()??;
-        // That the transcript has ended is for a fresh read to say.
+        // An empty page would be out of date by the time it is taken, if more has been written.
         if stored.is_empty() {
             return None;
         }
